@@ -49,6 +49,9 @@ func (c *call) answeredWithError(refusal *wire.Error) *Result {
 
 // turnedAway words a call that changed nothing.
 func (c *call) turnedAway(err error) *Result {
+	if full, ok := errors.AsType[*tools.NoRoomError](err); ok {
+		return c.noRoomAtProvider(full)
+	}
 	if errors.Is(err, tools.ErrUnauthorized) {
 		return c.reconnect(err.Error())
 	}
@@ -69,5 +72,9 @@ func (c *call) failedWrite(err error) *Result {
 
 // notRun reports whether the result of a sent call shows that the downstream did not act on it.
 func (r *Result) notRun() bool {
-	return r.Reason == ReasonUnavailable || r.Reason == ReasonNotConnected || r.Reason == ReasonStore
+	switch r.Reason {
+	case ReasonUnavailable, ReasonNotConnected, ReasonStore, ReasonCallerBusy, ReasonOverloaded:
+		return true
+	}
+	return false
 }

@@ -49,6 +49,7 @@ func (c *call) invocation() *tools.Invocation {
 	invocation := &tools.Invocation{
 		Method: c.Method, Action: c.item.source, Catalogue: c.item.catalogue, Args: c.args, Peer: c.Peer,
 		Reads: c.item.Risk == policy.Read, Approved: c.decision.Verdict == policy.RequireApproval,
+		Caller: holderOf(c.caller),
 	}
 	if !c.connector.Shared {
 		invocation.Session = c.session()

@@ -56,6 +56,8 @@ type Target struct {
 	// finish, and nothing new may start. Its cause is then ErrWithdrawn, and otherwise it is a shutdown.
 	Life      context.Context
 	Connector *manifest.Connector
+	// Owner is the person whose own account this is. It is zero for the project's.
+	Owner Holder
 	// Dir is the manifest's folder, where relative paths start.
 	Dir        string
 	Client     *http.Client
@@ -94,6 +96,8 @@ type Invocation struct {
 	Approved bool
 	// Session names the state that this call may share with others.
 	Session string
+	// Caller is whose share a process, session or subscription that the call opens comes out of.
+	Caller Holder
 	// Screen, unless it is nil, must be given a text whole before any of it is cut off.
 	// What it returns takes the text's place.
 	Screen func(string) string
