@@ -25,17 +25,24 @@ const maxPages = 10_000
 
 // Discover implements tools.Provider.
 func (p *Provider) Discover(ctx context.Context, t *tools.Target) (listing *tools.Listing, err error) {
-	key := sessionKey{listing: true, capabilities: everyCapability}
+	if !isLocal(t) && t.Owner != (tools.Holder{}) {
+		endTurn, err := p.remoteListings.wait(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		defer endTurn()
+	}
+	d := demand{key: sessionKey{listing: true, capabilities: everyCapability}}
 	read := func(s *session) (err error) {
-		if t.Connector.Transport == "stdio" || p.watched.Load() >= maxWatched {
+		if isLocal(t) || s.beyondWatched.Load() {
 			defer p.abandon(s)
 		}
 		listing, err = s.list(ctx)
 		return err
 	}
-	err = p.use(ctx, t, key, read)
+	err = p.use(ctx, t, d, read)
 	if failure, ok := errors.AsType[*tools.Failure](err); ok && failure.Fate == tools.Dropped {
-		err = p.use(ctx, t, key, read)
+		err = p.use(ctx, t, d, read)
 	}
 	if err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func (s *session) negotiate(ctx context.Context) (err error) {
 func (s *session) dial(ctx context.Context) (link, error) {
 	switch s.target.Connector.Transport {
 	case "stdio":
-		return startProcess(ctx, s)
+		return s.launch(ctx)
 	case "sse":
 		return openEventStream(ctx, s)
 	}

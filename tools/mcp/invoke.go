@@ -36,13 +36,17 @@ func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	if call.Peer != nil && len(call.Peer.Capabilities) > 0 && attributable {
 		key.capabilities = string(call.Peer.Capabilities.JSON())
 	}
+	d := demand{key: key, holder: call.Caller, patience: roomPatience}
+	if call.Approved {
+		d.patience = approvedPatience
+	}
 	if call.Method == wire.Subscribe {
-		return rawjson.Object{}, p.subscribe(ctx, t, key, call)
+		return rawjson.Object{}, p.subscribe(ctx, t, d, call)
 	}
 	if call.Peer != nil && isParked(call.Peer.State) {
 		return p.resume(ctx, t, call)
 	}
-	err = p.use(ctx, t, key, func(s *session) (err error) {
+	err = p.use(ctx, t, d, func(s *session) (err error) {
 		result, err = s.invoke(ctx, call)
 		return err
 	})
@@ -78,7 +82,7 @@ func (s *session) invoke(ctx context.Context, call *tools.Invocation) (rawjson.O
 		s.tell(&wire.Message{Method: wire.RootsChanged})
 	}
 	if call.Peer.Ask == nil && len(call.Peer.Capabilities) > 0 && call.Method != wire.Complete {
-		return s.provider.park(ctx, s, x)
+		return s.provider.park(ctx, s, x, call.Caller)
 	}
 	return s.request(ctx, x)
 }

@@ -25,6 +25,9 @@ type parkedCall struct {
 	// owner is the account and session that the call belongs to.
 	owner  [2]string
 	cancel context.CancelCauseFunc
+	// holder is whose share the call comes out of, and size how many bytes its request has.
+	holder tools.Holder
+	size   int
 	// questions are the call's own. Roots are asked of the session, and a question
 	// about them that this call ends too soon for goes to the next.
 	questions, roots chan *question
@@ -51,9 +54,10 @@ func errExpired() error {
 }
 
 // park starts x and attends it for the first round.
-func (p *Provider) park(ctx context.Context, s *session, x *exchange) (rawjson.Object, error) {
+func (p *Provider) park(ctx context.Context, s *session, x *exchange, holder tools.Holder) (rawjson.Object, error) {
 	c := &parkedCall{
 		owner: [2]string{s.target.Key, s.key.owner}, target: s.target.Life, questions: make(chan *question), done: make(chan outcome, 1),
+		holder: holder, size: x.Params.Size() + x.peer.Meta.Size(),
 	}
 	if !s.shared() {
 		c.roots = s.rootsQuestions
@@ -114,8 +118,7 @@ func (c *parkedCall) ask(ctx context.Context, method string, params rawjson.Obje
 // resume gives a parked call the client's answers, and attends it again. A state works once.
 func (p *Provider) resume(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
 	p.mu.Lock()
-	c := p.parked[call.Peer.State]
-	delete(p.parked, call.Peer.State)
+	c := p.takeParked(call.Peer.State)
 	p.mu.Unlock()
 	if c == nil || c.owner != [2]string{t.Key, call.Session} {
 		return nil, errExpired()
@@ -154,14 +157,15 @@ func (p *Provider) attend(ctx context.Context, c *parkedCall) (rawjson.Object, e
 	}
 	state := tools.ParkedPrefix + rand.Text()
 	p.mu.Lock()
-	p.parked[state] = c
+	p.keepParked(state, c)
 	p.mu.Unlock()
 	if deadline, ok := ctx.Deadline(); ok {
+		cancel := c.cancel // The timer must not keep the call's request alive.
 		time.AfterFunc(time.Until(deadline), func() {
-			c.cancel(context.DeadlineExceeded) // the first round's limit is the call's
+			cancel(context.DeadlineExceeded) // the first round's limit is the call's
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			delete(p.parked, state)
+			p.takeParked(state)
 		})
 	}
 	return rawjson.Object{

@@ -31,7 +31,7 @@ func TestACallWhoseClientNeverAnswersEndsAtItsTimeLimit(t *testing.T) {
 		s := newSession(p, &tools.Target{Connector: &manifest.Connector{}, Life: t.Context()}, sessionKey{})
 		s.link = ended
 		round, done := context.WithTimeout(t.Context(), time.Minute)
-		result, err := p.park(round, s, &exchange{peer: &tools.Peer{}})
+		result, err := p.park(round, s, &exchange{peer: &tools.Peer{}}, tools.Holder{})
 		if done(); err != nil || result.Text("resultType") != wire.InputRequired {
 			t.Fatalf("the first round gave %s, %v", result.JSON(), err)
 		}

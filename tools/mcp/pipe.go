@@ -21,6 +21,8 @@ type pipeLink struct {
 	// write sends one message, and shut frees what the link holds.
 	write func(ctx context.Context, m *wire.Message) error
 	shut  func()
+	// exited is closed when the process behind the link is gone. It is nil where there is none.
+	exited chan struct{}
 
 	mu      sync.Mutex
 	waiting map[string]chan outcome // by id

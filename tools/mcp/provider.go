@@ -23,16 +23,16 @@ type Options struct {
 	Version string
 	// Idle is how long an unused session or process is kept. Zero means 15 minutes.
 	Idle time.Duration
-	Log  zerolog.Logger
+	// MaxProcesses bounds the stdio servers that run at once. Zero means DefaultMaxProcesses.
+	MaxProcesses int
+	// MaxCallerProcesses bounds those of one caller. Zero means a quarter of MaxProcesses.
+	MaxCallerProcesses int
+	Log                zerolog.Logger
 }
 
 // maxWatched bounds the connections that are held open only to hear of changed
 // lists. Further accounts rely on the refresh timer.
 const maxWatched = 128
-
-// An account has at most this many processes or sessions, and one caller this many
-// of them, one for each set of capabilities that they have declared.
-const maxProcesses, maxSessions, maxPerOwner = 64, 10_000, 4
 
 // A Provider keeps the sessions with downstream servers.
 type Provider struct {
@@ -41,11 +41,17 @@ type Provider struct {
 	stop       context.CancelFunc
 	life       context.Context
 	running    sync.WaitGroup
-	watched    atomic.Int32
 
-	mu       sync.Mutex
-	sessions map[string]map[sessionKey]*session // by Target.Key
-	parked   map[string]*parkedCall
+	localListings, remoteListings *turns
+	processCount, evictions       atomic.Int64
+
+	mu        sync.Mutex
+	sessions  map[string]map[sessionKey]*session // by Target.Key
+	parked    map[string]*parkedCall
+	processes processTable
+	shares    map[tools.Holder]*share
+	// watched counts the connections that maxWatched bounds.
+	watched int
 }
 
 // A sessionKey tells apart the sessions of one account. The older revisions
@@ -62,11 +68,17 @@ func New(opts Options) *Provider {
 	if opts.Idle == 0 {
 		opts.Idle = 15 * time.Minute
 	}
+	forCalls, forListings := processLimits(opts)
 	p := &Provider{
 		opts:       opts,
 		clientInfo: rawjson.Marshal(map[string]string{"name": "gatehouse", "version": opts.Version}),
 		sessions:   map[string]map[sessionKey]*session{},
 		parked:     map[string]*parkedCall{},
+		processes:  processTable{limits: forCalls, slots: map[*slot]bool{}},
+		shares:     map[tools.Holder]*share{},
+
+		localListings:  newTurns(forListings),
+		remoteListings: newTurns(limits{connector: remoteListingsAtConnector, caller: remoteListings}),
 	}
 	p.life, p.stop = context.WithCancel(context.Background())
 	p.running.Go(p.reapIdle)
@@ -82,8 +94,8 @@ func (p *Provider) Close() {
 }
 
 // use calls f with an open session, and once more with a new one if that was stale.
-func (p *Provider) use(ctx context.Context, t *tools.Target, key sessionKey, f func(*session) error) error {
-	first, err := p.acquire(ctx, t, key)
+func (p *Provider) use(ctx context.Context, t *tools.Target, d demand, f func(*session) error) error {
+	first, err := p.acquire(ctx, t, d)
 	if err != nil {
 		return err
 	}
@@ -92,7 +104,7 @@ func (p *Provider) use(ctx context.Context, t *tools.Target, key sessionKey, f f
 	if p.release(first, stale || suspect); !stale && !suspect {
 		return err
 	}
-	second, opening := p.acquire(ctx, t, key)
+	second, opening := p.acquire(ctx, t, d)
 	if opening != nil && suspect {
 		return err
 	}
@@ -106,11 +118,9 @@ func (p *Provider) use(ctx context.Context, t *tools.Target, key sessionKey, f f
 	return err
 }
 
-// acquire returns the session for the key, opening it if need be. It must be released.
-func (p *Provider) acquire(ctx context.Context, t *tools.Target, key sessionKey) (*session, error) {
-	p.mu.Lock()
-	s, err := p.enter(t, key)
-	p.mu.Unlock()
+// acquire returns the demand's session, opening it if need be. It must be released.
+func (p *Provider) acquire(ctx context.Context, t *tools.Target, d demand) (*session, error) {
+	s, err := p.admit(ctx, t, d)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +128,7 @@ func (p *Provider) acquire(ctx context.Context, t *tools.Target, key sessionKey)
 	select {
 	case <-s.ready:
 	case <-ctx.Done():
-		p.release(s, false)
+		p.release(s, d.key.listing && isLocal(t)) // An unused listing process would keep its turn.
 		return nil, tools.Fail(tools.Refused, "it did not finish connecting: %w", context.Cause(ctx))
 	}
 	if s.openErr != nil {
@@ -126,50 +136,6 @@ func (p *Provider) acquire(ctx context.Context, t *tools.Target, key sessionKey)
 		return nil, tools.OpenError{Err: s.openErr}
 	}
 	return s, nil
-}
-
-// enter adds a user to the key's session, starting one if there is room. The caller holds p.mu.
-func (p *Provider) enter(t *tools.Target, key sessionKey) (*session, error) {
-	if p.life.Err() != nil || t.Life.Err() != nil {
-		return nil, tools.Fail(tools.Refused, "its account or settings have just changed, or Gatehouse is shutting down")
-	}
-	s := p.find(t, key)
-	if s == nil {
-		perAccount := maxSessions
-		if t.Connector.Transport == "stdio" {
-			perAccount = maxProcesses
-		}
-		sameOwner := func(other sessionKey) bool { return other.owner == key.owner && other.listing == key.listing }
-		if !p.makeRoom(t, maxPerOwner, sameOwner) || !p.makeRoom(t, perAccount, func(sessionKey) bool { return true }) {
-			return nil, tools.Fail(tools.Refused, "it has the most sessions allowed, and all are busy")
-		}
-		s = newSession(p, t, key)
-		if p.sessions[t.Key] == nil {
-			p.sessions[t.Key] = map[sessionKey]*session{}
-		}
-		p.sessions[t.Key][key] = s
-		p.running.Go(s.run)
-	}
-	s.users++
-	return s, nil
-}
-
-// makeRoom reports whether the sessions that count number fewer than limit, after
-// retiring the longest unused of them if need be.
-func (p *Provider) makeRoom(t *tools.Target, limit int, counts func(sessionKey) bool) bool {
-	var oldest *session
-	for key, s := range p.sessions[t.Key] {
-		if !counts(key) {
-			continue
-		}
-		if limit--; s.users == 0 && (oldest == nil || s.used.Before(oldest.used)) {
-			oldest = s
-		}
-	}
-	if limit <= 0 && oldest != nil {
-		p.retire(oldest)
-	}
-	return limit > 0 || oldest != nil
 }
 
 // find returns a live session for the key. A process holds state that its caller
@@ -199,6 +165,9 @@ func (p *Provider) release(s *session, retire bool) {
 	if retire || s.retired {
 		p.retire(s)
 	}
+	if s.slot != nil && s.users == 0 {
+		p.processes.wake()
+	}
 }
 
 // abandon is retire for a caller that does not hold p.mu.
@@ -215,6 +184,9 @@ func (p *Provider) retire(s *session) {
 		if delete(ofTarget, s.key); len(ofTarget) == 0 {
 			delete(p.sessions, s.target.Key)
 		}
+	}
+	if s.holder != (tools.Holder{}) {
+		p.changeShare(s.holder, func(own *share) { delete(own.sessions, s) })
 	}
 	if s.users == 0 {
 		s.end(errStale)

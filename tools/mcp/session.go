@@ -57,6 +57,8 @@ type session struct {
 	lastID   atomic.Int64
 	// announced is set once the downstream has said on this session that a list changed.
 	announced atomic.Bool
+	// beyondWatched is set on a listing session for which maxWatched has no room. It ends after one use.
+	beyondWatched atomic.Bool
 	// repliesOnly is set where the downstream can speak only within a reply, so that no last peer is needed.
 	repliesOnly atomic.Bool
 	// asking counts the downstream's requests that await an answer, and asked can cancel them, by id.
@@ -82,6 +84,13 @@ type session struct {
 	users   int
 	used    time.Time
 	retired bool
+	// holder is whose share a session at a remote server comes out of.
+	holder tools.Holder
+	// A session with a process has either a slot or, if it is for listing, a turn to end. Neither changes once it is set.
+	slot    *slot
+	endTurn func()
+	// exited is closed when the session's process is gone, and is nil while it has none. Only opening and ending use it.
+	exited <-chan struct{}
 
 	mu       sync.Mutex
 	out      map[string]*exchange // by id
@@ -135,6 +144,7 @@ func (s *session) run() {
 		if s.link != nil {
 			s.link.close()
 		}
+		s.vacate()
 	})
 }
 
@@ -181,7 +191,7 @@ func (s *session) request(ctx context.Context, x *exchange) (rawjson.Object, err
 		if s.lastPeer == nil {
 			close(s.called)
 		}
-		s.lastPeer = x.peer
+		s.lastPeer = lasting(x.peer)
 	}
 	s.mu.Unlock()
 
@@ -200,6 +210,14 @@ func (s *session) request(ctx context.Context, x *exchange) (rawjson.Object, err
 		return nil, reply.Error
 	}
 	return reply.Result, nil
+}
+
+// lasting returns what is needed of a peer after its call, without the parts that may be as large as a request.
+func lasting(peer *tools.Peer) *tools.Peer {
+	if peer.Meta == nil && peer.Responses == nil && peer.State == "" {
+		return peer
+	}
+	return &tools.Peer{Capabilities: peer.Capabilities, Notify: peer.Notify, Ask: peer.Ask}
 }
 
 func (s *session) meta(x *exchange) rawjson.Object {

@@ -27,9 +27,8 @@ type process struct {
 	cmd        *exec.Cmd
 	stdin      io.WriteCloser
 	credential *tools.Credential
-	// writing admits one writer at a time, and exited is closed when the process is gone.
+	// writing admits one writer at a time.
 	writing chan struct{}
-	exited  chan struct{}
 	// complaints holds the last lines of standard error.
 	complaintsMu sync.Mutex
 	complaints   []string
@@ -41,7 +40,8 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pipeLink: newPipeLink(s), credential: credential, writing: make(chan struct{}, 1), exited: make(chan struct{})}
+	p := &process{pipeLink: newPipeLink(s), credential: credential, writing: make(chan struct{}, 1)}
+	p.exited = make(chan struct{})
 	p.write, p.shut = p.writeLine, p.stop
 	var secrets map[string]string
 	if credential != nil {

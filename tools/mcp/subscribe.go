@@ -25,23 +25,30 @@ type topic struct {
 
 // subscribe tells the peer of changes to a resource until Peer.Until or the target ends,
 // subscribing afresh whenever the downstream forgets.
-func (p *Provider) subscribe(ctx context.Context, t *tools.Target, key sessionKey, call *tools.Invocation) error {
+func (p *Provider) subscribe(ctx context.Context, t *tools.Target, d demand, call *tools.Invocation) error {
+	uncount, err := p.countSubscription(call)
+	if err != nil {
+		return err
+	}
 	uri, peer := call.Params.Text("uri"), call.Peer
 	var (
 		held  *session
 		about *topic
 	)
 	join := func(ctx context.Context) error {
-		return p.use(ctx, t, key, func(s *session) (err error) {
+		return p.use(ctx, t, d, func(s *session) (err error) {
 			about, err = s.join(ctx, uri, peer)
 			held = s
 			return err
 		})
 	}
 	if err := join(ctx); err != nil {
+		uncount()
 		return err
 	}
+	d.renewal = true
 	go func() {
+		defer uncount()
 		var pause backoff
 		for {
 			select {

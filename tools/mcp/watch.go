@@ -20,17 +20,24 @@ func (s *session) watch(started func()) {
 	if pipe, ok := s.link.(*pipeLink); ok {
 		context.AfterFunc(pipe.life, func() { s.end(context.Cause(pipe.life)) })
 	}
-	if s.key.listing {
-		defer s.provider.watched.Add(-1)
-		if s.provider.watched.Add(1) > maxWatched {
+	counted := s.key.listing && !isLocal(s.target)
+	if counted {
+		uncount, fits := s.provider.countWatch(s.target.Owner)
+		if !fits {
+			s.beyondWatched.Store(true)
 			return
 		}
+		defer uncount()
 	}
 	switch {
 	case s.modern() && (s.key.listing || !overHTTP):
 		s.listenForChanges(started)
 	case !s.modern() && overHTTP:
 		web.standingStream(started)
+	case counted && !overHTTP:
+		// A session over HTTP with SSE holds its connection for as long as it lasts.
+		started()
+		<-s.life.Done()
 	}
 }
 
