@@ -190,6 +190,8 @@ func requalify(qualifier string, o rawjson.Object) rawjson.Object {
 // subscriber returns the peer for a subscription. Each notice is judged afresh,
 // since the caller may have lost the resource since subscribing.
 func (c *call) subscriber() *tools.Peer {
+	// The subscription outlasts its request, and must not keep all of that in memory.
+	c.Params = rawjson.Object{{Name: "uri", Value: c.Params.Get("uri").Clone()}}
 	peer := *c.Peer
 	peer.Notify = func(method string, params rawjson.Object) {
 		caller, ok := c.broker.opts.Current(c.caller)

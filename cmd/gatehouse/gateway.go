@@ -54,6 +54,7 @@ type gateway struct {
 	key      *seal.Key
 	audit    *audit.Log
 	fleet    *fleet.Fleet
+	mcp      *mcp.Provider
 	metrics  *prometheus.Registry
 	failed   chan error
 	// closers undo the start, last first.
@@ -62,7 +63,11 @@ type gateway struct {
 
 // newProviders returns the providers that are built in, by their name in the manifest.
 func newProviders(s settings) map[string]tools.Provider {
-	newMCP := func() tools.Provider { return mcp.New(mcp.Options{Version: version(), Idle: s.Idle, Log: s.Log}) }
+	newMCP := func() tools.Provider {
+		return mcp.New(mcp.Options{
+			Version: version(), Idle: s.Idle, MaxProcesses: s.MaxProcesses, MaxCallerProcesses: s.MaxCallerProcesses, Log: s.Log,
+		})
+	}
 	return map[string]tools.Provider{
 		"composio":  composio.New(),
 		"pipedream": pipedream.New(newMCP()),
@@ -161,8 +166,10 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 		return err
 	}
 	g.onClose(g.Auth.Close)
+	providers := newProviders(s)
+	g.mcp = providers["mcp"].(*mcp.Provider)
 	g.Broker, err = broker.New(ctx, g.store, g.key, g.audit, broker.Options{
-		PublicURL: g.Auth.PublicURL(), Providers: newProviders(s), Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,
+		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,
 		MaxCalls: s.MaxCalls, MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)), Fleet: g.fleet,
 		MaxResult: int64(s.MaxResult), MaxSpec: int64(s.MaxSpec), MaxDepth: s.MaxDepth, MaxPending: s.MaxPending, CallTimeout: s.CallTimeout, Refresh: s.Refresh,
 	})

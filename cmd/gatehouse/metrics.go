@@ -50,6 +50,10 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 		gauge("gatehouse_build_info", "Always 1.", prometheus.Labels{"version": version()}, func() int { return 1 }),
 		gauge("gatehouse_approvals_pending", "Held calls that wait for a person.", nil, g.Broker.PendingApprovals),
 		gauge("gatehouse_store_up", "1 if the store answers.", nil, g.storeUp),
+		gauge("gatehouse_processes", "Stdio servers that are running.", nil, g.mcp.Processes),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "gatehouse_processes_evicted_total", Help: "Idle stdio servers that were ended to make room for others.",
+		}, func() float64 { return float64(g.mcp.ProcessesEvicted()) }),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(g.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true}))

@@ -38,6 +38,8 @@ func newServeCommand() *cobra.Command {
 	f.IntVar(&s.MaxPending, "max-pending", s.MaxPending, "the most pending approvals for one caller")
 	f.IntVar(&s.MaxCalls, "max-calls", s.MaxCalls, "the most calls in flight; a caller or a connector may have a quarter")
 	f.Var(&s.MaxRequestMemory, "max-request-memory", "the most bytes of requests in flight, shared as calls are; at least 8 times --max-request")
+	f.IntVar(&s.MaxProcesses, "max-processes", s.MaxProcesses, "the most stdio servers that run at once")
+	f.IntVar(&s.MaxCallerProcesses, "max-caller-processes", 0, "the most of those for one caller (default: a quarter)")
 	f.DurationVar(&s.CallTimeout, "call-timeout", s.CallTimeout, "how long a call may take, unless its connector has a timeout")
 	f.DurationVar(&s.Refresh, "catalogue-refresh", s.Refresh, "how often connectors' actions are listed again")
 	f.DurationVar(&s.Idle, "idle-timeout", s.Idle, "how long an unused downstream session or process is kept")

@@ -12,6 +12,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
+	"gatehouse/tools/mcp"
 )
 
 const defaultListen = "127.0.0.1:7420"
@@ -30,6 +31,8 @@ type settings struct {
 	MaxRequest, MaxResult      byteSize
 	MaxRequestMemory           byteSize
 	MaxCalls                   int
+	MaxProcesses               int
+	MaxCallerProcesses         int
 	MaxSpec                    byteSize
 	MaxDepth, MaxPending       int
 	CallTimeout, Refresh, Idle time.Duration
@@ -41,6 +44,7 @@ func defaultSettings() settings {
 		Listen: defaultListen, MaxRequest: endpoint.DefaultMaxRequest, MaxResult: broker.DefaultMaxResult, MaxSpec: broker.DefaultMaxSpec,
 		MaxDepth: broker.DefaultMaxDepth, MaxPending: broker.DefaultMaxPending, MaxCalls: broker.DefaultMaxCalls, MaxRequestMemory: broker.DefaultMaxRequestMemory,
 		CallTimeout: broker.DefaultCallTimeout, Refresh: broker.DefaultRefresh, Idle: 15 * time.Minute, Log: zerolog.Nop(),
+		MaxProcesses: mcp.DefaultMaxProcesses,
 	}
 }
 
@@ -57,7 +61,23 @@ func (s settings) check() error {
 			return fmt.Errorf("--%s must be more than zero", limit.flag)
 		}
 	}
+	if err := s.checkProcesses(); err != nil {
+		return err
+	}
 	return checkOutbound()
+}
+
+func (s settings) checkProcesses() error {
+	const tooFew = "--%s must be at least %d: one process serves calls, and another lists the actions"
+	switch {
+	case s.MaxProcesses < mcp.FewestProcesses:
+		return fmt.Errorf(tooFew, "max-processes", mcp.FewestProcesses)
+	case s.MaxCallerProcesses != 0 && s.MaxCallerProcesses < mcp.FewestProcesses:
+		return fmt.Errorf(tooFew, "max-caller-processes", mcp.FewestProcesses)
+	case s.MaxCallerProcesses > s.MaxProcesses:
+		return fmt.Errorf("--max-caller-processes is above --max-processes, which is %d: raise that too", s.MaxProcesses)
+	}
+	return nil
 }
 
 // loopbackOnly reports whether the server neither listens for other machines nor has a public address for them.

@@ -54,6 +54,9 @@ func governs(f func(request) (*broker.Result, error)) handler {
 			reply = reply.With("result", unannotated.ToolResult().JSON())
 		}
 		w.Header().Set("Content-Type", jsonType)
+		if result.Reason == broker.ReasonCallerBusy || result.Reason == broker.ReasonOverloaded {
+			w.Header().Set("Retry-After", "2")
+		}
 		w.WriteHeader(statusOf(result.Outcome))
 		_, _ = w.Write(append(reply.JSON(), '\n')) // fails only when the client has gone
 		return nil

@@ -33,7 +33,9 @@ func (x *exchange) peer(m *wire.Message) *tools.Peer {
 	case x.modern:
 		p.Capabilities, p.LogLevel = x.endpoint.declarations.of(meta).input, meta.Text(sdk.MetaKeyLogLevel)
 		p.Responses = m.Params.Get("inputResponses")
-		p.Notify = func(method string, params rawjson.Object) { out.notify(method, params, p.LogLevel) }
+		// A downstream session keeps Notify after the call, so it must refer to nothing large.
+		level := rawjson.Cut(p.LogLevel, 32)
+		p.Notify = func(method string, params rawjson.Object) { out.notify(method, params, level) }
 	case x.session != nil:
 		p.Capabilities, p.LogLevel, p.RootsChanges = x.session.capabilities, x.session.level(), x.session.rootsChanges.Load()
 		fallthrough
