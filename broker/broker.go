@@ -60,6 +60,10 @@ type Options struct {
 	// bounds the nesting of arguments, and MaxPending one caller's pending approvals.
 	MaxResult, MaxSpec   int64
 	MaxDepth, MaxPending int
+	// MaxHeld bounds the bytes of held calls and their results that are kept for one caller.
+	MaxHeld int64
+	// MaxWaits bounds one caller's open waits for approvals.
+	MaxWaits int
 	// CallTimeout applies to a connector with no timeout of its own.
 	CallTimeout time.Duration
 	// Refresh is how often catalogues are fetched again.
@@ -137,6 +141,8 @@ func New(ctx context.Context, s store.Store, key *seal.Key, log *audit.Log, opts
 	opts.MaxResult = cmp.Or(opts.MaxResult, DefaultMaxResult)
 	opts.MaxDepth = cmp.Or(opts.MaxDepth, DefaultMaxDepth)
 	opts.MaxPending = cmp.Or(opts.MaxPending, DefaultMaxPending)
+	opts.MaxHeld = cmp.Or(opts.MaxHeld, approval.DefaultMaxBytes)
+	opts.MaxWaits = cmp.Or(opts.MaxWaits, approval.DefaultMaxWaits)
 	opts.CallTimeout = cmp.Or(opts.CallTimeout, DefaultCallTimeout)
 	opts.Refresh = cmp.Or(opts.Refresh, DefaultRefresh)
 	b := &Broker{
@@ -154,7 +160,11 @@ func New(ctx context.Context, s store.Store, key *seal.Key, log *audit.Log, opts
 	if b.library, err = catalogue.Open(ctx, s, key, b.Stir); err != nil {
 		return nil, fmt.Errorf("loading catalogues: %w", err)
 	}
-	if b.approvals, err = approval.Open(ctx, s, key, approval.Options{MaxPending: opts.MaxPending, Ended: b.recordEnd, Standing: b.standingVotes, Receivers: b.receiversOf}); err != nil {
+	b.approvals, err = approval.Open(ctx, s, key, approval.Options{
+		MaxPending: opts.MaxPending, MaxBytes: opts.MaxHeld, MaxWaits: opts.MaxWaits,
+		Ended: b.recordEnd, Standing: b.standingVotes, Receivers: b.receiversOf,
+	})
+	if err != nil {
 		return nil, fmt.Errorf("loading approvals: %w", err)
 	}
 	if opts.Fleet == nil {

@@ -3,7 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 	"time"
 
@@ -34,12 +34,10 @@ type Approval struct {
 
 	// The rest is filled in by Broker.Approval only.
 
-	// Args is exactly what is sent.
+	// Args is exactly what is sent. It is nil once the request has ended and been dropped.
 	Args jsontext.Value
 	// Reason is what the model says the call is for. Nothing has checked it.
 	Reason string
-	// Result is what the call came to, shaped as a tool's result. Only the requester gets it.
-	Result *Result
 }
 
 // see returns the request as the viewer may see it, or nil if they may not.
@@ -103,28 +101,10 @@ func (b *Broker) standingVotes(r *approval.Request) (votes []approval.Vote) {
 	return votes
 }
 
-// Approvals lists the requests that the viewer made, may decide or administers, newest first.
-func (b *Broker) Approvals(viewer *policy.Caller) []*Approval {
-	return b.approvalsWhere(viewer, func(*approval.Request) bool { return true })
-}
-
-// Pending is Approvals without the week's worth that have been decided.
-func (b *Broker) Pending(viewer *policy.Caller) []*Approval {
-	return b.approvalsWhere(viewer, func(r *approval.Request) bool { return r.Status == approval.Pending })
-}
-
-func (b *Broker) approvalsWhere(viewer *policy.Caller, wanted func(*approval.Request) bool) []*Approval {
-	var list []*Approval
-	for _, r := range b.approvals.All() {
-		if !wanted(r) {
-			continue
-		}
-		if a := b.see(viewer, r); a != nil {
-			list = append(list, a)
-		}
-	}
-	slices.SortFunc(list, func(a, b *Approval) int { return b.Created.Compare(a.Created) })
-	return list
+// CanSee reports whether there is such a request, and the viewer may open it.
+func (b *Broker) CanSee(ctx context.Context, viewer *policy.Caller, id string) bool {
+	_, err := b.find(ctx, viewer, id)
+	return err == nil
 }
 
 func (b *Broker) find(ctx context.Context, viewer *policy.Caller, id string) (*Approval, error) {
@@ -137,7 +117,9 @@ func (b *Broker) find(ctx context.Context, viewer *policy.Caller, id string) (*A
 			return a, nil
 		}
 	}
-	return nil, errkind.Errorf(ErrNotFound, "There is no such request, or it is not one that you can see. Check the link, and that you are signed in as the right person.")
+	return nil, errkind.Errorf(ErrNotFound, "There is no such request, or it is not one that you can see. "+
+		"Check the link, and that you are signed in as the right person. "+
+		"An old request may have run and no longer be kept, and the audit log then has its outcome.")
 }
 
 // Approval returns one request with its arguments.
@@ -147,14 +129,20 @@ func (b *Broker) Approval(ctx context.Context, viewer *policy.Caller, id string)
 		return nil, err
 	}
 	held, err := b.heldCall(ctx, a.Request)
+	if errors.Is(err, store.ErrNotFound) {
+		// Only an ended request is dropped, but this one may have ended just now.
+		a, err = b.find(ctx, viewer, id)
+		if err == nil && !a.Status.Ended() {
+			return nil, fmt.Errorf("the call of the open request %s is missing from the store", id)
+		}
+		return a, err
+	}
 	if err != nil {
 		return nil, err
 	}
-	a.Args, a.Reason = jsontext.Value(held.Args), held.Reason
-	if a.Mine && a.Status.Ended() {
-		a.Result, err = b.asToolResult(ctx, a.Request)
-	}
-	return a, err
+	a.Args = held.Args
+	a.Reason = held.Reason
+	return a, nil
 }
 
 // Decide records a person's decision. The last approval starts the call, which
@@ -210,6 +198,9 @@ func decided(r *approval.Request) error {
 
 func (b *Broker) approve(ctx context.Context, person *policy.Caller, r *approval.Request) error {
 	c, void, err := b.rejudge(ctx, r)
+	if errors.Is(err, store.ErrNotFound) { // it has ended and been dropped since it was found
+		return approval.ErrMoved
+	}
 	if err != nil {
 		return err
 	}

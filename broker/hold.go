@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/dustin/go-humanize"
 
 	"gatehouse/broker/approval"
 	"gatehouse/broker/notify"
@@ -23,23 +23,6 @@ const (
 // errLimited stops a request from being stored.
 var errLimited = errors.New("the rate limits refuse the call")
 
-// A heldCall is the sealed part of a request. Args is text, so that its bytes are kept exactly.
-type heldCall struct {
-	Method string `json:"method"`
-	Args   string `json:"args"`
-	Reason string `json:"reason,omitempty"`
-	// Shown is what notices may show of Args.
-	Shown notify.Arguments `json:"shown,omitzero"`
-}
-
-func (b *Broker) heldCall(ctx context.Context, r *approval.Request) (held heldCall, err error) {
-	sealed, err := b.approvals.Call(ctx, r)
-	if err != nil {
-		return held, err
-	}
-	return held, json.Unmarshal(sealed, &held)
-}
-
 // hold stores the call for a person to decide, or finds the request that stands for it already. Only a call
 // that makes a request is held to the rate limits. That happens in the caller's turn at the queue, so that of
 // several identical calls one is counted and the others join it.
@@ -53,14 +36,14 @@ func (c *call) hold(ctx context.Context) *Result {
 		ID: c.id, Project: c.project.Project, Caller: *c.caller, Epoch: c.caller.Epoch, Action: c.item.full, Risk: c.item.Risk,
 		Account: c.account.Ref(), Target: c.connector.target, Fingerprint: c.fingerprint(),
 		Manifest: c.project.Hash, Source: c.decision.Source, Rule: c.decision.Rule.String(), Description: c.decision.Description, Demands: demands,
-		Status: approval.Pending, Created: c.began, Expires: c.began.Add(ttl),
+		Status: approval.Pending, Created: c.began, Expires: c.began.Add(ttl), Basis: c.basis(),
 	}
-	held := rawjson.Marshal(heldCall{
-		Method: c.Method, Args: string(c.args), Reason: rawjson.Cut(c.Reason, maxReason), Shown: notify.MaskArguments(c.args, c),
-	})
+	held := heldCall{
+		Method: c.Method, Args: c.args, Reason: rawjson.Cut(c.Reason, maxReason), Shown: notify.MaskArguments(c.args, c),
+	}
 	recorded := false
 	var limited *Result
-	standing, err := c.broker.approvals.Hold(ctx, request, held, c.Again, func() error {
+	standing, err := c.broker.approvals.Hold(ctx, request, held.encode(), c.Again, func() error {
 		limited = c.applyLimits(false)
 		if limited != nil {
 			return errLimited
@@ -71,17 +54,22 @@ func (c *call) hold(ctx context.Context) *Result {
 	switch {
 	case limited != nil:
 		return c.joinOrRefuse(ctx, request.Fingerprint, limited)
-	case errors.Is(err, approval.ErrTooMany):
-		return c.refuseWithinLimits(c.denied(ReasonRateLimited,
-			"Not run: you have %d calls waiting for approval, which is the limit. "+
-				"Ask the user to approve or deny some of them first.", c.broker.opts.MaxPending))
+	case errors.Is(err, approval.ErrTooMany), errors.Is(err, approval.ErrTooLarge):
+		refusal := c.noRoomToHold(request, err)
+		if !recorded {
+			return c.refuseWithinLimits(refusal)
+		}
+		// Another replica took the room after the call was recorded.
+		c.uncount()
+		c.recordOutcome(refusal)
+		return refusal
 	case err != nil:
 		if recorded {
 			c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: string(StatusError), Reason: ReasonStore})
 		}
 		return c.unrecorded(err)
 	case standing.ID == c.id:
-		c.broker.approvals.Sketch(c.id, c.decoded) // so that no page has to unseal the call to compare it
+		c.broker.approvals.Sketch(c.id, c.args) // so that no page has to unseal the call to compare it
 		return c.broker.pending(request)
 	case recorded: // another replica was quicker
 		c.uncount()
@@ -89,6 +77,24 @@ func (c *call) hold(ctx context.Context) *Result {
 		return c.answerWith(ctx, standing)
 	}
 	return c.repeats(ctx, standing)
+}
+
+// noRoomToHold words the refusal of a request that does not fit beside its caller's open ones.
+func (c *call) noRoomToHold(r *approval.Request, why error) *Result {
+	const makeRoom = "Ask the user to approve or deny some of them first."
+	opts := c.broker.opts
+	if errors.Is(why, approval.ErrTooMany) {
+		return c.denied(ReasonRateLimited, "Not run: you have %d calls waiting for approval, which is the limit. %s",
+			opts.MaxPending, makeRoom)
+	}
+	size := humanize.Bytes(uint64(r.CallSize))
+	limit := humanize.Bytes(uint64(opts.MaxHeld))
+	if r.CallSize > opts.MaxHeld {
+		return c.denied(ReasonRateLimited, "Not run: this call needs approval, and at %s it is over the limit of %s for "+
+			"held calls. Send less, or ask the user to have --max-held raised.", size, limit)
+	}
+	return c.denied(ReasonRateLimited, "Not run: this call needs approval, and its %s do not fit beside your calls that are "+
+		"waiting or running. Together they may take %s. %s", size, limit, makeRoom)
 }
 
 // joinOrRefuse ends a call for which the limits allow no new request. Replicas do not take turns,

@@ -1,13 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"gatehouse/broker/approval"
-	"gatehouse/internal/rawjson"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
@@ -24,23 +24,28 @@ const (
 // A Lookalike is another request for the same action, with the same or nearly the same arguments.
 type Lookalike struct {
 	*Approval
-	// Differing holds the paths of the arguments that differ. They are untrusted text.
+	// Differing holds the paths of the arguments that differ, unless the request has been dropped. They are untrusted text.
 	Differing []string
 
 	distance int
 }
 
+// Same reports whether the arguments are the same.
+func (l Lookalike) Same() bool { return l.distance == 0 }
+
+func (l Lookalike) differences() int { return cmp.Or(len(l.Differing), l.distance) }
+
 // Lookalikes counts the requests like a that are pending or ran lately, and returns the closest
 // few. It looks only at requests that the viewer could open anyway.
 func (b *Broker) Lookalikes(ctx context.Context, viewer *policy.Caller, a *Approval) (closest []Lookalike, count int, _ error) {
-	others := b.approvalsWhere(viewer, func(other *approval.Request) bool {
-		return other.Action == a.Action && other.Project == a.Project && other.ID != a.ID && (other.Status == approval.Pending || other.RanWithin(lately))
+	others := slices.DeleteFunc(b.requestsSince(b.visibleTo(viewer), time.Now().Add(-lately)), func(other *approval.Request) bool {
+		sameAction := other.Action == a.Action && other.Project == a.Project
+		return !sameAction || other.ID == a.ID || other.Status != approval.Pending && !other.RanWithin(lately)
 	})
 	if len(others) == 0 {
 		return nil, 0, nil
 	}
-	args := b.decodeHeld(a.Args)
-	near, err := b.near(ctx, b.approvals.Sketch(a.ID, args), others[:min(len(others), maxCompared)])
+	near, err := b.near(ctx, b.approvals.Sketch(a.ID, a.Args), b.seeAll(viewer, others[:min(len(others), maxCompared)]))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -50,12 +55,15 @@ func (b *Broker) Lookalikes(ctx context.Context, viewer *policy.Caller, a *Appro
 			continue
 		}
 		held, err := b.heldCall(ctx, l.Request)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
 		if err != nil {
 			return nil, 0, err
 		}
-		closest[i].Differing = approval.Differing(args, b.decodeHeld([]byte(held.Args)))
+		closest[i].Differing = b.approvals.Differing(a.Args, held.Args)
 	}
-	slices.SortStableFunc(closest, func(x, y Lookalike) int { return len(x.Differing) - len(y.Differing) })
+	slices.SortStableFunc(closest, func(x, y Lookalike) int { return x.differences() - y.differences() })
 	return closest, len(near), nil
 }
 
@@ -65,7 +73,7 @@ func (b *Broker) near(ctx context.Context, own approval.Sketch, others []*Approv
 	for _, other := range others {
 		sketch, known := b.approvals.Sketched(other.ID)
 		if !known {
-			if unsealed >= maxUnsealed {
+			if unsealed >= maxUnsealed || other.Dropped {
 				continue
 			}
 			held, err := b.heldCall(ctx, other.Request)
@@ -76,7 +84,7 @@ func (b *Broker) near(ctx context.Context, own approval.Sketch, others []*Approv
 				return nil, err
 			}
 			unsealed += len(held.Args)
-			sketch = b.approvals.Sketch(other.ID, b.decodeHeld([]byte(held.Args)))
+			sketch = b.approvals.Sketch(other.ID, held.Args)
 		}
 		if distance, alike := own.Compare(sketch); alike {
 			near = append(near, Lookalike{Approval: other, distance: distance})
@@ -84,9 +92,4 @@ func (b *Broker) near(ctx context.Context, own approval.Sketch, others []*Approv
 	}
 	slices.SortStableFunc(near, func(x, y Lookalike) int { return x.distance - y.distance })
 	return near, nil
-}
-
-func (b *Broker) decodeHeld(args []byte) any {
-	decoded, _ := rawjson.Decode(args, b.opts.MaxDepth) // they were decoded before they were held
-	return decoded
 }

@@ -2,8 +2,7 @@ package broker
 
 import (
 	"context"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"errors"
 
 	"gatehouse/broker/approval"
 	"gatehouse/broker/notify"
@@ -22,6 +21,9 @@ func (b *Broker) courier(s store.Store) *notify.Courier {
 // since the account may have another credential by now, or be gone.
 func (b *Broker) noticeArguments(ctx context.Context, r *approval.Request) (notify.Arguments, error) {
 	held, err := b.heldCall(ctx, r)
+	if errors.Is(err, store.ErrNotFound) { // they were dropped, and the notice goes without them
+		return notify.Arguments{}, nil
+	}
 	if err != nil {
 		return notify.Arguments{}, err
 	}
@@ -29,7 +31,7 @@ func (b *Broker) noticeArguments(ctx context.Context, r *approval.Request) (noti
 		return held.Shown, nil
 	}
 	// Version 1 held calls without that.
-	return notify.MaskArguments(jsontext.Value(held.Args), b.secretsOfRequest(r)), nil
+	return notify.MaskArguments(held.Args, b.secretsOfRequest(r)), nil
 }
 
 func (b *Broker) receiversOf(r *approval.Request) []string {

@@ -98,6 +98,9 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 			"If it is still wanted, use call_connector with again: true.", r.Action, r.Note), "", nil
 	}
 	sealed, err := b.approvals.Result(ctx, r)
+	if errors.Is(err, store.ErrNotFound) && r.Answered() {
+		return droppedOutcome(r), "", nil
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		why := cmp.Or(r.Note, "It was approved and may have been sent, but no result was recorded.")
 		return outcomeOf(r, StatusUnknown, ReasonDownstream, "The outcome of %s is unknown. %s "+
@@ -110,43 +113,69 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	return b.guardStored(r, held.result()), held.Method, err
 }
 
-// Await waits up to patience for one of the caller's requests to end, and returns
-// it as it then stands, as the result of a tool. The caller is judged as they then stand too.
+// droppedOutcome tells how an approved call ended, where its result has been dropped since.
+func droppedOutcome(r *approval.Request) *Result {
+	const gone = "Its result is no longer kept, because newer held calls of yours needed the room."
+	if r.Status == approval.OK {
+		return outcomeOf(r, StatusOK, ReasonDropped, "%s was approved, ran once and succeeded at %s. %s "+
+			"Do not send it again: use a read if you need to see what it did.", r.Action, timeOf(r.Ended), gone)
+	}
+	return outcomeOf(r, StatusError, ReasonDropped, "%s was approved, and ended in an error at %s. %s "+
+		"It may have taken effect, so check with a read before you send it again.", r.Action, timeOf(r.Ended), gone)
+}
+
+// Await waits up to patience for one of the caller's requests to end, and returns it as it then stands, as the result
+// of a tool. The caller is judged as they then stand too. If they have too many waits open, it returns ErrCallerBusy.
 func (b *Broker) Await(ctx context.Context, caller *policy.Caller, id string, patience time.Duration) (*Result, error) {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
 	listening := ctx // a client that has hung up is given nothing
-	for waiting := true; ; {
-		changed := b.approvals.Changed()
-		r, err := b.approvals.Get(ctx, id)
-		now, active := b.opts.Current(caller)
-		if !active {
-			return nil, errkind.Errorf(ErrForbidden, "your access ended while you waited: sign in again, or use another token")
+	now, r, err := b.awaited(ctx, caller, id)
+	if err != nil {
+		return nil, err
+	}
+	if !r.Status.Ended() && patience > 0 {
+		if err := b.waitForEnd(ctx, now, id, patience); err != nil {
+			return nil, err
 		}
-		if errors.Is(err, store.ErrNotFound) || err == nil && !b.mayAwait(now, r) {
-			return nil, errkind.Errorf(ErrNotFound, "you have no request %.80q: leave out execution_id to list your recent ones", id)
-		}
+		ctx = context.WithoutCancel(ctx)
+		now, r, err = b.awaited(ctx, caller, id)
 		if err != nil {
 			return nil, err
 		}
-		if r.Status.Ended() || !waiting {
-			result, method, err := b.outcome(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			if listening.Err() == nil {
-				b.noteGiven(ctx, now, r, method)
-			}
-			return result.forTool(method), nil
-		}
-		select {
-		case <-changed:
-		case <-timer.C:
-			waiting = false
-		case <-ctx.Done():
-			ctx, waiting = context.WithoutCancel(ctx), false
-		}
 	}
+	result, method, err := b.outcome(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if listening.Err() == nil {
+		b.noteGiven(ctx, now, r, method)
+	}
+	return result.forTool(method), nil
+}
+
+// awaited returns the caller and one of their requests, both as they stand now.
+func (b *Broker) awaited(ctx context.Context, caller *policy.Caller, id string) (*policy.Caller, *approval.Request, error) {
+	r, err := b.approvals.Get(ctx, id)
+	now, active := b.opts.Current(caller)
+	if !active {
+		return nil, nil, errkind.Errorf(ErrForbidden, "your access ended while you waited: sign in again, or use another token")
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && !b.mayAwait(now, r) {
+		return nil, nil, errkind.Errorf(ErrNotFound, "you have no request %.80q: leave out execution_id to list your recent ones. "+
+			"An old one may have run and no longer be kept, and the audit log then has its outcome", id)
+	}
+	return now, r, err
+}
+
+// waitForEnd returns when the request has ended, patience has passed or ctx has ended.
+func (b *Broker) waitForEnd(ctx context.Context, caller *policy.Caller, id string, patience time.Duration) error {
+	ended, stop, err := b.approvals.Watch(caller, id)
+	if err != nil {
+		return errkind.Errorf(ErrCallerBusy, "you have %d waits for approvals open, which is the limit. "+
+			"The request has not ended yet, so do not send its call again: wait for it again in a minute", b.opts.MaxWaits)
+	}
+	defer stop()
+	await(ctx, ended, patience)
+	return nil
 }
 
 func (b *Broker) mayAwait(caller *policy.Caller, r *approval.Request) bool {
@@ -154,9 +183,13 @@ func (b *Broker) mayAwait(caller *policy.Caller, r *approval.Request) bool {
 	return err == nil && r.RequestedBy(caller)
 }
 
-// asToolResult is a request's outcome for a person to look at, which does not count as giving it to the caller.
-func (b *Broker) asToolResult(ctx context.Context, r *approval.Request) (*Result, error) {
-	result, method, err := b.outcome(ctx, r)
+// ResultFor returns what an ended request came to, shaped as a tool's result, for its requester to look at. That does
+// not count as giving it to the caller. It returns nil for anyone else, and while the request is open.
+func (b *Broker) ResultFor(ctx context.Context, a *Approval) (result *Result, _ error) {
+	if !a.Mine || !a.Status.Ended() {
+		return result, nil
+	}
+	result, method, err := b.outcome(ctx, a.Request)
 	if err != nil {
 		return nil, err
 	}

@@ -98,7 +98,9 @@ func (c *call) answerWith(ctx context.Context, standing *approval.Request) *Resu
 // notRunAgain tells of an earlier outcome in a form that no client takes for a success.
 func (c *call) notRunAgain(standing *approval.Request, earlier *Result) *Result {
 	what := "ended"
-	if standing.Answered() && !earlier.notRun() {
+	// Without its result, there is no telling whether a call that failed had left.
+	mayNotHaveLeft := earlier.Reason == ReasonDropped && standing.Status == approval.Error
+	if standing.Answered() && !earlier.notRun() && !mayNotHaveLeft {
 		what = "ran"
 	}
 	// A text beside a body is only a note on that.

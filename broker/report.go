@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"gatehouse/broker/approval"
 	"gatehouse/internal/traces"
 )
 
@@ -80,11 +79,4 @@ func (c *call) report(ctx context.Context, r *Result) {
 }
 
 // PendingApprovals counts the requests that wait for a person, in every project.
-func (b *Broker) PendingApprovals() (n int) {
-	for _, r := range b.approvals.All() {
-		if r.Status == approval.Pending {
-			n++
-		}
-	}
-	return n
-}
+func (b *Broker) PendingApprovals() int { return len(b.approvals.Pending()) }

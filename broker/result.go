@@ -47,6 +47,7 @@ const (
 	ReasonRunning         = "approval_running"
 	ReasonDownstream      = "downstream_error"
 	ReasonWithheld        = "result_withheld"
+	ReasonDropped         = "result_dropped"
 	ReasonGuardrail       = "guardrail"
 	ReasonRedacted        = "result_redacted"
 	ReasonInputRequired   = "input_required"

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gatehouse/broker/approval"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
@@ -27,7 +25,7 @@ func (b *Broker) rejudge(ctx context.Context, r *approval.Request) (c *call, voi
 	if err != nil {
 		return nil, "", err
 	}
-	req := &Request{Project: r.Project, Method: held.Method, Action: r.Action, Account: r.Account.ConnectionID, Args: jsontext.Value(held.Args), HangUpCancels: true}
+	req := &Request{Project: r.Project, Method: held.Method, Action: r.Action, Account: r.Account.ConnectionID, Args: held.Args, HangUpCancels: true}
 	if held.Method != wire.CallTool {
 		req.Params = rawjson.Fields(req.Args)
 	}
@@ -70,21 +68,6 @@ func voidBecause(reason string) string {
 		return "its caller lost the account"
 	}
 	return "the action has changed or is gone"
-}
-
-// cancelVoid cancels the pending requests that could no longer run as they were shown.
-func (b *Broker) cancelVoid() {
-	hurry := withoutWaiting(b.life) // a catalogue that arrives stirs upkeep again
-	for id, r := range b.approvals.All() {
-		if r.Status != approval.Pending || b.project(r.Project) == nil {
-			continue
-		}
-		if _, void, _ := b.rejudge(hurry, r); void != "" {
-			if err := b.cancelPending(b.life, r, void); err != nil && !errors.Is(err, approval.ErrMoved) && !errors.Is(err, ErrConflict) {
-				b.opts.Log.Error().Err(err).Str("execution_id", id).Msg("could not cancel a request")
-			}
-		}
-	}
 }
 
 // run sends an approved call. Only the holder of the swap to running gets here, once.

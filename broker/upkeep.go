@@ -19,6 +19,7 @@ func (b *Broker) upkeep() {
 	defer tick.Stop()
 	pruned, warned := standing{}, true
 	var disagreements []string
+	var bases map[string]string
 	for {
 		select {
 		case <-b.life.Done():
@@ -48,7 +49,7 @@ func (b *Broker) upkeep() {
 				f()
 			}
 			b.observers.Unlock()
-			b.cancelVoid()
+			bases = b.cancelVoid(bases)
 			warned = false
 		}
 	}

@@ -2,10 +2,10 @@ package approval
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
+	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
 
@@ -33,41 +33,98 @@ func (r *Request) scope() Scope {
 // live reports whether the request is open, or ran within the replay window.
 func (r *Request) live() bool { return r.Status == Pending || r.RanWithin(ReplayWindow) }
 
-// An index finds, without I/O, the few requests that matter out of a week's worth.
+// An index finds, without I/O, the few requests that matter out of a week's worth. It holds no call or result.
 type index struct {
 	mu sync.RWMutex
-	// owing is keyed by id, and live by scope and then id.
-	owing map[string]*Request
-	live  map[Scope]map[string]*Request
+	// all and unsettled are keyed by id, and live by scope and then id.
+	all, unsettled map[string]*Request
+	live           map[Scope]map[string]*Request
+	// open is in the order of the requests' making, and ended in that of their ends.
+	open, ended timelines[audience]
+	// owing is in the order of what each receiver is to hear of next.
+	owing    timelines[receiver]
+	holdings map[holder]*holding
 	// sketches holds a Sketch by id, for requests that are open or have run.
-	sketches sync.Map
+	sketches map[string]Sketch
 }
 
-// note takes in a request's new state. Old is nil for a new one, and r once it is gone.
-func (x *index) note(id string, old, r *Request) {
-	if r == nil || r.Status != Pending && !r.RanWithin(retention) {
-		x.sketches.Delete(id)
+func newIndex() *index {
+	return &index{
+		all: map[string]*Request{}, unsettled: map[string]*Request{}, live: map[Scope]map[string]*Request{},
+		open: timelines[audience]{}, ended: timelines[audience]{}, owing: timelines[receiver]{},
+		holdings: map[holder]*holding{}, sketches: map[string]Sketch{},
 	}
+}
+
+// follow brings one request up to date with the mirror. It looks the request up under
+// the lock, so that of two calls the later never leaves the earlier state.
+func (x *index) follow(requests *store.Mirror[Request], id string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	delete(x.owing, id)
+	r, _ := requests.Lookup(id)
+	x.put(id, r)
+}
+
+// replace puts r, which may be nil, in place of old, unless that has changed meanwhile.
+func (x *index) replace(old, r *Request) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.all[old.ID] == old {
+		x.put(old.ID, r)
+	}
+}
+
+// put takes in a request's new state, which is nil once it is gone. The caller holds the lock.
+func (x *index) put(id string, r *Request) {
+	old := x.all[id]
 	if old != nil {
-		delete(x.live[old.scope()], id)
+		x.set(old, false)
 	}
-	if r == nil {
-		return
+	if r != nil {
+		x.set(r, true)
 	}
-	if len(r.Owed) > 0 {
-		x.owing[id] = r
+	if !r.comparable() {
+		delete(x.sketches, id)
 	}
-	if !r.live() {
-		return
+}
+
+// set adds a request to all the parts of the index that it belongs in, or removes it from them.
+func (x *index) set(r *Request, present bool) {
+	setMember(x.all, r, present)
+	if !r.Status.Ended() || !r.recorded() {
+		setMember(x.unsettled, r, present)
 	}
+	if r.Status.Ended() {
+		x.ended.set(r.audience(), r.Ended, r, present)
+	} else {
+		x.open.set(r.audience(), r.Created, r, present)
+	}
+	for _, n := range r.Owed {
+		next, _ := r.nextNotice(n.Receiver)
+		x.owing.set(receiver{r.Project, n.Receiver}, r.Happened(next), r, present)
+	}
+	x.setLive(r, present)
+
+	who := r.holder()
+	if x.holdings[who] == nil {
+		x.holdings[who] = newHolding()
+	}
+	x.holdings[who].set(r, present)
+	if x.holdings[who].count == 0 {
+		delete(x.holdings, who)
+	}
+}
+
+func (x *index) setLive(r *Request, present bool) {
 	scope := r.scope()
+	if !present || !r.live() {
+		delete(x.live[scope], r.ID)
+		return
+	}
 	if x.live[scope] == nil {
 		x.live[scope] = map[string]*Request{}
 	}
-	x.live[scope][id] = r
+	x.live[scope][r.ID] = r
 }
 
 func (x *index) prune() {
@@ -96,13 +153,6 @@ func (x *index) overtakenBy(w Write) []*Request {
 	return x.find(w.scope, func(r *Request) bool {
 		return r.ID != w.id && (r.Status == Running || r.Answered()) && r.Aftermath.LaterWrites < manyWrites
 	})
-}
-
-// Owing returns the requests that hold a notice, in no order.
-func (q *Queue) Owing() []*Request {
-	q.index.mu.RLock()
-	defer q.index.mu.RUnlock()
-	return slices.Collect(maps.Values(q.index.owing))
 }
 
 // Live returns, without I/O, a scope's requests for an action that are open or ran within the replay window.

@@ -2,13 +2,9 @@ package approval
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"hash/maphash"
-	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"unicode"
 	"unicode/utf8"
 )
@@ -32,89 +28,74 @@ type leaf struct {
 	value, gist uint32
 }
 
-// Sketch returns the sketch of a request, given its decoded arguments. It is kept for as long as the request matters.
-func (q *Queue) Sketch(id string, args any) Sketch {
+// comparable reports whether other requests are compared with this one, which may be nil.
+func (r *Request) comparable() bool { return r != nil && (!r.Status.Ended() || r.mayHaveRun()) }
+
+// Sketch returns the sketch of a request, given its arguments. It is kept for as long as the request matters.
+func (q *Queue) Sketch(id string, args []byte) Sketch {
 	s, known := q.Sketched(id)
-	if !known {
-		s = sketch(q.seed, args)
-		q.index.sketches.Store(id, s)
+	if known {
+		return s
+	}
+	s = sketch(q.seed, args)
+	q.index.mu.Lock()
+	defer q.index.mu.Unlock()
+	if q.index.all[id].comparable() {
+		q.index.sketches[id] = s
 	}
 	return s
 }
 
 // Sketched returns a request's sketch, if this process has made it.
 func (q *Queue) Sketched(id string) (Sketch, bool) {
-	kept, _ := q.index.sketches.Load(id)
-	s, known := kept.(Sketch)
+	q.index.mu.RLock()
+	defer q.index.mu.RUnlock()
+	s, known := q.index.sketches[id]
 	return s, known
 }
 
-func sketch(seed maphash.Seed, args any) Sketch {
+func sketch(seed maphash.Seed, args []byte) Sketch {
 	s := Sketch{horizon: math.MaxUint64}
-	trim := func() {
-		slices.SortFunc(s.leaves, func(a, b leaf) int { return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.value, b.value)) })
-		if len(s.leaves) > sketchLeaves {
-			s.leaves, s.horizon = s.leaves[:sketchLeaves], s.leaves[sketchLeaves-1].path
-		}
-	}
 	walk(args, func(path, value []byte) {
-		l := leaf{path: maphash.Bytes(seed, path), value: uint32(maphash.Bytes(seed, value))}
-		if s.whole += maphash.Comparable(seed, l); l.path > s.horizon {
+		l := leafOf(seed, path, value)
+		s.whole += maphash.Comparable(seed, l)
+		if l.path > s.horizon {
 			return
 		}
-		l.gist = uint32(maphash.Bytes(seed, gist(value)))
-		if s.leaves = append(s.leaves, l); len(s.leaves) == 2*sketchLeaves {
-			trim()
+		l.gist = gistOf(seed, value)
+		s.leaves = append(s.leaves, l)
+		if len(s.leaves) == 2*sketchLeaves {
+			s.trim()
 		}
 	})
-	trim()
+	s.trim()
 	s.leaves = slices.Clone(s.leaves)
 	return s
 }
 
-// walk lends visit each value, spelled out, and its dotted path. Whatever lies under a very long
-// path counts as one value, so that the cost stays in step with the arguments' size.
-func walk(args any, visit func(path, value []byte)) {
-	const longPath = 200
-	var value []byte
-	var descend func(path []byte, v any)
-	descend = func(path []byte, v any) {
-		object, _ := v.(map[string]any)
-		list, _ := v.([]any)
-		if len(object)+len(list) == 0 || len(path) > longPath {
-			value = spell(value[:0], v)
-			visit(path[min(len(path), 1):], value)
-			return
-		}
-		path = append(path, '.')
-		for key, member := range object {
-			descend(append(path, key...), member)
-		}
-		for i, element := range list {
-			descend(strconv.AppendInt(path, int64(i+1), 10), element)
-		}
+func (s *Sketch) trim() {
+	slices.SortFunc(s.leaves, func(a, b leaf) int { return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.value, b.value)) })
+	if len(s.leaves) > sketchLeaves {
+		s.leaves = s.leaves[:sketchLeaves]
+		s.horizon = s.leaves[sketchLeaves-1].path
 	}
-	descend(make([]byte, 0, 2*longPath), args)
 }
 
-func spell(to []byte, v any) []byte {
-	switch v := v.(type) {
-	case string:
-		return append(append(to, '"'), v...)
-	case json.Number:
-		return append(to, v...)
-	}
-	return fmt.Append(to, v)
+// leafOf leaves the gist at zero.
+func leafOf(seed maphash.Seed, path, value []byte) leaf {
+	return leaf{path: maphash.Bytes(seed, path), value: uint32(maphash.Bytes(seed, value))}
 }
 
-func gist(value []byte) []byte {
-	kept := make([]byte, 0, len(value))
+func gistOf(seed maphash.Seed, value []byte) uint32 {
+	var gist maphash.Hash
+	gist.SetSeed(seed)
+	var letter [utf8.UTFMax]byte
 	for _, r := range string(value) {
 		if unicode.IsLetter(r) || unicode.IsNumber(r) {
-			kept = utf8.AppendRune(kept, unicode.ToLower(r))
+			_, _ = gist.Write(utf8.AppendRune(letter[:0], unicode.ToLower(r))) // documented never to fail
 		}
 	}
-	return kept
+	return uint32(gist.Sum64())
 }
 
 // Compare reports whether two calls are nearly equal. They are if, letter case, spacing and punctuation
@@ -150,17 +131,46 @@ func (s Sketch) upTo(horizon uint64) []leaf {
 	return s.leaves
 }
 
-// Differing returns the sorted paths at which two calls' decoded arguments differ.
-func Differing(a, b any) (paths []string) {
-	unmatched := map[string]string{}
-	walk(a, func(path, value []byte) { unmatched[string(path)] = string(value) })
-	walk(b, func(path, value []byte) {
-		if unmatched[string(path)] != string(value) {
-			paths = append(paths, string(path))
+// Differing returns, sorted, the paths at which two calls' arguments differ, or a sample if there are over a hundred.
+//
+// It holds no list of either call's values. It sums their hashes in buckets,
+// by path, and then looks only at the values in buckets whose sums differ.
+func (q *Queue) Differing(a, b []byte) []string { return differing(q.seed, a, b) }
+
+func differing(seed maphash.Seed, a, b []byte) (paths []string) {
+	const (
+		bytesPerBucket = 64
+		mostBuckets    = 100
+	)
+	sums := make([]uint64, 1+(len(a)+len(b))/bytesPerBucket)
+	bucket := func(l leaf) *uint64 { return &sums[l.path%uint64(len(sums))] }
+	// both gives visit the values of a with the sign 1, and those of b with a sign that cancels it.
+	both := func(visit func(path []byte, l leaf, sign uint64)) {
+		walk(a, func(path, value []byte) { visit(path, leafOf(seed, path, value), 1) })
+		walk(b, func(path, value []byte) { visit(path, leafOf(seed, path, value), math.MaxUint64) })
+	}
+	both(func(_ []byte, l leaf, sign uint64) { *bucket(l) += sign * maphash.Comparable(seed, l) })
+
+	unequal := 0
+	for i, sum := range sums {
+		if sum != 0 {
+			unequal++
 		}
-		delete(unmatched, string(path))
+		if unequal > mostBuckets {
+			sums[i] = 0
+		}
+	}
+	byPath := map[string]uint64{}
+	both(func(path []byte, l leaf, sign uint64) {
+		if *bucket(l) != 0 {
+			byPath[string(path)] += sign * maphash.Comparable(seed, l)
+		}
 	})
-	paths = slices.AppendSeq(paths, maps.Keys(unmatched))
+	for path, sum := range byPath {
+		if sum != 0 {
+			paths = append(paths, path)
+		}
+	}
 	slices.Sort(paths)
-	return slices.Compact(paths)
+	return paths
 }

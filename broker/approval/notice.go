@@ -20,6 +20,43 @@ type Notice struct {
 	Due      time.Time `json:"due,omitzero"`
 }
 
+// A receiver is one of a project's, by name.
+type receiver struct{ project, name string }
+
+// Happened returns the time of what a notice tells of.
+func (r *Request) Happened(n Notice) time.Time {
+	if n.Ended {
+		return r.Ended
+	}
+	return r.Created
+}
+
+// nextNotice returns the first notice that a receiver is owed, so that a request's end is never told before its making.
+func (r *Request) nextNotice(receiver string) (Notice, bool) {
+	for _, n := range r.Owed {
+		if n.Receiver == receiver {
+			return n, true
+		}
+	}
+	return Notice{}, false
+}
+
+// OldestDue returns, without I/O, the notice to try next for one of a project's receivers. The request is nil if none is due.
+func (q *Queue) OldestDue(project, name string) (r *Request, n Notice) {
+	q.index.mu.RLock()
+	defer q.index.mu.RUnlock()
+	owing := q.index.owing[receiver{project, name}]
+	if owing == nil {
+		return nil, n
+	}
+	now := time.Now()
+	r = owing.oldest(func(r *Request) bool {
+		n, _ = r.nextNotice(name)
+		return !n.Due.After(now)
+	})
+	return r, n
+}
+
 // owe adds the notices for the status that r has just been given.
 func (q *Queue) owe(r *Request) {
 	if q.opts.Receivers == nil {

@@ -1,11 +1,10 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"hash/maphash"
-	"iter"
 	"sync"
 	"time"
 
@@ -16,9 +15,15 @@ import (
 const (
 	// ReplayWindow is how long after a request ends it can stand for the same call.
 	ReplayWindow = 10 * time.Minute
-	// retention is how long an ended request, its call and its result are kept.
+	// retention is the longest that an ended request, its call and its result are kept.
 	// Its audit record stays.
 	retention = 7 * 24 * time.Hour
+)
+
+// The limits that apply where Options leaves one at zero.
+const (
+	DefaultMaxBytes = 200_000_000
+	DefaultMaxWaits = 2048
 )
 
 // The kinds of record that this package keeps.
@@ -32,14 +37,20 @@ const (
 var (
 	// ErrTooMany means that the caller has the most pending requests allowed.
 	ErrTooMany = errors.New("too many pending requests")
+	// ErrTooLarge means that a call does not fit beside the caller's pending and running ones.
+	ErrTooLarge = errors.New("too many bytes of open requests")
 	// ErrMoved means that the request is no longer in the state that the change needs.
 	ErrMoved = errors.New("the request has moved on")
 )
 
 // Options configure a Queue.
 type Options struct {
-	// MaxPending bounds one caller's pending requests.
+	// MaxPending bounds one caller's pending requests in a project.
 	MaxPending int
+	// MaxBytes bounds the calls and results that are stored for one caller. Only the newest result can go past it.
+	MaxBytes int64
+	// MaxWaits bounds one caller's open waits in this process.
+	MaxWaits int
 	// Ended puts on record a request that ended other than by Finish. It is called in the
 	// process that ends it, and, if that fails or dies, by some Sweep until it succeeds.
 	Ended func(*Request) error
@@ -54,62 +65,68 @@ type Options struct {
 // A Queue holds the requests.
 type Queue struct {
 	opts     Options
-	key      *seal.Key
+	store    store.Store
 	requests *store.Mirror[Request]
 	// latest maps a fingerprint to its newest request. Writing it is what makes a request exist.
-	latest  *store.Table[string]
-	calls   *store.Table[[]byte]
-	results *store.Table[[]byte]
+	latest         *store.Table[string]
+	calls, results bodyTable
 
-	// holding lets one caller hold one call at a time, so that repeats find the first.
-	holding [64]sync.Mutex
-	seed    maphash.Seed
+	// turns holds a *sync.Mutex for each holder.
+	turns sync.Map
+	seed  maphash.Seed
 
-	index index
+	index    *index
+	watchers watchers
 
-	mu      sync.Mutex
-	changed chan struct{}
+	mu   sync.Mutex
+	owed chan struct{}
 }
 
 // Open loads the queue.
 func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Queue, error) {
+	opts.MaxBytes = cmp.Or(opts.MaxBytes, DefaultMaxBytes)
+	opts.MaxWaits = cmp.Or(opts.MaxWaits, DefaultMaxWaits)
 	requests, err := store.NewMirror[Request](ctx, s, requestKind)
 	if err != nil {
 		return nil, err
 	}
 	q := &Queue{
-		opts: opts, key: key, requests: requests, seed: maphash.MakeSeed(), changed: make(chan struct{}),
-		latest:  store.NewTable[string](s, latestKind),
-		calls:   store.NewTable[[]byte](s, callKind),
-		results: store.NewTable[[]byte](s, resultKind),
+		opts: opts, store: s, requests: requests, seed: maphash.MakeSeed(), index: newIndex(), owed: make(chan struct{}),
+		latest:   store.NewTable[string](s, latestKind),
+		calls:    bodyTable{s, key, callKind},
+		results:  bodyTable{s, key, resultKind},
+		watchers: watchers{byRequest: map[string]map[chan struct{}]bool{}, byHolder: map[holder]int{}},
 	}
-	q.index.owing = map[string]*Request{}
-	q.index.live = map[Scope]map[string]*Request{}
-	requests.Observe(func(id string, old, now *Request) {
-		q.index.note(id, old, now)
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		close(q.changed)
-		q.changed = make(chan struct{})
-	})
-	for id, r := range requests.All() {
-		q.index.note(id, nil, r)
+	requests.Observe(q.changed)
+	for id := range requests.All() {
+		q.index.follow(requests, id)
 	}
 	return q, nil
+}
+
+// changed takes in a request's new state, which is nil once it is gone.
+func (q *Queue) changed(id string, _, r *Request) {
+	q.index.follow(q.requests, id)
+	if r == nil || r.Status.Ended() {
+		q.watchers.wake(id)
+	}
+	if r != nil && len(r.Owed) > 0 {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		close(q.owed)
+		q.owed = make(chan struct{})
+	}
 }
 
 // Close stops following the store.
 func (q *Queue) Close() { q.requests.Close() }
 
-// Changed returns a channel that is closed at the next change to any request.
+// Changed returns a channel that is closed at the next change to a request that holds a notice.
 func (q *Queue) Changed() <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.changed
+	return q.owed
 }
-
-// All yields the requests as this process last saw them.
-func (q *Queue) All() iter.Seq2[string, *Request] { return q.requests.All() }
 
 // Get returns a request from the store, ending it first if its time has passed.
 func (q *Queue) Get(ctx context.Context, id string) (*Request, error) {
@@ -127,60 +144,66 @@ func (q *Queue) Get(ctx context.Context, id string) (*Request, error) {
 	return settled, err
 }
 
-// Hold returns the request that stands for this call already, as Standing does. Failing that
-// it calls record, stores r with its call, and returns r.
+// Hold returns the request that stands for this call already, as Standing does. Failing that it calls record, makes
+// room by dropping the caller's oldest ended requests, stores r with its call, and returns r. It returns ErrTooMany or
+// ErrTooLarge if there can be no room, which is before it calls record unless another process took the room meanwhile.
 func (q *Queue) Hold(ctx context.Context, r *Request, call []byte, again bool, record func() error) (*Request, error) {
-	turn := &q.holding[maphash.String(q.seed, r.Caller.Name())%uint64(len(q.holding))]
-	turn.Lock()
-	defer turn.Unlock()
+	endTurn := q.takeTurn(r.holder())
+	defer endTurn()
 	last, standing, err := q.newest(ctx, r.Fingerprint, again)
 	if standing != nil || err != nil {
 		return standing, err
 	}
-	if q.pendingFor(r) >= q.opts.MaxPending {
-		return nil, ErrTooMany
+	r.CallSize = int64(len(call))
+	if err := q.checkRoom(ctx, r); err != nil {
+		return nil, err
 	}
 	if err := record(); err != nil {
 		return nil, err
 	}
-	return q.add(context.WithoutCancel(ctx), r, call, last)
-}
-
-// add stores r as the successor of last. If another process was quicker, its request stands.
-func (q *Queue) add(ctx context.Context, r *Request, call []byte, last string) (*Request, error) {
-	kept := r.Expires.Add(retention)
-	if err := q.calls.Create(ctx, r.ID, q.key.Seal(call, callContext(r)), kept); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if err := q.trim(ctx, r, r.size()); err != nil {
 		return nil, err
 	}
-	q.owe(r)
-	if err := q.requests.Create(ctx, r.ID, *r, kept); err != nil {
-		return nil, err
-	}
-	var rival string
-	_, err := q.latest.Update(ctx, r.Fingerprint, func(row *store.Row[string]) error {
-		if rival = row.Value; row.Exists && rival != last {
-			return ErrMoved
-		}
-		row.Value, row.Expires = r.ID, kept
-		return nil
-	})
+	rival, err := q.add(ctx, r, call, last)
 	if err == nil {
 		return r, nil
 	}
-	if undo := errors.Join(q.requests.Delete(ctx, r.ID), q.calls.Delete(ctx, r.ID)); undo != nil || !errors.Is(err, ErrMoved) {
+	undo := errors.Join(q.requests.Delete(ctx, r.ID), q.calls.delete(ctx, r.ID))
+	if undo != nil || !errors.Is(err, ErrMoved) {
 		return nil, errors.Join(err, undo)
 	}
 	return q.Get(ctx, rival)
 }
 
-func (q *Queue) pendingFor(r *Request) (n int) {
-	for _, other := range q.requests.All() {
-		if other.Status == Pending && other.Project == r.Project && other.Caller.User == r.Caller.User &&
-			(r.Caller.User != "" || other.Caller.Agent == r.Caller.Agent) {
-			n++
-		}
+// add stores r as the successor of last. If another process was quicker,
+// it returns ErrMoved and the id of that one's request. After any error r must be deleted.
+func (q *Queue) add(ctx context.Context, r *Request, call []byte, last string) (rival string, err error) {
+	kept := r.Expires.Add(retention)
+	if err := q.calls.create(ctx, r.ID, callContext(r), call, kept); err != nil {
+		return "", err
 	}
-	return n
+	q.owe(r)
+	if err := q.requests.Create(ctx, r.ID, *r, kept); err != nil {
+		return "", err
+	}
+	// Processes do not take turns. Each looks again once its request is stored, so of any two the later sees both.
+	if err := q.checkRoom(ctx, r); err != nil {
+		return "", err
+	}
+	if err := q.trim(ctx, r, 0); err != nil {
+		return "", err
+	}
+	_, err = q.latest.Update(ctx, r.Fingerprint, func(row *store.Row[string]) error {
+		rival = row.Value
+		if row.Exists && rival != last {
+			return ErrMoved
+		}
+		row.Value = r.ID
+		row.Expires = kept
+		return nil
+	})
+	return rival, err
 }
 
 // Approve adds a vote. The vote that meets the last demand makes the request
@@ -213,13 +236,40 @@ func (q *Queue) Cancel(ctx context.Context, id string, from Status, why string) 
 	return q.move(ctx, id, from, func(r *Request) { r.Status, r.Note = Cancelled, why })
 }
 
-// Finish stores the result of a running request, and ends it.
+// Finish stores the result of a running request, and ends it. The result is kept even if it
+// does not fit beside the caller's open requests, until their next call or result needs the room.
 func (q *Queue) Finish(ctx context.Context, r *Request, status Status, result []byte) error {
-	err := q.results.Create(ctx, r.ID, q.key.Seal(result, resultContext(r)), time.Now().Add(retention))
+	err := q.results.create(ctx, r.ID, resultContext(r), result, time.Now().Add(retention))
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return err
 	}
-	_, err = q.move(ctx, r.ID, Running, func(r *Request) { r.Status = status })
+	size := int64(len(result))
+	_, err = q.move(ctx, r.ID, Running, func(r *Request) {
+		r.Status = status
+		r.ResultSize = size
+	})
+	if errors.Is(err, ErrMoved) {
+		err = cmp.Or(q.countLateResult(ctx, r.ID, size), err)
+	}
+	endTurn := q.takeTurn(r.holder())
+	defer endTurn()
+	// The end stands if any of this fails, and the caller's next hold makes up for it.
+	if q.requests.CatchUp(ctx) == nil && q.measure(ctx, r.holder()) == nil {
+		_ = q.trim(ctx, r, 0)
+	}
+	return err
+}
+
+// countLateResult counts a result that was stored after its request had ended without one.
+func (q *Queue) countLateResult(ctx context.Context, id string, size int64) error {
+	_, err := q.requests.Update(ctx, id, func(row *store.Row[Request]) error {
+		if !row.Exists {
+			return store.ErrNotFound
+		}
+		row.Value.ResultSize = size
+		row.Value.Dropped = false
+		return nil
+	})
 	return err
 }
 
@@ -262,43 +312,21 @@ func (q *Queue) move(ctx context.Context, id string, from Status, change func(*R
 	return &r, nil
 }
 
-// Sweep ends the requests whose time has passed, and records the ends that nobody has.
+// Sweep ends the requests whose time has passed, records the ends that nobody has, and forgets old requests.
 func (q *Queue) Sweep(ctx context.Context) error {
 	q.index.prune()
 	now := time.Now()
-	for id, r := range q.requests.All() {
+	for _, r := range q.index.allUnsettled() {
 		if r.overdue(now) != "" {
-			if _, err := q.Get(ctx, id); err != nil && !errors.Is(err, store.ErrNotFound) {
+			if _, err := q.Get(ctx, r.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 		}
 		if r.unrecorded(now) {
-			if err := q.takeOver(ctx, id); err != nil {
+			if err := q.takeOver(ctx, r.ID); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
-}
-
-// Call returns the call that Hold stored.
-func (q *Queue) Call(ctx context.Context, r *Request) ([]byte, error) {
-	return q.open(ctx, q.calls, r.ID, callContext(r))
-}
-
-// Result returns the result that Finish stored.
-func (q *Queue) Result(ctx context.Context, r *Request) ([]byte, error) {
-	return q.open(ctx, q.results, r.ID, resultContext(r))
-}
-
-func callContext(r *Request) string { return "approval call " + r.ID + " " + r.Fingerprint }
-
-func resultContext(r *Request) string { return "approval result " + r.ID }
-
-func (q *Queue) open(ctx context.Context, t *store.Table[[]byte], id, sealedFor string) ([]byte, error) {
-	sealed, err := t.Get(ctx, id)
-	if err != nil {
-		return nil, fmt.Errorf("reading request %s: %w", id, err)
-	}
-	return q.key.Open(sealed, sealedFor)
+	return q.forgetOld(ctx, now)
 }

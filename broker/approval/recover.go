@@ -11,6 +11,9 @@ import (
 // recordTime is how long a process has to record a request's end before another takes over.
 const recordTime = 3 * time.Second
 
+// recorded reports whether the request has no end that is still to be put on record.
+func (r *Request) recorded() bool { return r.RecordBy.IsZero() }
+
 func (r *Request) unrecorded(now time.Time) bool {
 	return !r.RecordBy.IsZero() && !now.Before(r.RecordBy)
 }
@@ -74,11 +77,11 @@ func (q *Queue) cancelStray(ctx context.Context, id string) (*Request, error) {
 // becomes unknown. It is for the start of a process that shares its store with no other:
 // whoever was running them has died.
 func (q *Queue) AbandonRunning(ctx context.Context) error {
-	for id, r := range q.requests.All() {
+	for _, r := range q.index.allUnsettled() {
 		if r.Status != Running || r.overdue(time.Now()) != "" {
 			continue
 		}
-		_, err := q.move(ctx, id, Running, func(r *Request) { r.Deadline = time.Now() })
+		_, err := q.move(ctx, r.ID, Running, func(r *Request) { r.Deadline = time.Now() })
 		if err != nil && !errors.Is(err, ErrMoved) {
 			return err
 		}

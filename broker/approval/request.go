@@ -49,6 +49,14 @@ type Request struct {
 	// Fingerprint covers the caller, action, account, target and arguments.
 	Fingerprint string `json:"fingerprint"`
 
+	// CallSize and ResultSize are the bytes of the sealed parts. Earlier versions left them at zero.
+	CallSize   int64 `json:"call_size,omitzero"`
+	ResultSize int64 `json:"result_size,omitzero"`
+	// Dropped is set once the sealed parts of an ended request have been deleted to make room.
+	Dropped bool `json:"dropped,omitzero"`
+
+	// Basis is a digest of all that the call was judged by, other than its arguments. It may be empty.
+	Basis string `json:"basis,omitempty"`
 	// Manifest is the hash of the one that the call was held under.
 	Manifest string        `json:"manifest,omitempty"`
 	Source   policy.Source `json:"source"`
@@ -176,8 +184,11 @@ func (r *Request) ApprovedBy() []string {
 
 // RanWithin reports whether the call is running, or was sent and ended less than d ago.
 func (r *Request) RanWithin(d time.Duration) bool {
-	return r.Status == Running || (r.Status == OK || r.Status == Error || r.Status == Unknown) && time.Since(r.Ended) < d
+	return r.Status == Running || r.mayHaveRun() && time.Since(r.Ended) < d
 }
+
+// mayHaveRun reports whether the request ended after it was approved.
+func (r *Request) mayHaveRun() bool { return r.Answered() || r.Status == Unknown }
 
 // overdue returns the status that time has given the request, or "".
 func (r *Request) overdue(now time.Time) Status {

@@ -63,30 +63,8 @@ func eventType(ended bool) string {
 	return manifest.ApprovalRequested
 }
 
-func happened(r *approval.Request, n approval.Notice) time.Time {
-	if n.Ended {
-		return r.Ended
-	}
-	return r.Created
-}
-
-// oldestDue returns the notice to try next. A request's end is never told before its making.
-func (d *delivery) oldestDue() (oldest *approval.Request, notice approval.Notice) {
-	now := time.Now()
-	for _, r := range d.opts.Approvals.Owing() {
-		i := slices.IndexFunc(r.Owed, func(n approval.Notice) bool { return n.Receiver == d.Name })
-		if i < 0 || r.Project != d.project || r.Owed[i].Due.After(now) {
-			continue
-		}
-		if oldest == nil || happened(r, r.Owed[i]).Before(happened(oldest, notice)) {
-			oldest, notice = r, r.Owed[i]
-		}
-	}
-	return oldest, notice
-}
-
 func (d *delivery) deliverNotice(ctx context.Context) (bool, error) {
-	r, n := d.oldestDue()
+	r, n := d.opts.Approvals.OldestDue(d.project, d.Name)
 	if r == nil {
 		return false, nil
 	}
@@ -163,5 +141,5 @@ func (d *delivery) compose(r *approval.Request, n approval.Notice, args Argument
 		call.Arguments = jsontext.Value(args.JSON)
 		call.ArgumentsCut = args.Cut
 	}
-	return rawjson.Marshal(event[heldCall]{Type: eventType(n.Ended), Timestamp: happened(r, n).UTC(), Data: call})
+	return rawjson.Marshal(event[heldCall]{Type: eventType(n.Ended), Timestamp: r.Happened(n).UTC(), Data: call})
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -58,7 +59,10 @@ func TestProcessesOnOneStoreDeliverEachNoticeOnce(t *testing.T) {
 		r := &approval.Request{ID: fmt.Sprint(i), Fingerprint: fmt.Sprint(i), Project: "p", Status: approval.Pending, Created: time.Now(), Expires: time.Now().Add(time.Hour)}
 		must(queues[i%len(queues)].Hold(ctx, r, []byte("{}"), false, func() error { return nil }))
 	}
-	for len(queues[0].Owing()) > 0 && ctx.Err() == nil {
+	owesAny := func() bool {
+		return slices.ContainsFunc(queues[0].Pending(), func(r *approval.Request) bool { return len(r.Owed) > 0 })
+	}
+	for owesAny() && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 	stop()

@@ -171,6 +171,7 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 	g.Broker, err = broker.New(ctx, g.store, g.key, g.audit, broker.Options{
 		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,
 		MaxCalls: s.MaxCalls, MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)), Fleet: g.fleet,
+		MaxHeld: int64(s.MaxHeld), MaxWaits: s.MaxWaits,
 		MaxResult: int64(s.MaxResult), MaxSpec: int64(s.MaxSpec), MaxDepth: s.MaxDepth, MaxPending: s.MaxPending, CallTimeout: s.CallTimeout, Refresh: s.Refresh,
 	})
 	if err != nil {

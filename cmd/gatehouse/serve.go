@@ -36,6 +36,8 @@ func newServeCommand() *cobra.Command {
 	f.Var(&s.MaxSpec, "max-spec", "the largest spec of an API, with the files that it refers to")
 	f.IntVar(&s.MaxDepth, "max-depth", s.MaxDepth, "how deeply a call's JSON may be nested")
 	f.IntVar(&s.MaxPending, "max-pending", s.MaxPending, "the most pending approvals for one caller")
+	f.Var(&s.MaxHeld, "max-held", "the most bytes of held calls and their results that are kept for one caller")
+	f.IntVar(&s.MaxWaits, "max-waits", s.MaxWaits, "the most open waits for approvals for one caller")
 	f.IntVar(&s.MaxCalls, "max-calls", s.MaxCalls, "the most calls in flight; a caller or a connector may have a quarter")
 	f.Var(&s.MaxRequestMemory, "max-request-memory", "the most bytes of requests in flight, shared as calls are; at least 8 times --max-request")
 	f.IntVar(&s.MaxProcesses, "max-processes", s.MaxProcesses, "the most stdio servers that run at once")

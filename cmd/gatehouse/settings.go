@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/broker"
+	"gatehouse/broker/approval"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
 	"gatehouse/tools/mcp"
@@ -35,6 +36,8 @@ type settings struct {
 	MaxCallerProcesses         int
 	MaxSpec                    byteSize
 	MaxDepth, MaxPending       int
+	MaxHeld                    byteSize
+	MaxWaits                   int
 	CallTimeout, Refresh, Idle time.Duration
 	Log                        zerolog.Logger
 }
@@ -43,6 +46,7 @@ func defaultSettings() settings {
 	return settings{
 		Listen: defaultListen, MaxRequest: endpoint.DefaultMaxRequest, MaxResult: broker.DefaultMaxResult, MaxSpec: broker.DefaultMaxSpec,
 		MaxDepth: broker.DefaultMaxDepth, MaxPending: broker.DefaultMaxPending, MaxCalls: broker.DefaultMaxCalls, MaxRequestMemory: broker.DefaultMaxRequestMemory,
+		MaxHeld: approval.DefaultMaxBytes, MaxWaits: approval.DefaultMaxWaits,
 		CallTimeout: broker.DefaultCallTimeout, Refresh: broker.DefaultRefresh, Idle: 15 * time.Minute, Log: zerolog.Nop(),
 		MaxProcesses: mcp.DefaultMaxProcesses,
 	}
@@ -55,6 +59,7 @@ func (s settings) check() error {
 	}{
 		{"max-request", int64(s.MaxRequest)}, {"max-result", int64(s.MaxResult)}, {"max-depth", int64(s.MaxDepth)}, {"max-pending", int64(s.MaxPending)},
 		{"max-calls", int64(s.MaxCalls)}, {"max-request-memory", int64(s.MaxRequestMemory)},
+		{"max-held", int64(s.MaxHeld)}, {"max-waits", int64(s.MaxWaits)},
 		{"max-spec", int64(s.MaxSpec)}, {"call-timeout", int64(s.CallTimeout)}, {"catalogue-refresh", int64(s.Refresh)}, {"idle-timeout", int64(s.Idle)},
 	} {
 		if limit.value <= 0 {
@@ -90,7 +95,12 @@ func (s settings) loopbackOnly() bool {
 // A byteSize is a flag such as 8MiB.
 type byteSize int64
 
-func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
+func (b *byteSize) String() string {
+	if *b%humanize.MByte == 0 {
+		return humanize.Bytes(uint64(*b))
+	}
+	return humanize.IBytes(uint64(*b))
+}
 
 func (*byteSize) Type() string { return "size" }
 

@@ -43,6 +43,8 @@ type Approval struct {
 	// Mine is set for the requester, and CanDecide for a person who could approve it now in a browser.
 	Mine      bool `json:"mine"`
 	CanDecide bool `json:"can_decide"`
+	// Dropped is set once an ended request's arguments, reason and result are no longer kept.
+	Dropped bool `json:"dropped,omitzero"`
 	// Args and the requester's Reason are left out of lists.
 	Args   jsontext.Value `json:"args,omitzero"`
 	Reason string         `json:"reason,omitempty"`
@@ -58,7 +60,7 @@ func approvalOf(a *broker.Approval) Approval {
 		ID: a.ID, URL: a.URL, Status: a.Status, Project: a.Project, Caller: a.Caller.Name(), Client: a.Caller.Client,
 		Action: a.Action, Risk: a.Risk, Account: a.Account, Source: a.Source, Rule: a.Rule, Description: a.Description,
 		Needs: a.Demands, ApprovedBy: a.ApprovedBy(), DeniedBy: a.DeniedBy, Note: a.Note, Created: a.Created.UTC(), Expires: a.Expires.UTC(),
-		Mine: a.Mine, CanDecide: a.CanDecide, Args: a.Args, Reason: a.Reason,
+		Mine: a.Mine, CanDecide: a.CanDecide, Dropped: a.Dropped, Args: a.Args, Reason: a.Reason,
 	}
 }
 
@@ -73,7 +75,11 @@ func (a *API) approvals(r request) (list ApprovalList, _ error) {
 	if status != "" && !slices.Contains(ApprovalStatuses(), status) {
 		return list, errkind.Errorf(broker.ErrInvalid, "there is no status %.40q: choose from %s", status, ApprovalStatuses())
 	}
-	for _, held := range a.broker.Approvals(r.caller) {
+	candidates := a.broker.Approvals
+	if status != "" && !status.Ended() {
+		candidates = a.broker.OpenApprovals
+	}
+	for _, held := range candidates(r.caller) {
 		if (project == "" || held.Project == project) && (status == "" || held.Status == status) {
 			list.Approvals = append(list.Approvals, approvalOf(held))
 		}
@@ -86,7 +92,9 @@ func (a *API) approval(r request) (Approval, error) {
 	if err != nil {
 		return Approval{}, err
 	}
-	return approvalOf(held), nil
+	shown := approvalOf(held)
+	shown.Dropped = held.Args == nil
+	return shown, nil
 }
 
 func (a *API) cancel(r request) (Approval, error) {

@@ -216,16 +216,20 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.endpoint.life, cancel)()
-		return c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
+		result, err := c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
+		if errors.Is(err, broker.ErrCallerBusy) {
+			// The status is the held call's, which must not read as denied.
+			outcome := broker.Outcome{Status: broker.StatusPending, ExecutionID: id, Reason: broker.ReasonCallerBusy}
+			return &broker.Result{Outcome: outcome, Text: "await_approval: " + err.Error() + "."}, nil
+		}
+		return result, err
 	}
 	recent := []map[string]any{}
-	for _, a := range c.endpoint.broker.Approvals(c.caller) {
-		if a.Mine && len(recent) < maxRecent && cmp.Or(c.args.Text("project"), a.Project) == a.Project {
-			recent = append(recent, map[string]any{
-				"execution_id": a.ID, "project": a.Project, "action": a.Action, "account": a.Account, "status": a.Status,
-				"created_at": a.Created.UTC().Truncate(time.Second), "approval_url": a.URL,
-			})
-		}
+	for _, a := range c.endpoint.broker.OwnApprovals(c.caller, c.args.Text("project"), maxRecent) {
+		recent = append(recent, map[string]any{
+			"execution_id": a.ID, "project": a.Project, "action": a.Action, "account": a.Account, "status": a.Status,
+			"created_at": a.Created.UTC().Truncate(time.Second), "approval_url": a.URL,
+		})
 	}
 	return data(map[string]any{"requests": recent}), nil
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"html/template"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,12 +23,10 @@ const maxDiffers = 200
 type approvalView struct {
 	*broker.Approval
 	Standing standing
-	// Arguments is the call laid out for reading, and Exact the JSON that is sent.
-	Arguments, Exact template.HTML
-	// Hidden is true if the arguments hold characters that had to be spelled out.
-	Hidden  bool
-	Awaited []awaited
-	Answer  *answerView
+	// Arguments is nil once the request has been dropped.
+	Arguments *argumentsView
+	Awaited   []awaited
+	Answer    *answerView
 	// Lookalikes holds the closest few of LookalikeCount.
 	Lookalikes     []lookalikeView
 	LookalikeCount int
@@ -37,10 +36,13 @@ type approvalView struct {
 	Draft, Error string
 }
 
+func (view *approvalView) writeLargePart(w io.Writer) { view.Arguments.write(w) }
+
 type lookalikeView struct {
 	*broker.Approval
 	Standing standing
-	// Differs names a few of the arguments that differ. It is empty for the same call.
+	Same     bool
+	// Differs names a few of the arguments that differ, where they are still kept.
 	Differs string
 }
 
@@ -137,7 +139,8 @@ func (p *Pages) advise(v *visit, view *approvalView) error {
 	lookalikes, count, err := p.opts.Broker.Lookalikes(v.r.Context(), v.session.Person, view.Approval)
 	view.LookalikeCount = count
 	for _, l := range lookalikes {
-		view.Lookalikes = append(view.Lookalikes, lookalikeView{l.Approval, standingOf(l.Status), rawjson.Cut(strings.Join(l.Differing, ", "), maxDiffers)})
+		differs := rawjson.Cut(strings.Join(l.Differing, ", "), maxDiffers)
+		view.Lookalikes = append(view.Lookalikes, lookalikeView{l.Approval, standingOf(l.Status), l.Same(), differs})
 	}
 	return err
 }
@@ -147,11 +150,13 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 	if err != nil {
 		return err
 	}
-	view := approvalView{Approval: a, Standing: standingOf(a.Status), Exact: markedLine(string(a.Args)), Draft: v.field("note")}
-	if view.Arguments, err = valueHTML(a.Args); err != nil {
-		return err
+	view := approvalView{Approval: a, Standing: standingOf(a.Status), Draft: v.field("note")}
+	if a.Args != nil {
+		view.Arguments, err = planArguments(a.Args)
+		if err != nil {
+			return err
+		}
 	}
-	view.Hidden = strings.Contains(string(view.Arguments), "<mark>")
 	switch a.Status {
 	case approval.Pending:
 		if err := p.advise(v, &view); err != nil {
@@ -160,7 +165,9 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 	case approval.Running:
 		v.w.Header().Set("Refresh", "1; url="+v.r.URL.EscapedPath())
 	case approval.OK, approval.Error, approval.Unknown:
-		view.Answer = answerOf(a.Result)
+		if err := p.showAnswer(v, &view); err != nil {
+			return err
+		}
 	default: // the call was not sent
 	}
 	p.render(v, p.outcome(v, failure, &view.Error), "approval", &view)
@@ -184,21 +191,37 @@ func awaitedBy(r *approval.Request) (list []awaited) {
 	return list
 }
 
-// answerOf returns nil for nil, which is what anyone but the requester gets.
-func answerOf(result *broker.Result) *answerView {
-	if result == nil {
+// showAnswer adds the call's result for its requester. One that is too large to show is not read.
+func (p *Pages) showAnswer(v *visit, view *approvalView) error {
+	if view.Mine && !view.Dropped && view.ResultSize > maxShownResult {
+		view.Answer = &answerView{TooLarge: true}
 		return nil
 	}
+	result, err := p.opts.Broker.ResultFor(v.r.Context(), view.Approval)
+	if result != nil && result.Reason != broker.ReasonDropped {
+		view.Answer = answerOf(result)
+	}
+	return err
+}
+
+func answerOf(result *broker.Result) *answerView {
 	body := result.ToolResult()
 	whole := body.JSON()
 	if len(whole) > maxShownResult {
 		return &answerView{TooLarge: true}
 	}
 	answer := &answerView{Whole: markedLine(string(whole))}
+	size := len(answer.Whole)
 	for _, raw := range rawjson.Elements(body.Get("content")) {
-		if block := rawjson.Fields(raw); block.Text("type") == "text" {
-			answer.Texts = append(answer.Texts, markedLines(block.Text("text")))
+		block := rawjson.Fields(raw)
+		if block.Text("type") == "text" {
+			text := markedLines(block.Text("text"))
+			answer.Texts = append(answer.Texts, text)
+			size += len(text)
 		}
+	}
+	if size > roomFor(len(whole)) {
+		return &answerView{TooLarge: true}
 	}
 	return answer
 }

@@ -131,7 +131,7 @@ func (p *Pages) auditCall(v *visit) error {
 			return err
 		}
 	}
-	if _, err := p.opts.Broker.Approval(v.r.Context(), person, id); err == nil {
+	if p.opts.Broker.CanSee(v.r.Context(), person, id) {
 		view.Request = approvalsPath + url.PathEscape(id)
 	}
 	p.render(v, http.StatusOK, "audit_call", view)

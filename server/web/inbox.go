@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"slices"
 
 	"gatehouse/broker"
 	"gatehouse/broker/approval"
@@ -32,23 +31,21 @@ func (p *Pages) inbox(v *visit) error {
 	mine := &inboxSection{ID: "for-you", Heading: "Waiting for you", Empty: "Nothing needs you. A call that a rule holds will appear here.", room: maxWaiting}
 	theirs := &inboxSection{ID: "for-others", Heading: "Waiting for others", room: maxWaiting}
 	past := &inboxSection{ID: "past", Heading: "In the last week", room: maxEnded}
-	var ended []*broker.Approval
-	for _, a := range p.opts.Broker.Approvals(v.session.Person) {
+	for _, a := range p.opts.Broker.OpenApprovals(v.session.Person) {
 		switch {
 		case a.CanDecide:
 			mine.add(a, standing{Label: "Review", Tone: "warn"})
 		case a.Status == approval.Pending:
 			theirs.add(a, standing{Label: "With others", Tone: "neutral"})
-		case a.Status == approval.Running:
-			past.add(a, standingOf(a.Status))
 		default:
-			ended = append(ended, a)
+			past.add(a, standingOf(a.Status))
 		}
 	}
-	slices.SortStableFunc(ended, func(a, b *broker.Approval) int { return b.Ended.Compare(a.Ended) })
+	ended, total := p.opts.Broker.EndedApprovals(v.session.Person, maxEnded)
 	for _, a := range ended {
 		past.add(a, standingOf(a.Status))
 	}
+	past.Total += total - len(ended)
 	p.render(v, http.StatusOK, "inbox", []*inboxSection{mine, theirs, past})
 	return nil
 }

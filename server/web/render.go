@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"html/template"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -42,15 +43,25 @@ func pageTemplates() map[string]lazyTemplate {
 
 func parsePage(name string) *template.Template {
 	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
-		"plain":    visible.Text,
-		"text":     markedLine,
-		"lines":    markedLines,
-		"person":   func(name string) template.HTML { return markedLine(strings.TrimPrefix(name, "user:")) },
-		"relative": humanize.Time,
-		"count":    func(n int) string { return humanize.Comma(int64(n)) },
-		"diff":     markedDiff,
+		"plain":     visible.Text,
+		"text":      markedLine,
+		"lines":     markedLines,
+		"person":    func(name string) template.HTML { return markedLine(strings.TrimPrefix(name, "user:")) },
+		"relative":  humanize.Time,
+		"count":     func(n int) string { return humanize.Comma(int64(n)) },
+		"diff":      markedDiff,
+		"largePart": func() template.HTML { return largePartMark },
 	}).ParseFS(files, "templates/layout.html", "templates/parts.html", name))
 }
+
+// A largeView has a part that may be too large to build in memory. Its template says {{largePart}} where that goes.
+type largeView interface {
+	// writeLargePart can fail only as its writer does.
+	writeLargePart(io.Writer)
+}
+
+// largePartMark cannot come from anyone's text, in which "<" is escaped.
+const largePartMark = "<!--large part-->"
 
 // render writes a whole page or none of it: nobody may decide on half a page.
 func (p *Pages) render(v *visit, status int, name string, view any) {
@@ -70,5 +81,13 @@ func (p *Pages) render(v *visit, status int, name string, view any) {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = page.WriteTo(v.w) // fails only when the browser has gone
+	// Writes fail only when the browser has gone.
+	large, isLarge := view.(largeView)
+	at := bytes.Index(page.Bytes(), []byte(largePartMark))
+	if isLarge && at >= 0 {
+		_, _ = v.w.Write(page.Next(at))
+		page.Next(len(largePartMark))
+		large.writeLargePart(v.w)
+	}
+	_, _ = page.WriteTo(v.w)
 }

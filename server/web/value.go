@@ -4,85 +4,97 @@ import (
 	"bytes"
 	"fmt"
 	"html/template"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// valueHTML lays out a JSON value for a person to read, leaving nothing out. It
-// walks the text itself, so keys keep their order and numbers their digits.
+// valueHTML lays out a short JSON value for a person to read. The result can be thirty times as long.
 func valueHTML(raw jsontext.Value) (template.HTML, error) {
 	var b strings.Builder
-	if err := writeValue(&b, jsontext.NewDecoder(bytes.NewBuffer(raw))); err != nil {
+	if err := newHTMLWriter(&b, math.MaxInt).value(newDecoder(raw)); err != nil {
 		return "", fmt.Errorf("laying out JSON: %w", err)
 	}
 	return template.HTML(b.String()), nil //nolint:gosec // all text goes through marked
 }
 
-func writeValue(b *strings.Builder, dec *jsontext.Decoder) error {
+// newDecoder reads in place. It keeps no list of an object's names, since a repeated one is simply shown twice.
+func newDecoder(raw jsontext.Value) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
+}
+
+// value lays out the next JSON value, leaving nothing out unless the writer stops. It
+// walks the text itself, so keys keep their order and numbers their digits.
+func (w *htmlWriter) value(dec *jsontext.Decoder) error {
 	token, err := dec.ReadToken()
 	if err != nil {
 		return err
 	}
 	switch token.Kind() {
 	case '{':
-		return writeMembers(b, dec)
+		return w.members(dec, func(int) error { return w.value(dec) })
 	case '[':
-		return writeElements(b, dec)
+		return w.elements(dec)
 	case '"':
-		writeString(b, token.String())
+		w.quoted(token.String())
 	case '0':
-		b.WriteString(`<span class="number">` + token.String() + `</span>`)
+		w.html(`<span class="number">` + token.String() + `</span>`)
 	default:
-		b.WriteString(`<span class="literal">` + token.String() + `</span>`)
+		w.html(`<span class="literal">` + token.String() + `</span>`)
 	}
 	return nil
 }
 
-// writeString boxes a text of several lines, so that its lines cannot pass for
-// other arguments.
-func writeString(b *strings.Builder, s string) {
-	class := "string"
+// quoted boxes a text of several lines, so that its lines cannot pass for other arguments.
+func (w *htmlWriter) quoted(s string) {
 	if strings.Contains(s, "\n") {
-		class = "string lines"
+		w.html(`<span class="string lines">"`)
+	} else {
+		w.html(`<span class="string">"`)
 	}
-	fmt.Fprintf(b, `<span class="%s">"%s"</span>`, class, markedLines(s))
+	w.marked(s, true)
+	w.html(`"</span>`)
 }
 
-func writeMembers(b *strings.Builder, dec *jsontext.Decoder) error {
-	return writeGroup(b, dec, '}', "dl", "empty object", func(int) error {
+// members writes the names of an object that has been opened, and has value read and write each one's value.
+func (w *htmlWriter) members(dec *jsontext.Decoder, value func(n int) error) error {
+	return w.group(dec, '}', "dl", "empty object", func(n int) error {
 		key, err := dec.ReadToken()
 		if err != nil {
 			return err
 		}
-		b.WriteString("<div><dt>" + string(markedLine(key.String())) + "</dt><dd>")
-		defer b.WriteString("</dd></div>")
-		return writeValue(b, dec)
+		w.html("<div><dt>")
+		w.marked(key.String(), false)
+		w.html("</dt><dd>")
+		defer w.html("</dd></div>")
+		return value(n)
 	})
 }
 
-func writeElements(b *strings.Builder, dec *jsontext.Decoder) error {
-	return writeGroup(b, dec, ']', "ol", "empty list", func(n int) error {
-		fmt.Fprintf(b, "<li><i>%d.</i>", n)
-		defer b.WriteString("</li>")
-		return writeValue(b, dec)
+func (w *htmlWriter) elements(dec *jsontext.Decoder) error {
+	return w.group(dec, ']', "ol", "empty list", func(n int) error {
+		w.html("<li><i>" + strconv.Itoa(n) + ".</i>")
+		defer w.html("</li>")
+		return w.value(dec)
 	})
 }
 
-// writeGroup writes the items of an object or a list, counted from one, and
-// reads its end.
-func writeGroup(b *strings.Builder, dec *jsontext.Decoder, end jsontext.Kind, tag, empty string, item func(n int) error) error {
+// group writes the items of an object or a list, counted from one, and reads its end.
+func (w *htmlWriter) group(dec *jsontext.Decoder, end jsontext.Kind, tag, empty string, item func(n int) error) error {
 	if dec.PeekKind() == end {
-		b.WriteString(`<span class="literal">` + empty + `</span>`)
-	} else {
-		b.WriteString("<" + tag + ">")
-		for n := 1; dec.PeekKind() != end; n++ {
-			if err := item(n); err != nil {
-				return err
-			}
-		}
-		b.WriteString("</" + tag + ">")
+		w.html(`<span class="literal">` + empty + `</span>`)
+		_, err := dec.ReadToken()
+		return err
 	}
+	w.html("<" + tag + ">")
+	for n := 1; dec.PeekKind() != end; n++ {
+		if err := item(n); err != nil || w.stopped() {
+			return err
+		}
+	}
+	w.html("</" + tag + ">")
 	_, err := dec.ReadToken()
 	return err
 }
