@@ -66,8 +66,9 @@ type Changes struct {
 }
 
 // Store is safe for concurrent use. A write that fails with anything but
-// ErrConflict may or may not have taken effect. For a store that is a server,
-// "on disk" is as far as that server's own settings put it there.
+// ErrConflict or ErrFull may or may not have taken effect. For a store that is a server,
+// "on disk" is as far as that server's own settings put it there. A full store
+// still deletes and trims, and takes the writes whose [Need] is not ordinary.
 type Store interface {
 	// Get returns a record or ErrNotFound.
 	Get(ctx context.Context, kind, key string) (Record, error)
@@ -116,6 +117,8 @@ type Store interface {
 	// zero once the ttl of the Add that began it has passed.
 	Add(ctx context.Context, counter string, n int64, ttl time.Duration) (int64, error)
 
+	// Space measures the store's room. A full store that has room again takes writes from then on.
+	Space(ctx context.Context) (Space, error)
 	// Ping reports whether the store answers.
 	Ping(ctx context.Context) error
 	Close() error

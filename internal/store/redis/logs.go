@@ -26,7 +26,7 @@ func logKeys(log string) []string {
 }
 
 var (
-	appendScript = goredis.NewScript(`
+	appendScript = goredis.NewScript(pastLimit + `
 if (redis.call('GET', KEYS[2]) or 0) + 1 ~= tonumber(ARGV[1]) then return 0 end
 redis.call('XADD', KEYS[1], ARGV[1] .. '-0', 'data', ARGV[2])
 redis.call('SET', KEYS[2], ARGV[1])
@@ -59,10 +59,10 @@ return {last - redis.call('XLEN', KEYS[1]) + 1, last}`)
 // Append implements store.Store. After a log's first block it takes one round trip.
 func (s *Store) Append(ctx context.Context, log string, b store.Block) (err error) {
 	if b.Position == 1 {
-		err = s.write(ctx, enlistScript, []string{logsKey}, log)
+		err = s.write(ctx, enlistScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
 	}
 	if err == nil {
-		err = s.write(ctx, appendScript, logKeys(log), b.Position, b.Data)
+		err = s.write(ctx, appendScript, logKeys(log), b.Position, b.Data, mayPassLimit(store.NeedOf(ctx)))
 	}
 	if err != nil {
 		return fmt.Errorf("append to %s: %w", log, err)
@@ -72,7 +72,7 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) (err erro
 
 // Begin implements store.Store.
 func (s *Store) Begin(ctx context.Context, log string, position int64) error {
-	err := s.write(ctx, enlistScript, []string{logsKey}, log)
+	err := s.write(ctx, enlistScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
 	if err == nil {
 		err = s.write(ctx, beginScript, logKeys(log), position-1)
 	}

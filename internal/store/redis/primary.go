@@ -39,6 +39,8 @@ type primary struct {
 type finding struct {
 	replicas int
 	err      error
+	// full is no error, since the writes that make room must still be sent.
+	full bool
 }
 
 func (s *Store) primary(c *goredis.Client) *primary {
@@ -76,7 +78,7 @@ func (p *primary) inspect(ctx context.Context) *finding {
 }
 
 func (p *primary) judge(info info, now time.Time) *finding {
-	found := &finding{replicas: info.replicas(), err: info.unfit()}
+	found := &finding{replicas: info.replicas(), err: info.unfit(), full: info.space().Full}
 	if info["master_replid"] != p.history {
 		p.history, p.followed = info["master_replid"], time.Time{}
 	}
@@ -138,8 +140,6 @@ func (i info) unfit() error {
 		return errors.New("this Redis cannot write its append-only file: free space on its disk")
 	case i["min_slaves_good_slaves"] == "0":
 		return errors.New("this Redis takes no write without a replica (min-replicas-to-write): bring a replica back")
-	case i.number("maxmemory") > 0 && i.number("used_memory") > i.number("maxmemory"):
-		return errors.New("this Redis is out of memory: raise its maxmemory")
 	}
 	policy := i["maxmemory_policy"]
 	if policy != "noeviction" && policy != "" {
@@ -181,7 +181,11 @@ func (s *Store) Ping(ctx context.Context) error {
 		if _, err := s.primary(c).standing(ctx); err != nil {
 			return err
 		}
-		return s.primary(c).inspect(ctx).err
+		found := s.primary(c).inspect(ctx)
+		if found.err == nil && found.full {
+			return errOutOfMemory
+		}
+		return found.err
 	})
 }
 

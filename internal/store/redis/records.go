@@ -65,7 +65,7 @@ end
 return found`)
 
 	// Versions follow the clock, so one that a crash has lost is not given again.
-	putScript = goredis.NewScript(recordsPrelude + `
+	putScript = goredis.NewScript(pastLimit + recordsPrelude + `
 local key, expected, expires, value = unpack(ARGV)
 if select(2, live(key)) ~= expected then return 0 end
 local at = string.format('%.0f', math.max((redis.call('GET', version) or 0) + 1, time[1] * 1000000 + time[2]))
@@ -86,7 +86,9 @@ local expired = redis.call('ZRANGEBYSCORE', expiry, '-inf', now, 'LIMIT', 0, ARG
 for _, key in ipairs(expired) do remove(key) end
 return #expired`)
 
+	// A counter has an expiry, so a PEXPIRE that changes nothing takes the place of pastLimit.
 	addScript = goredis.NewScript(`
+if ARGV[3] == '1' then redis.call('PEXPIRE', KEYS[1], math.max(redis.call('PTTL', KEYS[1]), 1)) end
 local sum = redis.call('INCRBY', KEYS[1], ARGV[1])
 if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 return sum`)
@@ -145,8 +147,9 @@ func (s *Store) Kinds(ctx context.Context) ([]string, error) {
 
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
+	pass := mayPassLimit(store.NeedToPut(ctx, r))
 	if _, ok := s.listed.Load(kind); !ok {
-		if err := s.write(ctx, enlistScript, []string{kindsKey}, kind); err != nil {
+		if err := s.write(ctx, enlistScript, []string{kindsKey}, kind, pass); err != nil {
 			return fmt.Errorf("write a %s record: %w", kind, err)
 		}
 		s.listed.Store(kind, true)
@@ -155,7 +158,7 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 	if !r.Expires.IsZero() {
 		expires = max(r.Expires.UnixMilli(), 1)
 	}
-	return s.swap(ctx, kind, putScript, r.Key, r.Version, expires, r.Value)
+	return s.swap(ctx, kind, putScript, r.Key, r.Version, expires, r.Value, pass)
 }
 
 // Delete implements store.Store.
@@ -204,9 +207,10 @@ func (s *Store) Changes(ctx context.Context, kind, since string) (changes store.
 
 // Add implements store.Store.
 func (s *Store) Add(ctx context.Context, counter string, n int64, ttl time.Duration) (int64, error) {
-	sum, err := s.run(ctx, addScript, []string{namespace + "counter:" + counter}, n, ttl.Milliseconds()).Int64()
+	keys := []string{namespace + "counter:" + counter}
+	sum, err := s.run(ctx, addScript, keys, n, ttl.Milliseconds(), mayPassLimit(store.NeedOf(ctx))).Int64()
 	if err != nil {
-		return 0, fmt.Errorf("add to a counter: %w", err)
+		return 0, fmt.Errorf("add to a counter: %w", s.noteRefusal(err))
 	}
 	return sum, nil
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -49,6 +50,8 @@ type Store struct {
 	primaries sync.Map
 	// listed holds the kinds that this process has entered in kindsKey.
 	listed sync.Map
+	// outOfMemory is set from a refusal for want of memory until Space finds room.
+	outOfMemory atomic.Bool
 
 	topics  store.Topics
 	channel string
@@ -85,7 +88,7 @@ func (s *Store) open(ctx, life context.Context, options *goredis.UniversalOption
 	if err := s.connect(ctx, options); err != nil {
 		return err
 	}
-	if err := s.Ping(ctx); err != nil {
+	if err := s.Ping(ctx); err != nil && !errors.Is(err, store.ErrFull) { // Archiving, the way out, needs the store open.
 		return err
 	}
 	if err := s.raiseFormat(ctx); err != nil {

@@ -58,7 +58,7 @@ func (s *Store) run(ctx context.Context, script *goredis.Script, keys []string, 
 // write runs a script that answers 0 for a conflict, and waits in the same round
 // trip until the primary's replicas have what it wrote.
 func (s *Store) write(ctx context.Context, script *goredis.Script, keys []string, args ...any) error {
-	return s.on(ctx, keys[0], func(c *goredis.Client) error {
+	err := s.on(ctx, keys[0], func(c *goredis.Client) error {
 		replicas, err := s.primary(c).standing(ctx)
 		if err != nil {
 			return err
@@ -69,6 +69,7 @@ func (s *Store) write(ctx context.Context, script *goredis.Script, keys []string
 		}
 		return err
 	})
+	return s.noteRefusal(err)
 }
 
 func confirmed(ctx context.Context, c *goredis.Client, replicas int, send func(goredis.Scripter) *goredis.Cmd) error {
@@ -98,7 +99,7 @@ func outcome(reply *goredis.Cmd) error {
 	return err
 }
 
-var enlistScript = goredis.NewScript(`redis.call('SADD', KEYS[1], ARGV[1]) return 1`)
+var enlistScript = goredis.NewScript(pastLimit + `redis.call('SADD', KEYS[1], ARGV[1]) return 1`)
 
 // members returns, in order, the names that enlistScript has entered in a set.
 func (s *Store) members(ctx context.Context, set string) (names []string, err error) {

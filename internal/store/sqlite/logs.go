@@ -16,7 +16,8 @@ const (
 	// readBytes is the size past which Read takes no further block.
 	readBytes = 256 << 10
 	// trimBatch is how many blocks are removed for each hold of the write lock.
-	trimBatch = 256
+	// It is few enough that the pages which they change fit in the smallest reserve.
+	trimBatch = 64
 )
 
 // Append implements store.Store.
@@ -112,8 +113,9 @@ func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent
 	return extents, nil
 }
 
-// Trim implements store.Store. SQLite reuses the space, and the file does not shrink.
+// Trim implements store.Store. SQLite reuses the space, and the file shrinks where the disk needs that.
 func (s *Store) Trim(ctx context.Context, log string, through int64) error {
+	ctx = store.WithNeed(ctx, store.Recovery)
 	var base int64
 	err := s.write(ctx, func(ctx context.Context) error {
 		tail, err := s.tail(ctx, log)
@@ -125,11 +127,14 @@ func (s *Store) Trim(ctx context.Context, log string, through int64) error {
 		return err
 	})
 	for removed := int64(trimBatch); err == nil && removed == trimBatch; {
-		removed, err = s.exec(ctx, `DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?)`,
+		removed, err = s.exec(ctx,
+			`DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?)`,
 			base+1, base+through, trimBatch)
+		s.shrink(ctx) // SQLite searches all unused pages for each that it moves, so they must not pile up.
 	}
 	if err != nil {
 		return fmt.Errorf("trim %s: %w", log, err)
 	}
+	s.afterTrim(context.WithoutCancel(ctx))
 	return nil
 }

@@ -95,6 +95,10 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 	if !r.Expires.IsZero() {
 		expires = r.Expires.UnixMilli()
 	}
+	if err := s.admit(ctx, len(r.Value)); err != nil {
+		return fmt.Errorf("write a %s record: %w", kind, err)
+	}
+	ctx = store.WithNeed(ctx, store.NeedToPut(ctx, r))
 	return s.swap(ctx, kind, `INSERT OR REPLACE INTO records (kind, key, value, expires) SELECT ?1, ?2, ?3, ?4
 		WHERE ?5 = coalesce((SELECT version FROM records WHERE kind = ?1 AND key = ?2 AND expires > ?6), 0)`,
 		kind, r.Key, r.Value, expires, r.Version, now())
@@ -102,6 +106,7 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, kind, key string, version int64) error {
+	ctx = store.WithNeed(ctx, max(store.NeedOf(ctx), store.Urgent))
 	return s.swap(ctx, kind, `DELETE FROM records WHERE kind = ? AND key = ? AND version = ? AND expires > ?`,
 		kind, key, version, now())
 }
@@ -150,6 +155,7 @@ func (s *Store) Add(ctx context.Context, counter string, n int64, ttl time.Durat
 
 func (s *Store) maintain(ctx context.Context) {
 	sweep := time.Tick(sweepEvery)
+	measure := time.Tick(measureEvery)
 	for {
 		select {
 		case <-ctx.Done():
@@ -158,6 +164,9 @@ func (s *Store) maintain(ctx context.Context) {
 			s.sweep(ctx)
 		case <-s.wal.due:
 			s.moveWAL(ctx)
+			_, _ = s.Space(ctx)
+		case <-measure:
+			_, _ = s.Space(ctx)
 		}
 	}
 }
@@ -165,6 +174,7 @@ func (s *Store) maintain(ctx context.Context) {
 // sweep frees the space of what has expired. Reads ignore it already, so what
 // fails here can wait for the next sweep.
 func (s *Store) sweep(ctx context.Context) {
+	ctx = store.WithNeed(ctx, store.Urgent)
 	for _, statement := range []string{
 		`DELETE FROM records WHERE version IN (SELECT version FROM records WHERE expires <= ? LIMIT ?)`,
 		`DELETE FROM counters WHERE name IN (SELECT name FROM counters WHERE expires <= ? LIMIT ?)`,

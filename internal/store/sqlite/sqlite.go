@@ -14,8 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	_ "modernc.org/sqlite" // the database/sql driver
-
+	"gatehouse/internal/disk"
 	"gatehouse/internal/store"
 )
 
@@ -50,6 +49,7 @@ type Store struct {
 	writer      *sql.Conn
 	insertBlock *sql.Stmt
 	tails       map[string]int64 // by log, the id of its last block
+	room        room
 
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
@@ -64,7 +64,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the store in %s: %w", dir, err)
 	}
-	s := &Store{tails: map[string]int64{}}
+	s := &Store{tails: map[string]int64{}, room: room{path: path, reserve: disk.ReserveIn(filepath.Dir(path))}}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	if err := s.open(ctx, path); err != nil {
@@ -79,7 +79,9 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if err := createPrivately(path); err != nil {
 		return err
 	}
-	if s.db, err = sql.Open("sqlite", address(path)); err != nil {
+	s.room.beforeOpen()
+	diskSize := s.room.measureDisk().Total
+	if s.db, err = sql.Open("sqlite", address(path, walLimit(diskSize))); err != nil {
 		return err
 	}
 	s.db.SetMaxOpenConns(connections)
@@ -93,8 +95,10 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if s.insertBlock, err = s.writer.PrepareContext(ctx, `INSERT INTO blocks VALUES (?, ?)`); err != nil {
 		return err
 	}
-	s.wal, err = openWAL(path + "-wal")
-	return err
+	if s.wal, err = openWAL(path+"-wal", walLimit(diskSize)); err != nil {
+		return err
+	}
+	return nil
 }
 
 // createPrivately makes the file before SQLite does, which gives its side files
@@ -114,14 +118,14 @@ func createPrivately(path string) error {
 }
 
 // address is the file's URI, with settings that change nothing in the file.
-func address(path string) string {
+func address(path string, walLimit int64) string {
 	settings := url.Values{"_pragma": {
 		"busy_timeout(5000)",
 		"synchronous(NORMAL)", // commits are put on disk by wal.sync
 		"checkpoint_fullfsync(ON)",
 		"cache_size(-128)", // in KiB; the system caches the file too
-		"wal_autocheckpoint(" + checkpointPages + ")",
-		"journal_size_limit(33554432)",
+		fmt.Sprintf("wal_autocheckpoint(%d)", walLimit/pageSize),
+		fmt.Sprintf("journal_size_limit(%d)", 2*walLimit),
 	}}
 	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/") // C:/x is /C:/x in a URI
 	return (&url.URL{Scheme: "file", Path: rooted, RawQuery: settings.Encode()}).String()
@@ -136,6 +140,9 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 		return err
 	}
 	script := `PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_schema;` // the read opens the WAL
+	if format == 0 {
+		script = `PRAGMA auto_vacuum = INCREMENTAL;` + script // It can be chosen only before the first table.
+	}
 	if format < store.Format {
 		var tables string // They are the same in every format, so only a new store needs them.
 		if format == 0 {
@@ -155,7 +162,7 @@ func (s *Store) write(ctx context.Context, f func(ctx context.Context) error) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return f(context.WithoutCancel(ctx))
+	return s.writeWithRoom(context.WithoutCancel(ctx), f)
 }
 
 // Publish implements store.Store. Subscribers have run when it returns.

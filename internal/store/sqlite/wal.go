@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"gatehouse/internal/store"
 )
 
 // wal puts commits on disk by syncing SQLite's write-ahead log from outside.
@@ -17,27 +19,39 @@ type wal struct {
 	file  *os.File
 	begun atomic.Int64 // syncs begun
 
+	moving sync.Mutex // held for a checkpoint, because SQLite refuses a second one at once
+
 	mu     sync.Mutex
 	done   int64 // the number of the last sync that succeeded
 	failed bool
 
 	// unmoved is about how many bytes were appended since due was last signalled. The write lock guards it.
 	unmoved int
-	due     chan struct{}
+	// moveAt is moveEvery, or less where the log must stay short.
+	moveAt int
+	due    chan struct{}
 }
 
 // SQLite moves the write-ahead log into the database in the commit that makes it
-// checkpointPages long, and every call waits. Moving each moveEvery bytes in the
+// walLimit long, and every call waits. Moving each moveEvery bytes in the
 // background leaves little for that commit to do.
 const (
-	checkpointPages = "4000"
-	moveEvery       = 2 << 20
-	pageSize        = 4096
+	longestWAL = 4000 * pageSize
+	moveEvery  = 2 << 20
+	pageSize   = 4096
 )
+
+// walLimit is the length that the write-ahead log may reach on a disk of that size, which is zero if it is not known.
+func walLimit(diskSize int64) int64 {
+	if diskSize == 0 {
+		return longestWAL
+	}
+	return min(longestWAL, diskSize/16)
+}
 
 // grew notes an append, which rewrites about two pages beside its own.
 func (w *wal) grew(bytes int) {
-	if w.unmoved += bytes + 2*pageSize; w.unmoved < moveEvery {
+	if w.unmoved += bytes + 2*pageSize; w.unmoved < w.moveAt {
 		return
 	}
 	w.unmoved = 0
@@ -49,15 +63,17 @@ func (w *wal) grew(bytes int) {
 
 // moveWAL holds up no writer. What it fails to move is left for SQLite.
 func (s *Store) moveWAL(ctx context.Context) {
+	s.wal.moving.Lock()
+	defer s.wal.moving.Unlock()
 	_, _ = s.db.ExecContext(context.WithoutCancel(ctx), `PRAGMA wal_checkpoint(PASSIVE)`)
 }
 
-func openWAL(path string) (*wal, error) {
+func openWAL(path string, limit int64) (*wal, error) {
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
-	return &wal{file: f, due: make(chan struct{}, 1)}, nil
+	return &wal{file: f, moveAt: int(min(moveEvery, limit/2)), due: make(chan struct{}, 1)}, nil
 }
 
 // Sync implements store.Store. Concurrent callers share one sync.
@@ -73,7 +89,7 @@ func (s *Store) Sync(ctx context.Context) error {
 	var err error
 	if w.failed {
 		// A failed sync may have dropped pages that later ones will not retry.
-		err = s.write(context.WithoutCancel(ctx), s.emptyWAL)
+		err = s.write(store.WithNeed(context.WithoutCancel(ctx), store.Urgent), s.emptyWAL)
 	} else {
 		err = w.file.Sync()
 	}
@@ -85,9 +101,16 @@ func (s *Store) Sync(ctx context.Context) error {
 }
 
 // emptyWAL moves every commit into the database file and syncs that.
-func (s *Store) emptyWAL(ctx context.Context) error {
+func (s *Store) emptyWAL(ctx context.Context) error { return s.checkpoint(ctx, "TRUNCATE") }
+
+// restartWAL is emptyWAL, but the log keeps its room on the disk for the next commits. It reports whether it succeeded.
+func (s *Store) restartWAL(ctx context.Context) bool { return s.checkpoint(ctx, "RESTART") == nil }
+
+func (s *Store) checkpoint(ctx context.Context, mode string) error {
+	s.wal.moving.Lock()
+	defer s.wal.moving.Unlock()
 	var busy, frames, moved int
-	err := s.writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+	err := s.writer.QueryRowContext(ctx, "PRAGMA wal_checkpoint("+mode+")").Scan(&busy, &frames, &moved)
 	if err == nil && busy != 0 {
 		return errors.New("another program is using the database")
 	}
