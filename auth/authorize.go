@@ -111,6 +111,10 @@ type Choice struct {
 // Approve records a person's consent and returns the URL that gives the client its code.
 func (s *Service) Approve(ctx context.Context, a *Authorization, person *policy.Caller, choice Choice) (string, error) {
 	t := Token{ID: newID(), Kind: ClientToken, Name: a.ClientName, Audience: API, CreatedBy: person.Name(), Created: time.Now().UTC()}
+	// The client is stored under a hash of its id. Its name and redirects are in that, the grant and two records.
+	if err := s.admitGrant(person, 4*len(a.ClientName+strings.Join(a.client.RedirectURIs, ""))); err != nil {
+		return "", err
+	}
 	if a.CommandLine() {
 		if len(s.Projects(person)) == 0 {
 			return "", errNoProject(person)
@@ -144,7 +148,7 @@ func (s *Service) Approve(ctx context.Context, a *Authorization, person *policy.
 // person is nil, and nothing is recorded, if they have not signed in.
 func (s *Service) Deny(a *Authorization, person *policy.Caller) (_ string, err error) {
 	if person != nil {
-		err = s.record(audit.Event{
+		err = s.audit.FailedAttempt(audit.Event{
 			Kind: "consent_denied", Actor: person.Name(), Client: a.ClientName,
 			Detail: map[string]string{"redirect_uri": a.redirectURI},
 		})

@@ -19,6 +19,8 @@ const CallbackPath = "/signin/oidc/callback"
 const (
 	attemptTTL = 15 * time.Minute
 	maxNext    = 2 * maxClientID
+	// shortNext is enough for a page of the console. A full store lets only such a sign-in use its reserve.
+	shortNext = 256
 )
 
 // attempt is a sign-in that has left for the provider. Its key is the hash of its
@@ -62,6 +64,9 @@ func (s *Service) leave(ctx context.Context, browser string, a attempt) (string,
 	if err != nil {
 		return "", s.providerFailed(err)
 	}
+	if len(a.Next) <= shortNext {
+		ctx = store.WithNeed(ctx, store.Urgent)
+	}
 	if err := s.attempts.Create(ctx, hash(state+" "+browser), a, time.Now().Add(attemptTTL)); err != nil {
 		return "", fmt.Errorf("saving a sign-in: %w", err)
 	}
@@ -97,7 +102,7 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 	}
 	if errors.Is(err, ErrForbidden) {
 		detail := map[string]string{"address": s.opts.ClientAddr(r).String(), "method": "oidc", "reason": err.Error()}
-		if err := s.record(audit.Event{Kind: "sign_in_failed", Detail: detail}); err != nil {
+		if err := s.audit.FailedAttempt(audit.Event{Kind: "sign_in_failed", Detail: detail}); err != nil {
 			return nil, a.Next, err
 		}
 	}

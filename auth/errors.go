@@ -3,6 +3,9 @@ package auth
 import (
 	"errors"
 	"net/http"
+
+	"gatehouse/internal/audit"
+	"gatehouse/internal/store"
 )
 
 // The kinds of refusal. An error that matches one of them under [errors.Is] has
@@ -29,9 +32,9 @@ func Status(err error) int {
 		return http.StatusForbidden
 	case errors.Is(err, ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, ErrThrottled):
+	case errors.Is(err, ErrThrottled), errors.Is(err, audit.ErrAllowance):
 		return http.StatusTooManyRequests
-	case errors.Is(err, ErrUnavailable):
+	case errors.Is(err, ErrUnavailable), errors.Is(err, store.ErrFull):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError

@@ -194,8 +194,8 @@ func (s *Service) saveGrant(ctx context.Context, kind string, by *policy.Caller,
 		return errEnded()
 	}
 	g.Epoch = by.Epoch
-	if err := s.record(g.event(kind, by.Name())); err != nil {
-		return err
+	if err := s.audit.EventAhead(ctx, g.event(kind, by.Name())); err != nil {
+		return fmt.Errorf("recording %s: %w", kind, err)
 	}
 	if err := s.grants.Create(ctx, g.Token.ID, *g, expires); err != nil {
 		return fmt.Errorf("saving a token: %w", err)

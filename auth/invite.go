@@ -76,6 +76,11 @@ func (s *Service) Invite(ctx context.Context, by *policy.Caller, email string) (
 	if email, err = parseEmail(email); err != nil {
 		return link, err
 	}
+	if !by.Owner {
+		if err := s.audit.Admit(by.Name(), grantCost); err != nil {
+			return link, err
+		}
+	}
 	fresh := user{ID: userPrefix + newID(), Email: email, Invited: true, Pending: true, Created: time.Now().UTC()}
 	if known, err := s.userByEmail(ctx, email); err != nil {
 		return link, err

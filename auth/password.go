@@ -88,6 +88,9 @@ func (s *Service) ChangePassword(r *http.Request, person *policy.Caller, old, pa
 	if err != nil {
 		return nil, err
 	}
+	if err := s.admitSession(person); err != nil {
+		return nil, err
+	}
 	return s.setPassword(r.Context(), person.User, password, "password_changed", func(u *user) error {
 		if u.salt() != checked.salt() {
 			return wrong

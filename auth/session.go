@@ -45,6 +45,9 @@ func (u *user) salt() string {
 
 // enter records a sign-in and gives the browser its session.
 func (s *Service) enter(r *http.Request, u *user, method string, current *Session) (*Session, error) {
+	if err := s.admitSession(u.caller()); err != nil {
+		return nil, err
+	}
 	ctx, detail := r.Context(), map[string]string{"address": s.opts.ClientAddr(r).String(), "method": method}
 	if err := s.record(audit.Event{Kind: "sign_in", Actor: u.caller().Name(), Detail: detail}); err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func (s *Service) enter(r *http.Request, u *user, method string, current *Sessio
 func (s *Service) startSession(ctx context.Context, u *user) (*Session, error) {
 	started := &Session{Secret: randomSecret(), Person: u.caller(), Expires: time.Now().Add(sessionTTL), salt: u.salt()}
 	stored := session{User: u.ID, Salt: u.salt(), Expires: started.Expires}
-	if err := s.sessions.Create(ctx, hash(started.Secret), stored, started.Expires); err != nil {
+	if err := s.sessions.Create(store.WithNeed(ctx, store.Urgent), hash(started.Secret), stored, started.Expires); err != nil {
 		return nil, fmt.Errorf("saving a session: %w", err)
 	}
 	return started, nil

@@ -10,6 +10,7 @@ import (
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/store"
 )
 
 // Failed sign-ins allowed in a window. The tightest limit is on an email from
@@ -39,6 +40,7 @@ func (s *Service) SignIn(r *http.Request, email, password string, current *Sessi
 }
 
 func (s *Service) checkPassword(ctx context.Context, addr netip.Addr, email, password string) (*user, error) {
+	ctx = store.WithNeed(ctx, store.Urgent) // A full store must let people in, and still count their failures.
 	// Keyed, because people do type their password into the email field.
 	emailKey := s.key.Digest("auth.failures", []byte(email))
 	counters := []failureCounter{
@@ -63,7 +65,7 @@ func (s *Service) checkPassword(ctx context.Context, addr netip.Addr, email, pas
 		if u != nil {
 			event.Actor = u.caller().Name()
 		}
-		if err := s.record(event); err != nil {
+		if err := s.audit.FailedAttempt(event); err != nil {
 			return nil, err
 		}
 	}

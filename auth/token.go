@@ -89,6 +89,9 @@ func (s *Service) CreateToken(ctx context.Context, by *policy.Caller, req TokenR
 	if req.TTL > 0 {
 		t.Expires = t.Created.Add(req.TTL)
 	}
+	if err := s.admitGrant(by, 3*len(t.Name)); err != nil { // The name is in the token and in two records.
+		return Token{}, "", err
+	}
 	secret = formatToken(string(t.Kind), t.ID, randomSecret())
 	if err := s.saveGrant(ctx, "token_created", by, &grant{Token: t, User: holder, Invitee: invitee, Hash: hash(secret)}, t.Expires); err != nil {
 		return Token{}, "", err

@@ -127,6 +127,9 @@ func (b *Broker) ChangeAccount(ctx context.Context, caller *policy.Caller, proje
 	if err := c.checkChange(scope, &change); err != nil {
 		return AccountInfo{}, err
 	}
+	if err := b.admitAccountChange(caller, 0); err != nil {
+		return AccountInfo{}, err
+	}
 	a, err := b.accounts.Change(ctx, scope, id, change)
 	if err != nil {
 		return AccountInfo{}, worded(err)

@@ -137,7 +137,7 @@ func (b *Broker) Call(ctx context.Context, caller *policy.Caller, req *Request) 
 	defer b.room.free(there[:])
 
 	if err := b.audit.Record(c.record(nil), c.item.Risk != policy.Read); err != nil {
-		return c.unrecorded(err)
+		return c.refuseUnrecorded(err)
 	}
 	result = c.send(ctx)
 	c.recordOutcome(result)
@@ -172,7 +172,11 @@ func (c *call) judge() *Result {
 
 // refuse records a refusal. It stands even if the record cannot be written.
 func (c *call) refuse(refusal *Result) *Result {
-	if err := c.broker.audit.Record(c.record(refusal), false); err != nil {
+	err := c.broker.audit.Record(c.record(refusal), false)
+	if surelyUnrecorded(err) {
+		return c.refuseInBulk(refusal)
+	}
+	if err != nil {
 		c.broker.opts.Log.Error().Err(err).Str("execution_id", c.id).Msg("could not record a refused call")
 	}
 	return refusal

@@ -150,6 +150,9 @@ func (b *Broker) Connect(ctx context.Context, caller *policy.Caller, projectName
 }
 
 func (b *Broker) fill(ctx context.Context, caller *policy.Caller, s slot) (AccountInfo, error) {
+	if err := b.admitAccountChange(caller, len(s.Secret.Value)); err != nil {
+		return AccountInfo{}, err
+	}
 	a, err := b.accounts.Connect(ctx, s.scope, s.Connection)
 	if err != nil {
 		return AccountInfo{}, s.refusal(err)

@@ -48,8 +48,9 @@ func (c *call) hold(ctx context.Context) *Result {
 		if limited != nil {
 			return errLimited
 		}
-		recorded = true
-		return c.broker.audit.Record(c.record(c.broker.pending(request)), true)
+		err := c.broker.audit.Record(c.record(c.broker.pending(request)), true)
+		recorded = !surelyUnrecorded(err)
+		return err
 	})
 	switch {
 	case limited != nil:
@@ -63,10 +64,10 @@ func (c *call) hold(ctx context.Context) *Result {
 		c.uncount()
 		c.recordOutcome(refusal)
 		return refusal
+	case err != nil && !recorded:
+		return c.refuseUnrecorded(err)
 	case err != nil:
-		if recorded {
-			c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: string(StatusError), Reason: ReasonStore})
-		}
+		c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: string(StatusError), Reason: ReasonStore})
 		return c.unrecorded(err)
 	case standing.ID == c.id:
 		c.broker.approvals.Sketch(c.id, c.args) // so that no page has to unseal the call to compare it

@@ -77,7 +77,13 @@ func (c *call) limitedBy() *project {
 		return c.project
 	}
 	// Naming a project that is not there must not be a way around the limits.
-	return c.broker.project(c.caller.Project)
+	if own := c.broker.project(c.caller.Project); own != nil {
+		return own
+	}
+	if open := c.broker.Reachable(c.caller); len(open) > 0 { // A token from `login` has no project of its own.
+		return c.broker.project(open[0])
+	}
+	return nil
 }
 
 // bucketOf returns the bucket that the call draws from, with its key. It is nil unless the limit is short and covers the call.

@@ -75,6 +75,9 @@ func (b *Broker) BeginLogin(ctx context.Context, caller *policy.Caller, projectN
 	if !account.TakesOAuth(s.Connector) {
 		return "", errkind.Errorf(ErrInvalid, "%s takes a key or a password, and has no sign-in", slug)
 	}
+	if err := b.admitAccountChange(caller, 0); err != nil {
+		return "", err
+	}
 	start := oauth.Start{Browser: browser}
 	note := loginNote{Connection: conn}
 	if s.replaced != nil {

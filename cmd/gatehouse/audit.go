@@ -144,6 +144,10 @@ func describeStory(s *sheet, story audit.Story) {
 
 // argumentsNote says how a record's arguments differ from those that were sent, or is "".
 func argumentsNote(e *audit.Entry) string {
+	if e.ArgumentsOmitted {
+		return aside(fmt.Sprintf("only the digest of these %d bytes was kept: the caller had used up the day's room in the log",
+			e.ArgumentsBytes))
+	}
 	var notes []string
 	if e.ArgumentsInvalid {
 		notes = append(notes, "not a JSON object, so left out")

@@ -202,6 +202,7 @@ type Trimmed struct {
 // as the work of actor. If it is interrupted, the log still verifies, and Trim
 // with the same archive finishes.
 func (l *Log) Trim(ctx context.Context, archive io.Reader, actor string) (Trimmed, error) {
+	ctx = store.WithNeed(ctx, store.Recovery)
 	v := &verifier{Verification: Verification{Archives: archive}, log: l}
 	if err := v.checkArchives(ctx); err != nil {
 		return Trimmed{}, err
@@ -219,7 +220,7 @@ func (l *Log) Trim(ctx context.Context, archive io.Reader, actor string) (Trimme
 		for _, p := range v.parts {
 			chains = append(chains, fmt.Sprintf("%s through %d", p.Chain, p.Through.Seq))
 		}
-		err = l.Event(Event{Kind: "audit_archived", Actor: actor, Detail: map[string]string{
+		err = l.EventAhead(ctx, Event{Kind: "audit_archived", Actor: actor, Detail: map[string]string{
 			"records": strconv.FormatInt(done.Removed, 10), "chains": strings.Join(chains, ", "),
 		}})
 	}

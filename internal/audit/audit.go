@@ -82,6 +82,8 @@ type Log struct {
 	// keeper is nil if no head is kept outside the store. ChainSuffix ends the id of each chain.
 	keeper      *headKeeper
 	chainSuffix string
+	allowances  Allowances
+	meter       *meter
 
 	flushing sync.Mutex // held while late outcomes are copied
 
@@ -124,8 +126,9 @@ type Options struct {
 	// Shared says that replicas write to the store too. A new one has no files yet, which is no fault.
 	Shared bool
 	// Restored says that the store was just filled from a backup, so that every head kept until now is void.
-	Restored bool
-	Secrets  Finder
+	Restored   bool
+	Secrets    Finder
+	Allowances Allowances
 }
 
 // OpenWithHead is Open for a log whose head is kept outside the store. It opens one that
@@ -133,6 +136,7 @@ type Options struct {
 func OpenWithHead(ctx context.Context, s store.Store, k *seal.Key, log zerolog.Logger, opts Options) (*Log, error) {
 	l := newLog(s, k, log)
 	l.secrets = opts.Secrets
+	l.allowances = opts.Allowances.orDefaults()
 	if err := l.beginKeeping(ctx, opts); err != nil {
 		return nil, fmt.Errorf("open the audit log: %w", err)
 	}
@@ -141,6 +145,8 @@ func OpenWithHead(ctx context.Context, s store.Store, k *seal.Key, log zerolog.L
 
 func newLog(s store.Store, k *seal.Key, log zerolog.Logger) *Log {
 	l := &Log{store: s, key: k, log: log, inFlight: map[string]place{}, floods: map[floodKey]flood{}}
+	l.allowances = Allowances{}.orDefaults()
+	l.meter = &meter{store: s, key: k, spent: map[payer]*spending{}}
 	l.scratch.New = func() any { return newScratch(k) }
 	return l
 }
@@ -159,7 +165,8 @@ func (l *Log) Close() error {
 	if closed {
 		return nil
 	}
-	err := errors.Join(l.writeFloods(), l.flush(), l.sync())
+	l.meter.close()
+	err := errors.Join(l.writeFloods(urgently()), l.flush(), l.sync())
 	if l.keeper != nil {
 		err = errors.Join(err, l.keeper.close())
 	}
@@ -168,6 +175,7 @@ func (l *Log) Close() error {
 
 // Record returns once the call's record is committed, and if durable, on disk.
 // Concurrent calls share one commit. After an error the call must not leave.
+// A durable record is never without its arguments: past its caller's [Allowances] it is refused with ErrAllowance.
 func (l *Log) Record(c *Call, durable bool) error {
 	s := l.scratch.Get().(*scratch)
 	defer l.scratch.Put(s)
@@ -177,6 +185,13 @@ func (l *Log) Record(c *Call, durable bool) error {
 		e.Status, flight = "", e.ExecutionID
 	}
 	s.fields = e.appendFields(s.fields[:0], false)
+	if !l.charge(&e, len(s.fields), durable) {
+		e.abridge(len(c.Arguments))
+		if durable && e.ArgumentsOmitted {
+			return ErrAllowance
+		}
+		s.fields = e.appendFields(s.fields[:0], false)
+	}
 	b, err := l.commit(record{fields: s.fields, flight: flight})
 	if err != nil || !durable {
 		return err
@@ -185,20 +200,4 @@ func (l *Log) Record(c *Call, durable bool) error {
 		l.Finish(Outcome{ExecutionID: flight, Project: c.Project, Status: statusError, Reason: "audit_unavailable"})
 	}
 	return err
-}
-
-// Event returns once the event is on disk.
-func (l *Log) Event(e Event) error {
-	if !isEventKind(e.Kind) {
-		return fmt.Errorf("%q cannot be the kind of an audit event", e.Kind)
-	}
-	entry := Entry{Kind: e.Kind, Project: e.Project, Caller: e.Actor, Client: e.Client, Detail: map[string]string{}}
-	for name, value := range e.Detail {
-		entry.Detail[name] = MaskText(value, maxText, l.secrets)
-	}
-	b, err := l.commit(record{fields: entry.appendFields(nil, false)})
-	if err != nil {
-		return err
-	}
-	return l.syncBatch(b)
 }

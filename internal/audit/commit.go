@@ -37,13 +37,24 @@ type batch struct {
 
 // commit is commitAll for one record, refused after Close.
 func (l *Log) commit(r record) (*batch, error) {
-	l.mu.Lock()
-	closed := l.closed
-	l.mu.Unlock()
-	if closed {
+	if l.isClosed() {
 		return nil, ErrClosed
 	}
 	return l.commitAll(r)
+}
+
+func (l *Log) isClosed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed
+}
+
+// commitAlone commits records and the outcomes that are waiting, with the [store.Need] of ctx.
+// It shares its commit with no call, which a full store would refuse.
+func (l *Log) commitAlone(ctx context.Context, records ...record) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.writeRecords(ctx, records)
 }
 
 // commitAll commits records and the outcomes that are waiting. The first caller
@@ -82,13 +93,18 @@ func (l *Log) write(b *batch) error {
 	l.next = nil
 	l.mu.Unlock()
 
-	ctx := context.Background() // a commit serves many requests; the store bounds its own waits
-	err := l.appendBlock(ctx, b.records)
+	// A commit serves many requests, and the store bounds its own waits.
+	return l.writeRecords(context.Background(), b.records)
+}
+
+// writeRecords needs l.writing.
+func (l *Log) writeRecords(ctx context.Context, records []record) error {
+	err := l.appendBlock(ctx, records)
 	if errors.Is(err, store.ErrConflict) || errors.Is(err, errClockSetBack) {
 		// On a conflict the log is not as it was left: a commit that seemed to
 		// fail went through. What is there stands.
 		if err = l.beginChain(ctx, opening{After: l.chain.head()}); err == nil {
-			err = l.appendBlock(ctx, b.records)
+			err = l.appendBlock(ctx, records)
 		}
 	}
 	if err != nil {
@@ -121,7 +137,9 @@ func (l *Log) appendBlock(ctx context.Context, records []record) error {
 		l.block = block
 	}
 	err := l.store.Append(ctx, c.log, store.Block{Position: c.position, Data: block})
-	l.noteHealth(err)
+	if err != nil || store.NeedOf(ctx) == store.Ordinary { // What the reserve took says nothing of calls.
+		l.noteHealth(err)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

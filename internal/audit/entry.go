@@ -53,6 +53,7 @@ type Entry struct {
 	ArgumentsCut     bool              `json:"arguments_cut"`
 	ArgumentsInvalid bool              `json:"arguments_invalid"`
 	ArgumentsHeldKey bool              `json:"arguments_held_key"`
+	ArgumentsOmitted bool              `json:"arguments_omitted"`
 	ArgumentsBytes   int64             `json:"arguments_bytes"`
 	Status           string            `json:"status"`
 	Reason           string            `json:"reason"`
@@ -111,6 +112,7 @@ func (e *Entry) appendFields(b []byte, all bool) []byte {
 	b = appendFlag(b, "arguments_cut", e.ArgumentsCut)
 	b = appendFlag(b, "arguments_invalid", e.ArgumentsInvalid)
 	b = appendFlag(b, "arguments_held_key", e.ArgumentsHeldKey)
+	b = appendFlag(b, "arguments_omitted", e.ArgumentsOmitted)
 	b = appendNumber(b, "arguments_bytes", e.ArgumentsBytes, false)
 	b = appendText(b, "status", e.Status, all)
 	b = appendText(b, "reason", e.Reason, false)

@@ -2,10 +2,12 @@ package audit
 
 import (
 	"cmp"
+	"context"
 	"time"
 )
 
 // floodKey is whose refusals are counted together. The status keeps repeats, which are answered, apart from them.
+// For an event it is the kind.
 type floodKey struct{ project, caller, status string }
 
 // flood is a run of rate-limited calls, told by the first of them.
@@ -18,16 +20,26 @@ type flood struct {
 // RateLimited counts a call that a limit refused, and does not wait. A caller's
 // refusals in one minute become one record: the first of them, with a count.
 func (l *Log) RateLimited(c *Call) {
-	key := floodKey{c.Project, c.Caller, cmp.Or(c.Status, statusDenied)}
+	l.countInFlood(floodKey{c.Project, c.Caller, cmp.Or(c.Status, statusDenied)}, func() *Entry {
+		e := newScratch(l.key).entryOf(c)
+		e.Status = cmp.Or(e.Status, statusDenied)
+		e.Reason = cmp.Or(e.Reason, "rate_limited")
+		if !l.charge(&e, len(e.appendFields(nil, false)), false) {
+			e.abridge(len(c.Arguments))
+		}
+		return &e
+	})
+}
+
+// countInFlood counts one more of a kind. It calls first only for the first in a minute.
+func (l *Log) countInFlood(key floodKey, first func() *Entry) {
 	now := time.Now()
 	more := flood{count: 1, first: now, last: now}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, counting := l.floods[key]; !counting {
 		l.mu.Unlock() // large arguments take a while to digest
-		e := newScratch(l.key).entryOf(c)
-		e.Status, e.Reason = cmp.Or(e.Status, statusDenied), cmp.Or(e.Reason, "rate_limited")
-		more.entry = &e
+		more.entry = first()
 		l.mu.Lock()
 	}
 	l.addFlood(key, more)
@@ -51,12 +63,12 @@ func (l *Log) addFlood(key floodKey, f flood) {
 			l.mu.Lock()
 			l.minute = nil
 			l.mu.Unlock()
-			_ = l.writeFloods() // what fails is counted again
+			_ = l.writeFloods(context.Background()) // what fails is counted again
 		})
 	}
 }
 
-func (l *Log) writeFloods() error {
+func (l *Log) writeFloods(ctx context.Context) error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
 	l.mu.Lock()
@@ -69,10 +81,14 @@ func (l *Log) writeFloods() error {
 	var records []record
 	for _, f := range floods {
 		f.entry.Count = f.count
-		f.entry.Detail = map[string]string{"first": string(appendTime(nil, f.first)), "last": string(appendTime(nil, f.last))}
+		if f.entry.Detail == nil {
+			f.entry.Detail = map[string]string{}
+		}
+		f.entry.Detail["first"] = string(appendTime(nil, f.first))
+		f.entry.Detail["last"] = string(appendTime(nil, f.last))
 		records = append(records, record{fields: f.entry.appendFields(nil, false)})
 	}
-	_, err := l.commitAll(records...)
+	err := l.commitAlone(ctx, records...)
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()

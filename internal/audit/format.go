@@ -132,5 +132,6 @@ func csvColumns() []column {
 			}
 			return strconv.FormatInt(e.ArgumentsBytes, 10)
 		}},
+		{"arguments_omitted", func(e *Entry) string { return strconv.FormatBool(e.ArgumentsOmitted) }},
 	}
 }

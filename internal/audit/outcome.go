@@ -135,7 +135,7 @@ func (l *Log) takeOutcomes(c *chain) []outcome {
 func (l *Log) flush() error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
-	if _, err := l.commitAll(); err != nil {
+	if err := l.commitAlone(urgently()); err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.flushSoon()
@@ -162,8 +162,7 @@ func (l *Log) flush() error {
 		l.outcomes = append(l.outcomes, o)
 	}
 	l.mu.Unlock()
-	_, err = l.commitAll()
-	return err
+	return l.commitAlone(urgently())
 }
 
 func (l *Log) copyAll(late []outcome) error {
@@ -171,7 +170,7 @@ func (l *Log) copyAll(late []outcome) error {
 	for _, o := range late {
 		byCall[o.id] = append(byCall[o.id], o.fields)
 	}
-	group, ctx := errgroup.WithContext(context.Background())
+	group, ctx := errgroup.WithContext(urgently())
 	group.SetLimit(copiers)
 	for id, outcomes := range byCall {
 		group.Go(func() error { return l.addCopies(ctx, id, outcomes) })

@@ -143,7 +143,7 @@ func (v *verifier) take(c *check, ln line) bool {
 // checkStore reports false if the anchors moved while it ran.
 func (v *verifier) checkStore(ctx context.Context) (steady bool, _ error) {
 	l := v.log
-	_ = l.writeFloods() // what fails is counted again
+	_ = l.writeFloods(context.Background()) // what fails is counted again
 	// What must exist is gathered before the logs are listed, as they may be growing.
 	heads := append(slices.Clip(v.Heads), l.now().head)
 	if l.keeper != nil {

@@ -45,6 +45,7 @@ type Answer struct {
 const (
 	masked      = "an argument that a condition tests was masked"
 	cut         = "an argument that a condition tests may have been cut off"
+	digestOnly  = "the record has only the digest of its arguments"
 	noDefaults  = "an argument was left out, and the action's schema is not known"
 	noGroups    = "the caller's groups are not known"
 	noRisk      = "the action's risk is not known"
@@ -66,6 +67,16 @@ func (t *trial) add(decisions ...policy.Decision) {
 	for _, d := range decisions {
 		if _, have := t.decisions[d.Verdict]; !have {
 			t.decisions[d.Verdict] = d
+		}
+	}
+}
+
+// explainAs gives one cause in place of any of these.
+func (t *trial) explainAs(cause string, symptoms ...string) {
+	for _, symptom := range symptoms {
+		if t.unknown[symptom] {
+			delete(t.unknown, symptom)
+			t.unknown[cause] = true
 		}
 	}
 }
@@ -95,6 +106,9 @@ func (r *Replay) Decide(e *audit.Entry) (answer Answer) {
 	}
 	answer.Possible = slices.SortedFunc(maps.Values(t.decisions), func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() })
 	if len(answer.Possible) > 1 {
+		if e.ArgumentsOmitted {
+			t.explainAs(digestOnly, masked, cut, unscanned)
+		}
 		answer.Unknown = slices.Sorted(maps.Keys(t.unknown))
 	}
 	return answer

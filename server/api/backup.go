@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/store"
 )
 
 const binaryType = "application/octet-stream"
@@ -14,7 +15,8 @@ func (a *API) backup(w http.ResponseWriter, r request) error {
 	if err := r.mustOwn("take a backup"); err != nil {
 		return err
 	}
-	if err := a.audit.Event(audit.Event{Kind: "backup_begun", Actor: r.caller.Name(), Client: r.caller.Client}); err != nil {
+	begun := audit.Event{Kind: "backup_begun", Actor: r.caller.Name(), Client: r.caller.Client}
+	if err := a.audit.EventAhead(store.WithNeed(r.Context(), store.Recovery), begun); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", binaryType)

@@ -1,0 +1,132 @@
+package audit
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"gatehouse/internal/errkind"
+)
+
+// This file bounds what one caller can add to the log in a day. Each caller has several allowances,
+// so that a flood of one kind costs the records of another kind nothing.
+
+// The allowances that apply where Options leaves one at zero, in bytes for each caller and day.
+const (
+	DefaultRefusedPerDay  = 8 << 20
+	DefaultRecordedPerDay = 256 << 20
+	defaultEventsPerDay   = 4 << 20
+)
+
+const (
+	// The record of a call that runs or is held is counted only if it is larger than smallRecord,
+	// and keeps arguments of up to smallArguments whatever its caller has spent.
+	smallRecord    = 1024
+	smallArguments = 512
+	// briefName is how long a name that a caller chose may be stored, past the allowance.
+	briefName = 64
+)
+
+// ErrAllowance means that nothing was recorded, because its author has used up the day's allowance.
+var ErrAllowance = errors.New("the day's allowance in the audit log is used up")
+
+// Allowances are the bytes that one caller may add to the log in a day, by UTC.
+type Allowances struct {
+	// Refused is for the calls that go no further. Past it, their records have only the digest of the arguments.
+	Refused int64
+	// Recorded is for the large records of reads, and once more for those of writes and held calls. Past it, a read's
+	// has only the digest. The others are refused, since nothing may be changed without a record of how.
+	Recorded int64
+	// Events is for a person's changes to tokens and accounts, once more for their sign-ins, and once for all who fail to sign in.
+	Events int64
+}
+
+func (a Allowances) orDefaults() Allowances {
+	return Allowances{
+		Refused:  cmp.Or(a.Refused, DefaultRefusedPerDay),
+		Recorded: cmp.Or(a.Recorded, DefaultRecordedPerDay),
+		Events:   cmp.Or(a.Events, defaultEventsPerDay),
+	}
+}
+
+// payerOf gives a person one allowance in all projects, with all their tokens and clients.
+func payerOf(allowance, project, caller string) payer {
+	if !strings.HasPrefix(caller, "agent:") {
+		project = ""
+	}
+	return payer{allowance: allowance, project: project, caller: caller, day: today()}
+}
+
+// charge counts a call's record of that size against its caller's allowance, and reports whether it may be kept whole.
+// Changes says that the call is a write, or is held. Only for a refusal can it wait for the store.
+func (l *Log) charge(e *Entry, size int, changes bool) bool {
+	switch {
+	case isFinal(e.Status):
+		p := payerOf("refused", e.Project, e.Caller)
+		l.meter.recall(p)
+		return l.meter.spend(p, int64(size), l.allowances.Refused)
+	case size <= smallRecord:
+		return true
+	case changes:
+		return l.meter.spend(payerOf("writes", e.Project, e.Caller), int64(size), l.allowances.Recorded)
+	}
+	return l.meter.spend(payerOf("reads", e.Project, e.Caller), int64(size), l.allowances.Recorded)
+}
+
+// abridge takes out of a call's entry all that its caller can make long. Sent is the size of the arguments.
+func (e *Entry) abridge(sent int) {
+	e.Client = abridgeName(e.Client)
+	e.Account.Label = abridgeName(e.Account.Label)
+	if e.Risk == "" { // The action is unknown, so its name is the caller's own word.
+		e.Action = abridgeName(e.Action)
+	}
+	if e.ArgumentsInvalid || !isFinal(e.Status) && len(e.Arguments) <= smallArguments {
+		return
+	}
+	e.Arguments = nil
+	e.ArgumentsOmitted = true
+	e.ArgumentsCut = true // This tells a reader who knows no better that arguments are missing.
+	e.ArgumentsBytes = int64(sent)
+}
+
+// abridgeName shortens a name to briefName bytes as it is stored, where an escape takes up to six.
+func abridgeName(name string) string {
+	stored := 0
+	for i, r := range name {
+		switch {
+		case r < ' ':
+			stored += len(`\u0000`)
+		case r == '"' || r == '\\':
+			stored += len(`\"`)
+		default:
+			stored += utf8.RuneLen(r)
+		}
+		if stored > briefName {
+			return name[:i] + CutMark
+		}
+	}
+	return name
+}
+
+// Admit counts so many bytes, which a person is about to have stored, against their allowance for changes.
+// Past that it returns ErrAllowance, in words for them.
+func (l *Log) Admit(actor string, size int) error {
+	return l.admit("changes", actor, size, "changed your tokens and accounts")
+}
+
+// AdmitSignIn is Admit for a sign-in. That has an allowance of its own, so that a person
+// whose token has run wild can still sign in and revoke it.
+func (l *Log) AdmitSignIn(actor string, size int) error {
+	return l.admit("sign-ins", actor, size, "signed in")
+}
+
+func (l *Log) admit(allowance, actor string, size int, what string) error {
+	p := payerOf(allowance, "", actor)
+	l.meter.recall(p)
+	if l.meter.spend(p, int64(size), l.allowances.Events) {
+		return nil
+	}
+	return errkind.Errorf(ErrAllowance, "you have %s thousands of times today, which is the limit: "+
+		"stop the program that does it, and try again after 00:00 UTC", what)
+}

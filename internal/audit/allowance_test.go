@@ -1,0 +1,164 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rs/zerolog"
+
+	"gatehouse/internal/seal"
+	"gatehouse/internal/store"
+	"gatehouse/internal/store/sqlite"
+)
+
+// A meteredStore is a store on which several logs can be opened, each with allowances of a few records.
+type meteredStore struct {
+	t     *testing.T
+	store store.Store
+	key   *seal.Key
+}
+
+func newMeteredStore(t *testing.T) meteredStore {
+	dir := t.TempDir()
+	s, err := sqlite.Open(t.Context(), dir)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	key, err := seal.Load(t.Context(), s, dir, "")
+	must(t, err)
+	return meteredStore{t, s, key}
+}
+
+func (m meteredStore) open() *Log {
+	small := Allowances{Refused: 5000, Recorded: 5000, Events: 1000}
+	l, err := OpenWithHead(m.t.Context(), m.store, m.key, zerolog.Nop(), Options{Shared: true, Allowances: small})
+	must(m.t, err)
+	m.t.Cleanup(func() { must(m.t, l.Close()) })
+	return l
+}
+
+func longCall(caller, status string) *Call {
+	return &Call{
+		ExecutionID: NewID(), Project: "p", Caller: caller, Action: "c.a", Risk: "read", Status: status,
+		Arguments: jsontext.Value(`{"text":"` + strings.Repeat("x", 3000) + `"}`),
+	}
+}
+
+// stored records a call, and returns its entry.
+func stored(t *testing.T, l *Log, c *Call) *Entry {
+	t.Helper()
+	must(t, l.Record(c, false))
+	story, err := l.Story(t.Context(), Filter{ExecutionID: c.ExecutionID})
+	must(t, err)
+	return story.Call
+}
+
+func useUp(t *testing.T, l *Log, caller, status string) {
+	t.Helper()
+	for range 2 {
+		equal(t, stored(t, l, longCall(caller, status)).ArgumentsOmitted, false)
+	}
+}
+
+func TestPastItsAllowanceARefusedCallKeepsOnlyItsDigest(t *testing.T) {
+	l := newMeteredStore(t).open()
+	whole := stored(t, l, longCall("user:bob", statusDenied))
+	useUp(t, l, "user:ann", statusDenied)
+	for _, status := range []string{statusDenied, statusError, "repeat"} {
+		c := longCall("user:ann", status)
+		c.Project = "another"
+		c.Client = strings.Repeat("\x01", 100)
+		c.Action = strings.Repeat(`"`, 200)
+		c.Account.Label = strings.Repeat("𝄞", 64)
+		c.Risk = ""
+		e := stored(t, l, c)
+		equal(t, []any{len(e.Arguments), e.ArgumentsOmitted, e.ArgumentsBytes}, []any{0, true, int64(len(c.Arguments))})
+		equal(t, e.ArgumentsDigest, whole.ArgumentsDigest)
+		if size := len(e.appendFields(nil, false)); size > 600 {
+			t.Errorf("the record has %d bytes", size)
+		}
+	}
+	l.RateLimited(longCall("user:ann", ""))
+	var last *Entry
+	for e, err := range l.Export(t.Context(), Filter{}) {
+		must(t, err)
+		last = e
+	}
+	equal(t, []any{last.Count, last.ArgumentsOmitted}, []any{int64(1), true})
+	equal(t, stored(t, l, longCall("user:ann", "")).ArgumentsOmitted, false)
+}
+
+func TestAgentsOfOneNameInTwoProjectsHaveAnAllowanceEach(t *testing.T) {
+	l := newMeteredStore(t).open()
+	useUp(t, l, "agent:a", statusDenied)
+	other := longCall("agent:a", statusDenied)
+	other.Project = "another"
+	equal(t, stored(t, l, other).ArgumentsOmitted, false)
+}
+
+func TestPastItsAllowanceALongReadKeepsItsDigestAndALongWriteIsRefused(t *testing.T) {
+	l := newMeteredStore(t).open()
+	useUp(t, l, "user:ann", "")
+	equal(t, stored(t, l, longCall("user:ann", "")).ArgumentsOmitted, true)
+	must(t, l.Record(longCall("user:ann", ""), true))
+	must(t, l.Record(longCall("user:ann", statusPending), true))
+	for _, status := range []string{"", statusPending} {
+		equal(t, errors.Is(l.Record(longCall("user:ann", status), true), ErrAllowance), true)
+	}
+	short := longCall("user:ann", "")
+	short.Arguments = jsontext.Value(`{"id":7}`)
+	short.Client = strings.Repeat("\x01", 150)
+	must(t, l.Record(short, true))
+	short.ExecutionID = NewID()
+	equal(t, string(stored(t, l, short).Arguments), `{"id":7}`)
+}
+
+func TestAnAllowanceIsSharedAndOutlastsARestartButNotTheDay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeteredStore(t)
+		first := m.open()
+		useUp(t, first, "user:ann", statusDenied)
+		time.Sleep(2 * shareDelay)
+		second := m.open()
+		equal(t, stored(t, second, longCall("user:ann", statusDenied)).ArgumentsOmitted, true)
+
+		useUp(t, first, "user:bob", statusDenied)
+		must(t, first.Close())
+		equal(t, stored(t, second, longCall("user:bob", statusDenied)).ArgumentsOmitted, true)
+
+		must(t, second.Close())
+		third := m.open()
+		equal(t, stored(t, third, longCall("user:bob", statusDenied)).ArgumentsOmitted, true)
+		time.Sleep(day)
+		useUp(t, third, "user:bob", statusDenied)
+	})
+}
+
+func TestFailedAttemptsPastTheirAllowanceAreCounted(t *testing.T) {
+	l := newMeteredStore(t).open()
+	for n := range 50 {
+		must(t, l.FailedAttempt(Event{Kind: "sign_in_failed", Detail: map[string]string{"address": fmt.Sprint("192.0.2.", n)}}))
+	}
+	var records, attempts int64
+	for e, err := range l.Export(context.Background(), Filter{}) {
+		must(t, err)
+		records++
+		attempts += max(e.Count, 1)
+	}
+	if records > 10 || attempts != 50 {
+		t.Errorf("%d records stand for %d attempts", records, attempts)
+	}
+}
+
+func TestAPersonWhoHasUsedUpTheirChangesCanStillSignIn(t *testing.T) {
+	l := newMeteredStore(t).open()
+	must(t, l.Admit("user:ann", 1000))
+	equal(t, errors.Is(l.Admit("user:ann", 1), ErrAllowance), true)
+	must(t, l.AdmitSignIn("user:ann", 1))
+	must(t, l.Admit("user:bob", 1))
+}
