@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/disk"
 	"gatehouse/server/api"
 )
 
@@ -23,6 +25,7 @@ func newArchiveCommand() *cobra.Command {
 		Short: "Move old records to a file that still verifies",
 		Long: "Archive writes old records to a new file, has the server verify that file, and only then removes them.\n" +
 			"It leaves what a webhook has yet to get, and calls whose outcome is still to come.\n" +
+			"Where the file's disk has no room for it, as on a full disk, it is compressed and written in steps.\n" +
 			"If it is interrupted, nothing is lost: run the same command again.",
 		Example: "  gatehouse audit archive audit-2026.jsonl --before 2027-01-01",
 		Args:    cobra.ExactArgs(1),
@@ -31,26 +34,51 @@ func newArchiveCommand() *cobra.Command {
 	shown := progressFlag(cmd)
 	return newRemote(cmd).withJSON().runs(func(r *remote, args []string) error {
 		path := args[0]
-		_, err := os.Lstat(path)
-		resumed := !errors.Is(err, fs.ErrNotExist)
-		if !resumed {
-			written, err := fetchArchive(r, path, *before, newProgress(cmd, *shown, "lines written"))
-			if err != nil {
-				return err
-			}
-			if !written {
-				return r.print(audit.Trimmed{}, func(s *sheet) { s.line("There is nothing to archive, so no file was written.") })
-			}
-		}
-		done, err := trim(r, path, newProgress(cmd, *shown, "lines verified"))
+		done, err := archive(r, path, *before, func(what string) *progress { return newProgress(cmd, *shown, what) })
 		if err != nil {
 			return err
 		}
-		if resumed && done.Removed == 0 {
-			return exit(exitUsage, "%s is a finished archive, and its records have left the store; to archive more, name a new file", path)
+		if done.Records == 0 {
+			return r.print(done, func(s *sheet) { s.line("There is nothing to archive, so no file was written.") })
 		}
 		return r.print(done, func(s *sheet) { s.line("Moved %s to %s.", counted(int(done.Records), "record"), path) })
 	})
+}
+
+// archive moves old records to a new file, or finishes moving those that the file holds.
+func archive(r *remote, path, before string, show func(what string) *progress) (audit.Trimmed, error) {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return resumeArchive(r, path, show("lines verified"))
+	}
+	written, err := fetchArchive(r, path, before, show("lines written"))
+	if disk.IsFull(err) {
+		r.remark("The disk has no room for the archive as it is, so it is compressed with gzip. `audit verify` and zcat read that.")
+		return archiveInSteps(r, path, before)
+	}
+	if err != nil || !written {
+		return audit.Trimmed{}, err
+	}
+	return trim(r, path, show("lines verified"))
+}
+
+func resumeArchive(r *remote, path string, p *progress) (audit.Trimmed, error) {
+	if err := dropUnfinishedStep(path); err != nil {
+		return audit.Trimmed{}, err
+	}
+	done, err := trim(r, path, p)
+	if err == nil && done.Removed == 0 {
+		return done, exit(exitUsage,
+			"%s is a finished archive, and its records have left the store; to archive more, name a new file", path)
+	}
+	return done, err
+}
+
+func notArchived(err error) error {
+	mend := "mend that and run the command again"
+	if disk.IsFull(err) {
+		mend = "name a file on another disk"
+	}
+	return fmt.Errorf("the archive was not written (%w), and nothing was removed; %s", err, mend)
 }
 
 // fetchArchive reports false if no record can go.
@@ -68,7 +96,7 @@ func fetchArchive(r *remote, path, before string, p *progress) (written bool, _ 
 		return false, nil
 	}
 	if err := createDurably(path, io.TeeReader(reply.Body, p)); err != nil {
-		return false, fmt.Errorf("the archive was not written (%w), and nothing was removed; mend that and run the command again", err)
+		return false, notArchived(err)
 	}
 	return true, nil
 }
@@ -84,13 +112,18 @@ func trim(r *remote, path string, p *progress) (audit.Trimmed, error) {
 	return ask[audit.Trimmed](r, http.MethodPost, "/v1/audit/archive", io.TeeReader(file, p))
 }
 
-// openArchive names a file that is plainly something else, which the server could not.
+// openArchive unpacks a compressed archive. It names a file that is plainly something else, which the server could not.
 func openArchive(path string) (io.ReadCloser, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("the archive cannot be read (%w); check its name", err)
 	}
 	content := bufio.NewReader(file)
+	if start, _ := content.Peek(len(gzipStart)); string(start) == gzipStart {
+		if unpacked, err := gzip.NewReader(content); err == nil {
+			content = bufio.NewReader(unpacked)
+		}
+	}
 	if start, _ := content.Peek(len(audit.ArchiveStart)); !bytes.Equal(start, []byte(audit.ArchiveStart)) {
 		_ = file.Close()
 		return nil, exit(exitUsage, "%s is not a file that `gatehouse audit archive` wrote, and was left as it is; name another", path)

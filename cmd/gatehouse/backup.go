@@ -16,6 +16,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
+	"gatehouse/internal/disk"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
@@ -39,6 +40,7 @@ func newBackupCommand() *cobra.Command {
 		if _, err := os.Lstat(path); err == nil {
 			return exit(exitUsage, "%s exists, and a backup replaces nothing; name a new file", path)
 		}
+		defer borrowReserve(r, path)()
 		body, err := r.send(http.MethodGet, "/v1/backup", nil)
 		if err != nil {
 			return err
@@ -47,7 +49,11 @@ func newBackupCommand() *cobra.Command {
 		checked, checking := io.Pipe()
 		defer checked.Close()
 		go func() { checking.CloseWithError(backup.Check(io.TeeReader(body, checking))) }()
-		if err := createDurably(path, checked); err != nil {
+		err = createDurably(path, checked)
+		if disk.IsFull(err) {
+			return fmt.Errorf("the backup was not written (%w); name a file on another disk, or run `gatehouse audit archive` first", err)
+		}
+		if err != nil {
 			return fmt.Errorf("the backup was not written (%w); check the folder and the server's log, and run the command again", err)
 		}
 		return printSheet(cmd.OutOrStdout(), func(s *sheet) {

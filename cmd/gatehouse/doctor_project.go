@@ -23,7 +23,8 @@ func diagnoseProjects(r *remote) (checks []diagnosis) {
 	}
 	for _, r.project = range projects {
 		for _, d := range diagnoseProject(r) {
-			if !slices.Contains(checks, d) { // company sign-in is the same for every project
+			// Company sign-in and the store's room are the same for every project.
+			if !slices.ContainsFunc(checks, func(made diagnosis) bool { return made == d || made.Check == d.Check && isRoom(d) }) {
 				checks = append(checks, d)
 			}
 		}
@@ -36,7 +37,7 @@ func diagnoseProject(r *remote) (checks []diagnosis) {
 	if err != nil {
 		checks = append(checks, diagnosis{"set-up of " + r.project, checkWarning, "not checked: " + err.Error(), mendAsAdmin})
 	} else {
-		checks = diagnoseSetUp(r.project, setUp)
+		checks = append(diagnoseRoom(setUp.Space), diagnoseSetUp(r.project, setUp)...)
 	}
 	connectors, err := syncConnectors(r, setUp.Connectors, api.SyncRequest{})
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 )
 
 // A maskedLog takes lines of JSON, and writes them without the secrets in their texts.
-// An error may quote what a caller or a downstream wrote.
+// An error may quote what a caller or a downstream wrote, so a long text is shortened too.
 type maskedLog struct{ to io.Writer }
 
 func (m maskedLog) Write(line []byte) (int, error) {
 	secrets := guardrail.NewFinder()
-	mask := func(text string) string { return audit.MaskText(text, len(text), secrets) }
+	mask := func(text string) string { return audit.MaskText(text, longestLogText, secrets) }
 	masked, err := rawjson.MapStrings(line, mask)
 	if err != nil {
 		masked = []byte(mask(string(line)))

@@ -45,7 +45,12 @@ func storeFlags(f *pflag.FlagSet, s *settings) {
 // openStore opens the Redis that the settings name, or else SQLite in the data folder.
 func openStore(ctx context.Context, s settings) (store.Store, error) {
 	if s.Store == "" {
-		return sqlite.Open(ctx, s.Data)
+		opened, err := sqlite.Open(ctx, s.Data)
+		if err != nil {
+			return nil, err
+		}
+		opened.KeepReserve(ctx)
+		return opened, nil
 	}
 	if s.Key == "" {
 		return nil, errors.New("--store needs GATEHOUSE_KEY, the same for every replica: make one with `openssl rand -base64 32`, and keep it safe")
@@ -109,6 +114,7 @@ func (g *gateway) openData(ctx context.Context) (err error) {
 	}
 	g.closers = append(g.closers, func(context.Context) error { return g.audit.Close() })
 	g.onClose(g.audit.KeepIndex())
+	g.watchRoom()
 	return nil
 }
 

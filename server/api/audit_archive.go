@@ -14,9 +14,11 @@ import (
 
 // The headers of an archive. The first says how many records it holds, and the
 // second, repeated, why some that are old enough stay in the store.
+// The third is "true" where max_bytes has left records for another archive.
 const (
 	ArchiveRecordsHeader = "Gatehouse-Records"
 	ArchiveHeldHeader    = "Gatehouse-Held"
+	ArchiveMoreHeader    = "Gatehouse-More"
 )
 
 // archive streams the old records that can go.
@@ -35,6 +37,17 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 	plan, err := a.audit.PlanArchive(r.Context(), before)
 	if err != nil {
 		return err
+	}
+	if r.query.Has("max_bytes") {
+		room, err := strconv.ParseInt(r.query.Get("max_bytes"), 10, 64)
+		if err != nil || room <= 0 {
+			return errkind.Errorf(broker.ErrInvalid, "max_bytes must be a whole number above zero, such as 1000000")
+		}
+		var more bool
+		if plan, more, err = a.audit.FirstStep(r.Context(), plan, room); err != nil {
+			return err
+		}
+		w.Header().Set(ArchiveMoreHeader, strconv.FormatBool(more))
 	}
 	w.Header().Set("Content-Type", jsonlType)
 	w.Header().Set(ArchiveRecordsHeader, strconv.FormatInt(plan.Records(), 10))

@@ -1,6 +1,9 @@
 package api
 
-import "gatehouse/broker"
+import (
+	"gatehouse/broker"
+	"gatehouse/internal/store"
+)
 
 // A Diagnosis is what `gatehouse doctor` cannot see from outside.
 type Diagnosis struct {
@@ -9,6 +12,8 @@ type Diagnosis struct {
 	SignIn string `json:"sign_in,omitempty"`
 	// SignInProblem says why its discovery document cannot be used, or is "".
 	SignInProblem string `json:"sign_in_problem,omitempty"`
+	// Space is the room that the store has.
+	Space store.Space `json:"space"`
 }
 
 func (a *API) diagnosis(r request) (Diagnosis, error) {
@@ -16,7 +21,7 @@ func (a *API) diagnosis(r request) (Diagnosis, error) {
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Diagnosis: found, SignIn: a.auth.ProviderHost()}
+	d := Diagnosis{Diagnosis: found, SignIn: a.auth.ProviderHost(), Space: a.broker.StoreSpace(r.Context())}
 	if err := a.auth.CheckCompany(r.Context()); err != nil {
 		d.SignInProblem = err.Error()
 	}

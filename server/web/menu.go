@@ -12,6 +12,8 @@ type menu struct {
 	// Project is "" for someone who can open none. Projects is empty unless they have a choice.
 	Project         string
 	Projects, Links []link
+	// Room is nil unless the person should hear that the store is low on room.
+	Room *roomNotice
 }
 
 type link struct {
@@ -40,6 +42,7 @@ func (p *Pages) menu(v *visit, page string) *menu {
 	if len(mine) > 0 {
 		m.Project = mine[max(slices.Index(mine, p.project(v)), 0)]
 	}
+	m.Room = p.roomNotice(v, m.Project)
 	m.Links = p.links(v, m.Project, len(mine) > 1)
 	for _, a := range p.opts.Broker.Pending(v.session.Person) {
 		if a.CanDecide {
