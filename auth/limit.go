@@ -29,8 +29,11 @@ func newLimits() limits {
 // [ErrThrottled] when the address has made too many.
 func (s *Service) Admit(r *http.Request) error { return s.admit(s.limits.requests, r) }
 
+// Network returns the address that limits count a request against. An IPv6 /64 is one address.
+func (s *Service) Network(r *http.Request) netip.Addr { return network(s.opts.ClientAddr(r)) }
+
 func (s *Service) admit(l *addrLimiter, r *http.Request) error {
-	if !l.allow(network(s.opts.ClientAddr(r))) {
+	if !l.allow(s.Network(r)) {
 		return errkind.Errorf(ErrThrottled, "too many requests from your address: wait a minute and try again")
 	}
 	return nil

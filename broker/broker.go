@@ -23,6 +23,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/fleet"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
@@ -71,6 +72,8 @@ type Options struct {
 	// MaxCalls bounds the calls in flight, and MaxRequestMemory the bytes of requests.
 	MaxCalls         int
 	MaxRequestMemory int64
+	// Memory is the budget that callers' leases draw on. Without one, nothing is counted.
+	Memory *memory.Budget
 	// Fleet is nil where no other replica can share the store.
 	Fleet *fleet.Fleet
 }

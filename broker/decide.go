@@ -128,6 +128,9 @@ func (b *Broker) Approval(ctx context.Context, viewer *policy.Caller, id string)
 	if err != nil {
 		return nil, err
 	}
+	if err := b.roomForCall(ctx, a.Request); err != nil {
+		return nil, err
+	}
 	held, err := b.heldCall(ctx, a.Request)
 	if errors.Is(err, store.ErrNotFound) {
 		// Only an ended request is dropped, but this one may have ended just now.

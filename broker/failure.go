@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 	"gatehouse/tools"
@@ -22,6 +23,8 @@ func (c *call) failed(err error) *Result {
 	switch {
 	case fate == tools.Refused && (reads || !laterRound), fate == tools.Failed && reads:
 		return c.turnedAway(err)
+	case reads && memory.Busy(err):
+		return c.noRoomForResult(err)
 	case reads:
 		return c.result(StatusError, ReasonDownstream, fmt.Sprintf(
 			"%s failed at %s: %v. It only reads, so it is safe to try again.", c.item.full, c.connector.Slug, err))

@@ -143,6 +143,9 @@ func (b *Broker) takeHangUp(id string) bool {
 // attend makes a round that arrived at another replica.
 func (b *Broker) attend(ctx context.Context, r round) {
 	caller, req := r.unpack()
+	ctx, lease := b.ownLease(ctx, caller)
+	defer lease.Close()
+	lease.Count(int64(len(r.Args)+len(r.Params)+len(r.Responses)) * RequestWeight)
 	req.Peer.Notify = func(method string, params rawjson.Object) {
 		b.opts.Fleet.Tell(replyTopic, roundReply{ID: r.ID, Notice: method, Params: params.JSON()})
 	}

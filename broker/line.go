@@ -115,7 +115,7 @@ func (b *Broker) target(life context.Context, key lineKey, c *connector, a *acco
 		Key:  key.stored() + "/" + key.revision + "/" + key.settings,
 		Life: life, Connector: c.Connector, Dir: c.project.Dir, MaxResult: b.opts.MaxResult, MaxSpec: b.opts.MaxSpec,
 		Client: b.opts.Guard.Client(egressScope(c)), Credential: b.credentialOf(life, c, a), Changed: changed,
-		Owner: personalHolder(key.scope.Owner),
+		Owner: personalHolder(key.scope.Owner), Memory: b.opts.Memory,
 	}
 	if c.vendor != nil {
 		t.Remote = b.remoteOf(c, a)

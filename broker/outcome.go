@@ -12,6 +12,7 @@ import (
 
 	"gatehouse/broker/approval"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/store"
 	"gatehouse/internal/wire"
@@ -75,6 +76,7 @@ func (b *Broker) pending(r *approval.Request) *Result {
 }
 
 // outcome is a request as its requester is told of it. The method is known once the call has run.
+// If the context's memory lease has no room for the result, the error is its refusal.
 func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, method string, _ error) {
 	switch r.Status {
 	case approval.Pending:
@@ -96,6 +98,11 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	case approval.Cancelled:
 		return outcomeOf(r, StatusDenied, ReasonCancelled, "Not run: the request for %s was cancelled, because %s. "+
 			"If it is still wanted, use call_connector with again: true.", r.Action, r.Note), "", nil
+	}
+	if !r.Dropped {
+		if err := memory.From(ctx).Take(ctx, r.ResultSize*storedResultWeight, 0); err != nil {
+			return nil, "", err
+		}
 	}
 	sealed, err := b.approvals.Result(ctx, r)
 	if errors.Is(err, store.ErrNotFound) && r.Answered() {
@@ -125,7 +132,7 @@ func droppedOutcome(r *approval.Request) *Result {
 }
 
 // Await waits up to patience for one of the caller's requests to end, and returns it as it then stands, as the result
-// of a tool. The caller is judged as they then stand too. If they have too many waits open, it returns ErrCallerBusy.
+// of a tool. The caller is judged as they then stand too. If they have too many waits open, it returns memory.ErrCallerBusy.
 func (b *Broker) Await(ctx context.Context, caller *policy.Caller, id string, patience time.Duration) (*Result, error) {
 	listening := ctx // a client that has hung up is given nothing
 	now, r, err := b.awaited(ctx, caller, id)
@@ -143,6 +150,9 @@ func (b *Broker) Await(ctx context.Context, caller *policy.Caller, id string, pa
 		}
 	}
 	result, method, err := b.outcome(ctx, r)
+	if memory.Refused(err) {
+		return noRoomForOutcome(r, err), nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +180,7 @@ func (b *Broker) awaited(ctx context.Context, caller *policy.Caller, id string) 
 func (b *Broker) waitForEnd(ctx context.Context, caller *policy.Caller, id string, patience time.Duration) error {
 	ended, stop, err := b.approvals.Watch(caller, id)
 	if err != nil {
-		return errkind.Errorf(ErrCallerBusy, "you have %d waits for approvals open, which is the limit. "+
+		return errkind.Errorf(memory.ErrCallerBusy, "you have %d waits for approvals open, which is the limit. "+
 			"The request has not ended yet, so do not send its call again: wait for it again in a minute", b.opts.MaxWaits)
 	}
 	defer stop()
@@ -190,6 +200,9 @@ func (b *Broker) ResultFor(ctx context.Context, a *Approval) (result *Result, _ 
 		return result, nil
 	}
 	result, method, err := b.outcome(ctx, a.Request)
+	if memory.Refused(err) {
+		return noRoomForOutcome(a.Request, err), nil
+	}
 	if err != nil {
 		return nil, err
 	}

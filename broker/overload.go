@@ -1,16 +1,16 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync"
 
+	"gatehouse/internal/memory"
 	"gatehouse/policy"
 )
 
-// What is in flight is bounded, so that overload is refused at once and memory stays
-// level. A caller or a connector gets a quarter of the whole, and one caller at one
+// Calls in flight and the bytes of their requests are bounded, so that overload is refused at once.
+// The memory that they hold is counted apart, in memory.go. A caller or a connector gets a quarter of the whole, and one caller at one
 // connector an eighth, so that neither a noisy caller nor a slow connector takes all
 // the room of another.
 
@@ -26,12 +26,6 @@ const (
 	PairShares = 8
 	// smallBody is a size that is not metered, so that cancellations and answers always get through.
 	smallBody = 4 << 10
-)
-
-// A metered body gives these errors when there is no room for it.
-var (
-	ErrCallerBusy = errors.New("you have too much in flight at once")
-	ErrOverloaded = errors.New("too much is in flight at once")
 )
 
 // A party is a caller, a connector, one caller at one connector, or everyone.
@@ -70,9 +64,9 @@ func (r *room) take(claims []claim) error {
 			continue
 		}
 		if c.party.user != "" {
-			return ErrCallerBusy
+			return memory.ErrCallerBusy
 		}
-		return ErrOverloaded
+		return memory.ErrOverloaded
 	}
 	r.add(claims, 1)
 	return nil

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -93,14 +92,11 @@ func (c *call) rateLimited(l *rateLimit, wait time.Duration) *Result {
 }
 
 func (c *call) noRoom(why error) *Result {
-	reason, where := ReasonOverloaded, ""
-	if errors.Is(why, ErrCallerBusy) {
-		reason = ReasonCallerBusy
-	}
+	where := ""
 	if c.connector != nil {
 		where = " at " + c.connector.Slug
 	}
-	return c.denied(reason, "Not run: %v%s. Wait a few seconds and call again.", why, where)
+	return c.denied(BusyReason(why), "Not run: %v%s. Wait a few seconds and call again.", why, where)
 }
 
 func (c *call) unavailable(why string) *Result {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
@@ -64,6 +65,12 @@ func (c *call) repeats(ctx context.Context, standing *approval.Request) *Result 
 // that the caller did since can have undone it. Otherwise it says that the call was not run again.
 func (c *call) answerWith(ctx context.Context, standing *approval.Request) *Result {
 	result, _, err := c.broker.outcome(ctx, standing)
+	if memory.Refused(err) {
+		result = noRoomForOutcome(standing, err)
+		result.Replay = true
+		result.NotRunAgain = true
+		return result
+	}
 	if err != nil {
 		return c.unrecorded(err)
 	}

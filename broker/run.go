@@ -21,6 +21,9 @@ func (b *Broker) rejudge(ctx context.Context, r *approval.Request) (c *call, voi
 	if !ok {
 		return nil, "its client was revoked or its caller lost access", nil
 	}
+	if err := b.roomForCall(ctx, r); err != nil {
+		return nil, "", err
+	}
 	held, err := b.heldCall(context.WithoutCancel(ctx), r)
 	if err != nil {
 		return nil, "", err
@@ -74,6 +77,8 @@ func voidBecause(reason string) string {
 func (b *Broker) run(r *approval.Request) {
 	ctx, cancel := context.WithDeadline(b.life, r.Deadline.Add(-finishTime/2))
 	defer cancel()
+	ctx, lease := b.ownLease(ctx, &r.Caller)
+	defer lease.Close()
 	c, void, err := b.rejudge(ctx, r)
 	if err == nil && void == "" {
 		err = b.audit.FinishDurably(audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: string(approval.Running), ApprovedBy: r.ApprovedBy()})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
 	"gatehouse/internal/wire"
@@ -77,10 +78,15 @@ func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
 
 // bound returns the context that the call runs in.
 func (c *call) bound(client context.Context) (context.Context, func()) {
+	lease := memory.From(client)
+	if c.item.Risk != policy.Read {
+		lease.Insist() // A write's result cannot be asked for again, so it waits for room as long as the call may take.
+	}
 	if c.HangUpCancels || c.item.Risk == policy.Read {
 		return context.WithTimeoutCause(client, c.timeout(), timeoutError(c.timeout()))
 	}
-	ctx, cancel := context.WithTimeoutCause(traces.Carry(c.broker.life, client), c.timeout(), timeoutError(c.timeout()))
+	lasting := memory.With(traces.Carry(c.broker.life, client), lease)
+	ctx, cancel := context.WithTimeoutCause(lasting, c.timeout(), timeoutError(c.timeout()))
 	if c.Cancelled == nil {
 		return ctx, cancel
 	}

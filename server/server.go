@@ -77,7 +77,7 @@ func New(opts Options) (*Server, error) {
 		}
 		s.opts.AllowedOrigins = append(s.opts.AllowedOrigins, tools.Origin(u))
 	}
-	opts.Auth.Routes(s.mux)
+	opts.Auth.Routes(strangers{s})
 	s.api = api.New(opts.Auth, opts.Broker, opts.Audit, api.Options{
 		MaxRequest: opts.Endpoint.MaxRequest, Version: opts.Endpoint.Version, Backup: opts.Backup, Log: opts.Log,
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/manifest"
 )
@@ -66,6 +67,8 @@ type Target struct {
 	Remote Remote
 	// MaxResult bounds one reply, and MaxSpec the documents that describe an API, in bytes.
 	MaxResult, MaxSpec int64
+	// Memory counts what the downstream sends outside any one call's reply. It may be nil.
+	Memory *memory.Budget
 	// Changed reports that the listing may be out of date. It does not block.
 	Changed func()
 	// Reading, unless it is nil, is told of each local file that the listing is about to be read from.

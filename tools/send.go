@@ -212,35 +212,6 @@ func Interrupted(ctx context.Context) error {
 	return Fail(Unsure, "the call was cancelled before it answered (%w)", context.Canceled)
 }
 
-// TooLarge is the failure of a call whose reply is past the limit.
-func (t *Target) TooLarge() error {
-	return Fail(Withheld, "its reply is larger than the limit of %d bytes (--max-result); ask for less", t.MaxResult)
-}
-
-// ReadVerdict is ReadBody where only the body says whether the call succeeded, so that one past the limit leaves that open.
-func (t *Target) ReadVerdict(ctx context.Context, r Response) ([]byte, error) {
-	body, err := t.ReadBody(ctx, r)
-	if failure, ok := errors.AsType[*Failure](err); ok && failure.Fate == Withheld {
-		return nil, &Failure{Fate: Unsure, Err: failure.Err}
-	}
-	return body, err
-}
-
-// ReadBody reads the whole reply, within the result limit.
-func (t *Target) ReadBody(ctx context.Context, r Response) ([]byte, error) {
-	if r.ContentLength > t.MaxResult {
-		return nil, t.TooLarge()
-	}
-	body, err := egress.ReadAll(r.Body, r.ContentLength, t.MaxResult)
-	if errors.Is(err, egress.ErrTooLarge) {
-		return nil, t.TooLarge()
-	}
-	if err != nil {
-		return nil, Broken(ctx, err)
-	}
-	return body, nil
-}
-
 // StatusLine words the status in HTTP's own words, and not the server's.
 func (r Response) StatusLine() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.StatusCode, http.StatusText(r.StatusCode)))

@@ -27,6 +27,7 @@ import (
 	"gatehouse/policy/manifest"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
+	"gatehouse/server/flow"
 	"gatehouse/tools"
 	"gatehouse/tools/composio"
 	"gatehouse/tools/graphql"
@@ -50,6 +51,7 @@ type gateway struct {
 	Broker    *broker.Broker
 
 	settings settings
+	memory   memoryPlan
 	store    store.Store
 	key      *seal.Key
 	audit    *audit.Log
@@ -97,6 +99,9 @@ func startGateway(ctx context.Context, s settings) (_ *gateway, err error) {
 			_ = g.Close()
 		}
 	}()
+	if err := g.planMemory(); err != nil {
+		return nil, err
+	}
 	listeners, err := g.listen(ctx)
 	if err != nil {
 		return nil, err
@@ -172,6 +177,7 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,
 		MaxCalls: s.MaxCalls, MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)), Fleet: g.fleet,
 		MaxHeld: int64(s.MaxHeld), MaxWaits: s.MaxWaits,
+		Memory:    g.memory.budget(),
 		MaxResult: int64(s.MaxResult), MaxSpec: int64(s.MaxSpec), MaxDepth: s.MaxDepth, MaxPending: s.MaxPending, CallTimeout: s.CallTimeout, Refresh: s.Refresh,
 	})
 	if err != nil {
@@ -195,7 +201,10 @@ func (g *gateway) serve(listeners []net.Listener) error {
 	}
 	web := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
+		// Longer replies set deadlines of their own as they go.
+		WriteTimeout: 3 * time.Minute,
+		ConnState:    flow.NewIdleConnections(g.memory.idleConnections()).Track,
+		ErrorLog:     stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
 	}
 	g.failed = make(chan error, len(listeners))
 	for _, listener := range listeners {

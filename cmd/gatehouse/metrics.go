@@ -49,6 +49,10 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		gauge("gatehouse_build_info", "Always 1.", prometheus.Labels{"version": version()}, func() int { return 1 }),
 		gauge("gatehouse_approvals_pending", "Held calls that wait for a person.", nil, g.Broker.PendingApprovals),
+		gauge("gatehouse_memory_budget_bytes", "The memory that requests and results may hold together.", nil,
+			func() int { return int(g.Broker.Memory().Size()) }),
+		gauge("gatehouse_memory_held_bytes", "How much of that they hold now.", nil,
+			func() int { return int(g.Broker.Memory().Held()) }),
 		gauge("gatehouse_store_up", "1 if the store answers.", nil, g.storeUp),
 		gauge("gatehouse_processes", "Stdio servers that are running.", nil, g.mcp.Processes),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{

@@ -31,6 +31,8 @@ func newServeCommand() *cobra.Command {
 	f.StringSliceVar(&s.TrustedProxies, "trusted-proxies", nil, "the `addresses` or CIDR ranges of proxies whose X-Forwarded-For is believed")
 	f.StringVar(&s.MetricsListen, "metrics-listen", "", "an `address` on which to serve Prometheus metrics, with no sign-in (default: none)")
 	f.StringSliceVar(&s.AllowedOrigins, "allowed-origins", nil, "further web `origins` that may call, with CORS")
+	f.Var(&s.MaxMemory, "max-memory", "the most memory that the server keeps resident; one caller may hold about a third")
+	f.Lookup("max-memory").DefValue = "1 GB, or the container's limit if that is lower"
 	f.Var(&s.MaxRequest, "max-request", "the largest request")
 	f.Var(&s.MaxResult, "max-result", "the largest reply from a downstream")
 	f.Var(&s.MaxSpec, "max-spec", "the largest spec of an API, with the files that it refers to")
@@ -65,6 +67,7 @@ func newServeCommand() *cobra.Command {
 		if g.SetupURL != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Create the owner with this one-time link: %s\n", g.SetupURL)
 		}
+		g.memory.limitHeap()
 		go paceCollector(cmd.Context(), g.Broker.AccountsInUse)
 		return g.Wait(cmd.Context())
 	}

@@ -20,16 +20,18 @@ const defaultListen = "127.0.0.1:7420"
 
 // settings are all that a gateway is started with.
 type settings struct {
-	Manifests, AllowedOrigins  []string
-	Data, Listen, PublicURL    string
-	Store, Key                 string
-	AcceptLostWrites           bool
-	TLSCert, TLSKey            string
-	TrustedProxies             []string
-	MetricsListen              string
-	OwnerEmail, OwnerPassword  string
-	OIDC                       oidcSettings
-	MaxRequest, MaxResult      byteSize
+	Manifests, AllowedOrigins []string
+	Data, Listen, PublicURL   string
+	Store, Key                string
+	AcceptLostWrites          bool
+	TLSCert, TLSKey           string
+	TrustedProxies            []string
+	MetricsListen             string
+	OwnerEmail, OwnerPassword string
+	OIDC                      oidcSettings
+	MaxRequest, MaxResult     byteSize
+	// MaxMemory is zero unless the flag is given.
+	MaxMemory                  byteSize
 	MaxRequestMemory           byteSize
 	MaxCalls                   int
 	MaxProcesses               int

@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -113,18 +114,44 @@ func (m *Message) Append(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// Parts returns the message's text in one part, or with large arguments as a part of their own, uncopied.
+// largePart is the size from which a value is sent as a part of its own, and not copied.
+const largePart = 8 << 10
+
+// Parts returns the message's text in parts. It is one part if the message is small.
 func (m *Message) Parts() [][]byte {
-	const large = 8 << 10
-	args := m.Params.Get("arguments")
-	if len(args) < large {
+	frame := *m
+	members := m.Result
+	frame.Result = nil
+	if m.Method != "" {
+		members = m.Params
+		frame.Params = rawjson.Object{}
+	}
+	if m.Error != nil || members.Size() < largePart {
 		return [][]byte{m.Append(nil)}
 	}
-	frame := *m
-	frame.Params = m.Params.Without("arguments").With("arguments", nil)
-	text := frame.Append(nil)
-	end := len(text) - len("}}")
-	return [][]byte{text[:end], args, text[end:]}
+	return PartsOf(bytes.TrimSuffix(frame.Append(nil), []byte("{}}")), members, "}")
+}
+
+// PartsOf returns the text of an object between a start, which it takes over,
+// and an end. Each large value is a part of its own, so that it need not be copied.
+func PartsOf(start []byte, members rawjson.Object, end string) [][]byte {
+	var parts [][]byte
+	text := start
+	text = append(text, '{')
+	for i, member := range members {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(rawjson.AppendString(text, member.Name), ':')
+		if len(member.Value) < largePart {
+			text = append(text, member.Value...)
+			continue
+		}
+		parts = append(parts, text, member.Value)
+		text = nil
+	}
+	text = append(text, '}')
+	return append(parts, append(text, end...))
 }
 
 // Number is n as a request id or a progress token.

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -17,7 +16,9 @@ import (
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/policy"
+	"gatehouse/server/flow"
 )
 
 // Options configure an API.
@@ -126,18 +127,19 @@ func (a *API) guarded(serve func(http.ResponseWriter, request) error) http.Handl
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		caller, err := a.authenticate(r)
-		if err == nil {
-			body := r.Body
-			identify := func() (*policy.Caller, error) { return a.authenticate(r) }
-			upload := func() io.Reader {
-				_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-				return io.MultiReader(body, lastCheck(func() error { _, err := identify(); return err }))
-			}
-			r.Body = http.MaxBytesReader(w, body, a.opts.MaxRequest)
-			err = serve(w, request{Request: r, caller: caller, identify: identify, upload: upload})
-		}
 		if err != nil {
 			a.writeError(w, r, err)
+			return
+		}
+		lease := a.broker.Lease(caller)
+		reply := flow.NewReply(w, lease)
+		defer reply.Close()
+		err = flow.Admit(lease, r)
+		if err == nil {
+			err = serve(reply, a.newRequest(reply, r.WithContext(memory.With(r.Context(), lease)), caller))
+		}
+		if err != nil {
+			a.writeError(reply, r, err)
 		}
 	})
 }

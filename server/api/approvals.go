@@ -10,6 +10,7 @@ import (
 	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/policy"
 )
 
@@ -101,12 +102,18 @@ func (a *API) cancel(r request) (Approval, error) {
 	if err := a.broker.Withdraw(r.Context(), r.caller, r.PathValue("id")); err != nil {
 		return Approval{}, err
 	}
-	return a.approval(r)
+	return a.endedApproval(r)
 }
 
 func (a *API) deny(r request, in Denial) (Approval, error) {
 	if err := a.broker.Decide(r.Context(), r.caller, r.PathValue("id"), false, in.Note); err != nil {
 		return Approval{}, err
 	}
+	return a.endedApproval(r)
+}
+
+// endedApproval gives a request that has just been ended. It waits for room, since a refusal would say that nothing was done.
+func (a *API) endedApproval(r request) (Approval, error) {
+	memory.From(r.Context()).Insist()
 	return a.approval(r)
 }

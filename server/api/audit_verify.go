@@ -64,7 +64,7 @@ func (a *API) verifies(read func(request) (audit.Verification, error)) handler {
 
 func readVerifyRequest(r request) (audit.Verification, error) {
 	var in VerifyRequest
-	err := readBody(r.Body, &in)
+	err := r.readBody(r.Body, &in)
 	return audit.Verification{Heads: in.Heads}, err
 }
 
@@ -76,7 +76,7 @@ func (a *API) readArchives(r request) (what audit.Verification, err error) {
 	body := r.upload()
 	dec := jsontext.NewDecoder(io.LimitReader(body, a.opts.MaxRequest))
 	var in VerifyRequest
-	if first, err := dec.ReadValue(); err != nil || readBody(bytes.NewReader(first), &in) != nil {
+	if first, err := dec.ReadValue(); err != nil || decodeBody(first, &in) != nil {
 		return what, errkind.Errorf(broker.ErrInvalid, `the body must be a line such as {} or {"heads": […]}, and then the archives`)
 	}
 	archives := bufio.NewReader(io.MultiReader(bytes.NewReader(dec.UnreadBuffer()), body))

@@ -10,24 +10,33 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gatehouse/broker"
+	"gatehouse/internal/egress"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 )
 
-// readBody takes an empty body for {}. Its errors quote no value, which could be a secret.
-func readBody(body io.Reader, into any) error {
-	text, err := io.ReadAll(body)
-	if past, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return errkind.Errorf(errTooLarge, "the body is larger than %s: send less, or start the server with a higher --max-request", humanize.IBytes(uint64(past.Limit)))
-	} else if noRoom(err) {
+// readBody decodes the request's body, which it reads from the given reader.
+func (r request) readBody(body io.Reader, into any) error {
+	text, err := r.cost.ReadAll(r.Context(), body, r.ContentLength)
+	switch {
+	case errors.Is(err, egress.ErrTooLarge):
+		return errkind.Errorf(errTooLarge, "the body is larger than %s: send less, or start the server with a higher --max-request",
+			humanize.IBytes(uint64(r.cost.Limit)))
+	case memory.Refused(err):
 		return err
-	} else if err != nil {
+	case err != nil:
 		return errkind.Errorf(broker.ErrInvalid, "the body did not arrive whole: send it again")
 	}
+	return decodeBody(text, into)
+}
+
+// decodeBody takes an empty text for {}. Its errors quote no value, which could be a secret.
+func decodeBody(text []byte, into any) error {
 	if len(text) == 0 {
 		return nil
 	}
-	err = json.Unmarshal(text, into, json.RejectUnknownMembers(true))
+	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
 	misfit, isJSON := errors.AsType[*json.SemanticError](err)
 	switch {
 	case err == nil:

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -12,8 +13,10 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
+	"gatehouse/server/flow"
 )
 
 // A CallRequest has the arguments of the call_connector tool.
@@ -49,30 +52,39 @@ func governs(f func(request) (*broker.Result, error)) handler {
 		if result.Error != nil && result.Reason == broker.ReasonDownstream {
 			reply = reply.With("downstream_error", rawjson.Marshal(result.Error))
 		}
+		parts := [][]byte{append(reply.JSON(), '\n')}
 		if result.Body != nil {
 			unannotated := broker.Result{Outcome: result.Outcome, Body: result.Body}
-			reply = reply.With("result", unannotated.ToolResult().JSON())
+			start := bytes.TrimSuffix(reply.With("result", nil).JSON(), []byte("}"))
+			parts = wire.PartsOf(start, unannotated.ToolResult(), "}\n")
 		}
 		w.Header().Set("Content-Type", jsonType)
 		if result.Reason == broker.ReasonCallerBusy || result.Reason == broker.ReasonOverloaded {
-			w.Header().Set("Retry-After", "2")
+			w.Header().Set("Retry-After", flow.RetryAfter)
 		}
 		w.WriteHeader(statusOf(result.Outcome))
-		_, _ = w.Write(append(reply.JSON(), '\n')) // fails only when the client has gone
+		for _, part := range parts {
+			_, _ = w.Write(part) // fails only when the client has gone
+		}
 		return nil
 	}}
 }
 
-// statusOf gives a 5xx only to a call that did not leave, because HTTP clients and proxies repeat those.
+// statusOf gives a 5xx only where a repeat does no harm, because HTTP clients and proxies repeat those:
+// the call did not leave, only reads, or is answered from the store.
 func statusOf(o broker.Outcome) int {
 	switch {
+	case o.Reason == broker.ReasonCallerBusy:
+		return http.StatusTooManyRequests
+	case o.Reason == broker.ReasonOverloaded:
+		return http.StatusServiceUnavailable
 	case o.NotRunAgain && (o.Status == broker.StatusOK || o.Status == broker.StatusError):
 		return http.StatusConflict
 	case o.Status == broker.StatusOK:
 		return http.StatusOK
 	case o.Status == broker.StatusPending:
 		return http.StatusAccepted
-	case o.Reason == broker.ReasonUnavailable || o.Reason == broker.ReasonStore || o.Reason == broker.ReasonOverloaded:
+	case o.Reason == broker.ReasonUnavailable || o.Reason == broker.ReasonStore:
 		return http.StatusServiceUnavailable
 	case o.Status != broker.StatusDenied:
 		return http.StatusFailedDependency
@@ -84,22 +96,18 @@ func statusOf(o broker.Outcome) int {
 		return http.StatusNotFound
 	case broker.ReasonAccountRequired, broker.ReasonNotConnected:
 		return http.StatusConflict
-	case broker.ReasonRateLimited, broker.ReasonCallerBusy:
+	case broker.ReasonRateLimited:
 		return http.StatusTooManyRequests
 	}
 	return http.StatusForbidden
-}
-
-func noRoom(err error) bool {
-	return errors.Is(err, broker.ErrCallerBusy) || errors.Is(err, broker.ErrOverloaded)
 }
 
 func (a *API) call(r request) (*broker.Result, error) {
 	var in CallRequest
 	body := a.broker.Meter(r.caller, r.Body, r.ContentLength)
 	defer body.Close()
-	err := readBody(body, &in)
-	if errors.Is(err, errTooLarge) || noRoom(err) {
+	err := r.readBody(body, &in)
+	if errors.Is(err, errTooLarge) || memory.Refused(err) {
 		return nil, err
 	}
 	req := &broker.Request{Method: wire.CallTool, Project: r.project(), Action: in.Tool, Args: in.Args, Account: in.Account, Reason: in.Reason, Again: in.Again}

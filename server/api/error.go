@@ -8,6 +8,8 @@ import (
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
+	"gatehouse/internal/memory"
+	"gatehouse/server/flow"
 )
 
 // Failure is the body of every error.
@@ -43,11 +45,11 @@ func (a *API) failure(r *http.Request, err error) (int, Failure) {
 		return http.StatusMethodNotAllowed, shown("method_not_allowed")
 	case errors.Is(err, broker.ErrConflict), errors.Is(err, audit.ErrKept), errors.Is(err, backup.ErrDisturbed):
 		return http.StatusConflict, shown("conflict")
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, errTooLarge), errors.Is(err, memory.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge, shown("too_large")
-	case errors.Is(err, auth.ErrThrottled), errors.Is(err, broker.ErrCallerBusy):
+	case errors.Is(err, auth.ErrThrottled), errors.Is(err, memory.ErrCallerBusy):
 		return http.StatusTooManyRequests, shown("rate_limited")
-	case errors.Is(err, auth.ErrUnavailable), errors.Is(err, broker.ErrOverloaded):
+	case errors.Is(err, auth.ErrUnavailable), errors.Is(err, memory.ErrOverloaded):
 		return http.StatusServiceUnavailable, shown("unavailable")
 	case errors.Is(err, audit.ErrDamaged):
 		return http.StatusInternalServerError, shown("audit_damaged")
@@ -60,10 +62,12 @@ func (a *API) failure(r *http.Request, err error) (int, Failure) {
 
 func (a *API) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	status, body := a.failure(r, err)
-	switch status {
-	case http.StatusUnauthorized:
+	switch {
+	case memory.Busy(err):
+		w.Header().Set("Retry-After", flow.RetryAfter)
+	case status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="gatehouse"`)
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "60")
 	}
 	writeJSON(w, status, body)

@@ -28,6 +28,11 @@ type handler struct {
 // gives makes a handler of a function whose result is the reply.
 func gives[Out any](f func(request) (Out, error)) handler {
 	return handler{out: reflect.TypeFor[Out](), serve: func(w http.ResponseWriter, r request) error {
+		if r.Method == http.MethodGet {
+			if err := r.reply.AwaitTurn(r.Context()); err != nil {
+				return err
+			}
+		}
 		out, err := f(r)
 		if err == nil {
 			writeJSON(w, http.StatusOK, out)
@@ -40,7 +45,7 @@ func gives[Out any](f func(request) (Out, error)) handler {
 func takes[In, Out any](f func(request, In) (Out, error)) handler {
 	return gives(func(r request) (out Out, err error) {
 		var in In
-		if err := readBody(r.Body, &in); err != nil {
+		if err := r.readBody(r.Body, &in); err != nil {
 			return out, err
 		}
 		if r.caller, err = r.identify(); err != nil {
@@ -63,7 +68,12 @@ func does(f func(request) error) handler {
 
 // streams makes a handler of a function that writes one of these media types itself.
 func streams(f func(http.ResponseWriter, request) error, media ...string) handler {
-	return handler{serve: f, media: media}
+	return handler{media: media, serve: func(w http.ResponseWriter, r request) error {
+		if err := r.reply.Stream(r.Context()); err != nil {
+			return err
+		}
+		return f(w, r)
+	}}
 }
 
 func (h handler) reading(body reflect.Type) handler {

@@ -5,10 +5,13 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"gatehouse/broker"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/memory"
 	"gatehouse/policy"
+	"gatehouse/server/flow"
 )
 
 // A request is an HTTP request whose caller is known.
@@ -23,6 +26,26 @@ type request struct {
 	upload func() io.Reader
 	// query holds the parameters that the route takes, and no others.
 	query url.Values
+	// cost is what the body takes of the request's memory lease.
+	cost memory.Cost
+	// reply is the writer that the handler is given.
+	reply *flow.Reply
+}
+
+func (a *API) newRequest(reply *flow.Reply, r *http.Request, caller *policy.Caller) request {
+	identify := func() (*policy.Caller, error) { return a.authenticate(r) }
+	stillAllowed := lastCheck(func() error {
+		_, err := identify()
+		return err
+	})
+	upload := func() io.Reader {
+		_ = http.NewResponseController(reply).SetReadDeadline(time.Time{})
+		return io.MultiReader(r.Body, stillAllowed)
+	}
+	return request{
+		Request: r, caller: caller, identify: identify, upload: upload,
+		cost: a.broker.RequestCost(a.opts.MaxRequest), reply: reply,
+	}
 }
 
 func (r request) project() string { return r.PathValue("project") }

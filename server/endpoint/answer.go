@@ -10,9 +10,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
+	"gatehouse/server/flow"
 	"gatehouse/tools"
 )
 
@@ -36,8 +38,7 @@ func (x *exchange) answerer(method string) func(context.Context, *wire.Message) 
 }
 
 // answer answers a request that has passed the protocol's checks.
-func (x *exchange) answer(m *wire.Message) (rawjson.Object, *wire.Error) {
-	ctx := x.request.Context()
+func (x *exchange) answer(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
 	if x.session != nil {
 		var done func()
 		ctx, done = x.session.track(ctx, m.ID)
@@ -104,21 +105,30 @@ func (x *exchange) status(err *wire.Error) int {
 	return http.StatusOK
 }
 
-// call makes the request's one call. In a batch, others may have run, so no status invites a repeat of the whole.
+// call makes the request's one call.
 func (x *exchange) call(ctx context.Context, request *broker.Request) *broker.Result {
-	result := x.endpoint.broker.Call(ctx, x.caller, request)
-	switch {
-	case len(x.messages) > 1:
-		return result
-	case result.Reason == broker.ReasonCallerBusy:
-		x.shed.Store(http.StatusTooManyRequests)
-	case result.Reason == broker.ReasonOverloaded:
-		x.shed.Store(http.StatusServiceUnavailable)
-	default:
-		return result
+	return x.withRetryStatus(x.endpoint.broker.Call(ctx, x.caller, request))
+}
+
+// withRetryStatus returns the result, having asked the client to retry if the result says that there was no room.
+func (x *exchange) withRetryStatus(result *broker.Result) *broker.Result {
+	switch result.Reason {
+	case broker.ReasonCallerBusy:
+		x.askToRetry(http.StatusTooManyRequests)
+	case broker.ReasonOverloaded:
+		x.askToRetry(http.StatusServiceUnavailable)
 	}
-	x.stream.adopt(http.Header{"Retry-After": {retryAfter}})
 	return result
+}
+
+// askToRetry gives the reply the status of a request that there was no room for.
+// In a batch, others may have run, so no status invites a repeat of the whole.
+func (x *exchange) askToRetry(status int) {
+	if len(x.messages) > 1 {
+		return
+	}
+	x.shed.Store(int32(status))
+	x.stream.adopt(http.Header{"Retry-After": {flow.RetryAfter}})
 }
 
 func (x *exchange) callTool(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
@@ -169,7 +179,16 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 	case "resources/list":
 		field, entries = "resources", b.Resources
 	}
-	return rawjson.Object{{Name: field, Value: rawjson.Array(entries(ctx, x.caller)...)}}, nil
+	listed := entries(ctx, x.caller)
+	var size int64
+	for _, entry := range listed {
+		size += int64(len(entry))
+	}
+	if err := memory.From(ctx).Take(ctx, size, 0); err != nil {
+		x.askToRetry(flow.Status(err))
+		return nil, &wire.Error{Code: jsonrpc.CodeInternalError, Message: noRoom("the list", err)}
+	}
+	return rawjson.Object{{Name: field, Value: rawjson.Array(listed...)}}, nil
 }
 
 func (x *exchange) tools(ctx context.Context, caller *policy.Caller) []jsontext.Value {

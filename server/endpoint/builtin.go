@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -152,9 +153,15 @@ func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broke
 		return failed(broker.StatusDenied, broker.ReasonInvalid, rawjson.Explain(err))
 	}
 	result, err := b.run(ctx, &builtinCall{x, m, args})
+	if err == nil && result.ExecutionID == "" { // It is the tool's own answer, which no call has counted.
+		err = memory.From(ctx).TakeNow(int64(result.Body.Size()))
+	}
 	switch {
 	case err == nil:
-		return result
+		return x.withRetryStatus(result)
+	case memory.Refused(err):
+		result = failed(broker.StatusError, broker.BusyReason(err), strings.TrimSuffix(noRoom("the answer", err), "."))
+		return x.withRetryStatus(result)
 	case errors.Is(err, broker.ErrNotFound) || errors.Is(err, broker.ErrInvalid) || errors.Is(err, broker.ErrForbidden):
 		return failed(broker.StatusDenied, broker.ReasonInvalid, err.Error())
 	}
@@ -197,7 +204,7 @@ func describeAction(ctx context.Context, c *builtinCall) (*broker.Result, error)
 }
 
 func callConnector(ctx context.Context, c *builtinCall) (*broker.Result, error) {
-	return c.call(ctx, &broker.Request{
+	return c.endpoint.broker.Call(ctx, c.caller, &broker.Request{
 		Method: wire.CallTool, Project: c.args.Text("project"), Action: c.args.Text("tool"), Args: c.args.Get("args"),
 		Account: c.args.Text("account"), Reason: c.args.Text("reason"), Again: c.args.True("again"),
 		Peer: c.peer(c.message), HangUpCancels: c.modern, Cancelled: c.session.cancellation(c.message.ID),
@@ -217,7 +224,7 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 		defer cancel()
 		defer context.AfterFunc(c.endpoint.life, cancel)()
 		result, err := c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
-		if errors.Is(err, broker.ErrCallerBusy) {
+		if errors.Is(err, memory.ErrCallerBusy) {
 			// The status is the held call's, which must not read as denied.
 			outcome := broker.Outcome{Status: broker.StatusPending, ExecutionID: id, Reason: broker.ReasonCallerBusy}
 			return &broker.Result{Outcome: outcome, Text: "await_approval: " + err.Error() + "."}, nil

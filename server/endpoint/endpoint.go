@@ -1,20 +1,16 @@
 // Package endpoint serves MCP at /v1/mcp, for every protocol revision.
 //
-// The SDK's stateless handler checks and dispatches each request, and a
-// middleware answers from the broker in raw JSON. What the older revisions keep in
+// The SDK's stateless handler checks each request, and those that concern
+// connectors are then answered from the broker in raw JSON. What the older revisions keep in
 // a session travels in a signed session id, so no request depends on the process
 // that served the last. The package decides nothing about calls.
 package endpoint
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -22,12 +18,13 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/broker"
-	"gatehouse/internal/egress"
 	"gatehouse/internal/fleet"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
+	"gatehouse/server/flow"
 )
 
 // Path is where the endpoint is served.
@@ -35,9 +32,6 @@ const Path = "/v1/mcp"
 
 // DefaultMaxRequest is the usual bound on a request's body.
 const DefaultMaxRequest = 8 << 20
-
-// envelopeDepth is how far down a request holds arguments, at most: in params, in call_connector's own.
-const envelopeDepth = 3
 
 // Options configure an Endpoint.
 type Options struct {
@@ -96,12 +90,22 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.auth.Challenge(w, r, err)
 		return
 	}
-	x := &exchange{endpoint: e, request: r, caller: caller, stream: &stream{w: w}, modern: r.Header.Get(wire.VersionHeader) >= wire.Modern}
+	lease := e.broker.Lease(caller)
+	defer lease.Close()
+	x := &exchange{
+		endpoint: e, request: r, ctx: memory.With(r.Context(), lease), caller: caller,
+		stream: &stream{w: w}, modern: r.Header.Get(wire.VersionHeader) >= wire.Modern,
+	}
 	defer x.stream.close()
-	if id := r.Header.Get(wire.SessionHeader); id != "" && !x.modern {
-		x.session, x.lostSession = e.session(id, caller)
+	refusal := flow.Admit(lease, r)
+	id := r.Header.Get(wire.SessionHeader)
+	if refusal == nil && id != "" && !x.modern {
+		x.session, refusal = e.session(id, caller)
+		x.lostSession = x.session == nil
 	}
 	switch {
+	case refusal != nil:
+		x.shedBody(refusal)
 	case r.Method == http.MethodPost:
 		x.post()
 	case x.lostSession:
@@ -122,8 +126,10 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type exchange struct {
 	endpoint *Endpoint
 	request  *http.Request
-	caller   *policy.Caller
-	modern   bool
+	// ctx is the request's context with its memory lease.
+	ctx    context.Context
+	caller *policy.Caller
+	modern bool
 	// session is nil on 2026-07-28, and for an older client that sends no id.
 	session     *session
 	lostSession bool
@@ -142,7 +148,8 @@ func (x *exchange) post() {
 		return
 	}
 	batch := jsontext.Value(body).Kind() == '['
-	if x.messages, ok = x.parse(body, batch); !ok {
+	texts, ok := x.parse(body, batch)
+	if !ok {
 		return
 	}
 	if x.messages[0].Method == wire.Initialize && !x.modern {
@@ -158,9 +165,11 @@ func (x *exchange) post() {
 		}
 	}
 	x.stream.keepAlive(quietFor)
-	if !batch && x.plainCall(x.messages[0]) || !x.throughSDK(body) {
+	if !batch && x.plainCall(x.messages[0]) {
 		x.answerDirectly(x.messages[0])
+		return
 	}
+	x.throughSDK(texts, batch)
 }
 
 // confirmCaller judges the caller again, since a body can be held back until its sender has lost their rights.
@@ -175,81 +184,6 @@ func (x *exchange) confirmCaller() bool {
 	x.caller = now
 	return true
 }
-
-func (x *exchange) readBody(metered io.ReadCloser) ([]byte, bool) {
-	limit, err := x.endpoint.opts.MaxRequest, egress.ErrTooLarge
-	var body []byte
-	if size := x.request.ContentLength; size <= limit {
-		body, err = egress.ReadAll(metered, size, limit)
-	}
-	switch {
-	case errors.Is(err, egress.ErrTooLarge):
-		x.stream.w.Header().Set("Connection", "close")
-		x.reject(http.StatusRequestEntityTooLarge, jsonrpc.CodeInvalidRequest, fmt.Sprintf("The request is larger than the limit of %d bytes. Send less, or raise --max-request.", limit))
-		x.linger(metered)
-	case errors.Is(err, broker.ErrCallerBusy):
-		x.shedBody(metered, http.StatusTooManyRequests, err)
-	case errors.Is(err, broker.ErrOverloaded):
-		x.shedBody(metered, http.StatusServiceUnavailable, err)
-	case err != nil:
-		x.stream.w.Header().Set("Connection", "close")
-		x.reject(http.StatusBadRequest, jsonrpc.CodeParseError, "The request's body did not arrive whole. Send it again.")
-	}
-	return body, err == nil
-}
-
-func (x *exchange) shedBody(metered io.Closer, status int, why error) {
-	x.stream.adopt(http.Header{"Connection": {"close"}, "Retry-After": {retryAfter}})
-	x.reject(status, jsonrpc.CodeInternalError, "Not run: "+why.Error()+". Wait a few seconds and send it again.")
-	x.linger(metered)
-}
-
-// retryAfter is the seconds that a client is asked to wait when there is no room for its request.
-const retryAfter = "2"
-
-// linger discards what is still arriving of a refused body. Closing on a client
-// that is writing would give it a connection reset in place of the refusal.
-func (x *exchange) linger(metered io.Closer) {
-	metered.Close()
-	control := http.NewResponseController(x.stream.w)
-	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.Copy(io.Discard, x.request.Body)
-	}
-}
-
-const lingerTime = 5 * time.Second
-
-func (x *exchange) parse(body []byte, batch bool) ([]*wire.Message, bool) {
-	if limit := x.endpoint.broker.MaxDepth(); rawjson.CheckDepth(body, limit+envelopeDepth) != nil {
-		x.reject(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, fmt.Sprintf("The JSON is nested more than %d levels deep. Flatten it, or raise --max-depth.", limit))
-		return nil, false
-	}
-	texts := []jsontext.Value{body}
-	if batch {
-		if texts = rawjson.Elements(body); len(texts) == 0 || len(texts) > maxBatch {
-			x.reject(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, fmt.Sprintf("A batch is a well-formed JSON array of 1 to %d messages.", maxBatch))
-			return nil, false
-		}
-	}
-	messages := make([]*wire.Message, len(texts))
-	for i, text := range texts {
-		var err error
-		if messages[i], err = wire.Parse(text); err == nil && messages[i].Method != "" && findRequest(messages[:i], messages[i].ID) != nil {
-			err = errors.New("two requests in the batch have the same id")
-		}
-		if err != nil {
-			code := int64(jsonrpc.CodeInvalidRequest)
-			if !text.IsValid(jsontext.AllowDuplicateNames(true)) {
-				code = jsonrpc.CodeParseError
-			}
-			x.reject(http.StatusBadRequest, code, "The request cannot be read: "+rawjson.Explain(err)+".")
-			return nil, false
-		}
-	}
-	return messages, true
-}
-
-const maxBatch = 100
 
 // findRequest returns the request with this id, or nil.
 func findRequest(messages []*wire.Message, id jsontext.Value) *wire.Message {

@@ -58,16 +58,20 @@ func plainID(id jsontext.Value) bool {
 	return id.Kind() == '"' || len(id) > 0 && len(id) <= safeDigits && !slices.ContainsFunc(id, func(c byte) bool { return c < '0' || c > '9' })
 }
 
+// answerDirectly answers a request that is alone in its body.
 func (x *exchange) answerDirectly(m *wire.Message) {
 	reply := wire.Message{ID: m.ID}
-	reply.Result, reply.Error = x.answer(m)
+	reply.Result, reply.Error = x.answer(x.ctx, m)
+	status := x.status(reply.Error)
+	if reply.Error != nil || reply.Result.Size() > socketBuffer {
+		x.stream.finish(status, reply.Parts()...)
+		return
+	}
 	buffer := replyBuffers.Get().(*[]byte)
 	*buffer = reply.Append((*buffer)[:0])
-	if x.stream.finish(x.status(reply.Error), *buffer); cap(*buffer) <= maxKeptBuffer {
-		replyBuffers.Put(buffer)
-	}
+	x.stream.finish(status, *buffer)
+	replyBuffers.Put(buffer)
 }
 
-const maxKeptBuffer = 1 << 20
-
+// replyBuffers are for small replies.
 var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}

@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -55,7 +56,7 @@ func (l *listener) notify(method string, params rawjson.Object) {
 func (x *exchange) newListener() (l *listener, ctx context.Context, release func()) {
 	e := x.endpoint
 	l = &listener{stream: x.stream, wake: make(chan struct{}, 1)}
-	ctx, l.end = context.WithCancel(x.request.Context())
+	ctx, l.end = context.WithCancel(x.ctx)
 	stop := context.AfterFunc(e.life, l.end)
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -226,5 +227,9 @@ func (x *exchange) subscribe(ctx context.Context, m *wire.Message) (rawjson.Obje
 		x.session.unsubscribe(uri)
 		return result.MCP(m.Method)
 	}
+	// The subscription keeps its request, to make it again when the account changes.
+	lease := memory.From(ctx)
+	lease.Keep()
+	context.AfterFunc(peer.Until, lease.Close)
 	return rawjson.Object{}, nil
 }

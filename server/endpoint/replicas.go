@@ -74,7 +74,7 @@ func (s *session) sendElsewhere(m *wire.Message) bool {
 
 // takeNews reports whether the news found the end that it was for.
 func (e *Endpoint) takeNews(n news) bool {
-	s := e.takeUp(n.Session)
+	s, _ := e.takeUp(n.Session) // Where there is no room for the session, none of its ends is here.
 	switch {
 	case s == nil:
 	case n.Heard != nil:

@@ -5,8 +5,9 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
-	"sync/atomic"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -34,7 +35,7 @@ func (e *Endpoint) newSDKHandler() http.Handler {
 		},
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(answerRaw)
+	server.AddReceivingMiddleware(acceptOurs)
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless:    true,
 		JSONResponse: true,
@@ -47,44 +48,88 @@ func (e *Endpoint) newSDKHandler() http.Handler {
 
 type replyKey struct{}
 
-// An sdkReply takes what the SDK writes, so that it can go out on the exchange's
-// stream, which notices may have started meanwhile.
+// An sdkReply takes what the SDK writes, so that it can go out on the exchange's stream.
 type sdkReply struct {
 	exchange *exchange
 	header   http.Header
 	status   int
 	body     bytes.Buffer
-	// failed is the error that we answered with, if any.
-	failed atomic.Pointer[wire.Error]
-	// listens is set once the SDK has accepted a lone subscriptions/listen.
-	listens atomic.Bool
+
+	mu sync.Mutex
+	// accepted holds the requests that passed the SDK's checks and are ours to answer. The body has a placeholder for each.
+	accepted []*wire.Message
 }
 
 func (r *sdkReply) Header() http.Header         { return r.header }
 func (r *sdkReply) WriteHeader(status int)      { r.status = status }
 func (r *sdkReply) Write(p []byte) (int, error) { return r.body.Write(p) }
 
-// throughSDK answers the request, unless it is a listen. That is only checked here,
-// since the SDK would hold several goroutines for as long as the stream is open.
-func (x *exchange) throughSDK(body []byte) (answered bool) {
+// throughSDK has the SDK check the messages, and answer those that concern only the protocol. The rest are answered here
+// afterwards, since the SDK would copy a result several times, and hold several goroutines for as long as a call takes.
+func (x *exchange) throughSDK(texts []jsontext.Value, batch bool) {
 	reply := &sdkReply{exchange: x, header: http.Header{}, status: http.StatusOK}
 	request := x.request.WithContext(context.WithValue(x.request.Context(), replyKey{}, reply))
-	request.Body = io.NopCloser(bytes.NewReader(withinFloats(body)))
-	if x.endpoint.sdk.ServeHTTP(reply, request); reply.listens.Load() {
-		return false
-	}
+	request.Body = io.NopCloser(bytes.NewReader(x.bodyForSDK(texts, batch)))
+	x.endpoint.sdk.ServeHTTP(reply, request)
+	reply.mu.Lock()
+	accepted := reply.accepted
+	reply.mu.Unlock()
 
 	answer := reply.body.Bytes()
 	if reply.header.Get("Content-Type") == "text/event-stream" { // the end of a subscriptions/listen
 		_, answer, _ = bytes.Cut(bytes.TrimSpace(answer), []byte("data: "))
 		reply.header.Del("Content-Type")
 	}
-	if failed := reply.failed.Load(); failed != nil || x.shed.Load() != 0 {
-		reply.status = x.status(failed)
-	}
 	x.stream.adopt(reply.header)
-	x.stream.finish(reply.status, answer)
-	return true
+	switch {
+	case len(accepted) == 0:
+		x.stream.finish(reply.status, answer)
+	case batch:
+		x.answerBatch(accepted, withoutPlaceholders(answer, accepted))
+	default:
+		x.answerDirectly(accepted[0])
+	}
+}
+
+// withoutPlaceholders returns the SDK's own answers from its reply to a batch.
+func withoutPlaceholders(reply []byte, accepted []*wire.Message) []jsontext.Value {
+	return slices.DeleteFunc(rawjson.Elements(reply), func(answer jsontext.Value) bool {
+		return findRequest(accepted, rawjson.Fields(answer).Get("id")) != nil
+	})
+}
+
+// bodyForSDK returns the messages without what the SDK would spend much memory on, and has no need to see.
+func (x *exchange) bodyForSDK(texts []jsontext.Value, batch bool) []byte {
+	slim := make([]jsontext.Value, len(texts))
+	for i, text := range texts {
+		slim[i] = withinFloats(slimmed(text, x.messages[i]))
+	}
+	if batch {
+		return rawjson.Array(slim...)
+	}
+	return slim[0]
+}
+
+const (
+	// longArguments is a size past which leaving out a tool's arguments is cheaper than having the SDK copy them.
+	longArguments = 4 << 10
+	// longText is a length past which the SDK's checks do not depend on what a string says. No header is as long.
+	longText = 64 << 10
+)
+
+// slimmed returns a message's text without a tool's long arguments, and with its long strings cut.
+func slimmed(text jsontext.Value, m *wire.Message) jsontext.Value {
+	if m.Method == wire.CallTool && len(m.Params.Get("arguments")) > longArguments {
+		text = rawjson.Fields(text).With("params", m.Params.With("arguments", jsontext.Value("{}")).JSON()).JSON()
+	}
+	if len(text) <= longText {
+		return text
+	}
+	cut, err := rawjson.MapStrings(text, func(s string) string { return rawjson.Cut(s, longText) })
+	if err != nil {
+		return text
+	}
+	return cut
 }
 
 // withinFloats returns body with 0 for each number that no float64 holds, which the
@@ -108,9 +153,9 @@ func withinFloats(body []byte) []byte {
 	return append(mended, body[copied:]...)
 }
 
-// answerRaw answers from the request's own bytes, since the SDK's typed forms drop
-// unknown fields and round large numbers.
-func answerRaw(next sdk.MethodHandler) sdk.MethodHandler {
+// acceptOurs notes the requests that are answered from their own bytes, since the SDK's typed forms drop
+// unknown fields and round large numbers. It gives the SDK a placeholder for each.
+func acceptOurs(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 		reply := ctx.Value(replyKey{}).(*sdkReply)
 		x := reply.exchange
@@ -121,26 +166,15 @@ func answerRaw(next sdk.MethodHandler) sdk.MethodHandler {
 		if len(x.messages) > 1 {
 			m = findRequest(x.messages, rawjson.Marshal(req.GetID().Raw()))
 		}
-		if m == nil || m.Method != method {
+		reply.mu.Lock()
+		defer reply.mu.Unlock()
+		if m == nil || m.Method != method || slices.Contains(reply.accepted, m) {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "A request id is a string or a whole number."}
 		}
-		if method == wire.Listen && x.modern && len(x.messages) == 1 {
-			reply.listens.Store(true)
-			return &rawResult{}, nil
-		}
-		result, err := x.answer(m)
-		if err != nil {
-			reply.failed.Store(err)
-			return nil, &jsonrpc.Error{Code: err.Code, Message: err.Message, Data: []byte(err.Data)}
-		}
-		return &rawResult{body: result}, nil
+		reply.accepted = append(reply.accepted, m)
+		return &placeholder{}, nil
 	}
 }
 
-// A rawResult is a result that the SDK sends as it is.
-type rawResult struct {
-	sdk.ResultBase
-	body rawjson.Object
-}
-
-func (r *rawResult) MarshalJSON() ([]byte, error) { return r.body.JSON(), nil }
+// A placeholder is a result that is never sent.
+type placeholder struct{ sdk.ResultBase }

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/internal/fleet"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
@@ -24,6 +26,8 @@ const (
 	sessionIdle = 30 * time.Minute
 	// maxSubscriptions bounds the resources that one session or listen request follows.
 	maxSubscriptions = 256
+	// sessionCost is about how many bytes a session holds.
+	sessionCost = 2 << 10
 )
 
 // sessionClaims is what a session id carries.
@@ -36,6 +40,7 @@ type sessionClaims struct {
 // A session is what this process holds for a client of the older revisions.
 type session struct {
 	id, owner    string
+	lease        *memory.Lease
 	fleet        *fleet.Fleet
 	capabilities rawjson.Object
 	life         context.Context
@@ -64,16 +69,26 @@ func (e *Endpoint) newSessionID(caller *policy.Caller, initialize rawjson.Object
 	}))
 }
 
-// session returns the caller's session with this id.
-func (e *Endpoint) session(id string, caller *policy.Caller) (s *session, lost bool) {
-	if s = e.takeUp(id); s == nil || s.owner != ownerOf(caller) || s.life.Err() != nil {
-		return nil, true
-	}
-	return s, false
+// callerOf returns as much of a session's caller as ownerOf keeps.
+func callerOf(owner string) *policy.Caller {
+	user, rest, _ := strings.Cut(owner, "/")
+	project, agent, _ := strings.Cut(rest, "/")
+	return &policy.Caller{User: user, Project: project, Agent: agent}
 }
 
-// takeUp returns the session with this id, whether or not this process has seen it, or nil for a false id.
-func (e *Endpoint) takeUp(id string) *session {
+// session returns the caller's session with this id, or nil if it has ended or is not theirs.
+// The error says that there is no room for a session that is new to this process.
+func (e *Endpoint) session(id string, caller *policy.Caller) (*session, error) {
+	s, err := e.takeUp(id)
+	if s == nil || s.owner != ownerOf(caller) || s.life.Err() != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// takeUp returns the session with this id, whether or not this process has seen it.
+// It is nil for a false id, and with an error where its owner's share of memory is full.
+func (e *Endpoint) takeUp(id string) (*session, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s := e.sessions[id]
@@ -81,17 +96,22 @@ func (e *Endpoint) takeUp(id string) *session {
 		var claims sessionClaims
 		payload, ok := e.opts.Key.Verify(sessionPurpose, id)
 		if !ok || json.Unmarshal(payload, &claims) != nil {
-			return nil
+			return nil, nil
+		}
+		lease := e.broker.Lease(callerOf(claims.Owner))
+		if err := lease.TakeNow(sessionCost); err != nil {
+			lease.Close()
+			return nil, err
 		}
 		s = &session{
-			id: id, owner: claims.Owner, fleet: e.opts.Fleet, capabilities: rawjson.Fields(claims.Capabilities),
+			id: id, owner: claims.Owner, lease: lease, fleet: e.opts.Fleet, capabilities: rawjson.Fields(claims.Capabilities),
 			calls: map[string]*openCall{}, waiting: map[string]chan *wire.Message{}, subscriptions: map[string]context.CancelFunc{},
 		}
 		s.life, s.end = context.WithCancel(context.Background())
 		e.sessions[id] = s
 	}
 	s.used.Store(time.Now().Unix())
-	return s
+	return s, nil
 }
 
 func (e *Endpoint) forgetIdleSessions() {
@@ -108,6 +128,7 @@ func (e *Endpoint) forgetIdleSessions() {
 		for id, s := range e.sessions {
 			if s.idle() {
 				s.end()
+				s.lease.Close()
 				delete(e.sessions, id)
 			}
 		}

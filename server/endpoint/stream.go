@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gatehouse/internal/wire"
+	"gatehouse/server/flow"
 )
 
 const (
@@ -17,16 +18,9 @@ const (
 	quietFor = 5 * time.Second
 	// keepAliveEvery keeps proxies from closing a silent stream.
 	keepAliveEvery = 15 * time.Second
-	// writePatience is how long a client that does not read may hold up an event.
-	writePatience = 30 * time.Second
 	// socketBuffer is a size that can be written without waiting for the client.
 	socketBuffer = 16 << 10
 )
-
-// deadlineFor adds to writePatience the time that data takes at 100 KB a second.
-func deadlineFor(data []byte) time.Time {
-	return time.Now().Add(writePatience + time.Duration(len(data))*10*time.Microsecond)
-}
 
 // A stream is the reply to one HTTP request: plain JSON if the answer comes first
 // and soon, and otherwise server-sent events. It is safe for concurrent use.
@@ -45,7 +39,7 @@ func (s *stream) keepAlive(wait time.Duration) {
 	s.timer = time.AfterFunc(wait, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.write(": keep-alive", nil) {
+		if s.write(": keep-alive") {
 			s.timer.Reset(keepAliveEvery)
 		}
 	})
@@ -53,9 +47,14 @@ func (s *stream) keepAlive(wait time.Duration) {
 
 // send writes a message as an event, and reports whether the stream took it.
 func (s *stream) send(m *wire.Message) bool {
+	return s.sendText(m.Append(nil))
+}
+
+// sendText is send for JSON text in parts. It may change the white space in them.
+func (s *stream) sendText(parts ...[]byte) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.closed && s.write(eventStart, wire.OneLine(m.Append(nil)))
+	return s.write(eventStart, parts...)
 }
 
 const eventStart = "event: message\ndata: "
@@ -69,27 +68,40 @@ func (s *stream) adopt(h http.Header) {
 	}
 }
 
-// finish writes the answer. The status counts only if nothing has been sent.
-func (s *stream) finish(status int, body []byte) {
+// finish writes the answer, which is the parts one after another. The status counts only if nothing has been sent.
+func (s *stream) finish(status int, parts ...[]byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
 	case s.started:
-		s.write(eventStart, wire.OneLine(body))
+		s.write(eventStart, parts...)
 	default:
-		h := s.w.Header()
-		if h["Content-Type"] == nil && len(body) > 0 {
-			h["Content-Type"] = []string{"application/json"}
-		}
-		h["Content-Length"] = []string{strconv.Itoa(len(body))}
-		if len(body) > socketBuffer {
-			_ = http.NewResponseController(s.w).SetWriteDeadline(deadlineFor(body))
-		}
-		s.w.WriteHeader(status)
-		_, _ = s.w.Write(body)
+		s.writeWhole(status, parts)
 	}
 	s.closed = true
+}
+
+// writeWhole writes a reply that is no stream. The caller holds s.mu.
+func (s *stream) writeWhole(status int, parts [][]byte) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	h := s.w.Header()
+	if h["Content-Type"] == nil && size > 0 {
+		h["Content-Type"] = []string{"application/json"}
+	}
+	h["Content-Length"] = []string{strconv.Itoa(size)}
+	s.w.WriteHeader(status)
+	for _, part := range parts {
+		// An error means that the client has gone, and then the later parts fail at once.
+		if size <= socketBuffer {
+			_, _ = s.w.Write(part)
+		} else {
+			_ = flow.Write(s.w, part)
+		}
+	}
 }
 
 // close must be called before the handler returns.
@@ -102,7 +114,7 @@ func (s *stream) close() {
 }
 
 // write sends one event. The caller holds s.mu.
-func (s *stream) write(start string, data []byte) bool {
+func (s *stream) write(start string, data ...[]byte) bool {
 	if s.closed {
 		return false
 	}
@@ -113,12 +125,12 @@ func (s *stream) write(start string, data []byte) bool {
 		h.Set("Cache-Control", "no-cache, no-transform")
 		h.Set("X-Accel-Buffering", "no")
 	}
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(deadlineFor(data))
-	_, _ = io.WriteString(s.w, start)
-	_, _ = s.w.Write(data)
+	// A failed write fails the flush too.
+	_ = flow.Write(s.w, []byte(start))
+	for _, part := range data {
+		_ = flow.Write(s.w, wire.OneLine(part))
+	}
 	_, _ = io.WriteString(s.w, "\n\n")
-	s.closed = control.Flush() != nil
-	_ = control.SetWriteDeadline(time.Time{})
+	s.closed = http.NewResponseController(s.w).Flush() != nil
 	return !s.closed
 }

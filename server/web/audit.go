@@ -96,6 +96,9 @@ func (p *Pages) auditDownload(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if err := v.reply.Stream(v.r.Context()); err != nil {
+		return err
+	}
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="audit.csv"`)
 	out := p.auth.WhileCurrent(v.session.Person, v.w)

@@ -14,7 +14,9 @@ import (
 	"gatehouse/auth"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/memory"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/flow"
 )
 
 //go:embed templates static
@@ -69,6 +71,8 @@ func New(a *auth.Service, opts Options) *Pages {
 type visit struct {
 	w http.ResponseWriter
 	r *http.Request
+	// reply is w.
+	reply *flow.Reply
 	// session is nil unless the browser is signed in.
 	session *auth.Session
 }
@@ -86,7 +90,18 @@ func (p *Pages) handler(serve page) http.Handler {
 		// With no-referrer, browsers would send our own forms with "Origin: null".
 		h.Set("Referrer-Policy", "same-origin")
 		v := &visit{w: w, r: r}
-		err := p.begin(v)
+		err := p.auth.Admit(r)
+		if err == nil {
+			err = p.findSession(v)
+		}
+		lease := p.lease(v)
+		v.reply = flow.NewReply(w, lease)
+		defer v.reply.Close()
+		v.w = v.reply
+		v.r = r.WithContext(memory.With(r.Context(), lease))
+		if err == nil {
+			err = p.begin(v)
+		}
 		if err == nil {
 			err = serve(v)
 		}
@@ -102,9 +117,17 @@ const basePolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; s
 // to every redirect that follows a form, and a client or a provider may redirect anywhere.
 func (v *visit) leadsAway() { v.w.Header().Set("Content-Security-Policy", basePolicy) }
 
-// begin does what every page needs: limits, the origin check, the form and the session.
+// lease opens a lease on the memory of the person who is signed in, or else of the browser's address.
+func (p *Pages) lease(v *visit) *memory.Lease {
+	if v.session != nil {
+		return p.opts.Broker.Lease(v.session.Person)
+	}
+	return p.opts.Broker.Memory().Open(flow.Stranger(p.auth.Network(v.r)))
+}
+
+// begin does what every page needs: room for it, the origin check and the form.
 func (p *Pages) begin(v *visit) error {
-	if err := p.auth.Admit(v.r); err != nil {
+	if err := flow.Admit(memory.From(v.r.Context()), v.r); err != nil {
 		return err
 	}
 	// SameSite does not tell one loopback port from another. This does.
@@ -117,7 +140,10 @@ func (p *Pages) begin(v *visit) error {
 			return &problem{http.StatusBadRequest, "the form is too large or could not be read, so nothing was done: go back, shorten it and try again"}
 		}
 	}
-	return p.findSession(v)
+	if v.r.Method == http.MethodGet && v.session != nil {
+		return v.reply.AwaitTurn(v.r.Context())
+	}
+	return nil
 }
 
 func (p *Pages) static(v *visit) error {

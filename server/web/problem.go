@@ -9,6 +9,8 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/broker"
+	"gatehouse/internal/memory"
+	"gatehouse/server/flow"
 )
 
 // A problem is an error whose text is for the person.
@@ -24,6 +26,8 @@ func statusOf(err error) int {
 	switch {
 	case ok:
 		return known.status
+	case memory.Refused(err):
+		return flow.Status(err)
 	case errors.Is(err, broker.ErrInvalid):
 		return http.StatusBadRequest
 	case errors.Is(err, broker.ErrForbidden):
@@ -39,6 +43,10 @@ func statusOf(err error) int {
 // explain returns the status for err and what a person may be told of it.
 func (p *Pages) explain(v *visit, err error) (status int, text string) {
 	status = statusOf(err)
+	if memory.Busy(err) {
+		v.w.Header().Set("Retry-After", flow.RetryAfter)
+		return status, sentence(err.Error() + ": wait a few seconds and try again")
+	}
 	switch status {
 	case http.StatusInternalServerError:
 		p.opts.Log.Error().Err(err).Str("page", v.r.Pattern).Msg("a page failed")

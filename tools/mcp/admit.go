@@ -115,6 +115,7 @@ func (p *Provider) start(t *tools.Target, d demand) (*session, error) {
 		return nil, tools.NoRoom(true, fmt.Sprintf("the %d sessions that one client may have there are all in use", maxPerOwner))
 	}
 	s := newSession(p, t, d.key)
+	s.opener = d.holder
 	err := p.place(s, d)
 	if err != nil {
 		s.end(err)

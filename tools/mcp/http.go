@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
 	"gatehouse/internal/wire"
@@ -112,7 +113,7 @@ func (l *httpLink) roundTrip(ctx context.Context, x *exchange) (*wire.Message, e
 	if resp.StatusCode/100 != 2 {
 		return nil, l.refusal(lasting, x, resp)
 	}
-	body, err := readMessage(lasting, l.session.target, resp)
+	body, err := readMessage(memory.With(lasting, memory.From(ctx)), l.session.target, resp)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
 	"gatehouse/internal/wire"
@@ -78,7 +79,11 @@ func (p *Provider) park(ctx context.Context, s *session, x *exchange, holder too
 	}
 	x.peer = &peer
 
-	life, cancel := context.WithCancelCause(traces.Carry(s.life, ctx))
+	// The first round's lease counts the request and the result for as long as the call is open.
+	lease := memory.From(ctx)
+	lease.Keep()
+	life, cancel := context.WithCancelCause(memory.With(traces.Carry(s.life, ctx), lease))
+	context.AfterFunc(life, lease.Close)
 	c.cancel = cancel
 	p.mu.Lock()
 	s.users++
@@ -130,7 +135,9 @@ func (p *Provider) resume(ctx context.Context, t *tools.Target, call *tools.Invo
 			delete(c.open, response.Name)
 		}
 	}
-	return p.attend(ctx, c)
+	result, err := p.attend(ctx, c)
+	memory.From(ctx).Count(int64(result.Size())) // The first round's lease ends with the call.
+	return result, err
 }
 
 // attend waits until the call ends or has a question for the client.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
@@ -21,6 +22,8 @@ type pipeLink struct {
 	// write sends one message, and shut frees what the link holds.
 	write func(ctx context.Context, m *wire.Message) error
 	shut  func()
+	// meter counts the message that is arriving. Only the reader of the incoming stream uses it.
+	meter *memory.Meter
 	// exited is closed when the process behind the link is gone. It is nil where there is none.
 	exited chan struct{}
 
@@ -97,6 +100,7 @@ func (l *pipeLink) take(id []byte) chan outcome {
 // deliver takes one incoming line or event. Many servers log to the same stream,
 // so only text that sets out to be a message fails a call.
 func (l *pipeLink) deliver(data []byte) {
+	defer l.meter.Discard()
 	m, err := wire.Parse(data)
 	switch {
 	case l.endless(len(data), err == nil && m.Method == ""):
@@ -110,7 +114,7 @@ func (l *pipeLink) deliver(data []byte) {
 		l.session.receive(m, nil)
 	default:
 		if done := l.take(m.ID); done != nil {
-			done <- outcome{reply: m}
+			done <- l.chargeResponse(m)
 		} else if m.Error != nil && m.ID.Kind() != '0' {
 			l.failOnly(m.Error)
 		}

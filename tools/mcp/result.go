@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
@@ -50,22 +51,32 @@ func isResultOf(method string, result rawjson.Object) bool {
 	return false
 }
 
-// readMessage reads a reply that is one message, within the result limit.
+// readMessage reads a reply that is one message. If it cannot be read whole, its start shows whether the call ran.
 func readMessage(ctx context.Context, t *tools.Target, resp tools.Response) ([]byte, error) {
-	if resp.ContentLength >= 0 && resp.ContentLength <= t.MaxResult {
-		return t.ReadBody(ctx, resp)
+	var start []byte
+	if resp.ContentLength < 0 {
+		start = resp.Peek(wire.StartSize)
 	}
-	start := resp.Peek(wire.StartSize)
 	body, err := t.ReadBody(ctx, resp)
-	if err != nil && tools.FateOf(err) == tools.Withheld {
-		return nil, tooLarge(t, &wire.TooLargeError{Start: start})
+	failure, failed := errors.AsType[*tools.Failure](err)
+	if !failed || failure.Fate != tools.Withheld {
+		return body, err
 	}
-	return body, err
+	if start == nil { // A reply of known length is refused unread.
+		start = resp.Peek(wire.StartSize)
+	}
+	if startsResult(bytes.NewReader(start)) {
+		return nil, err
+	}
+	return nil, &tools.Failure{Fate: tools.Unsure, Err: failure.Err}
 }
 
 // tooLarge is the failure of a call that met a message past the limit. Only a result
 // shows that the call ran: the message may as well be an error, a notice or a line of a log.
 func tooLarge(t *tools.Target, cause error) error {
+	if memory.Refused(cause) {
+		return tools.Unread(tools.Unsure, cause)
+	}
 	if message, ok := errors.AsType[*wire.TooLargeError](cause); ok && startsResult(bytes.NewReader(message.Start)) {
 		return t.TooLarge()
 	}

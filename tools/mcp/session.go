@@ -52,9 +52,11 @@ type session struct {
 	provider *Provider
 	target   *tools.Target
 	key      sessionKey
-	life     context.Context
-	end      context.CancelCauseFunc
-	lastID   atomic.Int64
+	// opener is the caller whose call opened the session.
+	opener tools.Holder
+	life   context.Context
+	end    context.CancelCauseFunc
+	lastID atomic.Int64
 	// announced is set once the downstream has said on this session that a list changed.
 	announced atomic.Bool
 	// beyondWatched is set on a listing session for which maxWatched has no room. It ends after one use.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
@@ -24,10 +25,11 @@ func openEventStream(ctx context.Context, s *session) (link, error) {
 	if err != nil {
 		return nil, err
 	}
-	events := &wire.Events{Source: bufio.NewReader(resp.Body), Limit: s.target.MaxResult}
+	events := &wire.Events{Source: bufio.NewReader(l.metered(resp.Body)), Limit: s.target.MaxResult}
 	endpoint, err := readEndpoint(resp, events, address)
 	if err != nil {
 		_ = resp.Body.Close()
+		l.end(err)
 		return nil, err
 	}
 	l.shut = func() {}
@@ -94,7 +96,7 @@ func (l *pipeLink) readEvents(resp tools.Response, events *wire.Events) {
 	for {
 		name, data, err := events.Next()
 		switch {
-		case errors.Is(err, wire.ErrTooLarge):
+		case errors.Is(err, wire.ErrTooLarge), errors.Is(err, memory.ErrTooLarge):
 			l.cutOff(tooLarge(l.session.target, err))
 			return
 		case err != nil:
@@ -105,6 +107,8 @@ func (l *pipeLink) readEvents(resp tools.Response, events *wire.Events) {
 			// The credential may have been renewed since the stream began.
 			current, _ := l.session.target.Credential.Credential(l.life)
 			l.deliver(current.Blank(resp.Credential.Blank(data)))
+		default:
+			l.meter.Discard()
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
@@ -106,11 +107,12 @@ func (p *process) attend(stdout io.ReadCloser, stderr io.Reader) {
 		defer close(heard)
 		p.readComplaints(stderr)
 	}()
-	lines := bufio.NewReaderSize(stdout, 16<<10)
+	lines := bufio.NewReaderSize(p.metered(stdout), 16<<10)
 	for {
 		line, err := wire.ReadLine(lines, nil, p.session.target.MaxResult)
-		if errors.Is(err, wire.ErrTooLarge) {
+		if errors.Is(err, wire.ErrTooLarge) || memory.Refused(err) {
 			p.cutOff(tooLarge(p.session.target, err))
+			break
 		}
 		if len(line) > 0 {
 			p.deliver(p.credential.Blank(line))

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
@@ -35,6 +36,7 @@ func (l *httpLink) readStream(ctx context.Context, x *exchange, resp tools.Respo
 		before := events.LastID
 		m, err := l.pump(ctx, events, resp, x)
 		if m != nil {
+			events.Source.Reset(resp.Body) // What follows the response is not kept, so it needs no room.
 			go drain(events.Source, resp.Body, hangUp)
 			return m, nil
 		}
@@ -67,14 +69,24 @@ func (l *httpLink) events() *wire.Events {
 
 // pump hands a stream's messages to the session until x's response, if x is not nil.
 func (l *httpLink) pump(ctx context.Context, events *wire.Events, resp tools.Response, x *exchange) (*wire.Message, error) {
-	events.Source.Reset(resp.Body)
+	meter := &memory.Meter{Source: resp.Body, Context: ctx, Cost: l.session.target.ReplyCost()}
+	if x != nil && x.Method != wire.Listen {
+		meter.Lease = memory.From(x.ctx)
+	} else {
+		meter.Lease = l.session.openLease()
+		defer meter.Lease.Close()
+	}
+	events.Source.Reset(meter)
 	for {
+		meter.Discard() // The last event, if there was one, has been passed on.
 		name, data, err := events.Next()
 		switch {
 		case errors.Is(err, wire.ErrTooLarge):
 			return nil, tooLarge(l.session.target, err)
 		case errors.Is(err, wire.ErrEndless):
 			return nil, errEndless(l.session.target)
+		case memory.Refused(err):
+			return nil, tools.Unread(tools.Unsure, err)
 		case err != nil:
 			return nil, tools.Broken(ctx, err)
 		case name != "" && name != "message":

@@ -1,0 +1,105 @@
+package endpoint
+
+import (
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"gatehouse/internal/memory"
+	"gatehouse/internal/wire"
+)
+
+const (
+	maxBatch = 100
+	// batchedCost is what a request in a batch holds whatever it says, which is mostly its goroutine's stack.
+	batchedCost = 16 << 10
+	// crowdCheck is how often a batch that has gathered answers looks whether their memory is wanted.
+	crowdCheck = 20 * time.Millisecond
+)
+
+// A batchedAnswer is the text of one answer in parts, with the lease that counts it.
+type batchedAnswer struct {
+	parts [][]byte
+	lease *memory.Lease
+}
+
+// answerBatch answers the requests all at once, and sends their answers together with the ready ones. If anything
+// waits for memory meanwhile, the answers so far are sent ahead as an event, since the rest may need the room that they hold.
+func (x *exchange) answerBatch(requests []*wire.Message, ready []jsontext.Value) {
+	answers := make(chan batchedAnswer, len(requests))
+	for _, m := range requests {
+		go func() { answers <- x.answerBatched(m) }()
+	}
+	var gathered answerList
+	for _, text := range ready {
+		gathered.add(batchedAnswer{parts: [][]byte{text}})
+	}
+	check := time.NewTicker(crowdCheck)
+	defer check.Stop()
+	for open := len(requests); open > 0; {
+		select {
+		case answer := <-answers:
+			gathered.add(answer)
+			open--
+		case <-check.C:
+			if gathered.size > socketBuffer && x.endpoint.broker.Memory().Crowded() {
+				x.stream.sendText(gathered.array()...)
+				gathered.release()
+			}
+		}
+	}
+	x.stream.finish(http.StatusOK, gathered.array()...)
+	gathered.release()
+}
+
+// answerBatched answers one request on a lease of its own. It runs outside
+// the handler's goroutine, where net/http would not keep a panic from ending the process.
+func (x *exchange) answerBatched(m *wire.Message) (answer batchedAnswer) {
+	answer.lease = memory.From(x.ctx).Sibling()
+	reply := wire.Message{ID: m.ID}
+	defer func() {
+		if cause := recover(); cause != nil {
+			x.endpoint.opts.Log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a request in a batch failed")
+			reply.Error = &wire.Error{Code: jsonrpc.CodeInternalError, Message: "Gatehouse failed during this request, which may have run."}
+		}
+		answer.parts = reply.Parts()
+	}()
+	reply.Result, reply.Error = x.answer(memory.With(x.ctx, answer.lease), m)
+	return answer
+}
+
+// An answerList gathers answers into one JSON array.
+type answerList struct {
+	answers []batchedAnswer
+	size    int
+}
+
+func (l *answerList) add(answer batchedAnswer) {
+	l.answers = append(l.answers, answer)
+	for _, part := range answer.parts {
+		l.size += len(part)
+	}
+}
+
+// array returns the parts of the array's text. The list must not be empty.
+func (l *answerList) array() [][]byte {
+	var parts [][]byte
+	before := "["
+	for _, answer := range l.answers {
+		parts = append(parts, []byte(before))
+		parts = append(parts, answer.parts...)
+		before = ","
+	}
+	return append(parts, []byte("]"))
+}
+
+// release empties the list, and gives back its answers' memory.
+func (l *answerList) release() {
+	for _, answer := range l.answers {
+		answer.lease.Close()
+	}
+	*l = answerList{}
+}

@@ -1,0 +1,64 @@
+// Package flow bounds what an HTTP exchange can make the server hold, and for how long: it counts a
+// request and its reply on the caller's memory lease, and gives up on a client that stops reading.
+// The endpoint, the REST API and the pages all use it. It knows nothing of what they serve.
+package flow
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+
+	"gatehouse/internal/memory"
+)
+
+const (
+	// openCost is what an open request holds whatever it says: its goroutines' stacks and its connection's buffers.
+	openCost = 44 << 10
+	// headerCost is what a header holds besides its text.
+	headerCost = 128
+	// formSize is the most that is read of a body which has no memory.Cost of its own.
+	formSize = 64 << 10
+)
+
+// RetryAfter is the seconds that a client is asked to wait when there is no room for its request.
+const RetryAfter = "2"
+
+// Stranger names the share of those at an address who have not shown who they are.
+func Stranger(address netip.Addr) memory.Owner {
+	const notAProject = "an address" // A project's name has no space.
+	return memory.Owner{notAProject, address.String()}
+}
+
+// Admit takes room for an open request, and does not wait for it.
+func Admit(lease *memory.Lease, r *http.Request) error {
+	size := openCost + len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += headerCost + len(name) + len(value)
+		}
+	}
+	form := min(r.ContentLength, formSize)
+	if form < 0 {
+		form = formSize
+	}
+	return lease.TakeNow(int64(size) + form)
+}
+
+// Status returns the HTTP status of a refusal for lack of memory, and 0 for any other error.
+func Status(err error) int {
+	switch {
+	case errors.Is(err, memory.ErrCallerBusy):
+		return http.StatusTooManyRequests
+	case errors.Is(err, memory.ErrOverloaded):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, memory.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	}
+	return 0
+}
+
+// Refuse answers in plain text that there is no room for a request.
+func Refuse(w http.ResponseWriter, why error) {
+	w.Header().Set("Retry-After", RetryAfter)
+	http.Error(w, "There is no room for this request: "+why.Error()+". Wait a few seconds and try again.", Status(why))
+}
