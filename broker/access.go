@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -37,20 +36,36 @@ type Tally struct {
 }
 
 // Add counts one action.
-func (t *Tally) Add(v policy.Verdict) {
+func (t *Tally) Add(v policy.Verdict) { t.add(v, 1) }
+
+func (t *Tally) add(v policy.Verdict, n int) {
 	switch v {
 	case policy.AlwaysRun:
-		t.Allow++
+		t.Allow += n
 	case policy.RequireApproval:
-		t.Ask++
+		t.Ask += n
 	default:
-		t.Block++
+		t.Block += n
 	}
 }
 
-// Access says what those of the people who are members, and the project's agents, reach
-// and as which account. It is for admins, and uses nobody's credential to find out.
-func (b *Broker) Access(admin *policy.Caller, projectName string, people []*policy.Caller) ([]CallerAccess, error) {
+// An AccessTable says what a project's members and agents reach, and as which account. A row is worked out
+// only when it is asked for, so a page of them costs no more than it shows. It is not safe for concurrent use.
+type AccessTable struct {
+	// Callers are the members by email, and then the agents by name.
+	Callers []*policy.Caller
+	// Slugs are those of the project's connectors, in order.
+	Slugs []string
+
+	broker   *Broker
+	project  *project
+	menus    projectMenus
+	talliers map[string]*tallier
+}
+
+// Access returns the table for those of the people who are members, and for the project's agents.
+// It is for admins, and uses nobody's credential to find out.
+func (b *Broker) Access(admin *policy.Caller, projectName string, people []*policy.Caller) (*AccessTable, error) {
 	p, err := b.openAsAdmin(admin, projectName, "see what others reach; the list of connectors shows what you do")
 	if err != nil {
 		return nil, err
@@ -59,19 +74,69 @@ func (b *Broker) Access(admin *policy.Caller, projectName string, people []*poli
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
 		callers = append(callers, &policy.Caller{Agent: name, Project: p.Project})
 	}
-	table := make([]CallerAccess, len(callers))
-	for i, caller := range callers {
-		table[i] = CallerAccess{Caller: caller.Name(), Role: p.roleOf(caller)}
+	return &AccessTable{
+		Callers: callers, Slugs: slices.Sorted(maps.Keys(p.bySlug)),
+		broker: b, project: p, menus: b.menusOfProject(p), talliers: map[string]*tallier{},
+	}, nil
+}
+
+// All returns every row.
+func (t *AccessTable) All() []CallerAccess {
+	rows := make([]CallerAccess, len(t.Callers))
+	for i, caller := range t.Callers {
+		rows[i] = t.Row(caller, t.Slugs)
 	}
-	for _, c := range slices.SortedFunc(slices.Values(p.connectors), func(a, b *connector) int { return cmp.Compare(a.Slug, b.Slug) }) {
-		items := slices.Collect(reach{menus: b.menusOf(c)}.all)
-		for i, caller := range callers {
-			if p.Rules.Granted(caller, c.Slug) {
-				table[i].Connectors = append(table[i].Connectors, b.accessTo(c, items, caller))
-			}
+	return rows
+}
+
+// Row returns what one of the Callers has at those of some connectors that they are granted.
+func (t *AccessTable) Row(caller *policy.Caller, slugs []string) CallerAccess {
+	row := CallerAccess{Caller: caller.Name(), Role: t.Role(caller)}
+	for _, slug := range slugs {
+		accounts, granted := t.Accounts(caller, slug)
+		if !granted {
+			continue
+		}
+		c := t.project.bySlug[slug]
+		access := ConnectorAccess{Slug: slug, Accounts: c.accountInfos(accounts)}
+		chosen, _ := account.Select(accounts, "")
+		if chosen != nil {
+			access.RunsAs = new(chosen.Ref())
+		}
+		if t.talliers[slug] == nil {
+			t.talliers[slug] = c.tallierOf(t.menus.bySlug[slug])
+		}
+		access.Reads, access.Writes = t.talliers[slug].count(caller)
+		row.Connectors = append(row.Connectors, access)
+	}
+	return row
+}
+
+// Role returns admin, member or agent.
+func (t *AccessTable) Role(caller *policy.Caller) string { return t.project.roleOf(caller) }
+
+// Accounts returns the accounts that a caller can run as at one of the Slugs, and whether they are granted that connector.
+func (t *AccessTable) Accounts(caller *policy.Caller, slug string) (accounts []*account.Account, granted bool) {
+	if !t.project.Rules.Granted(caller, slug) {
+		return nil, false
+	}
+	return t.broker.reachableAccounts(t.project.bySlug[slug], caller), true
+}
+
+// Labels returns the labels of everyone's accounts, by slug.
+func (t *AccessTable) Labels() map[string][]string {
+	labels := map[string][]string{}
+	for scope, a := range t.broker.accounts.All() {
+		if scope.Project == t.project.Project && scope.Owner != "" {
+			labels[scope.Connector] = append(labels[scope.Connector], a.Label)
 		}
 	}
-	return table, nil
+	for slug, c := range t.project.bySlug {
+		for _, a := range t.broker.projectAccounts(c) {
+			labels[slug] = append(labels[slug], a.Label)
+		}
+	}
+	return labels
 }
 
 func (p *project) roleOf(c *policy.Caller) string {
@@ -82,21 +147,4 @@ func (p *project) roleOf(c *policy.Caller) string {
 		return "admin"
 	}
 	return "member"
-}
-
-func (b *Broker) accessTo(c *connector, items []*item, caller *policy.Caller) ConnectorAccess {
-	accounts := b.reachableAccounts(c, caller)
-	access := ConnectorAccess{Slug: c.Slug, Accounts: c.accountInfos(accounts)}
-	if chosen, _ := account.Select(accounts, ""); chosen != nil {
-		access.RunsAs = new(chosen.Ref())
-	}
-	for _, it := range items {
-		tally := &access.Writes
-		if it.Risk == policy.Read {
-			tally = &access.Reads
-		}
-		d, _ := it.rules.Usual(caller)
-		tally.Add(it.pinned(d).Verdict)
-	}
-	return access
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -52,6 +53,7 @@ type connector struct {
 	implicit       *account.Account
 	declared       []*account.Account
 	menus          intern.Map[menu]
+	tallier        atomic.Pointer[tallier]
 }
 
 // newConnector leaves out the declared accounts. Imported is the catalogue of its spec, or nil.

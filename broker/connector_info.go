@@ -100,14 +100,15 @@ func (b *Broker) Connector(ctx context.Context, caller *policy.Caller, projectNa
 		return nil, err
 	}
 	detail := &ConnectorDetail{ConnectorInfo: b.connectorInfo(r)}
+	view := policy.NewView(caller)
 	for it := range r.all {
-		hidden := it.rules.Hidden(caller)
+		hidden := view.Hidden(it.rules)
 		if !hidden {
 			detail.ActionCount++
 		}
 		// An agent learns nothing of what it cannot reach.
 		if !hidden || caller.Agent == "" {
-			detail.Actions = append(detail.Actions, r.info(it, caller))
+			detail.Actions = append(detail.Actions, r.info(it, view))
 		}
 	}
 	for _, m := range r.menus {

@@ -20,10 +20,11 @@ import (
 func listed(caller *policy.Caller, reaches []reach, room int) (fits []bool, counts []int) {
 	fits, counts = make([]bool, len(reaches)), make([]int, len(reaches))
 	order := make([]int, len(reaches))
+	view := policy.NewView(caller)
 	for i, r := range reaches {
 		order[i] = i
 		for it := range r.all {
-			if !it.rules.Hidden(caller) {
+			if !view.Hidden(it.rules) {
 				counts[i]++
 			}
 		}
@@ -147,11 +148,12 @@ func (b *Broker) Search(ctx context.Context, caller *policy.Caller, q Query) (ma
 	}
 	var shelves []tools.Shelf
 	var menus []*menu
+	view := policy.NewView(caller)
 	for _, r := range b.survey(ctx, caller, connectors) {
 		for n, m := range r.menus {
 			menus = append(menus, m)
 			shelves = append(shelves, tools.Shelf{Connector: r.Slug + " " + r.Name, Catalogue: m.searched, Visible: func(i int) bool {
-				return !m.items[i].rules.Hidden(caller) && !r.earlier(n, &m.items[i])
+				return !view.Hidden(m.items[i].rules) && !r.earlier(n, &m.items[i])
 			}})
 		}
 	}
@@ -189,7 +191,7 @@ func (b *Broker) Describe(ctx context.Context, caller *policy.Caller, projectNam
 			for _, m := range r.menus {
 				if it := c.itemOn(m); it != nil && !it.rules.Hidden(caller) {
 					d := rawjson.Fields(it.shown.Definition)
-					info := r.info(it, caller)
+					info := r.info(it, policy.NewView(caller))
 					return &Description{info, d.Get("inputSchema"), d.Get("outputSchema"), d.Get("annotations"), refs(r.accounts)}, nil
 				}
 			}
@@ -220,8 +222,9 @@ type ActionInfo struct {
 	Held string `json:"held,omitempty"`
 }
 
-func (r reach) info(it *item, caller *policy.Caller) ActionInfo {
-	d, conditional := it.rules.Usual(caller)
+func (r reach) info(it *item, view *policy.View) ActionInfo {
+	caller := view.Caller
+	d, conditional := view.Usual(it.rules)
 	d = it.pinned(d)
 	definition := rawjson.Fields(it.shown.Definition)
 	info := ActionInfo{

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"gatehouse/policy"
 	"gatehouse/policy/guardrail"
@@ -212,17 +211,4 @@ func (it *item) whyHeld() string {
 		return fmt.Sprintf("This action is %s, and no admin has accepted its definition yet. "+how, it.change, it.Connector)
 	}
 	return ""
-}
-
-// menusOf returns the distinct menus that any account has at a connector, which may be nil.
-func (b *Broker) menusOf(c *connector) (menus []*menu) {
-	for other, l := range b.openLines() {
-		if c == nil || other.key != c.key {
-			continue
-		}
-		if m := b.menu(other, l); m != nil && !slices.Contains(menus, m) {
-			menus = append(menus, m)
-		}
-	}
-	return menus
 }

@@ -74,6 +74,20 @@ func (b *Broker) Changes(admin *policy.Caller, projectName, slug string) ([]Chan
 	return b.changesIn(b.menusToReview(c)), nil
 }
 
+// AllChanges is Changes for each of a project's connectors, by slug.
+func (b *Broker) AllChanges(admin *policy.Caller, projectName string) (map[string][]Change, error) {
+	p, err := b.openAsAdmin(admin, projectName, acceptChanges)
+	if err != nil {
+		return nil, err
+	}
+	menus := b.menusOfProject(p)
+	changes := map[string][]Change{}
+	for _, c := range p.connectors {
+		changes[c.Slug] = b.changesIn(b.withStoredMenus(c, menus))
+	}
+	return changes, nil
+}
+
 func (b *Broker) reviewable(admin *policy.Caller, projectName, slug string) (*connector, error) {
 	c, _, err := b.visit(admin, projectName, slug)
 	if err == nil && !c.project.managedBy(admin) {
@@ -82,20 +96,22 @@ func (b *Broker) reviewable(admin *policy.Caller, projectName, slug string) (*co
 	return c, err
 }
 
-// menusToReview returns the menus of every account at a connector. A person's account may be in
-// use at another replica only, so its stored catalogue is read too, if anything may be waiting.
+// menusToReview returns the menus of every account at a connector.
 func (b *Broker) menusToReview(c *connector) []*menu {
-	menus := b.menusOf(c)
+	return b.withStoredMenus(c, b.menusOfConnector(c))
+}
+
+// withStoredMenus returns a connector's open menus. A person's account may be in use at
+// another replica only, so its stored catalogue is read too, if anything may be waiting.
+func (b *Broker) withStoredMenus(c *connector, open projectMenus) []*menu {
+	menus := open.bySlug[c.Slug]
 	baseline := b.library.Baseline(c.key)
 	if c.spec != nil || !c.Pin && !baseline.HasRise() && len(b.changesIn(menus)) == 0 {
 		return menus
 	}
 	stored := b.library.Definitions()
-	for scope, a := range b.accounts.All() {
-		if scope.Owner == "" || scope != c.scope(scope.Owner) {
-			continue
-		}
-		listed := stored.Listed(lineKey{scope: scope, account: a.ID}.stored(), c.source)
+	for _, key := range open.personal()[c.Slug] {
+		listed := stored.Listed(key, c.source)
 		if listed != nil && !slices.ContainsFunc(menus, func(m *menu) bool { return m.catalogue == listed }) {
 			menus = append(menus, b.newMenu(c, listed, baseline, catalogue.History{}))
 		}

@@ -9,6 +9,7 @@ import (
 // One that a connector's own settings make has no Rule.
 func (r *Rules) NamedHolds() []Hold {
 	var holds []Hold
+	byRule := map[Place][]Hold{}
 	for _, slug := range slices.Sorted(maps.Keys(r.connectors)) {
 		c := r.connectors[slug]
 		rules := slices.DeleteFunc(slices.Clone(r.project.Rules), func(rule Rule) bool { return !rule.Match.CouldReach(slug) })
@@ -18,7 +19,8 @@ func (r *Rules) NamedHolds() []Hold {
 		}
 		for _, rule := range append(rules, Rule{Verdict: RequireApproval}) {
 			for _, hold := range r.step(c, SourceConnector, &rule).holds {
-				if len(hold.Approvers) > 0 && !slices.ContainsFunc(holds, hold.same) {
+				if len(hold.Approvers) > 0 && !slices.ContainsFunc(byRule[hold.Rule], hold.same) {
+					byRule[hold.Rule] = append(byRule[hold.Rule], hold)
 					holds = append(holds, hold)
 				}
 			}

@@ -1,20 +1,49 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // ruleList is one level's rules, each filed under a piece of text that its
 // pattern requires, so that an action meets only the rules that might match it.
 type ruleList struct {
 	rules    []Rule
 	relative bool
-	byPiece  map[string][]int
+	// Rules with the same pattern, risks and verdict match the same actions, so only the first of them is filed and tried.
+	// Alike holds them all, by the position of that first one.
+	byPiece map[string][]int
+	alike   map[int][]int
 	// lengths are the distinct lengths of the non-empty pieces, ascending.
 	lengths []int
 }
 
+// A likeness is all that decides which actions a rule matches, and whether it does so only broadly.
+type likeness struct {
+	pattern, risks string
+	verdict        Verdict
+}
+
+func likenessOf(rule *Rule) likeness {
+	key := likeness{pattern: rule.Match.text, verdict: rule.Verdict}
+	for _, risk := range rule.Risks {
+		key.risks += string(risk) + ","
+	}
+	return key
+}
+
 func newRuleList(rules []Rule, relative bool) *ruleList {
-	l := &ruleList{rules: rules, relative: relative, byPiece: map[string][]int{}}
+	l := &ruleList{rules: rules, relative: relative, byPiece: map[string][]int{}, alike: map[int][]int{}}
+	firsts := map[likeness]int{}
 	for i := range rules {
+		key := likenessOf(&rules[i])
+		first, seen := firsts[key]
+		if seen {
+			l.alike[first] = append(l.alike[first], i)
+			continue
+		}
+		firsts[key] = i
+		l.alike[i] = []int{i}
 		for _, pieces := range rules[i].Match.literals() {
 			piece := l.rarest(pieces)
 			l.byPiece[piece] = append(l.byPiece[piece], i)
@@ -46,6 +75,31 @@ func (l *ruleList) rarest(pieces []string) string {
 
 // matching returns the rules whose pattern and risks fit the action, in order.
 func (l *ruleList) matching(a Action) []*Rule {
+	var found []int
+	for _, first := range l.matchingFirsts(a) {
+		found = append(found, l.alike[first]...)
+	}
+	slices.Sort(found)
+	var rules []*Rule
+	for _, i := range found {
+		rules = append(rules, &l.rules[i])
+	}
+	return rules
+}
+
+// appendMatches appends a text that is equal for two actions if the same rules match them, and in the same way.
+func (l *ruleList) appendMatches(text []byte, a Action) []byte {
+	for _, first := range l.matchingFirsts(a) {
+		text = strconv.AppendInt(append(text, ' '), int64(first), 36)
+		if l.rules[first].HoldsBroadly(a) {
+			text = append(text, '~')
+		}
+	}
+	return append(text, ';')
+}
+
+// matchingFirsts returns, in order, the position of the first of each kind of alike rules that fit the action.
+func (l *ruleList) matchingFirsts(a Action) []int {
 	if len(l.rules) == 0 {
 		return nil
 	}
@@ -59,13 +113,7 @@ func (l *ruleList) matching(a Action) []*Rule {
 		slices.Sort(found)
 		found = slices.Compact(found)
 	}
-	var rules []*Rule
-	for _, i := range found {
-		if rule := &l.rules[i]; rule.coversRisk(a.Risk) {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
+	return slices.DeleteFunc(found, func(i int) bool { return !l.rules[i].coversRisk(a.Risk) })
 }
 
 func (l *ruleList) search(s subject) []int {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"maps"
 	"slices"
 )
 
@@ -33,10 +32,10 @@ func (r *Rules) Own(a Action) (own []OwnRule) {
 	if c == nil {
 		return nil
 	}
-	matching := c.rules.matching(a)
+	matching := c.rules.matching(a) // They are in order.
 	for i := range c.rules.rules {
-		if rule := &c.rules.rules[i]; slices.Contains(matching, rule) {
-			own = append(own, OwnRule{rule, i})
+		if len(own) < len(matching) && matching[len(own)] == &c.rules.rules[i] {
+			own = append(own, OwnRule{matching[len(own)], i})
 		}
 	}
 	return own
@@ -44,28 +43,40 @@ func (r *Rules) Own(a Action) (own []OwnRule) {
 
 // NamesApprover reports whether any approvers list in the project includes the caller.
 func (r *Rules) NamesApprover(c *Caller) bool {
-	names := func(rules []Rule) bool {
-		return slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Approval.Approvers.Includes(c) })
+	for range r.approvers().naming(c) {
+		return true
 	}
+	return false
+}
+
+// findApprovers files every entry of every approvers list.
+func (r *Rules) findApprovers() roster[struct{}] {
+	approvers := roster[struct{}]{}
+	add := func(rules []Rule) {
+		for i := range rules {
+			approvers.add(rules[i].Approval.Approvers, struct{}{})
+		}
+	}
+	add(r.project.Rules)
 	for _, connector := range r.project.Connectors {
-		if connector.Approval.Approvers.Includes(c) || names(connector.Rules) {
-			return true
-		}
+		approvers.add(connector.Approval.Approvers, struct{}{})
+		add(connector.Rules)
 		for _, set := range connector.PolicySets {
-			if names(set) {
-				return true
-			}
+			add(set)
 		}
 	}
-	return names(r.project.Rules)
+	return approvers
 }
 
 // Exceptions returns the rules under which some callers or some arguments get a looser verdict than v
 // for the action, although the rule at a place gives v: those that are tried before that one.
 func (r *Rules) Exceptions(a Action, v Verdict, at string) []*Rule {
+	if v == AlwaysRun {
+		return nil // Nothing is looser.
+	}
 	project, sets, connector := r.Matching(a)
 	chain := project
-	for _, name := range slices.Sorted(maps.Keys(r.project.Grants)) {
+	for _, name := range r.agentNames() {
 		set := r.project.Grants[name].PolicySets[a.Connector]
 		chain = append(chain, untilCertain(sets[set])...)
 		delete(sets, set)

@@ -2,8 +2,13 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
+
+	"gatehouse/internal/intern"
 )
 
 // defaultTTL is how long a held call waits when the manifest does not say.
@@ -95,12 +100,19 @@ type Rules struct {
 	rules      *ruleList
 	connectors map[string]*connectorRules
 	agents     map[string]*agent
+	// These are worked out on first use. AgentNames are sorted.
+	approvers  func() roster[struct{}]
+	agentNames func() []string
+	// selected holds the ActionRules that are in use, by the rules that they were selected from.
+	selected intern.Map[ActionRules]
 }
 
 type connectorRules struct {
 	*Connector
 	rules *ruleList
 	sets  map[string]*ruleList
+	// setNames are sorted.
+	setNames []string
 }
 
 type agent struct {
@@ -117,11 +129,14 @@ func Compile(p Project) *Rules {
 		for name, rules := range c.PolicySets {
 			compiled.sets[name] = newRuleList(rules, true)
 		}
+		compiled.setNames = slices.Sorted(maps.Keys(c.PolicySets))
 		r.connectors[slug] = compiled
 	}
 	for name, grant := range p.Grants {
 		r.agents[name] = &agent{Grant: grant, caller: Caller{Agent: name}}
 	}
+	r.approvers = sync.OnceValue(r.findApprovers)
+	r.agentNames = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(p.Grants)) })
 	return r
 }
 
@@ -160,14 +175,29 @@ func (c *Connector) admits(caller *Caller) bool {
 	return len(c.Audience) == 0 || c.Audience.Includes(caller)
 }
 
-// For selects the rules that bear on an action. All pattern matching happens
-// here, so keep the result for as long as the action and the Rules last.
+// For selects the rules that bear on an action. All pattern matching happens here, so keep the result
+// for as long as the action and the Rules last. Actions that the same rules match get the same result.
 func (r *Rules) For(a Action) *ActionRules {
-	ar := &ActionRules{rules: r, slug: a.Connector}
 	c := r.connectors[a.Connector]
 	if c == nil {
-		return ar
+		return &ActionRules{rules: r, slug: a.Connector}
 	}
+	key := strconv.AppendBool([]byte(a.Connector+" "), a.Risk == Read)
+	key = r.rules.appendMatches(key, a)
+	for _, name := range c.setNames {
+		key = c.sets[name].appendMatches(key, a)
+	}
+	key = c.rules.appendMatches(key, a)
+	ar := r.selected.Get(string(key))
+	if ar == nil {
+		ar = r.selectFor(c, a)
+		r.selected.Put(string(key), ar)
+	}
+	return ar
+}
+
+func (r *Rules) selectFor(c *connectorRules, a Action) *ActionRules {
+	ar := &ActionRules{rules: r, slug: a.Connector}
 	ar.project = r.steps(c, SourceProject, r.rules, a)
 	for name, set := range c.sets {
 		if steps := r.steps(c, SourcePolicySet, set, a); steps != nil {

@@ -37,6 +37,7 @@ func BenchmarkWide(b *testing.B) {
 	}{
 		{"results", results}, {"arguments", arguments}, {"providers", providers}, {"doors", doors}, {"guardrails", guardrails},
 		{"approvals", approvals}, {"history", history}, {"catalogue", catalogue}, {"specs", specs}, {"rules", rules}, {"people", people},
+		{"console", console},
 	} {
 		b.Run(part.name, func(b *testing.B) {
 			for b.Loop() {

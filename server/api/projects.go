@@ -115,6 +115,9 @@ func (a *API) inventory(r request) (broker.Inventory, error) {
 }
 
 func (a *API) access(r request) (AccessList, error) {
-	callers, err := a.broker.Access(r.caller, r.project(), a.auth.ActivePeople())
-	return AccessList{callers}, err
+	table, err := a.broker.Access(r.caller, r.project(), a.auth.ActivePeople())
+	if err != nil {
+		return AccessList{}, err
+	}
+	return AccessList{table.All()}, nil
 }

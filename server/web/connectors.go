@@ -23,9 +23,8 @@ type connectorCard struct {
 	Changes []broker.Change
 }
 
-func (p *Pages) card(v *visit, project string, info broker.ConnectorInfo) connectorCard {
-	changes, notAdmin := p.opts.Broker.Changes(v.session.Person, project, info.Slug)
-	c := connectorCard{ConnectorInfo: info, Path: connectorPath(project, info.Slug), Admin: notAdmin == nil, Changes: changes}
+func newCard(project string, info broker.ConnectorInfo, admin bool, changes []broker.Change) connectorCard {
+	c := connectorCard{ConnectorInfo: info, Path: connectorPath(project, info.Slug), Admin: admin, Changes: changes}
 	switch {
 	case info.Status == "unavailable":
 		c.Label, c.Tone = "Unavailable", "bad"
@@ -48,8 +47,9 @@ func (c connectorCard) Initial() string { return c.Slug[:1] }
 
 func (p *Pages) cards(v *visit, project string) (cards []connectorCard, _ error) {
 	infos, err := p.opts.Broker.Connectors(v.r.Context(), v.session.Person, project)
+	changes, notAdmin := p.opts.Broker.AllChanges(v.session.Person, project)
 	for _, info := range infos {
-		cards = append(cards, p.card(v, project, info))
+		cards = append(cards, newCard(project, info, notAdmin == nil, changes[info.Slug]))
 	}
 	return cards, err
 }
@@ -91,7 +91,8 @@ func (p *Pages) tab(v *visit, name string) (connectorTab, *broker.ConnectorDetai
 	if err != nil {
 		return connectorTab{}, nil, err
 	}
-	return connectorTab{connectorCard: p.card(v, project, detail.ConnectorInfo), Tab: name}, detail, nil
+	changes, notAdmin := p.opts.Broker.Changes(v.session.Person, project, slug)
+	return connectorTab{connectorCard: newCard(project, detail.ConnectorInfo, notAdmin == nil, changes), Tab: name}, detail, nil
 }
 
 func (p *Pages) sync(v *visit) error {

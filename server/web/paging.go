@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,18 +20,23 @@ type window struct {
 
 // cut returns the rows from the position that the query has under key.
 func cut[Row any](rows []Row, query url.Values, key string) ([]Row, window) {
+	return cutAt(rows, query, key, rowsAtOnce)
+}
+
+// cutAt is cut for a page of another size.
+func cutAt[Row any](rows []Row, query url.Values, key string, size int) ([]Row, window) {
 	from, _ := strconv.Atoi(query.Get(key))
 	if from < 0 || from >= len(rows) {
 		from = 0
 	}
-	w := window{First: from + 1, Last: min(from+rowsAtOnce, len(rows)), Total: len(rows)}
+	w := window{First: from + 1, Last: min(from+size, len(rows)), Total: len(rows)}
 	link := func(from int) string {
 		moved, _ := url.ParseQuery(query.Encode())
 		moved.Set(key, strconv.Itoa(from))
 		return "?" + moved.Encode() + "#" + key
 	}
 	if from > 0 {
-		w.Previous = link(max(from-rowsAtOnce, 0))
+		w.Previous = link(max(from-size, 0))
 	}
 	if w.Last < w.Total {
 		w.Next = link(w.Last)
@@ -57,4 +63,10 @@ func (s search) finds(texts ...string) bool {
 		}
 	}
 	return true
+}
+
+// without returns the words that are in none of the texts.
+func (s search) without(texts ...string) search {
+	row := strings.ToLower(strings.Join(texts, " "))
+	return slices.DeleteFunc(slices.Clone(s), func(word string) bool { return strings.Contains(row, word) })
 }

@@ -38,10 +38,15 @@ type toolGroup struct {
 	Window    window
 }
 
+// exceptionsInRow keeps the page small where many callers have a rule of their own.
+const exceptionsInRow = 3
+
 type toolRow struct {
 	broker.ActionInfo
 	// Exceptions are the earlier rules that are looser for some callers or arguments.
 	Exceptions []*policy.Rule
+	// MoreExceptions counts those past exceptionsInRow, which are left out.
+	MoreExceptions int
 }
 
 // Locked reports whether something decides that a connector's rule cannot override.
@@ -100,7 +105,9 @@ func (p *Pages) findExceptions(v *visit, rows []toolRow) {
 	}
 	for i, row := range rows {
 		action := policy.Action{Connector: slug, Name: row.Name, Risk: row.Risk}
-		rows[i].Exceptions = m.Rules.Exceptions(action, row.Decision, row.Rule)
+		exceptions := m.Rules.Exceptions(action, row.Decision, row.Rule)
+		rows[i].Exceptions = exceptions[:min(len(exceptions), exceptionsInRow)]
+		rows[i].MoreExceptions = len(exceptions) - len(rows[i].Exceptions)
 	}
 }
 

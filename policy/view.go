@@ -1,0 +1,39 @@
+package policy
+
+// A View gives what rules usually decide for one caller, to whoever goes through many actions. Actions that the same
+// rules bear on share their ActionRules, so a long list of rules is read once and not for each. It is not safe for concurrent use.
+type View struct {
+	Caller *Caller
+	hidden map[*ActionRules]bool
+	usual  map[*ActionRules]usualDecision
+}
+
+type usualDecision struct {
+	decision    Decision
+	conditional bool
+}
+
+// NewView returns a view for a caller, who must not change while it is used.
+func NewView(c *Caller) *View {
+	return &View{Caller: c, hidden: map[*ActionRules]bool{}, usual: map[*ActionRules]usualDecision{}}
+}
+
+// Hidden is ActionRules.Hidden.
+func (v *View) Hidden(ar *ActionRules) bool {
+	hidden, known := v.hidden[ar]
+	if !known {
+		hidden = ar.Hidden(v.Caller)
+		v.hidden[ar] = hidden
+	}
+	return hidden
+}
+
+// Usual is ActionRules.Usual.
+func (v *View) Usual(ar *ActionRules) (d Decision, conditional bool) {
+	usual, known := v.usual[ar]
+	if !known {
+		usual.decision, usual.conditional = ar.Usual(v.Caller)
+		v.usual[ar] = usual
+	}
+	return usual.decision, usual.conditional
+}
