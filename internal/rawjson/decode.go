@@ -2,20 +2,12 @@ package rawjson
 
 import (
 	"bytes"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
-)
-
-// Exact arithmetic on a number costs time and memory by its digits and by its
-// exponent, so both are bounded, far beyond what any float or integer type holds.
-const (
-	maxNumberLength   = 1000
-	maxExponentDigits = 3
 )
 
 // A DepthError means that a value is nested deeper than the limit.
@@ -25,77 +17,10 @@ func (e *DepthError) Error() string {
 	return fmt.Sprintf("the JSON is nested more than %d levels deep", e.Limit)
 }
 
-// Decode reads raw into map[string]any, []any, string, bool, nil and
-// encoding/json.Number. It refuses whatever two programs could read differently:
-// a duplicate key, bytes that are not UTF-8 and half a surrogate pair. Strings
-// point into raw, which must not change.
+// Decode is Parse and Node.Decode. Strings point into raw, which must not change.
 func Decode(raw []byte, maxDepth int) (any, error) {
-	if !utf8.Valid(raw) || bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
-		if err := diagnose(raw); err != nil {
-			return nil, err
-		}
-	}
-	r := newReader(raw)
-	defer r.release()
-	r.maxDepth = maxDepth
-	v, err := r.decode(1)
-	if err = r.end(err); err != nil {
-		return nil, err
-	}
-	return v, nil
-}
-
-func (r *reader) decode(depth int) (any, error) {
-	switch kind := r.Next(); {
-	case kind != jx.Object && kind != jx.Array:
-		return r.scalar()
-	case depth > r.maxDepth:
-		return nil, r.refuse(&DepthError{r.maxDepth})
-	case kind == jx.Array:
-		return r.decodeList(depth)
-	}
-	return r.decodeObject(depth)
-}
-
-func (r *reader) decodeList(depth int) (any, error) {
-	list := []any{}
-	err := r.Arr(func(*jx.Decoder) error {
-		v, err := r.decode(depth + 1)
-		list = append(list, v)
-		return err
-	})
-	return list, err
-}
-
-func (r *reader) decodeObject(depth int) (any, error) {
-	object := map[string]any{}
-	return object, r.ObjBytes(func(_ *jx.Decoder, key []byte) (err error) {
-		name, before := share(key), len(object)
-		if object[name], err = r.decode(depth + 1); err == nil && len(object) == before {
-			return r.refuse(duplicateKey(name))
-		}
-		return err
-	})
-}
-
-func (r *reader) scalar() (any, error) {
-	v, err := r.value()
-	if err != nil {
-		return nil, err
-	}
-	switch v[0] {
-	case '"':
-		return view(v), nil
-	case 't', 'f':
-		return v[0] == 't', nil
-	case 'n':
-		return nil, nil
-	}
-	exponent := bytes.IndexAny(v, "eE")
-	if len(v) > maxNumberLength || exponent >= 0 && len(bytes.TrimLeft(v[exponent+1:], "+-0")) > maxExponentDigits {
-		return nil, r.refuse(fmt.Errorf("the number %.40s is too large: send it as a string", v))
-	}
-	return stdjson.Number(share(v)), nil
+	root, err := Parse(raw, maxDepth)
+	return root.Decode(), err
 }
 
 // CheckDepth refuses text that is nested more than maxDepth levels. It leaves
@@ -123,17 +48,14 @@ func (r *reader) descend(depth int) error {
 	return r.ObjBytes(func(*jx.Decoder, []byte) error { return r.descend(depth + 1) })
 }
 
-// Canonical is the text of a decoded value with its keys sorted and its numbers as written.
-func Canonical(decoded any) ([]byte, error) { return stdjson.Marshal(decoded) }
-
 // MapStrings returns raw with f applied to every string in it, keys included.
 // Strings that f leaves alone keep their spelling.
 func MapStrings(raw []byte, f func(string) string) ([]byte, error) {
-	r := newReader(raw)
-	defer r.release()
-	if err := r.end(r.Skip()); err != nil {
+	if err := CheckSyntax(raw); err != nil {
 		return nil, err
 	}
+	r := newReader(raw)
+	defer r.release()
 	out := make([]byte, 0, len(raw))
 	// In well-formed text, each quote outside a string begins one.
 	for start := bytes.IndexByte(raw, '"'); start >= 0; start = bytes.IndexByte(raw, '"') {

@@ -137,7 +137,7 @@ func Text(v jsontext.Value) string {
 		return string(v[1 : len(v)-1])
 	}
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v)
-	return share(text)
+	return Share(text)
 }
 
 // view is Text without the copy. It takes a string.
@@ -145,11 +145,11 @@ func view(v jsontext.Value) string {
 	if bytes.IndexByte(v, '\\') >= 0 {
 		return Text(v)
 	}
-	return share(v[1 : len(v)-1])
+	return Share(v[1 : len(v)-1])
 }
 
-// share returns b as a string. Texts that are split or decoded are never written to afterwards.
-func share(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see above
+// Share returns b as a string without a copy. It is for texts that are never written to afterwards.
+func Share(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see above
 
 // Lenient lets repeated keys and invalid UTF-8 through, for JSON that is kept or shown and never judged.
 func Lenient() json.Options {

@@ -3,7 +3,6 @@ package rawjson
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -60,43 +59,54 @@ func (r *reader) object(open []string) (Object, jsontext.Value, error) {
 	// No brace but the object's own lies between the last value and its first member, or after its last.
 	start, first := r.at+bytes.IndexByte(r.raw[r.at:], '{'), len(r.members)
 	r.at = start + 1
+	count := 0
 	err := r.ObjBytes(func(_ *jx.Decoder, name []byte) (err error) {
-		m := Member{Name: share(name)}
+		m := Member{Name: Share(name)}
 		if slices.Contains(open, m.Name) && r.Next() == jx.Object {
 			m.Inner, m.Value, err = r.object(open)
 		} else {
 			m.Value, err = r.value()
 		}
-		r.members = append(r.members, m)
+		count++
+		if count <= keptMembers || m.Inner != nil {
+			r.members = append(r.members, m)
+		}
 		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	r.at += bytes.IndexByte(r.raw[r.at:], '}') + 1
-	o := append(make(Object, 0, len(r.members)-first), r.members[first:]...)
+	whole := r.raw[start:r.at:r.at]
+	o, err := membersOf(whole, count, r.members[first:])
 	r.members = slices.Delete(r.members, first, len(r.members))
-	return o, r.raw[start:r.at:r.at], r.refuse(o.unique())
+	return o, whole, r.refuse(err)
 }
 
-// unique refuses a repeated name, which two readers could take differently.
-func (o Object) unique() error {
-	const few = 16 // below this, comparing pairs is cheaper than a map
-	var seen map[string]bool
-	if len(o) > few {
-		seen = make(map[string]bool, len(o))
-	}
-	for i, m := range o {
-		if seen[m.Name] || seen == nil && o[:i].index(m.Name) >= 0 {
-			return duplicateKey(m.Name)
+// membersOf returns the members of a well-formed object that has so many. Those that were kept while it was read
+// are all of a small object's. A large one is read again, so that its members are allocated only once.
+func membersOf(text []byte, count int, kept Object) (Object, error) {
+	const few = 16 // up to this many, comparing pairs is the cheapest
+	if count <= few {
+		for i, m := range kept {
+			if kept[:i].index(m.Name) >= 0 {
+				return nil, duplicateKey(m.Name)
+			}
 		}
-		if seen != nil {
-			seen[m.Name] = true
-		}
+	} else if err := Checked(text).checkNames(count); err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-func duplicateKey(name string) error {
-	return fmt.Errorf("duplicate key %.80q: send each key once", name)
+	o := make(Object, 0, count)
+	if count == len(kept) {
+		return append(o, kept...), nil
+	}
+	for name, value := range Checked(text).Members() {
+		m := Member{Name: name, Value: value.Raw()}
+		if len(kept) > 0 && kept[0].Name == name {
+			m = kept[0]
+			kept = kept[1:]
+		}
+		o = append(o, m)
+	}
+	return o, nil
 }

@@ -1,0 +1,136 @@
+package rawjson
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"slices"
+	"unicode/utf8"
+)
+
+// Exact arithmetic on a number costs time and memory by its digits and by its
+// exponent, so both are bounded, far beyond what any float or integer type holds.
+const (
+	maxNumberLength   = 1000
+	maxExponentDigits = 3
+)
+
+// bulkyBytes is how much an object or a list must hold, outside the bulky ones within it, to be bulky itself.
+const bulkyBytes = 256
+
+// Parse checks raw and returns its value. It refuses whatever two programs could read differently:
+// a duplicate key, bytes that are not UTF-8 and half a surrogate pair. What it keeps
+// beside raw, which must not change, is a few hundredths of that in size.
+func Parse(raw []byte, maxDepth int) (Node, error) {
+	if uint64(len(raw)) > math.MaxUint32 {
+		return Node{}, errors.New("the JSON is larger than 4 GiB")
+	}
+	if !utf8.Valid(raw) || bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
+		if err := diagnose(raw); err != nil {
+			return Node{}, err
+		}
+	}
+	if err := CheckSyntax(raw); err != nil {
+		return Node{}, cmp.Or(CheckDepth(raw, maxDepth), err)
+	}
+	root := Checked(raw)
+	p := parser{document: root.doc, maxDepth: maxDepth}
+	if err := p.value(1); err != nil {
+		return Node{}, err
+	}
+	return root, nil
+}
+
+// CheckSyntax refuses a text that is not one well-formed value.
+func CheckSyntax(raw []byte) error {
+	r := newReader(raw)
+	defer r.release()
+	return r.end(r.Skip())
+}
+
+// A parser goes through a well-formed text once, to find its bulky values and what Parse refuses.
+type parser struct {
+	*document
+	maxDepth int
+	at       int
+	// inBulky counts the bytes before at that lie within bulky values.
+	inBulky int
+}
+
+// value moves past the value that begins at p.at.
+func (p *parser) value(depth int) error {
+	start := p.at
+	if isOpening(p.text[start]) {
+		return p.container(depth)
+	}
+	p.at = p.scalarEnd(start)
+	if scalar := (Node{p.document, spanOf(start, p.at)}); scalar.Kind() == '0' {
+		return checkNumber(scalar.Raw())
+	}
+	return nil
+}
+
+func (p *parser) container(depth int) error {
+	if depth > p.maxDepth {
+		return &DepthError{p.maxDepth}
+	}
+	start := p.at
+	inBulkyBefore := p.inBulky
+	place := len(p.bulky)
+	parts := 0
+	for p.at = p.pastSeparators(start + 1); !isClosing(p.text[p.at]); p.at = p.pastSeparators(p.at) {
+		if err := p.value(depth + 1); err != nil {
+			return err
+		}
+		parts++
+	}
+	p.at++
+	whole := Node{p.document, spanOf(start, p.at)}
+	size := p.at - start
+	if size-(p.inBulky-inBulkyBefore) >= bulkyBytes {
+		p.bulky = slices.Insert(p.bulky, place, whole.span)
+		p.inBulky = inBulkyBefore + size
+	}
+	if whole.Kind() == '{' {
+		return whole.checkNames(parts / 2)
+	}
+	return nil
+}
+
+func checkNumber(number []byte) error {
+	if len(number) <= len("1e999") {
+		return nil
+	}
+	exponent := bytes.IndexAny(number, "eE")
+	if len(number) > maxNumberLength || exponent >= 0 && len(bytes.TrimLeft(number[exponent+1:], "+-0")) > maxExponentDigits {
+		return fmt.Errorf("the number %.40s is too large: send it as a string", number)
+	}
+	return nil
+}
+
+// checkNames refuses an object of so many members in which a name is repeated, which two readers could take differently.
+func (n Node) checkNames(members int) error {
+	if members < 2 {
+		return nil
+	}
+	var few [32]hashed
+	names := slices.Grow(few[:0], members)
+	for name := n.First(); name.Exists(); name = name.Next().Next() {
+		names = append(names, hashedOf(name, maphash.String(nameSeed, name.Text())))
+	}
+	_, repeat := n.doc.firstRepeat(names, func(a, b Node) bool { return a.Text() == b.Text() })
+	if repeat.Exists() {
+		return duplicateKey(repeat.Text())
+	}
+	return nil
+}
+
+// nameSeed is random, so that nobody can choose names whose hashes collide.
+var nameSeed = maphash.MakeSeed()
+
+func duplicateKey(name string) error {
+	return fmt.Errorf("duplicate key %.80q: send each key once", name)
+}

@@ -1,0 +1,47 @@
+package rawjson
+
+import "slices"
+
+// A hashed is a part of a value's hash, followed by the value's offset.
+// Sorting these finds repeats in a fraction of the memory that a map takes.
+type hashed uint64
+
+func hashedOf(n Node, hash uint64) hashed { return hashed(hash<<32 | uint64(n.start)) }
+
+func (h hashed) hash() hashed { return h >> 32 }
+func (h hashed) offset() int  { return int(h & (1<<32 - 1)) }
+
+// firstRepeat returns the first of the values that equals an earlier one, and that one. Both are zero if there is none.
+func (d *document) firstRepeat(values []hashed, equal func(a, b Node) bool) (original, repeat Node) {
+	slices.Sort(values)
+	for i, later := range values {
+		if repeat.Exists() && later.offset() > int(repeat.start) {
+			continue
+		}
+		for j := i - 1; j >= 0 && values[j].hash() == later.hash(); j-- {
+			a := d.valueFrom(values[j].offset())
+			b := d.valueFrom(later.offset())
+			if equal(a, b) {
+				original, repeat = a, b
+				break
+			}
+		}
+	}
+	return original, repeat
+}
+
+// RepeatedElement returns the first element of a list that equals an earlier one, and that one. Both are zero if there
+// is none. Elements that are written alike must be equal, and equal ones must have the same hash.
+func (n Node) RepeatedElement(hash func(Node) uint64, equal func(a, b Node) bool) (original, repeat Node) {
+	// Fewer than 128 values are written in under three bytes, so a list has a repeat among its first so many elements or none.
+	count := min(n.Len(), len(n.Raw())/len("100,")+128)
+	if count < 2 {
+		return Node{}, Node{}
+	}
+	var few [32]hashed
+	elements := slices.Grow(few[:0], count)
+	for element := n.First(); len(elements) < count; element = element.Next() {
+		elements = append(elements, hashedOf(element, hash(element)))
+	}
+	return n.doc.firstRepeat(elements, equal)
+}
