@@ -17,13 +17,8 @@ import (
 // its result. The rest of it stays, and answers its link and its repeats as before. To forget a request
 // is to delete that too, which leaves only its audit record.
 
-const (
-	// A holder keeps this many ended requests that may have run, and this many that were never sent.
-	// They are counted apart, so that no flood of cancelled calls pushes out one that ran.
-	maxSent, maxUnsent = 5000, 1000
-	// forgetAtOnce bounds the requests that one hold or one sweep forgets. It is more than a hold adds.
-	forgetAtOnce = 8
-)
+// forgetAtOnce bounds the requests that one hold or one sweep forgets. It is more than a hold adds.
+const forgetAtOnce = 8
 
 // takeTurn lets one holder do one thing at a time in this process, so that a repeat finds the first call.
 func (q *Queue) takeTurn(who holder) (end func()) {
@@ -108,7 +103,7 @@ func (x *index) unmeasured(who holder) []*Request {
 // It also forgets a few of those that are too many. It is called in the holder's turn.
 func (q *Queue) trim(ctx context.Context, r *Request, extra int64) error {
 	for range forgetAtOnce {
-		oldest := q.index.toForget(r.holder())
+		oldest := q.index.toForget(r.holder(), q.opts.MaxSent, q.opts.MaxUnsent)
 		if oldest == nil {
 			break
 		}
@@ -139,7 +134,7 @@ func (x *index) toDrop(spared *Request, most int64) *Request {
 }
 
 // toForget returns the next request to forget if the holder has too many, and otherwise nil.
-func (x *index) toForget(who holder) *Request {
+func (x *index) toForget(who holder, maxSent, maxUnsent int) *Request {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	h := x.holdings[who]

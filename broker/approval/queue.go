@@ -22,8 +22,10 @@ const (
 
 // The limits that apply where Options leaves one at zero.
 const (
-	DefaultMaxBytes = 200_000_000
-	DefaultMaxWaits = 2048
+	DefaultMaxBytes  = 200_000_000
+	DefaultMaxWaits  = 2048
+	DefaultMaxSent   = 5000
+	DefaultMaxUnsent = 1000
 )
 
 // The kinds of record that this package keeps.
@@ -49,6 +51,9 @@ type Options struct {
 	MaxPending int
 	// MaxBytes bounds the calls and results that are stored for one caller. Only the newest result can go past it.
 	MaxBytes int64
+	// MaxSent bounds one caller's ended requests that may have run, and MaxUnsent their others.
+	// They are counted apart, so that no flood of cancelled calls pushes out one that ran.
+	MaxSent, MaxUnsent int
 	// MaxWaits bounds one caller's open waits in this process.
 	MaxWaits int
 	// Ended puts on record a request that ended other than by Finish. It is called in the
@@ -85,6 +90,8 @@ type Queue struct {
 // Open loads the queue.
 func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Queue, error) {
 	opts.MaxBytes = cmp.Or(opts.MaxBytes, DefaultMaxBytes)
+	opts.MaxSent = cmp.Or(opts.MaxSent, DefaultMaxSent)
+	opts.MaxUnsent = cmp.Or(opts.MaxUnsent, DefaultMaxUnsent)
 	opts.MaxWaits = cmp.Or(opts.MaxWaits, DefaultMaxWaits)
 	requests, err := store.NewMirror[Request](ctx, s, requestKind)
 	if err != nil {
