@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"time"
 
@@ -105,8 +106,14 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Que
 		watchers: watchers{byRequest: map[string]map[chan struct{}]bool{}, byHolder: map[holder]int{}},
 	}
 	requests.Observe(q.changed)
-	for id := range requests.All() {
-		q.index.follow(requests, id)
+	var stored []*Request
+	for _, r := range requests.All() {
+		stored = append(stored, r)
+	}
+	// In this order each joins its timelines at or near their ends.
+	slices.SortFunc(stored, func(a, b *Request) int { return cmp.Or(a.Ended.Compare(b.Ended), a.Created.Compare(b.Created)) })
+	for _, r := range stored {
+		q.index.follow(requests, r.ID)
 	}
 	return q, nil
 }
