@@ -203,7 +203,9 @@ func TestAFullServerEvensOutItsProcessesAndThenEndsOnlyTheCallersOwn(t *testing.
 func TestACallersOnlyProcessGivesWayOnlyAfterLongDisuse(t *testing.T) {
 	r := newProcessRig(t, 2, 2)
 	bob := r.pid("bob", r.target("a", 0))
-	r.refusal("ann", r.target("a", 0))
+	if full := r.refusal("ann", r.target("a", 0)); full.Own {
+		t.Errorf("ann has no process, and was told that %s", full.Why)
+	}
 	r.mu.Lock()
 	for s := range r.processes.slots {
 		s.session.used = time.Now().Add(-longUnused)
