@@ -110,7 +110,7 @@ type Broker struct {
 
 	linesMu sync.RWMutex
 	lines   map[lineKey]*line
-	// latecomers counts the lines that were out of force by the time that they opened.
+	// latecomers counts the lines that were found out of force with no change to announce it, such as when they opened.
 	latecomers atomic.Int64
 
 	room room

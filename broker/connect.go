@@ -146,6 +146,9 @@ func (b *Broker) Connect(ctx context.Context, caller *policy.Caller, projectName
 	if s.Secret, err = account.ParseSecret(s.Connector, conn.ClientID, conn.Secret); err != nil {
 		return AccountInfo{}, worded(err)
 	}
+	if err := s.checkAddress(caller); err != nil {
+		return AccountInfo{}, err
+	}
 	return b.fill(ctx, caller, s)
 }
 
@@ -174,6 +177,10 @@ type Offer struct {
 	Admin bool
 	// Kind is the auth type of a secret that can be typed in.
 	Kind string
+	// Variable is where a stdio server gets a secret of one part, or "".
+	Variable string
+	// AdminsOnly says why the caller cannot connect an account themselves, or is "".
+	AdminsOnly string
 	// Parts are those of a secret that has several.
 	Parts []sign.Part
 	// Accounts are those that the caller can reach or manage.
@@ -189,6 +196,10 @@ func (b *Broker) Offer(caller *policy.Caller, projectName, slug string) (*Offer,
 	offer := &Offer{
 		Name: cmp.Or(c.Name, c.Slug), Project: c.project.Project, Address: c.address,
 		Admin: c.project.managedBy(caller), Kind: account.AuthOf(c.Connector).Type,
+	}
+	offer.AdminsOnly = c.addressObstacle(caller)
+	if c.Transport == "stdio" {
+		offer.Variable = account.AuthOf(c.Connector).Name
 	}
 	offer.Parts = sign.Parts(offer.Kind)
 	for _, name := range account.AuthOf(c.Connector).Names {

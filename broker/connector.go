@@ -84,9 +84,10 @@ func (b *Broker) newConnector(p *setup, written *manifest.Connector, imported *t
 }
 
 // addressOf returns a connector's origin and its whole address, or for both its command line or its app.
+// A command line starts with the variables that the credential is put into, since they say where it goes.
 func addressOf(c *manifest.Connector) (origin, target string) {
 	if c.Command != "" {
-		words := append([]string{c.Command}, c.Args...)
+		words := slices.Concat(c.EnvTemplates(), []string{c.Command}, c.Args)
 		for i, word := range words {
 			if word == "" || strings.ContainsAny(word, " \t\n\"") {
 				words[i] = strconv.Quote(word)

@@ -80,6 +80,7 @@ func accountGap(l *tools.Listing) string {
 // tried describes an account with what its last listing found. That may quote the
 // downstream, so it is only for those who can use the account or manage it.
 func (b *Broker) tried(c *connector, a *account.Account) AccountInfo {
+	a = b.screened(c, a)
 	info := c.accountInfo(a)
 	if c.provider == nil || c.spec != nil || a.Problem(c.address) != "" {
 		return info

@@ -35,7 +35,7 @@ func (b *Broker) reachableAccounts(c *connector, caller *policy.Caller) []*accou
 	shared := b.projectAccounts(c)
 	var own []*account.Account
 	if caller.User != "" {
-		own = b.accounts.In(c.scope(caller.User))
+		own = b.personalAccounts(c, caller.User)
 	}
 	if len(shared) == 1 && shared[0] == c.implicit {
 		switch {
@@ -76,7 +76,7 @@ func (b *Broker) openCredential(c *connector, a *account.Account) (tools.Credent
 	if a.Sealed == nil || c.vendor != nil { // a hosted provider brings the project's keys itself
 		return b.anonymousAt(c), nil
 	}
-	if problem := a.Problem(c.address); problem != "" {
+	if problem := b.screened(c, a).Problem(c.address); problem != "" {
 		return nil, errors.New(problem)
 	}
 	secret, err := b.accounts.Secret(a)

@@ -175,7 +175,7 @@ func (b *Broker) behind(key lineKey) *connector {
 		accounts = b.projectAccounts(c)
 	}
 	for _, a := range accounts {
-		if a.ID == key.account && a.Revision == key.revision {
+		if a.ID == key.account && b.screened(c, a).Revision == key.revision {
 			return c
 		}
 	}
@@ -199,6 +199,11 @@ func (b *Broker) pruneLines() {
 // refreshLines fetches the catalogues that are due.
 func (b *Broker) refreshLines() {
 	for _, l := range b.allLines() {
+		if b.lostAddress(l) {
+			b.latecomers.Add(1)
+			b.Stir()
+			continue
+		}
 		idle := time.Since(time.Unix(l.used.Load(), 0))
 		if l.entry == nil || l.key.scope.Owner != "" && idle > inUseFor {
 			continue

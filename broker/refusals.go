@@ -126,7 +126,7 @@ func (c *call) notConnected(selector string, others []*account.Account) *Result 
 		what = fmt.Sprintf("none of your %s accounts matches %.80q. You have: %s", c.connector.Slug, selector, listAccounts(others))
 	}
 	next := "Ask the user to open this link to connect one, then call again: "
-	if c.caller.Unattended() {
+	if c.caller.Unattended() || c.connector.addressObstacle(c.caller) != "" {
 		next = "An admin can connect a shared one here: "
 	}
 	r := c.denied(ReasonNotConnected, "Not run: %s. %s%s", what, next, link)
@@ -142,8 +142,11 @@ func (c *call) reconnect(why string) *Result {
 	}
 	link := c.broker.connectURL(c.connector, c.account)
 	next := "Ask the user to open this link, then call again: "
-	if c.account.OwnerType == account.Project {
+	switch {
+	case c.account.OwnerType == account.Project:
 		next = "It is a shared account, so an admin must reconnect it: "
+	case c.connector.addressObstacle(c.caller) != "":
+		next = "Once an admin has changed the manifest, the user can reconnect it here: "
 	}
 	r := c.denied(ReasonNotConnected, "Not run: the %s account %q must be connected again: %s. %s%s", c.connector.Slug, c.account.Label, why, next, link)
 	r.ConnectURL = link

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"gatehouse/internal/address"
 	"gatehouse/internal/rawjson"
 )
 
@@ -84,7 +85,7 @@ func NewCredential(in, name, value string, secrets ...string) *Credential {
 		encoded := base64.StdEncoding.EncodeToString([]byte(secret))
 		htmlSafe := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`).Replace(quoted)
 		c.spellings = append(c.spellings, secret, quoted, htmlSafe, strings.ReplaceAll(quoted, "/", `\/`),
-			url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret), encoded)
+			url.QueryEscape(secret), url.PathEscape(secret), address.Escape(secret), html.EscapeString(secret), encoded)
 		c.marks = append(c.marks, longestWord(secret), longestWord(encoded))
 	}
 	slices.SortFunc(c.spellings, func(a, b string) int { return len(b) - len(a) })

@@ -50,6 +50,7 @@ type Book struct {
 	scopes *store.Mirror[[]*Account]
 
 	withdrawals atomic.Int64
+	findings    findings
 }
 
 // Kind is the kind of the records that hold accounts.
@@ -66,6 +67,7 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, changed func()) (*B
 		if onlyRenewed(old, now) {
 			return
 		}
+		b.findings.forgetRemoved(old, now)
 		// A project's first account takes the place of the implicit one.
 		if shared := strings.HasSuffix(key, "/"); old != nil || shared {
 			b.withdrawals.Add(1)

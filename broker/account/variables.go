@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gatehouse/internal/address"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 )
@@ -23,12 +24,18 @@ func (s Secret) variables(c *manifest.Connector, names []string) (*tools.Credent
 	return withVariables(c, tools.NewCredential("env", "", "", slices.Collect(maps.Values(values))...), values)
 }
 
-// withVariables gives a stdio server's credential its variables, unless one cannot go where the arguments put it.
+// withVariables gives a stdio server's credential its variables, unless one cannot go where the manifest puts it.
 func withVariables(c *manifest.Connector, credential *tools.Credential, values map[string]string) (*tools.Credential, error) {
 	for name, value := range values {
 		inArgument := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, manifest.Placeholder(name)) })
 		if inArgument && !manifest.FitsArgument(value) {
 			return nil, InputError(fmt.Sprintf("%s goes into an argument of %s, so it may hold only %s", name, c.Slug, manifest.ArgumentSigns))
+		}
+		for _, use := range c.EnvUses(name) {
+			if use.Place == address.InText && !address.Plain(value) {
+				return nil, InputError(fmt.Sprintf("%s goes into %s of %s, so it may hold only %s: use a secret with no other signs",
+					name, use.Where, c.Slug, address.PlainSigns))
+			}
 		}
 	}
 	credential.Variables = values

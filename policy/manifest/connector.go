@@ -39,6 +39,7 @@ func (l *loader) connector(v value) {
 	known := provider(c, f)
 	c.Auth = auth(c, f.get("auth"))
 	if c.Transport == "stdio" {
+		c.Env = environment(f.get("env").optional(), c.Auth.Variables())
 		c.Args = commandArgs(f.get("args").optional(), c.Auth.Variables())
 	}
 	prefix := f.get("tool_prefix")

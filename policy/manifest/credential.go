@@ -71,7 +71,8 @@ func headers(v value) map[string]string {
 	return all
 }
 
-func environment(v value) map[string]string {
+// environment refuses secrets. A placeholder for one of the credential's variables is none.
+func environment(v value, variables []string) map[string]string {
 	var all map[string]string
 	for _, e := range v.entries() {
 		e.key = "the variable " + e.key
@@ -79,7 +80,8 @@ func environment(v value) map[string]string {
 		if !envShape.MatchString(e.name) {
 			e.fail("a variable's name must be letters, digits and _; write it as `NAME: value`")
 		} else {
-			refuseSecret(e.value, e.name, text, envInstead)
+			refuseSecret(e.value, e.name, FillArgs([]string{text}, blanks(variables))[0], envInstead)
+			refuseSteering(e.value, e.name, text, variables)
 		}
 		if all == nil {
 			all = map[string]string{}
@@ -93,16 +95,13 @@ func environment(v value) map[string]string {
 // A placeholder for one of the credential's variables is no secret.
 func commandArgs(v value, variables []string) []string {
 	var args []string
-	flag, blanks := "", map[string]string{}
-	for _, name := range variables {
-		blanks[name] = ""
-	}
+	flag := ""
 	items := v.list()
 	for _, item := range items {
 		arg, _ := item.raw()
 		args = append(args, arg)
 	}
-	for i, arg := range FillArgs(args, blanks) {
+	for i, arg := range FillArgs(args, blanks(variables)) {
 		item := items[i]
 		name, text, assigns := strings.Cut(arg, "=")
 		if !assigns || secretName.MatchString(flag) {

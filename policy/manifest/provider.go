@@ -76,7 +76,6 @@ func mcpServer(c *Connector, f *fields) {
 	c.Command = command.text()
 	refuseSecret(command, "", c.Command, envInstead)
 	c.Cwd = f.get("cwd").text()
-	c.Env = environment(f.get("env").optional())
 }
 
 // webAddress never repeats the address in a message, since it may hold a credential.

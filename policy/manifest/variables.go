@@ -15,13 +15,17 @@ var argumentValue = regexp.MustCompile(`^[\w%+=][\w.~%+=-]*$`)
 var steering = regexp.MustCompile(`(?i)^(HOME|SHELL|COMSPEC|PATHEXT|TMPDIR|ENV|BASH_ENV|LD_(PRELOAD|AUDIT)|GO(PROXY|FLAGS)|(HTTPS?|ALL)_PROXY|DOCKER_(HOST|CONFIG|CONTEXT)` +
 	`|(DYLD|NODE|NPM_CONFIG|YARN|BUN|DENO|UV|PIP|GIT|XDG)_\w+|(PYTHON|RUBY|PERL)\w*|\w*PATH|\w+_(FILE|DIRS?|OPTIONS|OPTS))$`)
 
+func steers(variable string) bool {
+	return steering.MatchString(variable) && !secretName.MatchString(variable)
+}
+
 // ArgumentSigns words argumentValue for messages.
 const ArgumentSigns = "letters, digits and . _ ~ % + = - (and not start with . ~ or -)"
 
 // FitsArgument reports whether a secret may stand in a stdio server's argument.
 func FitsArgument(secret string) bool { return argumentValue.MatchString(secret) }
 
-// Placeholder stands in a stdio server's argument for one of its credential's variables.
+// Placeholder stands in a stdio server's args or env for one of its credential's variables.
 func Placeholder(variable string) string { return "${" + variable + "}" }
 
 // FillArgs returns the arguments with a value in place of each of these variables' placeholders.
@@ -59,7 +63,7 @@ func (c *Connector) WorkDir(manifestDir string) string {
 // credentialVariable reads the name of a variable whose value any member may give.
 func credentialVariable(v value) string {
 	name := envName(v)
-	if steering.MatchString(name) && !secretName.MatchString(name) {
+	if steers(name) {
 		v.fail("%s steers what the command runs or opens, so an account, which any member can connect, may not set it; give it under env, without any secret", name)
 	}
 	return name

@@ -83,7 +83,7 @@ func environment(c *manifest.Connector, secrets map[string]string) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	for name, value := range c.Env {
+	for name, value := range manifest.FillEnv(c.Env, secrets) {
 		env = append(env, name+"="+value)
 	}
 	for name, value := range secrets {
