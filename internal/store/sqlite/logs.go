@@ -35,7 +35,7 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 			return err
 		}
 		s.tails[log] = tail + 1
-		s.wal.grew(len(b.Data))
+		s.grew(ctx, len(b.Data))
 		return nil
 	})
 	if err != nil {

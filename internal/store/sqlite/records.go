@@ -131,12 +131,24 @@ func (s *Store) swap(ctx context.Context, kind, statement string, args ...any) e
 func (s *Store) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
 	err = s.write(ctx, func(ctx context.Context) error {
 		result, err := s.writer.ExecContext(ctx, statement, args...)
-		if err == nil {
-			changed, err = result.RowsAffected()
+		if err != nil {
+			return err
 		}
+		s.grew(ctx, bytesIn(args))
+		changed, err = result.RowsAffected()
 		return err
 	})
 	return changed, err
+}
+
+// bytesIn returns the size of the values among a statement's arguments.
+func bytesIn(args []any) (size int) {
+	for _, arg := range args {
+		if value, ok := arg.([]byte); ok {
+			size += len(value)
+		}
+	}
+	return size
 }
 
 // Add implements store.Store.

@@ -113,9 +113,12 @@ func (s *Store) KeepReserve(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.room.keeping = true
-	if !s.room.full { // Otherwise the rest of the start needs what beforeOpen has released.
-		s.review(context.WithoutCancel(ctx))
+	if s.room.full {
+		return // The rest of the start needs what beforeOpen has released.
 	}
+	ctx = context.WithoutCancel(ctx)
+	s.rebuildIfSmall(ctx)
+	s.review(ctx)
 }
 
 // Space implements store.Store.
@@ -204,13 +207,8 @@ func (s *Store) takesWrites(ctx context.Context) bool {
 // writeWithRoom runs f, which is one transaction, and runs it again for as long as room can be made for it.
 func (s *Store) writeWithRoom(ctx context.Context, f func(context.Context) error) error {
 	need := store.NeedOf(ctx)
-	if need == store.Ordinary && s.room.full {
-		if time.Since(s.room.measured) > remeasureAfter {
-			s.review(ctx)
-		}
-		if s.room.full {
-			return store.ErrFull
-		}
+	if s.refuses(ctx, need) {
+		return store.ErrFull
 	}
 	err := f(ctx)
 	if !isDiskFault(err) {
@@ -236,6 +234,22 @@ func (s *Store) writeWithRoom(ctx context.Context, f func(context.Context) error
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	}
 	return err
+}
+
+// refuses reports whether a write of that need must not even be tried.
+func (s *Store) refuses(ctx context.Context, need store.Need) bool {
+	if !s.room.full || need == store.Recovery {
+		return false
+	}
+	if need == store.Urgent {
+		// A write that fits in the write-ahead log still takes room later, when it is moved.
+		m := s.measure(ctx)
+		return m.Total > 0 && m.room()+s.room.reserve.Size() < m.leastToResume()
+	}
+	if time.Since(s.room.measured) > remeasureAfter {
+		s.review(ctx)
+	}
+	return s.room.full
 }
 
 // releaseFor gives a step of the reserve to the file system, if a write of that need may have it.
@@ -264,7 +278,6 @@ func (s *Store) admit(ctx context.Context, size int) error {
 	if m.Total > 0 && m.room() < 2*int64(size)+m.resumeMark() {
 		return store.ErrFull
 	}
-	s.wal.grew(size)
 	return nil
 }
 

@@ -55,19 +55,20 @@ func (s *Store) afterTrim(ctx context.Context) {
 	defer s.mu.Unlock()
 	if s.room.measureDisk().Free < ample {
 		_ = s.emptyWAL(ctx)
-		s.rebuildIfSmall(ctx)
 	}
+	s.rebuildIfSmall(ctx)
 	s.room.trimmed = true
 	s.review(ctx)
 }
 
-// rebuildIfSmall turns a database that cannot give pages back into one that can.
+// rebuildIfSmall turns a database that cannot give pages back into one that can, where the disk may need that.
 func (s *Store) rebuildIfSmall(ctx context.Context) {
 	content := (s.pragma(ctx, "page_count") - s.pragma(ctx, "freelist_count")) * pageSize
 	if s.pragma(ctx, "auto_vacuum") == incremental || content > largestRebuilt {
 		return
 	}
-	if content > s.room.measureDisk().Free+s.room.reserve.Size()/2 {
+	free := s.room.measureDisk().Free
+	if free >= ample || content > free+s.room.reserve.Size()/2 {
 		return
 	}
 	_ = s.writeWithRoom(store.WithNeed(ctx, store.Urgent), func(ctx context.Context) error {

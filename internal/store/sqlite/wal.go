@@ -29,7 +29,9 @@ type wal struct {
 	unmoved int
 	// moveAt is moveEvery, or less where the log must stay short.
 	moveAt int
-	due    chan struct{}
+	// limit is the length at which SQLite moves the log, unless a move is under way.
+	limit int64
+	due   chan struct{}
 }
 
 // SQLite moves the write-ahead log into the database in the commit that makes it
@@ -49,9 +51,14 @@ func walLimit(diskSize int64) int64 {
 	return min(longestWAL, diskSize/16)
 }
 
-// grew notes an append, which rewrites about two pages beside its own.
-func (w *wal) grew(bytes int) {
-	if w.unmoved += bytes + 2*pageSize; w.unmoved < w.moveAt {
+// grew notes a commit, which rewrites about two pages beside its own bytes. It needs the write lock.
+//
+// Moving the log takes as much room again as the log has, so one that outgrew its disk could never be moved.
+// The writer therefore checks for itself, and waits for the move where that has fallen far behind.
+func (s *Store) grew(ctx context.Context, bytes int) {
+	w := s.wal
+	w.unmoved += bytes + 2*pageSize
+	if w.unmoved < w.moveAt {
 		return
 	}
 	w.unmoved = 0
@@ -59,9 +66,13 @@ func (w *wal) grew(bytes int) {
 	case w.due <- struct{}{}:
 	default:
 	}
+	if fileSize(w.file.Name()) > 2*w.limit {
+		s.moveWAL(ctx)
+	}
+	s.noteIfFull(s.measure(ctx))
 }
 
-// moveWAL holds up no writer. What it fails to move is left for SQLite.
+// moveWAL does not take the write lock. What it fails to move is left for SQLite.
 func (s *Store) moveWAL(ctx context.Context) {
 	s.wal.moving.Lock()
 	defer s.wal.moving.Unlock()
@@ -73,7 +84,7 @@ func openWAL(path string, limit int64) (*wal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &wal{file: f, moveAt: int(min(moveEvery, limit/2)), due: make(chan struct{}, 1)}, nil
+	return &wal{file: f, limit: limit, moveAt: int(min(moveEvery, limit/2)), due: make(chan struct{}, 1)}, nil
 }
 
 // Sync implements store.Store. Concurrent callers share one sync.
