@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatehouse/broker/account"
+	"gatehouse/internal/audit"
 	"gatehouse/tools"
 	"gatehouse/tools/catalogue"
 )
@@ -260,7 +261,15 @@ func (b *Broker) recordDifferences(key lineKey, differences []catalogue.Differen
 		} else {
 			detail["risk"], detail["digest"] = string(d.Now.Risk), d.Now.Digest
 		}
-		b.event(kind, key.scope.Project, "", detail)
+		if key.scope.Owner == "" {
+			b.event(kind, key.scope.Project, "", detail)
+			continue
+		}
+		// A member can change what their own account lists at will, by changing its credential.
+		err := b.audit.SideEffect(key.scope.Owner, audit.Event{Kind: kind, Project: key.scope.Project, Detail: detail})
+		if err != nil {
+			b.opts.Log.Error().Err(err).Str("event", kind).Msg("could not write to the audit log")
+		}
 	}
 }
 

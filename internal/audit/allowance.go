@@ -38,7 +38,8 @@ type Allowances struct {
 	// Recorded is for the large records of reads, and once more for those of writes and held calls. Past it, a read's
 	// has only the digest. The others are refused, since nothing may be changed without a record of how.
 	Recorded int64
-	// Events is for a person's changes to tokens and accounts, once more for their sign-ins, and once for all who fail to sign in.
+	// Events is for a person's changes to tokens and accounts, and once more each for their sign-ins and for
+	// the side effects of their accounts. All who fail to sign in share another.
 	Events int64
 }
 
@@ -122,11 +123,16 @@ func (l *Log) AdmitSignIn(actor string, size int) error {
 }
 
 func (l *Log) admit(allowance, actor string, size int, what string) error {
-	p := payerOf(allowance, "", actor)
-	l.meter.recall(p)
-	if l.meter.spend(p, int64(size), l.allowances.Events) {
+	if l.spendOnEvents(allowance, actor, size) {
 		return nil
 	}
 	return errkind.Errorf(ErrAllowance, "you have %s thousands of times today, which is the limit: "+
 		"stop the program that does it, and try again after 00:00 UTC", what)
+}
+
+// spendOnEvents counts so many bytes against one of the allowances for events, and reports false if that is used up.
+func (l *Log) spendOnEvents(allowance, whose string, size int) bool {
+	p := payerOf(allowance, "", whose)
+	l.meter.recall(p)
+	return l.meter.spend(p, int64(size), l.allowances.Events)
 }

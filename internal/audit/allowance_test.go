@@ -162,3 +162,45 @@ func TestAPersonWhoHasUsedUpTheirChangesCanStillSignIn(t *testing.T) {
 	must(t, l.AdmitSignIn("user:ann", 1))
 	must(t, l.Admit("user:bob", 1))
 }
+
+// countRecords returns how many entries the log has, and how many calls or events they stand for.
+func countRecords(t *testing.T, l *Log) (records, total int64) {
+	t.Helper()
+	for e, err := range l.Export(t.Context(), Filter{}) {
+		must(t, err)
+		records++
+		total += max(e.Count, 1)
+	}
+	return records, total
+}
+
+func TestReadingTheLogAfterEachRefusalDoesNotMakeARecordOfEach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newMeteredStore(t).open()
+		for range 2 * earlyWrites {
+			l.RateLimited(longCall("user:ann", statusDenied))
+			for range l.Export(t.Context(), Filter{}) {
+				break
+			}
+		}
+		time.Sleep(time.Second)
+		records, total := countRecords(t, l)
+		if records != earlyWrites+1 || total != 2*earlyWrites {
+			t.Errorf("%d records stand for %d refusals", records, total)
+		}
+	})
+}
+
+func TestSideEffectsPastAPersonsAllowanceAreCounted(t *testing.T) {
+	l := newMeteredStore(t).open()
+	for range 50 {
+		must(t, l.SideEffect("ann", Event{Kind: "action_added", Project: "p"}))
+	}
+	before, _ := countRecords(t, l)
+	must(t, l.SideEffect("bob", Event{Kind: "action_added", Project: "p"}))
+	must(t, l.SideEffect("bob", Event{Kind: "action_added", Project: "p"}))
+	records, total := countRecords(t, l)
+	if before > 10 || records != before+2 || total != 52 {
+		t.Errorf("there were %d records, and now %d stand for %d events", before, records, total)
+	}
+}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
@@ -84,6 +85,7 @@ type Log struct {
 	chainSuffix string
 	allowances  Allowances
 	meter       *meter
+	early       *rate.Limiter // for writeFloodsEarly
 
 	flushing sync.Mutex // held while late outcomes are copied
 
@@ -147,6 +149,7 @@ func newLog(s store.Store, k *seal.Key, log zerolog.Logger) *Log {
 	l := &Log{store: s, key: k, log: log, inFlight: map[string]place{}, floods: map[floodKey]flood{}}
 	l.allowances = Allowances{}.orDefaults()
 	l.meter = &meter{store: s, key: k, spent: map[payer]*spending{}}
+	l.early = rate.NewLimiter(rate.Every(time.Second), earlyWrites)
 	l.scratch.New = func() any { return newScratch(k) }
 	return l
 }

@@ -29,10 +29,18 @@ func (l *Log) EventAhead(ctx context.Context, e Event) error {
 
 // FailedAttempt records an attempt that changed nothing, and that anyone can repeat, such as a failed sign-in.
 // All such share one allowance. Past that, or in a full store, each actor's become one record a minute, with a count.
-func (l *Log) FailedAttempt(e Event) error {
+func (l *Log) FailedAttempt(e Event) error { return l.eventWithin("attempts", "", e) }
+
+// SideEffect records what followed from a person's own account, such as a change to the actions that it lists.
+// Each person has an allowance for those. Past that, or in a full store, they become one record a minute, with a count.
+func (l *Log) SideEffect(person string, e Event) error {
+	return l.eventWithin("side effects", person, e)
+}
+
+func (l *Log) eventWithin(allowance, whose string, e Event) error {
 	entry := l.entryOfEvent(e)
-	err := l.admit("attempts", "", len(entry.appendFields(nil, false))+trailer, "failed")
-	if err == nil {
+	err := ErrAllowance
+	if l.spendOnEvents(allowance, whose, len(entry.appendFields(nil, false))+trailer) {
 		err = l.EventAhead(context.Background(), e)
 	}
 	if !errors.Is(err, ErrAllowance) && !errors.Is(err, store.ErrFull) {

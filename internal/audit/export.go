@@ -41,7 +41,7 @@ func (l *Log) Export(ctx context.Context, f Filter) iter.Seq2[*Entry, error] {
 }
 
 func (l *Log) newExport(f Filter) *export {
-	_ = l.writeFloods(context.Background()) // what fails is counted again
+	l.writeFloodsEarly()
 	return &export{moment: l.now(), log: l, filter: f, needles: f.needles(), since: bound(f.Since), until: bound(f.Until)}
 }
 

@@ -68,6 +68,20 @@ func (l *Log) addFlood(key floodKey, f flood) {
 	}
 }
 
+// earlyWrites is how many reads in a row get the counts so far. After those, one in each second does.
+const earlyWrites = 100
+
+// writeFloodsEarly lets a reader see the counts so far. It does so only now and then, or
+// a caller who read the log after each refusal would get a record for each, past any rate limit.
+func (l *Log) writeFloodsEarly() {
+	l.mu.Lock()
+	counting := len(l.floods) > 0
+	l.mu.Unlock()
+	if counting && l.early.Allow() {
+		_ = l.writeFloods(context.Background()) // what fails is counted again
+	}
+}
+
 func (l *Log) writeFloods(ctx context.Context) error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
