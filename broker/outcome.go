@@ -106,7 +106,8 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	}
 	sealed, err := b.approvals.Result(ctx, r)
 	if errors.Is(err, store.ErrNotFound) && r.Answered() {
-		return droppedOutcome(r), "", nil
+		const why = "Its result is no longer kept, because newer held calls of yours needed the room."
+		return withoutResult(r, r.Status, r.Ended, why), "", nil
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		why := cmp.Or(r.Note, "It was approved and may have been sent, but no result was recorded.")
@@ -120,15 +121,14 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	return b.guardStored(r, held.result()), held.Method, err
 }
 
-// droppedOutcome tells how an approved call ended, where its result has been dropped since.
-func droppedOutcome(r *approval.Request) *Result {
-	const gone = "Its result is no longer kept, because newer held calls of yours needed the room."
-	if r.Status == approval.OK {
+// withoutResult tells how an approved call ended, where its result is not to be had. Why is a sentence.
+func withoutResult(r *approval.Request, status approval.Status, ended time.Time, why string) *Result {
+	if status == approval.OK {
 		return outcomeOf(r, StatusOK, ReasonDropped, "%s was approved, ran once and succeeded at %s. %s "+
-			"Do not send it again: use a read if you need to see what it did.", r.Action, timeOf(r.Ended), gone)
+			"Do not send it again: use a read if you need to see what it did.", r.Action, timeOf(ended), why)
 	}
 	return outcomeOf(r, StatusError, ReasonDropped, "%s was approved, and ended in an error at %s. %s "+
-		"It may have taken effect, so check with a read before you send it again.", r.Action, timeOf(r.Ended), gone)
+		"It may have taken effect, so check with a read before you send it again.", r.Action, timeOf(ended), why)
 }
 
 // Await waits up to patience for one of the caller's requests to end, and returns it as it then stands, as the result

@@ -10,6 +10,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/store"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
@@ -97,17 +98,27 @@ func (b *Broker) run(r *approval.Request) {
 	ctx = c.traced(ctx)
 	result := c.send(ctx)
 	c.report(ctx, result)
-	held := result.held(c.Method)
-	status := approval.Status(result.Status)
-	if result.Status == StatusDenied {
-		status = approval.Error
-	}
 	// The log hears first, so that no crash leaves it behind the request. An outcome that fails stays queued.
 	_ = b.audit.FinishDurably(audit.Outcome{
 		ExecutionID: r.ID, Project: r.Project, Status: string(result.Status), Reason: result.Reason,
 		Duration: time.Since(c.began), ApprovedBy: r.ApprovedBy(),
 	})
-	b.persist(r, func(ctx context.Context) error { return b.approvals.Finish(ctx, r, status, rawjson.Marshal(held)) })
+	b.persist(r, func(ctx context.Context) error { return b.finish(ctx, r, c.Method, result) })
+}
+
+// finish ends a running request with its result. If the store has no room for that, the request still says how it ended.
+func (b *Broker) finish(ctx context.Context, r *approval.Request, method string, result *Result) error {
+	ctx = store.WithNeed(ctx, store.Urgent)
+	status := approval.Status(result.Status)
+	if result.Status == StatusDenied {
+		status = approval.Error
+	}
+	err := b.approvals.Finish(ctx, r, status, rawjson.Marshal(result.held(method)))
+	if !errors.Is(err, store.ErrFull) || status == approval.Unknown {
+		return err
+	}
+	brief := withoutResult(r, status, time.Now(), "Its result could not be kept, because the store was full.")
+	return b.approvals.Finish(ctx, r, status, rawjson.Marshal(brief.held(method)))
 }
 
 // persist keeps trying to end a running request until its deadline, so that a short outage of the store loses no outcome.

@@ -117,7 +117,7 @@ func (s *Server) ready(w http.ResponseWriter) {
 		}
 	})
 	if s.unready.Load() {
-		http.Error(w, "the store does not answer", http.StatusServiceUnavailable)
+		http.Error(w, "the store does not answer, or is full", http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")

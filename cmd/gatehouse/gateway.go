@@ -106,6 +106,9 @@ func startGateway(ctx context.Context, s settings) (_ *gateway, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// A server must start on a full store, since archiving needs one that runs.
+	ctx, started := store.WithNeedUntil(ctx, store.Recovery)
+	defer started()
 	if err := g.openData(ctx); err != nil {
 		return nil, err
 	}
@@ -192,7 +195,7 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 func (g *gateway) serve(listeners []net.Listener) error {
 	s := g.settings
 	handler, err := server.New(server.Options{
-		Auth: g.Auth, Broker: g.Broker, Audit: g.audit, Load: g.load, Backup: g.writeBackup, AllowedOrigins: s.AllowedOrigins, Ready: g.store.Ping, Log: s.Log,
+		Auth: g.Auth, Broker: g.Broker, Audit: g.audit, Load: g.load, Backup: g.writeBackup, AllowedOrigins: s.AllowedOrigins, Ready: g.ready, Log: s.Log,
 		SharedManifest: s.Store != "", LoopbackOnly: s.loopbackOnly(),
 		Endpoint: endpoint.Options{Key: g.key, Fleet: g.fleet, Version: version(), MaxRequest: int64(s.MaxRequest), Log: s.Log},
 	})
@@ -218,6 +221,7 @@ func (g *gateway) serve(listeners []net.Listener) error {
 		return nil
 	})
 	g.onClose(func() { _ = os.Remove(filepath.Join(s.Data, contactFile)) })
+	defer g.borrowReserve()()
 	if err := noteServed(s.Data, g.Broker.Projects()); err != nil {
 		return err
 	}

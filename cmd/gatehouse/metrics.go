@@ -54,6 +54,7 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 		gauge("gatehouse_memory_held_bytes", "How much of that they hold now.", nil,
 			func() int { return int(g.Broker.Memory().Held()) }),
 		gauge("gatehouse_store_up", "1 if the store answers.", nil, g.storeUp),
+		roomMetrics{g.space},
 		gauge("gatehouse_processes", "Stdio servers that are running.", nil, g.mcp.Processes),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "gatehouse_processes_evicted_total", Help: "Idle stdio servers that were ended to make room for others.",

@@ -39,6 +39,8 @@ func newServeCommand() *cobra.Command {
 	f.IntVar(&s.MaxDepth, "max-depth", s.MaxDepth, "how deeply a call's JSON may be nested")
 	f.IntVar(&s.MaxPending, "max-pending", s.MaxPending, "the most pending approvals for one caller")
 	f.Var(&s.MaxHeld, "max-held", "the most bytes of held calls and their results that are kept for one caller")
+	f.Var(&s.MaxRefused, "max-refused-per-day", "the audit records of one caller's refused calls that keep their arguments")
+	f.Var(&s.MaxRecorded, "max-recorded-per-day", "the large audit records of one caller's reads, and again of their writes and held calls")
 	f.IntVar(&s.MaxWaits, "max-waits", s.MaxWaits, "the most open waits for approvals for one caller")
 	f.IntVar(&s.MaxCalls, "max-calls", s.MaxCalls, "the most calls in flight; a caller or a connector may have a quarter")
 	f.Var(&s.MaxRequestMemory, "max-request-memory", "the most bytes of requests in flight, shared as calls are; at least 8 times --max-request")
@@ -84,5 +86,5 @@ func newLogger(to *os.File, level string) (zerolog.Logger, error) {
 	if _, ok := terminalOf(to); ok {
 		w = zerolog.ConsoleWriter{Out: to, TimeFormat: time.TimeOnly}
 	}
-	return zerolog.New(maskedLog{w}).Level(parsed).With().Timestamp().Logger(), nil
+	return zerolog.New(maskedLog{w}).Level(parsed).Hook(newLogLimit()).With().Timestamp().Logger(), nil
 }

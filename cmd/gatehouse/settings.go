@@ -11,6 +11,7 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/broker/approval"
+	"gatehouse/internal/audit"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
 	"gatehouse/tools/mcp"
@@ -39,6 +40,7 @@ type settings struct {
 	MaxSpec                    byteSize
 	MaxDepth, MaxPending       int
 	MaxHeld                    byteSize
+	MaxRefused, MaxRecorded    byteSize
 	MaxWaits                   int
 	CallTimeout, Refresh, Idle time.Duration
 	Log                        zerolog.Logger
@@ -49,6 +51,7 @@ func defaultSettings() settings {
 		Listen: defaultListen, MaxRequest: endpoint.DefaultMaxRequest, MaxResult: broker.DefaultMaxResult, MaxSpec: broker.DefaultMaxSpec,
 		MaxDepth: broker.DefaultMaxDepth, MaxPending: broker.DefaultMaxPending, MaxCalls: broker.DefaultMaxCalls, MaxRequestMemory: broker.DefaultMaxRequestMemory,
 		MaxHeld: approval.DefaultMaxBytes, MaxWaits: approval.DefaultMaxWaits,
+		MaxRefused: audit.DefaultRefusedPerDay, MaxRecorded: audit.DefaultRecordedPerDay,
 		CallTimeout: broker.DefaultCallTimeout, Refresh: broker.DefaultRefresh, Idle: 15 * time.Minute, Log: zerolog.Nop(),
 		MaxProcesses: mcp.DefaultMaxProcesses,
 	}
@@ -62,6 +65,7 @@ func (s settings) check() error {
 		{"max-request", int64(s.MaxRequest)}, {"max-result", int64(s.MaxResult)}, {"max-depth", int64(s.MaxDepth)}, {"max-pending", int64(s.MaxPending)},
 		{"max-calls", int64(s.MaxCalls)}, {"max-request-memory", int64(s.MaxRequestMemory)},
 		{"max-held", int64(s.MaxHeld)}, {"max-waits", int64(s.MaxWaits)},
+		{"max-refused-per-day", int64(s.MaxRefused)}, {"max-recorded-per-day", int64(s.MaxRecorded)},
 		{"max-spec", int64(s.MaxSpec)}, {"call-timeout", int64(s.CallTimeout)}, {"catalogue-refresh", int64(s.Refresh)}, {"idle-timeout", int64(s.Idle)},
 	} {
 		if limit.value <= 0 {

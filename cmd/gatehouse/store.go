@@ -120,7 +120,10 @@ func (g *gateway) openData(ctx context.Context) (err error) {
 
 // auditOptions are for a process that holds the data folder.
 func (s settings) auditOptions() audit.Options {
-	return audit.Options{Folder: s.Data, Shared: s.Store != "", Secrets: guardrail.NewFinder()}
+	return audit.Options{
+		Folder: s.Data, Shared: s.Store != "", Secrets: guardrail.NewFinder(),
+		Allowances: audit.Allowances{Refused: int64(s.MaxRefused), Recorded: int64(s.MaxRecorded)},
+	}
 }
 
 // commandAuditOptions are for a command that runs on the store. With Redis, a running replica may hold the folder.

@@ -9,6 +9,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/memory"
+	"gatehouse/internal/store"
 	"gatehouse/server/flow"
 )
 
@@ -47,10 +48,12 @@ func (a *API) failure(r *http.Request, err error) (int, Failure) {
 		return http.StatusConflict, shown("conflict")
 	case errors.Is(err, errTooLarge), errors.Is(err, memory.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge, shown("too_large")
-	case errors.Is(err, auth.ErrThrottled), errors.Is(err, memory.ErrCallerBusy):
+	case errors.Is(err, auth.ErrThrottled), errors.Is(err, audit.ErrAllowance), errors.Is(err, memory.ErrCallerBusy):
 		return http.StatusTooManyRequests, shown("rate_limited")
 	case errors.Is(err, auth.ErrUnavailable), errors.Is(err, memory.ErrOverloaded):
 		return http.StatusServiceUnavailable, shown("unavailable")
+	case errors.Is(err, store.ErrFull):
+		return http.StatusServiceUnavailable, Failure{Problem{"unavailable", store.ErrFull.Error()}}
 	case errors.Is(err, audit.ErrDamaged):
 		return http.StatusInternalServerError, shown("audit_damaged")
 	}

@@ -10,6 +10,7 @@ import (
 	"gatehouse/auth"
 	"gatehouse/broker"
 	"gatehouse/internal/memory"
+	"gatehouse/internal/store"
 	"gatehouse/server/flow"
 )
 
@@ -46,6 +47,9 @@ func (p *Pages) explain(v *visit, err error) (status int, text string) {
 	if memory.Busy(err) {
 		v.w.Header().Set("Retry-After", flow.RetryAfter)
 		return status, sentence(err.Error() + ": wait a few seconds and try again")
+	}
+	if errors.Is(err, store.ErrFull) {
+		return status, sentence(store.ErrFull.Error())
 	}
 	switch status {
 	case http.StatusInternalServerError:
