@@ -52,13 +52,15 @@ type gateway struct {
 
 	settings settings
 	memory   memoryPlan
-	store    store.Store
-	key      *seal.Key
-	audit    *audit.Log
-	fleet    *fleet.Fleet
-	mcp      *mcp.Provider
-	metrics  *prometheus.Registry
-	failed   chan error
+	// connections bounds those of all listeners.
+	connections *flow.Connections
+	store       store.Store
+	key         *seal.Key
+	audit       *audit.Log
+	fleet       *fleet.Fleet
+	mcp         *mcp.Provider
+	metrics     *prometheus.Registry
+	failed      chan error
 	// closers undo the start, last first.
 	closers []func(context.Context) error
 }
@@ -206,9 +208,9 @@ func (g *gateway) serve(listeners []net.Listener) error {
 		Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		// Longer replies set deadlines of their own as they go.
 		WriteTimeout: 3 * time.Minute,
-		ConnState:    flow.NewIdleConnections(g.memory.idleConnections()).Track,
 		ErrorLog:     stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
 	}
+	g.connections.Govern(web)
 	g.failed = make(chan error, len(listeners))
 	for _, listener := range listeners {
 		go func() { g.failed <- web.Serve(listener) }()

@@ -54,8 +54,9 @@ func (g *gateway) listen(ctx context.Context) ([]net.Listener, error) {
 
 func (g *gateway) bind(ctx context.Context, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err == nil {
-		g.onClose(func() { _ = listener.Close() })
+	if err != nil {
+		return nil, err
 	}
-	return listener, err
+	g.onClose(func() { _ = listener.Close() })
+	return g.connections.Listener(listener.(*net.TCPListener)), nil
 }

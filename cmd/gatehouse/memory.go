@@ -50,8 +50,10 @@ func (p memoryPlan) heap() int64 { return (int64(p) - outsideHeap) * 7 / 8 }
 // budget returns what calls may hold. The rest of the heap is for catalogues, accounts and garbage.
 func (p memoryPlan) budget() *memory.Budget { return memory.NewBudget(p.heap() * 3 / 4) }
 
-// idleConnections is how many connections may be open with no request. The least is for a browser and a few clients.
-func (p memoryPlan) idleConnections() int { return int(max(p.heap()/8/flow.IdleConnectionCost, 256)) }
+// connections returns the bound on those that no lease counts. The least has room for a browser and a few clients.
+func (p memoryPlan) connections() *flow.Connections {
+	return flow.NewConnections(max(p.heap()/8, 8<<20))
+}
 
 // fitsLargestCall reports whether one call can have both the largest request and the largest result.
 func (p memoryPlan) fitsLargestCall(s settings) bool {
@@ -72,6 +74,7 @@ func (g *gateway) planMemory() error {
 		return err
 	}
 	g.memory = plan
+	g.connections = plan.connections()
 	if !plan.fitsLargestCall(g.settings) {
 		largest := plan.budget().LargestLease()
 		g.settings.Log.Warn().Msgf("with %s of memory, a request can have about %s at most, or a result %s; give the server more for larger ones",

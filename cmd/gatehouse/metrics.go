@@ -63,6 +63,7 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(g.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true}))
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	g.connections.Govern(web)
 	go func() { _ = web.Serve(listener) }() // it ends only when it is closed
 	g.onClose(func() { _ = web.Close() })
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,12 +19,8 @@ import (
 
 // This file reads a request's body into messages, or refuses it.
 
-const (
-	// envelopeDepth is how far down a request holds arguments, at most: in params, in call_connector's own.
-	envelopeDepth = 3
-	// lingerTime is how long the rest of a refused body may take to arrive.
-	lingerTime = 5 * time.Second
-)
+// envelopeDepth is how far down a request holds arguments, at most: in params, in call_connector's own.
+const envelopeDepth = 3
 
 // readBody returns the body, or answers the request and reports false. It closes metered if it refuses.
 func (x *exchange) readBody(metered io.ReadCloser) ([]byte, bool) {
@@ -68,14 +63,10 @@ func noRoom(what string, why error) string {
 	return fmt.Sprintf("There is no room for %s: %v. %s", what, why, next)
 }
 
-// linger discards what is still arriving of a refused body. Closing on a client
-// that is writing would give it a connection reset in place of the refusal.
+// linger ends the lease of a request whose body has been refused, and throws away the rest of that.
 func (x *exchange) linger() {
 	memory.From(x.ctx).Close()
-	control := http.NewResponseController(x.stream.w)
-	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.Copy(io.Discard, x.request.Body)
-	}
+	flow.Linger(x.stream.w, x.request)
 }
 
 // parse sets x.messages and returns their texts, or answers the request and reports false.
