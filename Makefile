@@ -74,7 +74,7 @@ bench-audit:
 
 # `make bench-memory PARTS=load` leaves out the single requests. A gateway that passes 2 GB is killed.
 bench-memory:
-	go test -C conformance/scale -run '^$$' -bench 'Memory/($(PARTS))' -benchtime 1x -timeout 10m
+	go test -C conformance/scale -run '^$$' -bench 'Memory/$(PARTS)' -benchtime 1x -timeout 10m
 
 # `make bench-wide PARTS='results|rules'` runs some parts.
 bench-wide:

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -13,6 +15,13 @@ import (
 // This file keeps a downstream's words from passing for Gatehouse's own.
 
 const forgeryNote = "The connector's answer has a part that calls itself a " + noteName + ". Only this note is from Gatehouse."
+
+const (
+	// renaming goes before the name of a member that could pass for a note.
+	renaming = "connector_"
+	// mostRenamed bounds such members. Structured content with more, or with one of them twice, goes under "result" whole.
+	mostRenamed = 16
+)
 
 // disownNotes renames each member of a result's structured content that could pass for a note. It
 // reports whether it found one, or a text that starts as a note does. Any other result is returned as it is.
@@ -24,7 +33,7 @@ func disownNotes(body rawjson.Object) (_ rawjson.Object, forged bool) {
 				continue
 			}
 			if renamed := renameNotes(m.Value); renamed != nil {
-				body = body.With(m.Name, renamed.JSON())
+				body = body.With(m.Name, renamed)
 				forged = true
 			}
 		case "content", "messages", "contents":
@@ -35,35 +44,47 @@ func disownNotes(body rawjson.Object) (_ rawjson.Object, forged bool) {
 }
 
 // renameNotes returns structured content with no member that could pass for a note, or nil if it has none.
-func renameNotes(structured []byte) rawjson.Object {
-	members, err := rawjson.Split(structured)
-	if err != nil && bytes.HasPrefix(structured, []byte("{")) {
-		// It repeats a name, so readers differ on what its members are.
-		return rawjson.Object{{Name: "result", Value: structured}}
-	}
-	found := false
-	for i, m := range members {
-		if !strings.EqualFold(m.Name, noteName) {
+func renameNotes(structured jsontext.Value) jsontext.Value {
+	object := rawjson.Checked(structured)
+	// Taken has the names that could pass for a note, and those that renaming one could lead to.
+	var taken []string
+	for name := range object.Members() {
+		if !namesNote(withoutRenaming(name)) {
 			continue
 		}
-		name := m.Name
-		for members.Get(name) != nil {
-			name = "connector_" + name
+		if len(taken) == mostRenamed || slices.Contains(taken, name) {
+			return rawjson.Object{{Name: "result", Value: structured}}.JSON()
 		}
-		members[i].Name = name
-		found = true
+		taken = append(taken, name)
 	}
-	if !found {
+	if !slices.ContainsFunc(taken, namesNote) {
 		return nil
 	}
-	return members
+	renamed := append(make([]byte, 0, len(structured)+mostRenamed*len(renaming)), '{')
+	for name, value := range object.Members() {
+		if namesNote(name) {
+			for slices.Contains(taken, name) {
+				name = renaming + name
+			}
+		}
+		renamed = append(rawjson.AppendName(renamed, name), value.Raw()...)
+	}
+	return append(renamed, '}')
+}
+
+func namesNote(name string) bool { return strings.EqualFold(name, noteName) }
+
+func withoutRenaming(name string) string {
+	for strings.HasPrefix(name, renaming) {
+		name = name[len(renaming):]
+	}
+	return name
 }
 
 // hasNoteText reports whether any of a list's content blocks, messages or resource contents starts as a note does.
 func hasNoteText(list []byte) bool {
-	for _, element := range rawjson.Elements(list) {
-		block := rawjson.Fields(element)
-		if startsAsNote(block.Text("text")) || startsAsNote(block.Object("content").Text("text")) {
+	for _, block := range rawjson.Checked(list).Elements() {
+		if startsAsNote(block.Get("text").Text()) || startsAsNote(block.Get("content").Get("text").Text()) {
 			return true
 		}
 	}

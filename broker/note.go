@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -56,7 +57,15 @@ func withNote(method string, body rawjson.Object, note string) rawjson.Object {
 }
 
 func prepend(body rawjson.Object, list string, first jsontext.Value) rawjson.Object {
-	return body.With(list, rawjson.Array(slices.Insert(rawjson.Elements(body.Get(list)), 0, first)...))
+	rest := body.Get(list)
+	if !hasElements(rest) {
+		return body.With(list, rawjson.Array(first))
+	}
+	return body.With(list, slices.Concat([]byte("["), first, []byte(","), rest[1:]))
+}
+
+func hasElements(list jsontext.Value) bool {
+	return list.Kind() == '[' && rawjson.Checked(list).First().Exists()
 }
 
 // withStructuredNote makes the note the first member of the structured content, if there is any.
@@ -67,15 +76,21 @@ func withStructuredNote(body rawjson.Object, note string) rawjson.Object {
 		return body
 	}
 	// The note must not be all that there is for a client that shows the content.
-	if len(rawjson.Elements(body.Get("content"))) == 0 {
-		body = body.With("content", rawjson.Array(wire.TextContent(string(structured))))
+	if !hasElements(body.Get("content")) {
+		body = body.With("content", rawjson.Array(wire.TextContent(rawjson.Share(structured))))
 	}
-	members := rawjson.Fields(structured)
-	if members == nil { // which an object with a repeated name has too
-		members = rawjson.Object{{Name: "result", Value: structured}}
+	noted := rawjson.Object{{Name: noteName, Value: rawjson.String(note)}}
+	if structured.Kind() != '{' {
+		return body.With("structuredContent", noted.With("result", structured).JSON())
 	}
-	noted := append(rawjson.Object{{Name: noteName, Value: rawjson.String(note)}}, members.Without(noteName)...)
-	return body.With("structuredContent", noted.JSON())
+	text := noted.Append(make([]byte, 0, noted.Size()+len(structured)))
+	text = bytes.TrimSuffix(text, []byte("}"))
+	for name, value := range rawjson.Checked(structured).Members() {
+		if name != noteName {
+			text = append(rawjson.AppendName(text, name), value.Raw()...)
+		}
+	}
+	return body.With("structuredContent", append(text, '}'))
 }
 
 // admittingNote returns a tool's definition with an output schema that has room for a note,

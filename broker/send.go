@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
@@ -105,11 +107,10 @@ func (c *call) answered(body rawjson.Object, notes []string) *Result {
 	case body.True("isError"):
 		r.Status = StatusError
 	case c.Method == wire.ReadResource && c.qualifier() != "":
-		contents := rawjson.Elements(body.Get("contents"))
-		for i, content := range contents {
-			contents[i] = requalify(c.qualifier(), rawjson.Fields(content)).JSON()
-		}
-		body = body.With("contents", rawjson.Array(contents...))
+		contents := rawjson.Checked(body.Get("contents"))
+		body = body.With("contents", contents.MapElements(func(content rawjson.Node) jsontext.Value {
+			return requalify(c.qualifier(), rawjson.Fields(content.Raw())).JSON()
+		}))
 	}
 	body, forged := disownNotes(body)
 	r.Body = body

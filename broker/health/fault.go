@@ -105,11 +105,11 @@ func answerOf(result rawjson.Object, err error) (string, bool) {
 	if refusal, ok := errors.AsType[*wire.Error](err); ok {
 		return rawjson.Cut(refusal.Message, excerptLength), true
 	}
-	content := rawjson.Elements(result.Get("content"))
-	if len(content) == 0 {
+	first := rawjson.Checked(result.Get("content")).First()
+	if !first.Exists() {
 		return "", err == nil
 	}
-	return rawjson.Cut(rawjson.Fields(content[0]).Text("text"), excerptLength), true
+	return rawjson.Cut(rawjson.Text(first.Get("text").Raw()), excerptLength), true
 }
 
 // saysRefused reports whether an answer tells of a refused key, in words that do not come from the call itself.

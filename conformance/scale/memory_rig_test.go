@@ -166,6 +166,8 @@ func newRig(b *testing.B, warehouse string) *rig {
 	return r
 }
 
+func (r *rig) host() string { return strings.TrimPrefix(r.URL, "http://") }
+
 // enforceCap kills the gateway if it passes memoryCap, and returns once it is gone.
 func (r *rig) enforceCap() {
 	for {

@@ -2,6 +2,8 @@ package scale
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"runtime"
@@ -110,6 +112,7 @@ func memoryShapes() []memoryShape {
 		call("text under a guardrail", "ok", "guarded__small", items(text)),
 		call("keys under a guardrail", "ok", "guarded__small", keys),
 		call("keys to an API", "ok", "api__post", `{"body":`+keys+`}`),
+		call("a long path to keep", "denied", "api__keys", `{"gatehouse_part":{"fields":["`+strings.Repeat("a.", requestSize/2)+`"]}}`),
 		call("keys through call_connector", "ok", "call_connector", `{"tool":"w.small","args":`+keys+`}`),
 		call("keys as call_connector's own", "400", "call_connector", keys),
 		call("held zeros", "pending_approval", "w__held", items(zeros)),
@@ -165,6 +168,7 @@ func memoryLoads() []memoryLoad {
 		many("a batch of 16 reads of 30 MB", 1, "ok", func(c *caller) *http.Request { return c.older.Post(batchOf(16, "w__text", `{}`)) }),
 		{"40 unread requests for a stored 8 MB", unreadResults},
 		{"40 views of a held list of 1 MB", approvalPages},
+		{"1,000 requests of 60 KB of headers that never end", unfinishedRequests},
 	}
 }
 
@@ -193,6 +197,19 @@ func approvalPages(c *caller) func(*tally) {
 	held := c.modern.Call("w__held", `{"items":`+listOf("0", 1_000_000)+`}`).Is("pending_approval")
 	return func(t *tally) {
 		atOnce(40, func() { t.count(c.owner.Do(harness.NewRequest(c.b, http.MethodGet, held.ApprovalURL, "")).Status) })
+	}
+}
+
+// unfinishedRequests need no token. Half of them lack the end of their headers, and the others their body.
+func unfinishedRequests(c *caller) func(*tally) {
+	headers := "POST /v1/mcp HTTP/1.1\r\nHost: " + c.host() + "\r\nContent-Length: 1\r\n" + strings.ReplaceAll(repeated("#:", 60_000), ",", "\n") + "\n"
+	return func(*tally) {
+		for n := range 1000 {
+			conn, err := net.Dial("tcp", c.host())
+			harness.Check(c.b, err)
+			c.b.Cleanup(func() { _ = conn.Close() })
+			_, _ = io.WriteString(conn, headers+strings.Repeat("\n", n%2)) // The gateway may close it meanwhile.
+		}
 	}
 }
 

@@ -187,6 +187,18 @@ func (n Node) WithElement(element jsontext.Value) jsontext.Value {
 	return Array(n.Raw()[1:len(n.Raw())-1], element)
 }
 
+// MapElements returns the text of a list with what f makes of each element. Any other value counts as an empty list.
+func (n Node) MapElements(f func(Node) jsontext.Value) jsontext.Value {
+	out := append(make([]byte, 0, len(n.Raw())), '[')
+	for i, element := range n.Elements() {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, f(element)...)
+	}
+	return append(out, ']')
+}
+
 // AppendName begins a member of the object that dst has open.
 func AppendName(dst []byte, name string) []byte {
 	if dst[len(dst)-1] != '{' {

@@ -16,8 +16,8 @@ import (
 // long strings and short messages. Jsontext words what is wrong with a text.
 type reader struct {
 	jx.Decoder
-	raw      []byte
-	maxDepth int
+	raw                  []byte
+	maxDepth, maxMembers int
 	// at is how far object has read, and members holds those of the objects that it is in.
 	at      int
 	members Object

@@ -3,6 +3,8 @@ package rawjson
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -14,9 +16,13 @@ var errNotObject = errors.New("expected a JSON object")
 // Split checks the syntax of raw and returns its members, refusing a name that
 // appears twice among them. Members named in open that are objects are split in
 // the same pass, at any depth. Those names hold no brace.
-func Split(raw []byte, open ...string) (Object, error) {
+func Split(raw []byte, open ...string) (Object, error) { return SplitWithin(raw, math.MaxInt, open...) }
+
+// SplitWithin is Split, but refuses an object that it would split into more than maxMembers.
+func SplitWithin(raw []byte, maxMembers int, open ...string) (Object, error) {
 	r := newReader(raw)
 	defer r.release()
+	r.maxMembers = maxMembers
 	if kind := r.Next(); kind != jx.Object && kind != jx.Invalid {
 		return nil, errNotObject
 	}
@@ -68,6 +74,9 @@ func (r *reader) object(open []string) (Object, jsontext.Value, error) {
 			m.Value, err = r.value()
 		}
 		count++
+		if count > r.maxMembers {
+			return r.refuse(fmt.Errorf("an object has more than %d members", r.maxMembers))
+		}
 		if count <= keptMembers || m.Inner != nil {
 			r.members = append(r.members, m)
 		}

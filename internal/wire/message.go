@@ -73,9 +73,12 @@ func (e *Error) Error() string { return fmt.Sprintf("%s (error %d)", e.Message, 
 // errNotMessage means that the text is a JSON object but not JSON-RPC.
 var errNotMessage = errors.New(`not a JSON-RPC 2.0 message: it needs "jsonrpc": "2.0" and a method, a result or an error`)
 
+// maxMembers bounds the members of a message, of its params or result, and of their _meta. Each takes 64 bytes, however short it is.
+const maxMembers = 10_000
+
 // Parse reads one message in one pass. The message points into raw.
 func Parse(raw []byte) (*Message, error) {
-	o, err := rawjson.Split(raw, "params", "result", "_meta")
+	o, err := rawjson.SplitWithin(raw, maxMembers, "params", "result", "_meta")
 	if err != nil {
 		return nil, err
 	}
@@ -173,5 +176,7 @@ func Capability(method string) string {
 
 // TextContent is a text block for a result's content.
 func TextContent(text string) jsontext.Value {
-	return append(rawjson.AppendString([]byte(`{"type":"text","text":`), text), '}')
+	const start = `{"type":"text","text":`
+	block := append(make([]byte, 0, len(start)+len(text)+len(`""}`)), start...)
+	return append(rawjson.AppendString(block, text), '}')
 }

@@ -3,7 +3,6 @@ package endpoint
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -80,12 +79,17 @@ func objectsOnly(result rawjson.Object) rawjson.Object {
 		return result
 	}
 	result = result.Without("structuredContent")
-	content := rawjson.Elements(result.Get("content"))
-	repeats := func(block jsontext.Value) bool { return rawjson.Fields(block).Text("text") == string(structured) }
-	if structured.Kind() == 'n' || slices.ContainsFunc(content, repeats) {
+	if structured.Kind() == 'n' {
 		return result
 	}
-	return result.With("content", rawjson.Array(append(content, wire.TextContent(string(structured)))...))
+	text := rawjson.Share(structured)
+	content := rawjson.Checked(result.Get("content"))
+	for _, block := range content.Elements() {
+		if said := block.Get("text"); said.Kind() == '"' && said.Text() == text {
+			return result
+		}
+	}
+	return result.With("content", content.WithElement(wire.TextContent(text)))
 }
 
 // status is the HTTP status of a JSON-RPC error. Only 2026-07-28 gives any their own.

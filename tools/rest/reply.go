@@ -45,15 +45,15 @@ func reply(ctx context.Context, t *tools.Target, resp tools.Response, v view) (r
 	headers := passedOn(resp)
 	switch {
 	case failed:
-		return failure(resp, headers, string(text), v), nil
+		return failure(resp, headers, rawjson.Share(text), v), nil
 	case len(body) == 0:
 		return result(headers, wire.TextContent(resp.StatusLine())), nil
 	case !isText:
-		return result(headers, file(resp, media, body)), nil
+		return fileResult(headers, fileBlock(resp, media), resp.Credential.BlankBytes(body)), nil
 	case isJSON(media):
 		return v.json(headers, text), nil
 	}
-	return result(headers, v.text(string(text))), nil
+	return result(headers, v.text(rawjson.Share(text))), nil
 }
 
 // maxErrorText bounds the body of an error, which is often a whole web page.
@@ -96,20 +96,29 @@ func decode(resp tools.Response, body []byte) (media string, text []byte, isText
 	return media, bytes.TrimPrefix(resp.Credential.BlankBytes(resp.Credential.Blank(body)), []byte("\ufeff")), true
 }
 
-// file is an image or a sound where models take that, and otherwise an embedded resource.
-func file(resp tools.Response, media string, body []byte) jsontext.Value {
+// fileBlock is an image or a sound where models take that, and otherwise an embedded resource.
+// Its last string is empty, and is for the file in base64.
+func fileBlock(resp tools.Response, media string) jsontext.Value {
 	blank := resp.Credential.BlankText
-	data := base64.StdEncoding.AppendEncode([]byte{'"'}, resp.Credential.BlankBytes(body))
 	content := rawjson.Object{{Name: "mimeType", Value: rawjson.String(media)}}
 	kind, _, _ := strings.Cut(media, "/")
 	if kind == "audio" || among(" image/png image/jpeg image/gif image/webp ", media) {
-		return content.With("type", rawjson.String(kind)).With("data", append(data, '"')).JSON()
+		return content.With("type", rawjson.String(kind)).With("data", rawjson.String("")).JSON()
 	}
 	// The address may be a signed one, so the resource is named for its file only.
 	_, disposition, _ := mime.ParseMediaType(blank(resp.Header.Get("Content-Disposition")))
 	name := cmp.Or(disposition["filename"], "download")
-	content = content.With("uri", rawjson.String("attachment:///"+escapeAll(blank(name)))).With("blob", append(data, '"'))
+	content = content.With("uri", rawjson.String("attachment:///"+escapeAll(blank(name)))).With("blob", rawjson.String(""))
 	return rawjson.Object{{Name: "type", Value: rawjson.String("resource")}, {Name: "resource", Value: content.JSON()}}.JSON()
+}
+
+// fileResult is result for a fileBlock. The file is encoded straight into its place, so that it is copied once.
+func fileResult(headers rawjson.Object, block jsontext.Value, file []byte) rawjson.Object {
+	frame := result(headers, block).Get("content")
+	place := len("[") + bytes.LastIndexByte(block, '"')
+	content := append(make([]byte, 0, len(frame)+base64.StdEncoding.EncodedLen(len(file))), frame[:place]...)
+	content = base64.StdEncoding.AppendEncode(content, file)
+	return rawjson.Object{{Name: "content", Value: append(content, frame[place:]...)}}
 }
 
 // passedOn returns the headers that say when to come back, where the next page is, and where something was put.

@@ -26,7 +26,13 @@ type excerpt struct {
 	Offset uint `json:"offset"`
 }
 
+// maxExcerpt bounds the text of an excerpt, because each step of a path becomes a map.
+const maxExcerpt = 8 << 10
+
 func readPart(v jsontext.Value) (part excerpt, err error) {
+	if len(v) > maxExcerpt {
+		return part, fmt.Errorf("%s is longer than %d bytes: name fewer fields, or the objects that hold them", tools.PartArgument, maxExcerpt)
+	}
 	if v != nil && json.Unmarshal(v, &part, json.RejectUnknownMembers(true)) != nil {
 		err = fmt.Errorf(`%s must be like {"fields": ["items.id"], "offset": 0}`, tools.PartArgument)
 	}
@@ -65,15 +71,16 @@ func JSONFailure(value jsontext.Value, call *tools.Invocation) rawjson.Object {
 
 // json gives a value as text and, if it is whole and every client can read it, as structured content too.
 func (v view) json(headers rawjson.Object, value jsontext.Value) rawjson.Object {
-	invalid := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil
+	// The check for repeated names takes many times the size of an object, so it waits until the value is small.
+	invalid := value.Compact(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(false)) != nil
 	if invalid || len(value) > MaxText && len(v.Fields) == 0 || rawjson.CheckDepth(value, schema.MaxDepth) != nil {
-		return result(headers, v.text(string(value)))
+		return result(headers, v.text(rawjson.Share(value)))
 	}
 	if len(v.Fields) > 0 {
-		value = selectionOf(v.Fields).apply(value)
+		value = selectionOf(v.Fields).appendKept(make([]byte, 0, len(value)), rawjson.Checked(value))
 	}
-	out := result(headers, v.text(string(value)))
-	if len(value) > MaxText || v.Offset > 0 {
+	out := result(headers, v.text(rawjson.Share(value)))
+	if len(value) > MaxText || v.Offset > 0 || !value.IsValid() {
 		return out
 	}
 	if value.Kind() != '{' {
@@ -153,23 +160,26 @@ func selectionOf(paths []string) selection {
 	return root
 }
 
-func (s selection) apply(v jsontext.Value) jsontext.Value {
-	switch {
-	case s == nil:
-	case v.Kind() == '[':
-		elements := rawjson.Elements(v)
-		for i, element := range elements {
-			elements[i] = s.apply(element)
-		}
-		return rawjson.Array(elements...)
-	case v.Kind() == '{':
-		var kept rawjson.Object
-		for _, m := range rawjson.Fields(v) {
-			if inner, wanted := s[m.Name]; wanted {
-				kept = append(kept, rawjson.Member{Name: m.Name, Value: inner.apply(m.Value)})
-			}
-		}
-		return kept.JSON()
+// appendKept adds to dst what the selection keeps of a value.
+func (s selection) appendKept(dst []byte, value rawjson.Node) []byte {
+	if s == nil || !value.IsContainer() {
+		return append(dst, value.Raw()...)
 	}
-	return v
+	if value.Kind() == '[' {
+		dst = append(dst, '[')
+		for i, element := range value.Elements() {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = s.appendKept(dst, element)
+		}
+		return append(dst, ']')
+	}
+	dst = append(dst, '{')
+	for name, member := range value.Members() {
+		if inner, wanted := s[name]; wanted {
+			dst = inner.appendKept(rawjson.AppendName(dst, name), member)
+		}
+	}
+	return append(dst, '}')
 }
