@@ -165,6 +165,8 @@ func memoryLoads() []memoryLoad {
 		calls("32 reads of 30 MB", 32, "ok", "w__text", `{}`),
 		calls("32 reads of 30 MB as events", 32, "ok", "w__stream", `{}`),
 		calls("8 files of 30 MB from an API", 8, "ok", "api__file", `{}`),
+		calls("8 reads of 30 MB with 3 million redactions", 8, "ok", "guarded__text", `{}`),
+		calls("8 parts of 30 MB from an API", 8, "ok", "api__keys", `{"gatehouse_part":{"fields":["a"]}}`),
 		many("a batch of 16 reads of 30 MB", 1, "ok", func(c *caller) *http.Request { return c.older.Post(batchOf(16, "w__text", `{}`)) }),
 		{"40 unread requests for a stored 8 MB", unreadResults},
 		{"40 views of a held list of 1 MB", approvalPages},
@@ -188,15 +190,16 @@ func unreadResults(c *caller) func(*tally) {
 	return func(t *tally) {
 		atOnce(40, func() {
 			status, _ := harness.Stall(c.b, c.rest(http.MethodGet, "/v1/approvals/"+held.ExecutionID+"/result", ""))
-			t.count(status)
+			c.count(t, status)
 		})
 	}
 }
 
 func approvalPages(c *caller) func(*tally) {
 	held := c.modern.Call("w__held", `{"items":`+listOf("0", 1_000_000)+`}`).Is("pending_approval")
+	c.owner.Open(held.ApprovalURL) // which signs in
 	return func(t *tally) {
-		atOnce(40, func() { t.count(c.owner.Do(harness.NewRequest(c.b, http.MethodGet, held.ApprovalURL, "")).Status) })
+		atOnce(40, func() { c.count(t, c.owner.Do(harness.NewRequest(c.b, http.MethodGet, held.ApprovalURL, "")).Status) })
 	}
 }
 
@@ -213,12 +216,17 @@ func unfinishedRequests(c *caller) func(*tally) {
 	}
 }
 
-func (t *tally) count(status int) {
+// count checks that a reply with no outcome is a success, or says that there was no room.
+func (c *caller) count(t *tally, status int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.answered++
-	if status != http.StatusOK {
+	switch status {
+	case http.StatusOK:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		t.askedToRetry++
+	default:
+		c.b.Errorf("the status is %d", status)
 	}
 }
 
