@@ -212,3 +212,19 @@ func TestValuesOutsideArgumentsAreBounded(t *testing.T) {
 		equal(t, "whether the arguments arrived whole", call.Args == args, true)
 	}
 }
+
+func TestAResultOfTooManyMembersIsNotTakenApart(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	var members strings.Builder
+	for n := range 10_000 {
+		fmt.Fprintf(&members, `"%d":0,`, n)
+	}
+	raw := s.Raw(s.token, harness.Modern)
+	s.notes.On("get_note", func(e *harness.Exchange) { e.Reply("result", `{`+members.String()+`"content":[]}`) })
+	raw.Call(getNote, `{}`).Is("error").Says("more than 10000 members")
+
+	content := `{` + members.String() + `"last":1}`
+	s.notes.On("get_note", func(e *harness.Exchange) { e.Reply("result", `{"content":[],"structuredContent":`+content+`}`) })
+	harness.Contains(t, raw.Call(getNote, `{}`).Is("ok").JSON, content)
+}

@@ -195,6 +195,7 @@ func TestRepliesOfAnHTTPAPI(t *testing.T) {
 	equal(t, "structured content of a cut reply", len(r.Structured), 0)
 	_, first, _ := strings.Cut(r.Text, "\n") // after the note
 	with := func(part string) string { return strings.TrimSuffix(args, "}") + `, "gatehouse_part": ` + part + "}" }
+	client.Call("api__get", with(`{"fields": ["`+strings.Repeat("a.", 5000)+`"]}`)).Is("denied").Says("longer than 8192 bytes")
 	offset := fmt.Sprintf(`{"offset": %d}`, len(first))
 	_, second, _ := strings.Cut(client.Call("api__get", with(offset)).Is("ok").Text, "\n")
 	equal(t, "whether the parts make the whole", first+second == large && strings.Contains(r.Text, offset), true)
