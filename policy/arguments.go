@@ -8,18 +8,36 @@ import (
 // arguments are one call's. Many conditions ask about the same few, so it keeps
 // what it found at the first paths, and how it read the last text.
 type arguments struct {
-	object   map[string]any
+	object   argument
 	defaults Defaults
 	found    [4]finding
 	known    int
 	last     readings
 }
 
-// A finding is the values that a path leads to. Nil stands for an absent one.
+// A finding is the values that a path leads to, unless they are too many to keep.
 type finding struct {
-	path     Path
-	defaults Defaults
-	values   []any
+	path    Path
+	values  []leaf
+	tooMany bool
+}
+
+// mostKept is how many values a finding keeps. Each condition finds more than that again.
+const mostKept = 256
+
+// A leaf is a value that a condition judges.
+type leaf struct {
+	kind argumentKind
+	text string
+}
+
+// A search follows a path through the arguments, and judges what it finds by a condition.
+type search struct {
+	finding
+	defaults  Defaults
+	last      readings
+	condition *Condition
+	outcome   outcome
 	// taken holds the defaults that have been looked for. They are the same for every
 	// element of a list, so each is taken once.
 	taken []gap
@@ -41,117 +59,134 @@ type Unreadable struct{}
 // not see this value. Any other pattern that matches it is unsure.
 type Implied string
 
-// perhapsAbsent stands beside a default that the downstream may not apply.
-type perhapsAbsent struct{}
-
-// at returns the values at a path, of which there is at least one.
-func (a *arguments) at(path Path) []any {
-	for i := range a.known {
-		if slices.Equal(a.found[i].path, path) {
-			return a.found[i].values
+// judge merges what a condition says of each value at its path, of which there is at least one.
+func (a *arguments) judge(c *Condition) outcome {
+	at := slices.IndexFunc(a.found[:a.known], func(f finding) bool { return slices.Equal(f.path, c.Arg) })
+	if at >= 0 && !a.found[at].tooMany {
+		var all outcome
+		for _, value := range a.found[at].values {
+			all |= c.judgeValue(value, &a.last)
+			if all == unsure {
+				break
+			}
 		}
+		return all
 	}
-	a.known = min(a.known+1, len(a.found))
-	f := &a.found[a.known-1]
-	*f = finding{path: path, defaults: a.defaults, values: f.values[:0]}
-	f.walkObject(a.object, 0)
-	return f.values
+	if at < 0 {
+		a.known = min(a.known+1, len(a.found))
+		at = a.known - 1
+	}
+	s := search{finding: finding{path: c.Arg, values: a.found[at].values[:0]}, defaults: a.defaults, condition: c, last: a.last}
+	s.walkObject(a.object, 0)
+	a.found[at] = s.finding
+	a.last = s.last
+	return s.outcome
 }
 
-func (a *arguments) read(text string) *readings {
-	if !a.last.ready || a.last.text != text {
-		a.last = readingsOf(text, maxDecodings)
+// take judges a value that the path leads to.
+func (s *search) take(value leaf) {
+	if s.outcome != unsure {
+		s.outcome |= s.condition.judgeValue(value, &s.last)
 	}
-	return &a.last
+	if len(s.values) == mostKept {
+		s.tooMany = true
+		return
+	}
+	s.values = append(s.values, value)
 }
 
 // walk takes v, which was reached by the first depth steps of the path.
-func (f *finding) walk(v any, depth int) {
-	list, isList := v.([]any)
-	object, isObject := v.(map[string]any)
-	switch {
-	case isList:
-		f.walkList(list, depth)
-	case v == nil:
-		f.empty(depth)
-		f.takeInnerDefault(depth)
-	case depth == len(f.path), v == Unreadable{}:
-		f.values = append(f.values, v)
-	case isObject:
-		f.walkObject(object, depth)
+func (s *search) walk(v argument, depth int) {
+	switch kind := v.kind(); {
+	case kind == listValue:
+		s.walkList(v, depth)
+	case kind == absentValue:
+		s.empty(depth)
+		s.takeInnerDefault(depth)
+	case depth == len(s.path), kind == unreadableValue:
+		s.take(leaf{kind, v.text()})
+	case kind == objectValue:
+		s.walkObject(v, depth)
 	default:
-		f.values = append(f.values, nil)
-		f.takeInnerDefault(depth)
+		s.take(leaf{kind: absentValue})
+		s.takeInnerDefault(depth)
 	}
 }
 
-func (f *finding) walkList(list []any, depth int) {
-	switch {
-	case len(list) == 0:
-		f.empty(depth)
-	case depth < len(f.path) && allDigits(f.path[depth]):
-		f.values = append(f.values, Unreadable{}) // the author probably meant a position, which paths do not have
-	default:
-		for _, element := range list {
-			f.walk(element, depth)
+func (s *search) walkList(list argument, depth int) {
+	isEmpty := true
+	for element := range list.elements {
+		isEmpty = false
+		if depth < len(s.path) && allDigits(s.path[depth]) {
+			s.take(leaf{kind: unreadableValue}) // the author probably meant a position, which paths do not have
+			return
 		}
+		if s.tooMany && s.outcome == unsure {
+			return
+		}
+		s.walk(element, depth)
+	}
+	if isEmpty {
+		s.empty(depth)
 	}
 }
 
-func (f *finding) walkObject(object map[string]any, depth int) {
-	for key, v := range object {
-		switch steps := f.path[depth:].spelledBy(key); {
-		case steps == 1 && key != f.path[depth]:
-			f.values = append(f.values, Unreadable{}) // a downstream may read keys in any letter case
+func (s *search) walkObject(object argument, depth int) {
+	given := false
+	for key, v := range object.members {
+		switch steps := s.path[depth:].spelledBy(key); {
+		case key == s.path[depth]:
+			given = true
+			s.walk(v, depth+1)
+		case steps == 1:
+			s.take(leaf{kind: unreadableValue}) // a downstream may read keys in any letter case
 		case steps > 1:
 			// "a.b" as one key may or may not be what the downstream reads, so
 			// it counts beside the nested value, not in its place.
-			f.walk(v, depth+steps)
+			s.walk(v, depth+steps)
 		}
 	}
-	if v, ok := object[f.path[depth]]; ok {
-		f.walk(v, depth+1)
-	} else {
-		f.missing(depth)
+	if !given {
+		s.missing(depth)
 	}
 }
 
 // missing takes the place of the step at depth, which its object lacks.
-func (f *finding) missing(depth int) {
+func (s *search) missing(depth int) {
 	end := depth + 1
-	if !f.firstAt(gap{depth: end}) {
+	if !s.firstAt(gap{depth: end}) {
 		return
 	}
-	if v, ok := f.defaultAt(end); ok {
-		f.walk(v, end)
+	if v, ok := s.defaultAt(end); ok {
+		s.walk(argumentOf(v), end)
 		return
 	}
 	// A default further in belongs to an object that is not there, so it may never be applied.
-	if f.takeInnerDefault(end) {
-		f.values = append(f.values, perhapsAbsent{})
+	if s.takeInnerDefault(end) {
+		s.take(leaf{kind: perhapsAbsentValue})
 		return
 	}
-	f.values = append(f.values, nil)
+	s.take(leaf{kind: absentValue})
 }
 
 // empty takes a null or an empty list at depth. Many servers treat those as left out and
 // apply the default, and many do not, so both count.
-func (f *finding) empty(depth int) {
-	if !f.firstAt(gap{depth: depth, empty: true}) {
+func (s *search) empty(depth int) {
+	if !s.firstAt(gap{depth: depth, empty: true}) {
 		return
 	}
-	f.values = append(f.values, nil)
-	if v, ok := f.defaultAt(depth); ok {
-		f.walk(v, depth)
+	s.take(leaf{kind: absentValue})
+	if v, ok := s.defaultAt(depth); ok {
+		s.walk(argumentOf(v), depth)
 	}
 }
 
 // takeInnerDefault takes the nearest default past the first depth steps, and reports whether there is one.
-func (f *finding) takeInnerDefault(depth int) bool {
-	for end := depth + 1; end <= len(f.path); end++ {
-		if v, ok := f.defaultAt(end); ok {
-			if f.firstAt(gap{depth: end}) {
-				f.walk(v, end)
+func (s *search) takeInnerDefault(depth int) bool {
+	for end := depth + 1; end <= len(s.path); end++ {
+		if v, ok := s.defaultAt(end); ok {
+			if s.firstAt(gap{depth: end}) {
+				s.walk(argumentOf(v), end)
 			}
 			return true
 		}
@@ -159,20 +194,20 @@ func (f *finding) takeInnerDefault(depth int) bool {
 	return false
 }
 
-func (f *finding) firstAt(g gap) bool {
-	if slices.Contains(f.taken, g) {
+func (s *search) firstAt(g gap) bool {
+	if slices.Contains(s.taken, g) {
 		return false
 	}
-	f.taken = append(f.taken, g)
+	s.taken = append(s.taken, g)
 	return true
 }
 
 // defaultAt returns the default of the first depth steps of the path.
-func (f *finding) defaultAt(depth int) (any, bool) {
-	if f.defaults == nil {
+func (s *search) defaultAt(depth int) (any, bool) {
+	if s.defaults == nil {
 		return nil, false
 	}
-	return f.defaults(f.path[:depth:depth])
+	return s.defaults(s.path[:depth:depth])
 }
 
 // spelledBy returns how many leading steps a key spells in any letter case, or 0.

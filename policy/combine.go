@@ -42,15 +42,15 @@ func (ar *ActionRules) Conditional() bool {
 // They count only against a call, and only where a condition names them: a block on "keep" covers
 // "keep.json", while an allow of "*.json", or a block on all but that, still lets it run.
 func (ar *ActionRules) DecideByName(
-	c *Caller, args, respelled map[string]any, def Defaults, names []string,
+	c *Caller, args any, respelled map[string]any, def Defaults, names []string,
 ) (d Decision, singledOut bool) {
-	given := arguments{object: args, defaults: def}
-	other := arguments{object: respelled}
+	given := arguments{object: argumentOf(args), defaults: def}
+	other := arguments{object: argumentOf(respelled)}
 	named := func(condition Condition) bool { return slices.Contains(names, condition.Arg[0]) }
 	d = ar.decide(c, func(rule *Rule) outcome {
 		result := judgeAll(rule.Conditions, &given)
 		if result == no && respelled != nil && rule.Verdict != AlwaysRun {
-			result = judgeRespelled(rule.Conditions, &given, &other)
+			result = judgeRespelled(rule.Conditions, &given, &other, respelled)
 		}
 		if result == yes && rule.Verdict != AlwaysRun && slices.ContainsFunc(rule.Conditions, named) {
 			singledOut = true
@@ -61,9 +61,9 @@ func (ar *ActionRules) DecideByName(
 }
 
 // judgeRespelled is judgeAll, where a condition that is not negated is also met by its argument's other value.
-func judgeRespelled(conditions []Condition, given, other *arguments) outcome {
+func judgeRespelled(conditions []Condition, given, other *arguments, respelled map[string]any) outcome {
 	unmet := slices.DeleteFunc(slices.Clone(conditions), func(c Condition) bool {
-		_, isRespelled := other.object[c.Arg[0]]
+		_, isRespelled := respelled[c.Arg[0]]
 		return isRespelled && !c.Negate && c.judge(other) == yes
 	})
 	return judgeAll(unmet, given)

@@ -1,12 +1,10 @@
 package policy
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -65,7 +63,7 @@ func (b Bounds) Check() error {
 			if low == nil || high == nil {
 				continue
 			}
-			if order := low.compare(*high); order > 0 || (order == 0 && (low == b.GT || high == b.LT)) {
+			if order := low.Compare(*high); order > 0 || (order == 0 && (low == b.GT || high == b.LT)) {
 				return errors.New("no number lies within these bounds; swap them, or add negate: true to mean outside a range")
 			}
 		}
@@ -74,12 +72,12 @@ func (b Bounds) Check() error {
 }
 
 func (b Bounds) judge(text string) outcome {
-	n, ok := readNumber(text)
+	n, ok := ReadNumber(text)
 	if !ok {
 		return unsure
 	}
-	return outcomeOf((b.GT == nil || n.compare(*b.GT) > 0) && (b.GTE == nil || n.compare(*b.GTE) >= 0) &&
-		(b.LT == nil || n.compare(*b.LT) < 0) && (b.LTE == nil || n.compare(*b.LTE) <= 0))
+	return outcomeOf((b.GT == nil || n.Compare(*b.GT) > 0) && (b.GTE == nil || n.Compare(*b.GTE) >= 0) &&
+		(b.LT == nil || n.Compare(*b.LT) < 0) && (b.LTE == nil || n.Compare(*b.LTE) <= 0))
 }
 
 // judgeAll is no if any condition is no, yes if all are yes, and otherwise unsure.
@@ -96,48 +94,42 @@ func judgeAll(conditions []Condition, args *arguments) outcome {
 }
 
 func (c *Condition) judge(args *arguments) outcome {
-	var all outcome
-	for _, v := range args.at(c.Arg) {
-		if all |= c.judgeValue(v, args); all == unsure {
-			return unsure
-		}
-	}
-	if c.Negate {
+	all := args.judge(c)
+	if c.Negate && all != unsure {
 		return all ^ unsure
 	}
 	return all
 }
 
-func (c *Condition) judgeValue(v any, args *arguments) outcome {
-	switch v := v.(type) {
-	case nil:
+// judgeValue is given the readings of the last text that was judged, which it keeps up to date.
+func (c *Condition) judgeValue(v leaf, last *readings) outcome {
+	switch v.kind {
+	case absentValue:
 		if c.Match != nil {
 			return no
 		}
-	case perhapsAbsent:
+	case perhapsAbsentValue:
 		if c.Match != nil {
 			return no
 		}
 		return 0 // with no number there is nothing to compare, so the default beside it decides
-	case Implied:
-		if c.Match != nil && (c.judgeValue("", args) == yes || c.judgeValue(string(v), args) == no) {
+	case impliedValue:
+		if c.Match != nil && (c.Match.judgeText(last.of("")) == yes || c.Match.judgeText(last.of(v.text)) == no) {
 			return no
 		}
-	case bool:
-		return c.judgeValue(strconv.FormatBool(v), args)
-	case string:
+	case textValue:
 		if c.Match != nil {
-			return c.Match.judgeText(args.read(v))
+			return c.Match.judgeText(last.of(v.text))
 		}
-		if strings.ContainsAny(v, "eE") {
+		if strings.ContainsAny(v.text, "eE") {
 			return unsure // many readers of text stop at the exponent, and take "5000000e-6" for five million
 		}
-		return c.Bounds.judge(v)
-	case json.Number:
+		return c.Bounds.judge(v.text)
+	case numberValue:
 		if c.Match != nil {
-			return c.Match.judgeNumber(string(v))
+			return c.Match.judgeNumber(v.text)
 		}
-		return c.Bounds.judge(string(v))
+		return c.Bounds.judge(v.text)
 	}
 	return unsure
 }

@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"strings"
 	"testing"
+
+	"gatehouse/internal/rawjson"
 )
 
 func (o outcome) String() string { return [...]string{"nothing", "yes", "no", "unsure"}[o] }
@@ -27,11 +29,15 @@ func number(text string) *Number { return new(must(ParseNumber(text))) }
 func expect(t *testing.T, name string, c Condition, args string, def Defaults, want outcome) {
 	t.Helper()
 	decoded := must(decode(args))
-	if got := c.judge(&arguments{object: decoded, defaults: def}); got != want {
+	if got := c.judge(&arguments{object: argumentOf(decoded), defaults: def}); got != want {
 		t.Errorf("%s on %s = %v, want %v", name, args, got, want)
 	}
+	inPlace := rawjson.Checked([]byte(args))
+	if got := c.judge(&arguments{object: argumentOf(inPlace), defaults: def}); got != want {
+		t.Errorf("%s on %s, read in place, = %v, want %v", name, args, got, want)
+	}
 	c.Negate = true
-	if got, want := c.judge(&arguments{object: decoded, defaults: def}), map[outcome]outcome{yes: no, no: yes, unsure: unsure}[want]; got != want {
+	if got, want := c.judge(&arguments{object: argumentOf(decoded), defaults: def}), map[outcome]outcome{yes: no, no: yes, unsure: unsure}[want]; got != want {
 		t.Errorf("negated %s on %s = %v, want %v", name, args, got, want)
 	}
 }
@@ -185,7 +191,7 @@ func TestConditionsCombine(t *testing.T) {
 	for args, want := range map[string]outcome{
 		`{"a": "x", "b": "x"}`: yes, `{"a": {}, "b": "x"}`: unsure, `{"a": {}, "b": "y"}`: no, `{"a": "y", "b": "x"}`: no,
 	} {
-		if got := judgeAll(conditions, &arguments{object: must(decode(args))}); got != want {
+		if got := judgeAll(conditions, &arguments{object: argumentOf(must(decode(args)))}); got != want {
 			t.Errorf("%s = %v, want %v", args, got, want)
 		}
 	}
@@ -205,9 +211,9 @@ func FuzzArgumentPath(f *testing.F) {
 			return
 		}
 		c := Condition{Arg: path, Match: match}
-		once := c.judge(&arguments{object: args})
+		once := c.judge(&arguments{object: argumentOf(args)})
 		c.Arg = append(Path{"list"}, path...)
-		if twice := c.judge(&arguments{object: map[string]any{"list": []any{args, args}}}); once == 0 || (twice != once && !allDigits(path[0])) {
+		if twice := c.judge(&arguments{object: argumentOf(map[string]any{"list": []any{args, args}})}); once == 0 || (twice != once && !allDigits(path[0])) {
 			t.Errorf("once %v, twice %v", once, twice)
 		}
 	})
@@ -228,8 +234,8 @@ func FuzzNumber(f *testing.F) {
 		exactA, okA := new(big.Rat).SetString(a)
 		exactB, okB := new(big.Rat).SetString(b)
 		printed, _ := new(big.Rat).SetString(plain)
-		if okA && okB && (x.compare(y) != exactA.Cmp(exactB) || printed.Cmp(exactA) != 0) {
-			t.Errorf("%s (%s) against %s = %d", a, plain, b, x.compare(y))
+		if okA && okB && (x.Compare(y) != exactA.Cmp(exactB) || printed.Cmp(exactA) != 0) {
+			t.Errorf("%s (%s) against %s = %d", a, plain, b, x.Compare(y))
 		}
 	})
 }

@@ -30,10 +30,10 @@ type step struct {
 	broad bool
 }
 
-// Decide judges one call. The arguments are decoded JSON, with numbers as
-// encoding/json.Number. It allocates nothing where no condition applies.
-func (ar *ActionRules) Decide(c *Caller, args map[string]any, def Defaults) Decision {
-	given := arguments{object: args, defaults: def}
+// Decide judges one call. The arguments are an object: a rawjson.Node, or decoded JSON, which has
+// numbers as encoding/json.Number and may hold Nodes. It allocates nothing where no condition applies.
+func (ar *ActionRules) Decide(c *Caller, args any, def Defaults) Decision {
+	given := arguments{object: argumentOf(args), defaults: def}
 	return ar.decide(c, func(rule *Rule) outcome { return judgeAll(rule.Conditions, &given) })
 }
 

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 )
@@ -26,7 +27,7 @@ type Number struct {
 
 // ParseNumber reads a decimal such as 1000, -0.5 or 1e3, for use as a bound.
 func ParseNumber(text string) (Number, error) {
-	n, ok := readNumber(text)
+	n, ok := ReadNumber(text)
 	if !ok {
 		return n, fmt.Errorf("%q is not a number; write plain digits such as 1000 or 99.5", text)
 	}
@@ -36,7 +37,8 @@ func ParseNumber(text string) (Number, error) {
 	return n, nil
 }
 
-func readNumber(text string) (Number, bool) {
+// ReadNumber reads a decimal of any size, and reports whether the text is one. Equal numbers give equal values.
+func ReadNumber(text string) (Number, bool) {
 	sign, text := cutSign(text)
 	var exponent int64
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
@@ -69,11 +71,45 @@ func allDigits(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
 }
 
-func (n Number) compare(m Number) int {
+// Compare returns -1, 0 or 1, as n is less than m, equal to it or greater.
+func (n Number) Compare(m Number) int {
 	if n.sign != m.sign {
 		return cmp.Compare(n.sign, m.sign)
 	}
 	return n.sign * cmp.Or(cmp.Compare(n.point, m.point), strings.Compare(n.digits, m.digits))
+}
+
+// IsInteger reports whether n has no fraction.
+func (n Number) IsInteger() bool { return n.lastPlace() >= 0 }
+
+// lastPlace is the power of ten that the last of the digits counts.
+func (n Number) lastPlace() int64 { return n.point - int64(len(n.digits)) }
+
+// IsMultipleOf reports whether n is a whole number of times m, which must not be zero.
+func (n Number) IsMultipleOf(m Number) bool {
+	if n.sign == 0 {
+		return true
+	}
+	zeros := n.lastPlace() - m.lastPlace()
+	if zeros < 0 {
+		return false // n's digits would have to end in a zero
+	}
+	// Zeros bring only twos and fives, and m has fewer than four of those for each of its digits.
+	padding := int(min(zeros, int64(4*len(m.digits))))
+	small, err := strconv.ParseUint(m.digits, 10, 60)
+	if err != nil {
+		dividend, _ := new(big.Int).SetString(n.digits+strings.Repeat("0", padding), 10)
+		divisor, _ := new(big.Int).SetString(m.digits, 10)
+		return dividend.Mod(dividend, divisor).Sign() == 0
+	}
+	var rest uint64
+	for _, digit := range []byte(n.digits) {
+		rest = (rest*10 + uint64(digit-'0')) % small
+	}
+	for range padding {
+		rest = rest * 10 % small
+	}
+	return rest == 0
 }
 
 // plain writes the number without an exponent. Past maxPadding it leaves out
@@ -110,7 +146,7 @@ func PlainNumber(text string) string {
 	if !strings.ContainsAny(text, "eE") {
 		return text
 	}
-	n, ok := readNumber(text)
+	n, ok := ReadNumber(text)
 	if !ok || max(n.point, -n.point) > int64(len(text)+mostZeros) {
 		return text
 	}

@@ -10,15 +10,32 @@ import (
 // maxDecodings is how many layers of percent-encoding are looked under. A value with more is unsure.
 const maxDecodings = 4
 
+// longText is the length past which a text's other readings are made one at a time, and not kept.
+// Together they can be thirty times its size.
+const longText = 64 << 10
+
 // A spelling is a text as patterns take it.
 type spelling struct {
-	text, folded string
+	text string
+	// kept is the text folded, unless that is left until it is needed.
+	kept string
 	// addressList is set where the text holds an @ and is more than one bare address.
 	addressList bool
 }
 
 func spellingOf(text string) spelling {
-	return spelling{text, fold(text), strings.Contains(text, "@") && !bareAddress(text)}
+	s := spelling{text: text, addressList: strings.Contains(text, "@") && !bareAddress(text)}
+	if len(text) <= longText {
+		s.kept = fold(text)
+	}
+	return s
+}
+
+func (s spelling) folded() string {
+	if s.kept == "" {
+		return fold(s.text)
+	}
+	return s.kept
 }
 
 // readings are a text, and the other ways in which a downstream might read it.
@@ -30,28 +47,51 @@ type readings struct {
 	paths   []spelling
 	number  string
 	climbs  bool
-	// decoded has one layer of percent-encoding less. Endless is set where there are too many layers.
-	decoded *readings
-	endless bool
+	// encoded is set where the text has percent-encoding, and decodings says how many more layers of that may be undone.
+	encoded   bool
+	decodings int
+	// inner holds what decoded has returned for a short text.
+	inner *readings
+}
+
+// of makes r the readings of a text, unless it is that already.
+func (r *readings) of(text string) *readings {
+	if !r.ready || r.text != text {
+		*r = readingsOf(text, maxDecodings)
+		r.kept = r.folded()
+	}
+	return r
 }
 
 func readingsOf(text string, decodings int) readings {
-	r := readings{spelling: spellingOf(text), ready: true, climbs: climbs(text)}
+	r := readings{spelling: spellingOf(text), ready: true, climbs: climbs(text), decodings: decodings}
 	trimmed := strings.TrimFunc(text, isPadding)
 	if trimmed != text {
 		r.trimmed = new(spellingOf(trimmed))
 	}
-	if _, ok := readNumber(trimmed); ok {
+	if _, ok := ReadNumber(trimmed); ok {
 		r.number = trimmed
 	}
 	for _, clean := range cleaned(trimmed) {
 		r.paths = append(r.paths, spellingOf(clean))
 	}
-	decoded := percentDecoded(text)
-	if r.endless = decoded != text && decodings == 0; decoded != text && !r.endless {
-		r.decoded = new(readingsOf(decoded, decodings-1))
-	}
+	r.encoded = nextEscape(text) < len(text)
 	return r
+}
+
+// endless reports whether the text has more layers of percent-encoding than are looked under.
+func (r *readings) endless() bool { return r.encoded && r.decodings == 0 }
+
+// decoded returns the readings with one layer of percent-encoding less, or nil if there is none.
+func (r *readings) decoded() *readings {
+	if !r.encoded || r.inner != nil {
+		return r.inner
+	}
+	inner := new(readingsOf(percentDecoded(r.text), r.decodings-1))
+	if len(r.text) <= longText {
+		r.inner = inner
+	}
+	return inner
 }
 
 // bareAddress reports whether text is one address that every reader takes as it stands.
@@ -92,7 +132,8 @@ func cleaned(text string) []string {
 	case text == "" || clean == text:
 		return nil
 	case strings.HasSuffix(slashed, "/"):
-		return []string{clean, clean + "/"}
+		withSlash := clean + "/"
+		return []string{withSlash[:len(clean)], withSlash}
 	default:
 		return []string{clean}
 	}
@@ -101,18 +142,29 @@ func cleaned(text string) []string {
 // percentDecoded decodes each valid escape and keeps the rest. url.PathUnescape
 // gives up at a stray %, which would let one hide the escapes around it.
 func percentDecoded(text string) string {
-	if !strings.Contains(text, "%") {
-		return text
+	var decoded strings.Builder
+	decoded.Grow(len(text))
+	for at := nextEscape(text); at < len(text); at = nextEscape(text) {
+		n, _ := strconv.ParseUint(text[at+1:at+3], 16, 8)
+		decoded.WriteString(text[:at])
+		decoded.WriteByte(byte(n))
+		text = text[at+3:]
 	}
-	decoded := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		b := text[i]
-		if b == '%' && i+2 < len(text) {
-			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
-				b, i = byte(n), i+2
-			}
+	decoded.WriteString(text)
+	return decoded.String()
+}
+
+// nextEscape returns the place of the first valid percent escape, or the text's length.
+func nextEscape(text string) int {
+	isHex := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
+	for at := 0; ; at++ {
+		n := strings.IndexByte(text[at:], '%')
+		if n < 0 {
+			return len(text)
 		}
-		decoded = append(decoded, b)
+		at += n
+		if at+2 < len(text) && isHex(text[at+1]) && isHex(text[at+2]) {
+			return at
+		}
 	}
-	return string(decoded)
 }

@@ -10,7 +10,7 @@ const maxSuppositions = 4096
 // there were too many combinations to try.
 func (ar *ActionRules) Possible(c *Caller, args map[string]any, def Defaults, unknown func(*Condition) bool) (decisions []Decision, all bool) {
 	// Each walk follows one list of suppositions, and queues the others that it comes upon.
-	queue, given := [][]outcome{nil}, &arguments{object: args, defaults: def}
+	queue, given := [][]outcome{nil}, &arguments{object: argumentOf(args), defaults: def}
 	for tried := 0; len(queue) > 0 && tried < maxSuppositions; tried++ {
 		supposed, next := queue[0], 0
 		queue = queue[1:]

@@ -51,7 +51,7 @@ func ParseValuePattern(text string) (*ValuePattern, error) {
 }
 
 func (p *ValuePattern) judgeNumber(text string) outcome {
-	n, isNumber := readNumber(text)
+	n, isNumber := ReadNumber(text)
 	if !isNumber {
 		return unsure
 	}
@@ -70,10 +70,11 @@ func (p *ValuePattern) judgeNumber(text string) outcome {
 func (p *ValuePattern) judgeText(r *readings) outcome {
 	o := p.judgeAsWritten(r.spelling)
 	for {
-		if o == unsure || r.endless || (p.slashed && r.climbs) || (o == no && p.matchesTidied(r)) {
+		if o == unsure || r.endless() || (p.slashed && r.climbs) || (o == no && p.matchesTidied(r)) {
 			return unsure
 		}
-		if r = r.decoded; r == nil {
+		r = r.decoded()
+		if r == nil {
 			return o
 		}
 		if o == no {
@@ -94,15 +95,21 @@ func (p *ValuePattern) judgeAsWritten(s spelling) outcome {
 	case p.re != nil:
 		return outcomeOf(p.re.MatchString(s.text))
 	case p.url != nil:
-		return p.url.judge(s.folded)
+		return p.url.judge(s.folded())
 	case p.address && s.addressList:
 		return p.judgeAddresses(s.text)
 	default:
-		return outcomeOf(p.glob.match(s.folded))
+		return outcomeOf(p.glob.match(s.folded()))
 	}
 }
 
+// longestAddressList has room for thousands of addresses. Parsing a list costs many times its size, so a longer one is unsure.
+const longestAddressList = 256 << 10
+
 func (p *ValuePattern) judgeAddresses(text string) outcome {
+	if len(text) > longestAddressList {
+		return unsure
+	}
 	list, err := mail.ParseAddressList(strings.ReplaceAll(text, ";", ","))
 	if err != nil || len(list) == 0 {
 		return unsure

@@ -23,6 +23,24 @@ func AtMost(t *testing.T, times float64, size int, f func()) {
 	}
 }
 
+// KeepsAtMost is AtMost for what is still in use once f has returned.
+func KeepsAtMost(t *testing.T, times float64, size int, f func()) {
+	t.Helper()
+	before := inUse()
+	f()
+	got := (inUse() - before) / float64(size)
+	if got > times {
+		t.Errorf("%.2f times the %d bytes of input are kept, want at most %v", got, size, times)
+	}
+}
+
+func inUse() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
 // Repeat joins copies of item with commas, up to about size bytes. A # in item stands for the copy's number.
 func Repeat(item string, size int) string {
 	var out strings.Builder

@@ -37,7 +37,7 @@ func Checked(raw []byte) Node {
 	return Node{&document{text: text}, spanOf(0, len(text))}
 }
 
-func spanOf(start, end int) span { return span{uint32(start), uint32(end)} } //nolint:gosec // Parse refuses longer texts
+func spanOf(start, end int) span { return span{uint32(start), uint32(end)} }
 
 // Exists reports whether n is a value.
 func (n Node) Exists() bool { return n.doc != nil }

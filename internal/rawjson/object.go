@@ -151,6 +151,14 @@ func view(v jsontext.Value) string {
 // Share returns b as a string without a copy. It is for texts that are never written to afterwards.
 func Share(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see above
 
+// ShareBytes is the reverse of Share. What it returns must never be written to.
+func ShareBytes(s string) []byte {
+	if s == "" {
+		return []byte{} // as a conversion gives, and not nil
+	}
+	return unsafe.Slice(unsafe.StringData(s), len(s)) //nolint:gosec // see above
+}
+
 // Lenient lets repeated keys and invalid UTF-8 through, for JSON that is kept or shown and never judged.
 func Lenient() json.Options {
 	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

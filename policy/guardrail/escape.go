@@ -51,7 +51,7 @@ func unescape(text string) (plain string, changed bool) {
 	if strings.IndexByte(text, '\\') < 0 && strings.IndexByte(text, '%') < 0 {
 		return text, false
 	}
-	var out []byte
+	var out strings.Builder
 	var room [utf8.UTFMax]byte
 	done := 0
 	for at := 0; at < len(text); at++ {
@@ -59,21 +59,24 @@ func unescape(text string) (plain string, changed bool) {
 			continue
 		}
 		if meant, width := appendEscape(room[:0], text[at:]); width > 0 {
-			out = append(append(slices.Grow(out, len(text)-done), text[done:at]...), meant...)
+			out.Grow(len(text) - done)
+			out.WriteString(text[done:at])
+			out.Write(meant)
 			done, at = at+width, at+width-1
 		}
 	}
 	if done == 0 {
 		return text, false
 	}
-	return string(append(out, text[done:]...)), true
+	out.WriteString(text[done:])
+	return out.String(), true
 }
 
 // locate turns ordered spans of the unescaped text into spans of text.
 func locate(text string, spans []span) []span {
 	var room [utf8.UTFMax]byte
-	at, plainAt := 0, 0
-	advance := func(to int) int {
+	var at, plainAt int32
+	advance := func(to int32) int32 {
 		for plainAt < to {
 			width, plainWidth := 1, 1
 			if opensEscape(text[at]) {
@@ -81,7 +84,8 @@ func locate(text string, spans []span) []span {
 					width, plainWidth = n, len(meant)
 				}
 			}
-			at, plainAt = at+width, plainAt+plainWidth
+			at += int32(width)
+			plainAt += int32(plainWidth)
 		}
 		return at
 	}
@@ -94,13 +98,13 @@ func locate(text string, spans []span) []span {
 
 // pastEscape returns where a catch starts. One that took the n of \n for its first
 // letter gives way to the catch that begins after it, so that the escape stays whole.
-func pastEscape(text string, sp span, under []span) int {
+func pastEscape(text string, sp span, under []span) int32 {
 	if sp.start == 0 || !opensEscape(text[sp.start-1]) {
 		return sp.start
 	}
 	_, width := appendEscape(nil, text[sp.start-1:])
-	after := sp.start - 1 + width
-	if _, found := slices.BinarySearchFunc(under, after, func(u span, at int) int { return cmp.Compare(u.start, at) }); found && after < sp.end {
+	after := sp.start - 1 + int32(width)
+	if _, found := slices.BinarySearchFunc(under, after, func(u span, at int32) int { return cmp.Compare(u.start, at) }); found && after < sp.end {
 		return after
 	}
 	return sp.start

@@ -52,11 +52,11 @@ func (f *Finder) findUnescaped(text string, layers int) []audit.Span {
 	found := f.find(plain, layers)
 	places := make([]span, len(found))
 	for i, s := range found {
-		places[i] = span{start: s.Start, end: s.End}
+		places[i] = spanOf(s.Start, s.End, Secrets)
 	}
 	for i, place := range locate(text, places) {
-		found[i].Start = place.start
-		found[i].End = place.end
+		found[i].Start = int(place.start)
+		found[i].End = int(place.end)
 	}
 	return found
 }

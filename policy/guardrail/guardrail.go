@@ -125,6 +125,8 @@ const (
 	Shaped
 	// Named writes the kind's Mark, for a record.
 	Named
+	// Unchanged writes nothing, for a scan that only asks whether there is a catch.
+	Unchanged
 )
 
 const (

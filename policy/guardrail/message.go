@@ -45,6 +45,9 @@ func (s *Scan) member(m rawjson.Member, media bool, depth int) jsontext.Value {
 			return m.Value
 		}
 	case "uri", "url":
+		if s.Style == Unchanged {
+			break
+		}
 		style := s.Style
 		s.Style = Shaped
 		defer func() { s.Style = style }()
@@ -63,39 +66,53 @@ func (s *Scan) Answers(raw jsontext.Value) jsontext.Value { return s.keyed(raw, 
 
 // keyed scans messages under keys that must stay as they are.
 func (s *Scan) keyed(raw jsontext.Value, depth int) jsontext.Value {
-	o := rawjson.Fields(raw)
-	if o == nil {
+	if raw.Kind() != '{' {
 		return s.JSON(raw)
 	}
-	for i := range o {
-		o[i] = rawjson.Member{Name: o[i].Name, Value: s.frames(o[i].Value, depth)}
-	}
-	return o.JSON()
+	return s.eachFrame(raw, depth)
 }
+
+// mostMembers is far more than any of MCP's objects has. One with more is scanned as any JSON, which needs no memory for each.
+const mostMembers = 256
 
 // frames scans one of MCP's objects, or a list of them.
 func (s *Scan) frames(raw jsontext.Value, depth int) jsontext.Value {
-	before := s.count
 	switch {
-	case depth == 0:
+	case depth <= 0:
 	case raw.Kind() == '[':
-		list := rawjson.Elements(raw)
-		for i := range list {
-			list[i] = s.frames(list[i], depth-1)
+		return s.eachFrame(raw, depth-1)
+	case raw.Kind() == '{' && rawjson.Checked(raw).Len() <= mostMembers:
+		before := s.count
+		o, err := rawjson.Split(raw)
+		if err != nil {
+			break
 		}
+		o = s.frame(o, depth)
 		if s.count == before {
 			return raw
 		}
-		return rawjson.Array(list...)
-	case raw.Kind() == '{':
-		if o, err := rawjson.Split(raw); err == nil {
-			if o = s.frame(o, depth); s.count == before {
-				return raw
-			}
-			return o.JSON()
-		}
+		return o.JSON()
 	}
 	return s.JSON(raw)
+}
+
+// eachFrame applies frames to the elements of a list, or the values of an object.
+func (s *Scan) eachFrame(raw jsontext.Value, depth int) jsontext.Value {
+	whole := rawjson.Checked(raw)
+	copied := redaction{text: rawjson.Share(whole.Raw())}
+	for part := whole.First(); part.Exists(); part = part.Next() {
+		if whole.Kind() == '{' {
+			part = part.Next() // past the name
+		}
+		before := s.count
+		scanned := s.frames(part.Raw(), depth)
+		if s.count != before {
+			start := int(part.Offset())
+			copied.skip(start, start+len(part.Raw()), len(scanned))
+			copied.out = append(copied.out, scanned...)
+		}
+	}
+	return copied.finish(raw)
 }
 
 // isText reports whether a file is in UTF-8, or in an older encoding such as a spreadsheet's CSV has.
@@ -112,7 +129,7 @@ func (s *Scan) encoded(raw jsontext.Value) jsontext.Value {
 		return raw
 	}
 	before := s.count
-	text := s.Text(string(file))
+	text := s.Text(rawjson.Share(file))
 	if s.count == before {
 		return raw
 	}

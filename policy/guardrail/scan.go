@@ -23,27 +23,64 @@ type Scan struct {
 	rules Set
 	// count is the number of replacements so far.
 	count int
+	// catches is the number of places that the detectors have reported, and growth the bytes that marks have added to JSON.
+	catches, growth int
 	// note adds to spans, for the detector in trying. It is made once, since most texts are short.
 	note   func(start, end int)
 	trying Catch
 	spans  []span
+	// first is where the present detector's own spans begin.
+	first int
 }
 
+// A message can hold millions of catches, and a mark may be many times as long as one. So past manyCatches, those that
+// begin within catchStride bytes of each other share a mark. Past mostGrowth, a tiny string or number becomes shortMark.
+const (
+	manyCatches = 1 << 15
+	catchStride = 16
+	mostGrowth  = 1 << 20
+	tinyValue   = 8
+	shortMark   = "*"
+)
+
 type span struct {
-	start, end int
-	kind       Kind
+	start, end int32
+	kind       uint8 // its place in kinds
+}
+
+var kinds = []Kind{Secrets, CreditCard, Email, Expression}
+
+func spanOf(start, end int, kind Kind) span {
+	return span{int32(start), int32(end), uint8(max(slices.Index(kinds, kind), 0))}
 }
 
 // Scan begins a scan.
 func (s Set) Scan(style Style) *Scan {
 	scan := &Scan{rules: s, Style: style}
-	scan.note = func(start, end int) {
-		if !scan.Found() || scan.trying.Blocks() && !scan.Blocks() {
-			scan.Catch = scan.trying
-		}
-		scan.spans = append(scan.spans, span{start, end, scan.trying.Kind})
-	}
+	scan.note = scan.add
 	return scan
+}
+
+func (s *Scan) add(start, end int) {
+	if !s.Found() || s.trying.Blocks() && !s.Blocks() {
+		s.Catch = s.trying
+	}
+	s.catches++
+	if s.Style == Unchanged {
+		return
+	}
+	caught := spanOf(start, end, s.trying.Kind)
+	if s.catches > manyCatches && len(s.spans) > s.first {
+		last := &s.spans[len(s.spans)-1]
+		if last.start <= caught.start && caught.start < last.start+catchStride {
+			last.end = max(last.end, caught.end)
+			return
+		}
+	}
+	if len(s.spans) == cap(s.spans) {
+		s.spans = slices.Grow(s.spans, len(s.spans)) // append would grow a long list in many small steps
+	}
+	s.spans = append(s.spans, caught)
 }
 
 // Text scans text, and what it says once its escapes are undone.
@@ -53,12 +90,16 @@ func (s *Scan) Text(text string) string {
 		return text
 	}
 	s.count++
+	size := len(text)
+	for _, sp := range spans {
+		size += len(s.Style.mark(kinds[sp.kind])) - int(sp.end-sp.start)
+	}
 	var out strings.Builder
-	out.Grow(len(text))
-	done := 0
+	out.Grow(size)
+	var done int32
 	for _, sp := range spans {
 		out.WriteString(text[done:sp.start])
-		out.WriteString(s.Style.mark(sp.kind))
+		out.WriteString(s.Style.mark(kinds[sp.kind]))
 		done = sp.end
 	}
 	out.WriteString(text[done:])
@@ -77,6 +118,7 @@ func (s *Scan) find(text string, layers int) []span {
 	for _, rule := range s.rules {
 		for _, d := range rule.Detectors {
 			s.trying = Catch{rule, d.Kind}
+			s.first = len(s.spans)
 			d.find(text, s.note)
 		}
 	}
@@ -105,9 +147,9 @@ func merge(spans []span) []span {
 // JSON scans every key, string and number, and the content of uploads. All else keeps its spelling. It does
 // not check the syntax, so that malformed arguments can be scanned for their record.
 func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
-	text := string(raw)
-	var out jsontext.Value
-	done, keys := 0, 0
+	text := rawjson.Share(raw)
+	copied := redaction{text: text}
+	keys := 0
 	// previous is the last string, which ended at previousEnd.
 	var previous string
 	var previousEnd int
@@ -116,7 +158,7 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 		var replacement string
 		switch c := text[at]; {
 		case c == '"':
-			at = stringEnd(text, at)
+			at = rawjson.StringEnd(text, at)
 			content := unquote(text[start:at])
 			if previous == uploadKey && strings.TrimSpace(text[previousEnd:start]) == ":" {
 				replacement = s.upload(content)
@@ -134,36 +176,49 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 		if s.count == before {
 			continue
 		}
+		s.growth += len(replacement) - (at - start)
+		if s.growth > mostGrowth && at-start < tinyValue {
+			replacement = shortMark
+		}
 		if strings.HasPrefix(strings.TrimLeft(text[at:], " \t\r\n"), ":") {
 			if keys++; keys > 1 { // two keys must not become one
 				replacement += " " + strconv.Itoa(keys)
 			}
 		}
-		out, done = append(slices.Grow(out, len(text)-done), text[done:start]...), at
+		copied.skip(start, at, len(replacement)+len(`""`))
 		if text[start] != '"' && s.Style == Shaped {
-			out = append(out, '0')
+			copied.out = append(copied.out, '0')
 		} else {
-			out = rawjson.AppendString(out, replacement)
+			copied.out = rawjson.AppendString(copied.out, replacement)
 		}
 	}
-	if out == nil {
-		return raw
-	}
-	return append(out, text[done:]...)
+	return copied.finish(raw)
 }
 
-// stringEnd returns where the string that opens at start has ended.
-func stringEnd(text string, start int) int {
-	for at := start + 1; ; {
-		n := strings.IndexByte(text[at:], '"')
-		if n < 0 {
-			return len(text)
-		}
-		backslashes := n - len(strings.TrimRight(text[at:at+n], `\`))
-		if at += n + 1; backslashes%2 == 0 {
-			return at
-		}
+// A redaction is a copy of a text with parts replaced. It takes no memory until one is.
+type redaction struct {
+	text string
+	out  jsontext.Value
+	// done is how much of the text has been copied or skipped.
+	done int
+}
+
+// skip copies the text up to start, leaves out the part from there to end, and makes room for a replacement of some size.
+func (r *redaction) skip(start, end, size int) {
+	needed := start - r.done + size + len(r.text) - end
+	if cap(r.out)-len(r.out) < needed {
+		r.out = slices.Grow(r.out, needed+(len(r.out)+needed)/4)
 	}
+	r.out = append(r.out, r.text[r.done:start]...)
+	r.done = end
+}
+
+// finish returns the copy, or the original if nothing was replaced.
+func (r *redaction) finish(original jsontext.Value) jsontext.Value {
+	if r.out == nil {
+		return original
+	}
+	return append(r.out, r.text[r.done:]...)
 }
 
 func unquote(quoted string) string {

@@ -2,9 +2,12 @@ package guardrail
 
 import (
 	"encoding/base64"
+	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"gatehouse/internal/rawjson"
 )
 
 // uploadKey is the key under which a file that a caller sends has its content in base64.
@@ -21,11 +24,11 @@ func (s *Scan) upload(encoded string) string {
 	if err != nil {
 		return s.Text(encoded)
 	}
-	for _, text := range textsIn(string(content)) {
+	for text := range textsIn(rawjson.Share(content)) {
 		spans := s.find(text, maxLayers)
 		if len(spans) > 0 {
 			s.count++
-			return s.Style.mark(spans[0].kind)
+			return s.Style.mark(kinds[spans[0].kind])
 		}
 	}
 	return encoded
@@ -33,15 +36,17 @@ func (s *Scan) upload(encoded string) string {
 
 // textsIn returns a file that is text, or else the stretches of plain text in it, so that
 // neither another encoding nor a stray byte hides the rest.
-func textsIn(content string) (texts []string) {
-	if utf8.ValidString(content) {
-		return []string{content}
-	}
+func textsIn(content string) iter.Seq[string] {
 	breaksText := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) && !unicode.IsSpace(r) }
-	for text := range strings.FieldsFuncSeq(content, breaksText) {
-		if len(text) >= shortestText {
-			texts = append(texts, text)
+	return func(yield func(string) bool) {
+		if utf8.ValidString(content) {
+			yield(content)
+			return
+		}
+		for text := range strings.FieldsFuncSeq(content, breaksText) {
+			if len(text) >= shortestText && !yield(text) {
+				return
+			}
 		}
 	}
-	return texts
 }
