@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"maps"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,10 +10,10 @@ import (
 )
 
 // checkArguments leaves the arguments in c.args, with the source's own property
-// names, and as values in c.decoded. It also finds what else the policy needs to know of them.
+// names, and parsed in c.parsed. It also finds what else the policy needs to know of them.
 func (c *call) checkArguments() *Result {
 	if c.item.source == nil {
-		return c.decodeArguments()
+		return c.parseArguments()
 	}
 	checks, err := c.item.source.Checks()
 	if err != nil {
@@ -25,10 +24,7 @@ func (c *call) checkArguments() *Result {
 			return c.headerMismatch(err)
 		}
 	}
-	if checks.Renames() {
-		c.args, c.decoded = checks.SourceNames(c.args), nil
-	}
-	if refusal := c.decodeArguments(); refusal != nil {
+	if refusal := c.restoreNames(checks); refusal != nil {
 		return refusal
 	}
 	err = c.validate(checks)
@@ -58,7 +54,7 @@ func (c *call) previewRequest(checks *tools.Checks) (err error) {
 	}
 	c.preview, err = checker.Check(&tools.Invocation{
 		Connector: c.connector.Connector, Method: c.Method, Action: c.item.source, Catalogue: c.item.catalogue,
-		Args: c.args, Decoded: c.decoded,
+		Args: c.args,
 	})
 	if err != nil || c.preview == nil {
 		return err
@@ -66,10 +62,10 @@ func (c *call) previewRequest(checks *tools.Checks) (err error) {
 	// The approver and the record are shown the defaults too. A held call is checked again,
 	// so they are left out if the schema would refuse its own.
 	if completed := c.preview.Completed; completed != nil {
-		given, decoded := c.args, c.decoded
-		c.args, c.decoded = completed, nil
-		if c.decodeArguments() != nil || c.validate(checks) != nil {
-			c.args, c.decoded = given, decoded
+		given, parsed := c.args, c.parsed
+		c.setArguments(completed)
+		if c.parseArguments() != nil || c.validate(checks) != nil {
+			c.args, c.parsed = given, parsed
 		}
 	}
 	c.takeReadings()
@@ -80,29 +76,50 @@ func (c *call) previewRequest(checks *tools.Checks) (err error) {
 // validate holds the arguments against the schema, except tools.PartArgument where the provider takes that.
 func (c *call) validate(checks *tools.Checks) error {
 	sampler, takes := c.connector.provider.(tools.Sampler)
-	if _, given := c.decoded[tools.PartArgument]; !given || !takes {
-		return checks.Validate(c.decoded)
+	if !takes {
+		return checks.Validate(c.parsed)
 	}
-	own := maps.Clone(c.decoded)
-	delete(own, tools.PartArgument)
-	return cmp.Or(checks.Validate(own), sampler.CheckPart(rawjson.Fields(c.args).Get(tools.PartArgument)))
+	part := c.parsed.Get(tools.PartArgument)
+	if !part.Exists() {
+		return checks.Validate(c.parsed)
+	}
+	own, err := rawjson.Parse(c.parsed.Without(tools.PartArgument), c.broker.opts.MaxDepth)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(checks.Validate(own), sampler.CheckPart(part.Raw()))
 }
 
-// decodeArguments fills in c.decoded, unless that has been done.
-func (c *call) decodeArguments() *Result {
-	if c.decoded != nil {
+// restoreNames is parseArguments, and gives the arguments the source's own property names.
+func (c *call) restoreNames(checks *tools.Checks) *Result {
+	refusal := c.parseArguments()
+	if refusal != nil || !checks.Renames() {
+		return refusal
+	}
+	c.setArguments(checks.SourceNames(c.parsed))
+	return c.parseArguments() // a name and its alias have become one key, if both were given
+}
+
+func (c *call) setArguments(args jsontext.Value) {
+	c.args = args
+	c.parsed = rawjson.Node{}
+}
+
+// parseArguments fills in c.parsed, unless that has been done.
+func (c *call) parseArguments() *Result {
+	if c.parsed.Exists() {
 		return nil
 	}
 	if len(c.args) == 0 || c.args.Kind() == 'n' {
 		c.args = jsontext.Value("{}")
 	}
-	decoded, err := rawjson.Decode(c.args, c.broker.opts.MaxDepth)
+	parsed, err := rawjson.Parse(c.args, c.broker.opts.MaxDepth)
 	if err != nil {
 		return c.invalid(rawjson.Explain(err))
 	}
-	var isObject bool
-	if c.decoded, isObject = decoded.(map[string]any); !isObject {
+	if parsed.Kind() != '{' {
 		return c.invalid("the arguments must be a JSON object")
 	}
+	c.parsed = parsed
 	return nil
 }

@@ -65,9 +65,9 @@ type call struct {
 	several bool
 	line    *line
 	item    *item
-	// args is what is checked, recorded and sent, and decoded the same as values.
+	// args is what is checked, recorded and sent, and parsed the same for reading in place.
 	args     jsontext.Value
-	decoded  map[string]any
+	parsed   rawjson.Node
 	defaults policy.Defaults
 	// preview is nil where the arguments are sent as they are. Readings follows its own, and
 	// alsoCalls has the other actions that the request counts as a call to.
@@ -112,6 +112,7 @@ func (b *Broker) Call(ctx context.Context, caller *policy.Caller, req *Request) 
 	refusal := c.resolve(ctx) // grant → account → action
 	if refusal == nil {
 		refusal = c.judge() // valid arguments → policy
+		c.forgetReadings()
 	}
 	switch {
 	case refusal != nil:
@@ -249,18 +250,3 @@ func (c *call) actionName() string {
 }
 
 func (c *call) timeout() time.Duration { return cmp.Or(c.connector.Timeout, c.broker.opts.CallTimeout) }
-
-// fingerprint is equal for two calls only if they have the same caller, action and
-// operation, account and credential, destination and arguments, in any key order.
-func (c *call) fingerprint() string {
-	args, err := rawjson.Canonical(c.decoded)
-	if err != nil {
-		args = c.args
-	}
-	var operation []byte
-	if c.item.source != nil {
-		operation = c.item.source.Detail
-	}
-	return c.broker.key.Digest("call", []byte(c.project.Project), []byte(c.session()), []byte(c.Method), []byte(c.item.full),
-		[]byte(c.account.ID), []byte(c.account.Revision), []byte(c.connector.destination), operation, args)
-}

@@ -82,9 +82,12 @@ func (c *call) imagine() error {
 		if checks, err = c.item.source.Checks(); err != nil {
 			return err
 		}
-		c.args = checks.SourceNames(c.args)
 	}
-	if refusal := c.decodeArguments(); refusal != nil {
+	refusal := c.parseArguments()
+	if checks != nil {
+		refusal = c.restoreNames(checks)
+	}
+	if refusal != nil {
 		return errkind.Errorf(ErrInvalid, "%s", refusal.Text)
 	}
 	if checks != nil && c.validate(checks) == nil {

@@ -24,7 +24,7 @@ func (c *call) guardArguments() *Result {
 	if len(c.item.argumentGuards) == 0 {
 		return nil
 	}
-	scan := c.item.argumentGuards.Scan(guardrail.Plain)
+	scan := c.item.argumentGuards.Scan(guardrail.Unchanged)
 	scan.JSON(c.args)
 	if c.cleared = !scan.Found(); c.Peer != nil {
 		scan.JSON(c.Peer.Meta.Without("progressToken").JSON())
@@ -112,7 +112,7 @@ func (it *item) guardQuestion(ctx context.Context, client *tools.Peer, method st
 	if err != nil {
 		return nil, guardError(it.argumentGuards.Scan(guardrail.Plain), err)
 	}
-	scan := it.argumentGuards.Scan(guardrail.Plain)
+	scan := it.argumentGuards.Scan(guardrail.Unchanged)
 	if scan.Message(answer); scan.Found() {
 		return nil, &wire.Error{Code: codeRefused, Message: fmt.Sprintf("The client's answer holds %s.", scan.Catch)}
 	}
@@ -178,8 +178,8 @@ func (it *item) guardResult(scan *guardrail.Scan, r *Result) *Result {
 			body = body.With("structuredContent", shaped)
 			note += " A redacted number is given as 0."
 		} else {
-			content := append(rawjson.Elements(body.Get("content")), wire.TextContent(string(structured)))
-			body = body.Without("structuredContent").With("content", rawjson.Array(content...)).With("isError", jsontext.Value("true"))
+			content := rawjson.Checked(body.Get("content")).WithElement(wire.TextContent(rawjson.Share(structured)))
+			body = body.Without("structuredContent").With("content", content).With("isError", jsontext.Value("true"))
 			note += " That no longer fits the tool's output schema, so it is given as text and marked as an error. The call itself ran: do not send it again."
 		}
 	}

@@ -66,7 +66,7 @@ func (c *connector) atRisk(it *item, risk policy.Risk) *item {
 // that is stricter as it is written than as it would be read is not run: misread says why.
 func (c *call) decide(rulesOf rulebook) (d policy.Decision, misread error) {
 	if c.preview == nil {
-		return c.item.pinned(rulesOf(c.item).Decide(c.caller, c.decoded, c.defaults)), nil
+		return c.item.pinned(rulesOf(c.item).Decide(c.caller, c.parsed, c.defaults)), nil
 	}
 	own := c.readings[0]
 	asWritten, counts := own.decide(c.caller, rulesOf(own.item))
@@ -160,4 +160,13 @@ func (r reach) stricterTwins(it *item, caller *policy.Caller, own policy.Verdict
 		}
 	}
 	return names
+}
+
+// forgetReadings frees what the rules were shown of the request, which can be several times the size of
+// the arguments. The call cannot be decided again afterwards.
+func (c *call) forgetReadings() {
+	if c.preview != nil {
+		*c.preview = tools.Preview{}
+		c.readings = nil
+	}
 }

@@ -106,19 +106,20 @@ func (c *call) selector() (string, *Result) {
 	if c.Method != wire.CallTool {
 		return c.Account, nil
 	}
-	// Arguments that do not decode are refused in their turn.
-	if c.decodeArguments() == nil {
-		if _, given := c.decoded[tools.AccountArgument]; !given {
-			return c.Account, nil
-		}
+	var args rawjson.Node
+	switch {
+	case c.parseArguments() == nil:
+		args = c.parsed
+	case rawjson.CheckSyntax(c.args) == nil: // they are refused in their turn, once the account is known
+		args = rawjson.Checked(c.args)
 	}
-	args := rawjson.Fields(c.args)
-	value := args.Get(tools.AccountArgument)
+	value := args.Get(tools.AccountArgument).Raw()
 	if value == nil {
 		return c.Account, nil
 	}
-	c.args = args.Without(tools.AccountArgument).JSON()
-	delete(c.decoded, tools.AccountArgument)
+	if c.parsed.Exists() {
+		c.setArguments(args.Without(tools.AccountArgument))
+	}
 	selector := rawjson.Text(value)
 	switch {
 	case value.Kind() != '"' && value.Kind() != 'n':

@@ -86,15 +86,15 @@ func (a *Action) Yields(value jsontext.Value) bool {
 	if validator == nil {
 		return err == nil
 	}
-	decoded, err := rawjson.Decode(value, schema.MaxDepth)
-	return err == nil && validator.Validate(decoded) == nil
+	parsed, err := rawjson.Parse(value, schema.MaxDepth)
+	return err == nil && validator.Validate(parsed) == nil
 }
 
 // Renames reports whether any property is published under another name than the source's.
 func (c *Checks) Renames() bool { return len(c.aliases) > 0 }
 
 // SourceNames returns args with the property names that the source uses.
-func (c *Checks) SourceNames(args jsontext.Value) jsontext.Value {
+func (c *Checks) SourceNames(args rawjson.Node) jsontext.Value {
 	return schema.Restore(args, c.schema, c.aliases)
 }
 

@@ -11,6 +11,7 @@ import (
 // same request get the same verdict.
 //
 // Its functions do real work, and are called only where a rule has conditions.
+// They give arguments as decoded JSON, in which a rawjson.Node stands for what was not taken apart.
 type Preview struct {
 	// Readings has an entry for each action that the request may be a call to. The first is the call's own.
 	Readings []Reading

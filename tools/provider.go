@@ -90,9 +90,8 @@ type Invocation struct {
 	Catalogue *Catalogue
 	Args      jsontext.Value
 	Params    rawjson.Object
-	// Connector and Decoded, which is Args as values, are set for a Checker. It is given no target.
+	// Connector is set for a Checker, which is given no target.
 	Connector *manifest.Connector
-	Decoded   map[string]any
 	// Reads is set where the call changes nothing, by the risk that it was judged with.
 	Reads bool
 	// Approved is set where a person approved the call, which covers one sending of it.

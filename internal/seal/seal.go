@@ -17,6 +17,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
+	"io"
 	"strings"
 )
 
@@ -99,12 +100,34 @@ func (k *Key) Verify(purpose, signed string) ([]byte, bool) {
 // Digest returns a keyed digest of the parts in hex. Moving bytes from one part
 // to the next changes it.
 func (k *Key) Digest(purpose string, parts ...[]byte) string {
+	return hex.EncodeToString(k.digestOf(purpose, parts).Sum(nil))
+}
+
+// DigestWritten is Digest with one more part, which need not be held in memory.
+// It calls last twice, and that must write the same both times.
+func (k *Key) DigestWritten(purpose string, last func(io.Writer), parts ...[]byte) string {
+	var length byteCount
+	last(&length)
+	h := k.digestOf(purpose, parts)
+	h.Write(binary.BigEndian.AppendUint64(nil, uint64(length)))
+	last(h)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+type byteCount uint64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
+}
+
+func (k *Key) digestOf(purpose string, parts [][]byte) hash.Hash {
 	h := hmac.New(sha256.New, k.derive("digest/"+purpose))
 	for _, part := range parts {
 		h.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
 		h.Write(part)
 	}
-	return hex.EncodeToString(h.Sum(nil))
+	return h
 }
 
 // MAC returns an HMAC-SHA-256 keyed for the purpose, for callers that digest

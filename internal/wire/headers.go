@@ -59,7 +59,7 @@ type Mirror struct {
 	Header string // in full, as Mcp-Param-Region
 }
 
-// Value returns the argument as a header's text, or false if it has none.
+// Value returns the argument as a header's text, or false if it has none. The arguments must be well formed.
 func (m Mirror) Value(args jsontext.Value) (string, bool) {
 	v := m.argument(args)
 	switch v.Kind() {
@@ -74,10 +74,11 @@ func (m Mirror) Value(args jsontext.Value) (string, bool) {
 }
 
 func (m Mirror) argument(args jsontext.Value) jsontext.Value {
+	value := rawjson.Checked(args)
 	for _, name := range m.Path {
-		args = rawjson.Fields(args).Get(name)
+		value = value.Get(name)
 	}
-	return args
+	return value.Raw()
 }
 
 // Check compares a request's header with the argument that it must mirror.

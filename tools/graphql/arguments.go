@@ -2,8 +2,6 @@ package graphql
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -205,32 +203,27 @@ func asJSON(v *ast.Value) jsontext.Value {
 	return rawjson.String(v.Raw)
 }
 
-// declared finds an input field or enum value in v that the schema lacks. It is
-// for the types that an action's JSON Schema had no room for.
-func declared(s *ast.Schema, path string, def *ast.Definition, v any) error {
-	switch v := v.(type) {
-	case string:
-		if def.Kind == ast.Enum && def.EnumValues.ForName(v) == nil {
-			return fmt.Errorf("%s: %.80q is not one of its values. %s", path, v, describeType(s, def, hintRoom))
+// declared finds an input field or enum value in v that the schema lacks. It is for the types that an
+// action's JSON Schema had no room for. The path is joined only for an error.
+func declared(s *ast.Schema, path []string, def *ast.Definition, v rawjson.Node) error {
+	if v.Kind() == '"' && def.Kind == ast.Enum && def.EnumValues.ForName(v.Text()) == nil {
+		return fmt.Errorf("%s: %.80q is not one of its values. %s", strings.Join(path, "."), v.Text(), describeType(s, def, hintRoom))
+	}
+	for _, element := range v.Elements() {
+		if err := declared(s, path, def, element); err != nil {
+			return err
 		}
-	case []any:
-		for _, element := range v {
-			if err := declared(s, path, def, element); err != nil {
-				return err
-			}
+	}
+	if def.Kind != ast.InputObject {
+		return nil
+	}
+	for name, member := range v.Members() {
+		f := def.Fields.ForName(name)
+		if f == nil {
+			return fmt.Errorf("%s: it has no field %.80q. %s", strings.Join(path, "."), name, describeType(s, def, hintRoom))
 		}
-	case map[string]any:
-		if def.Kind != ast.InputObject {
-			return nil
-		}
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			f := def.Fields.ForName(name)
-			if f == nil {
-				return fmt.Errorf("%s: it has no field %.80q. %s", path, name, describeType(s, def, hintRoom))
-			}
-			if err := declared(s, path+"."+name, s.Types[f.Type.Name()], v[name]); err != nil {
-				return err
-			}
+		if err := declared(s, append(path, name), s.Types[f.Type.Name()], member); err != nil {
+			return err
 		}
 	}
 	return nil

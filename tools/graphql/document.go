@@ -16,6 +16,7 @@ import (
 
 	"gatehouse/internal/rawjson"
 	"gatehouse/tools"
+	"gatehouse/tools/schema"
 )
 
 const (
@@ -48,7 +49,10 @@ type request struct {
 }
 
 func (r request) body() []byte {
-	return rawjson.Object{{Name: "query", Value: rawjson.String(r.query)}, {Name: "variables", Value: r.variables.JSON()}}.JSON()
+	body := make([]byte, 0, 2*len(r.query)+r.variables.Size()+len(`{"query":"","variables":}`))
+	body = rawjson.AppendString(append(body, `{"query":`...), r.query)
+	body = r.variables.Append(append(body, `,"variables":`...))
+	return append(body, '}')
 }
 
 // newRequest writes the document of a call whose arguments fit its JSON Schema. Only
@@ -107,10 +111,11 @@ func (r request) document(selection string) string {
 }
 
 func (r request) checkVariables(s *ast.Schema) error {
+	path := make([]string, 0, schema.MaxDepth)
 	for _, v := range r.variables {
-		value, err := rawjson.Decode(v.Value, math.MaxInt) // the broker has bounded the depth
+		value, err := rawjson.Parse(v.Value, math.MaxInt) // the broker has bounded the depth
 		if err == nil {
-			err = declared(s, v.Name, s.Types[strings.Trim(r.field.Types[v.Name], "[]!")], value)
+			err = declared(s, append(path, v.Name), s.Types[strings.Trim(r.field.Types[v.Name], "[]!")], value)
 		}
 		if err != nil {
 			return err

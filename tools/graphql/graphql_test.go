@@ -46,7 +46,7 @@ func mustImport(t *testing.T, content string) *tools.Catalogue {
 func prepare(t *testing.T, c *tools.Catalogue, name, args string) (request, error) {
 	t.Helper()
 	checks, err := c.Action(name).Checks()
-	decoded, undecoded := rawjson.Decode([]byte(args), 128)
+	decoded, undecoded := rawjson.Parse([]byte(args), 128)
 	if err != nil || undecoded != nil {
 		t.Fatal(err, undecoded)
 	}

@@ -1,7 +1,6 @@
 package graphql
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -35,7 +34,8 @@ func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 		return checks.Default(path)
 	}
 	withSelection := func(selection string) map[string]any {
-		args := maps.Clone(call.Decoded)
+		parsed, _ := rawjson.Parse(call.Args, math.MaxInt) // the broker has checked them
+		args := parsed.Shallow()
 		delete(args, selectArgument)
 		if selection != "" {
 			args[selectArgument] = selection

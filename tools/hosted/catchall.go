@@ -2,13 +2,14 @@ package hosted
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"gatehouse/internal/rawjson"
 	"gatehouse/tools"
-	"gatehouse/tools/schema"
 )
 
 // A rule names an action, so it cannot hold against a tool that can do what any other
@@ -25,7 +26,12 @@ const accountKey = "authprovisionid"
 
 // plain is an argument's name whatever its style: connectedAccountId and connected_account_id are one.
 func plain(name string) string {
-	return strings.ToLower(strings.ReplaceAll(tools.ActionName(name), "_", ""))
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
 }
 
 func properties(a *tools.Action) rawjson.Object {
@@ -77,30 +83,30 @@ var _ tools.Checker = (*Provider)(nil)
 // others are sent as they are, so there is no preview.
 func (p *Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	declared, _ := call.Action.Memo(func() (any, error) { return properties(call.Action), nil })
-	for _, argument := range rawjson.Fields(call.Args) {
-		if declared.(rawjson.Object).Get(argument.Name) == nil {
-			return nil, fmt.Errorf("it has no argument %.80q", argument.Name)
+	args, err := rawjson.Parse(call.Args, math.MaxInt) // the broker has bounded the depth
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range args.Members() {
+		if declared.(rawjson.Object).Get(name) == nil {
+			return nil, fmt.Errorf("it has no argument %.80q", name)
 		}
-		if kind := argument.Value.Kind(); kind != '{' && kind != '[' {
-			continue
-		}
-		if value, err := rawjson.Decode(argument.Value, schema.MaxDepth); err != nil || namesAccount(value) {
-			return nil, fmt.Errorf("%.80q names an account at %s, or is nested too deeply to tell; choose the account with %s",
-				argument.Name, p.Name(), tools.AccountArgument)
+		if namesAccount(value) {
+			return nil, fmt.Errorf("%.80q names an account at %s; choose the account with %s", name, p.Name(), tools.AccountArgument)
 		}
 	}
 	return nil, nil
 }
 
-func namesAccount(value any) bool {
-	switch v := value.(type) {
-	case []any:
-		return slices.ContainsFunc(v, namesAccount)
-	case map[string]any:
-		for name, member := range v {
-			if plain(name) == accountKey || namesAccount(member) {
-				return true
-			}
+func namesAccount(value rawjson.Node) bool {
+	for _, element := range value.Elements() {
+		if namesAccount(element) {
+			return true
+		}
+	}
+	for name, member := range value.Members() {
+		if plain(name) == accountKey || namesAccount(member) {
+			return true
 		}
 	}
 	return false

@@ -61,7 +61,7 @@ func check(t *testing.T, c *tools.Catalogue, body string) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	args, err := rawjson.Decode([]byte(`{"body":`+body+`}`), 128)
+	args, err := rawjson.Parse([]byte(`{"body":`+body+`}`), 128)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -94,19 +94,21 @@ func (d *draft) encode(v jsontext.Value, imposed string) (content []byte, conten
 		return wholeFile(v, declared)
 	case d.Body.isForm() && v.Kind() != '{':
 		return nil, "", errors.New("it is sent as a form, so it must be an object")
+	case d.Body.isForm() && rawjson.Checked(v).Len() > maxValues:
+		return nil, "", errManyValues
 	case mediaType(declared) == Form:
 		content, err = d.form(rawjson.Fields(v))
 		return content, declared, err
 	case isMultipart(declared):
 		return d.multipart(rawjson.Fields(v))
 	case isString && imposed != "" && !strings.Contains(mediaType(imposed), "json"):
-		return []byte(plain(v)), imposed, nil
+		return rawjson.ShareBytes(plain(v)), imposed, nil
 	case isJSON(declared) || !isString && d.Body.takesAnyType():
 		return v, concrete(declared, JSON), nil
 	case v.Kind() == '{' || v.Kind() == '[':
 		return nil, "", fmt.Errorf("it is sent as %s, so it must be a string that holds that", declared)
 	}
-	return []byte(plain(v)), concrete(declared, cmp.Or(d.Body.TextType, "text/plain; charset=utf-8")), nil
+	return rawjson.ShareBytes(plain(v)), concrete(declared, cmp.Or(d.Body.TextType, "text/plain; charset=utf-8")), nil
 }
 
 // formField returns a form's member as a parameter.
@@ -128,20 +130,29 @@ func (d *draft) field(name string) (p *Param, own string) {
 	return d.formField(name), own
 }
 
-func (d *draft) form(members rawjson.Object) (content []byte, err error) {
+func (d *draft) form(members rawjson.Object) ([]byte, error) {
+	var all []pair
 	for _, m := range members {
-		if absent(m.Value) {
-			continue
-		}
-		p, own := d.field(m.Name)
-		pairs, err := p.pairs(m.Value, p.encoder())
-		if err == nil {
-			err = d.admit(BodyArgument+"."+m.Name, "form", own, pairs)
-		}
+		pairs, err := d.formPairs(m)
 		if err != nil {
 			return nil, fmt.Errorf("%.80s: %w", m.Name, err)
 		}
-		content = appendPairs(content, "&", pairs)
+		all = append(all, pairs...)
 	}
-	return content, nil
+	return appendPairs(nil, "&", all), nil
+}
+
+func (d *draft) formPairs(m rawjson.Member) ([]pair, error) {
+	if absent(m.Value) {
+		return nil, nil
+	}
+	p, own := d.field(m.Name)
+	if err := d.count(p, m.Value); err != nil {
+		return nil, err
+	}
+	pairs, err := p.pairs(m.Value, p.escape)
+	if err != nil {
+		return nil, err
+	}
+	return pairs, d.admit(BodyArgument+"."+m.Name, "form", own, pairs)
 }

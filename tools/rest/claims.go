@@ -62,12 +62,18 @@ type claims struct {
 	connector *manifest.Connector
 	// chosen has the stems of the names that arguments have made up, and who did.
 	chosen map[string]string
+	// nameBytes is the length of all the names so far.
+	nameBytes int
 }
 
 // admit checks the names that an argument's value became. Own is the name that
 // the source declares for it, or "" if the caller chose that too.
 func (c *claims) admit(argument, in, own string, pairs []pair) error {
 	for _, p := range pairs {
+		c.nameBytes += len(p.name)
+		if c.nameBytes > maxNames {
+			return errLongNames
+		}
 		name := stem(p.name)
 		withheld := slices.Contains(c.Withheld, name) && (p.name != own || !among(framingHeaders, name))
 		taken := withheld || reserved(c.connector, in, p.name) || c.fixed(name)

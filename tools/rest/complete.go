@@ -1,8 +1,7 @@
 package rest
 
 import (
-	"maps"
-	"slices"
+	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,10 +14,17 @@ import (
 // defaults are then the author's, and reach the server only if they are sent.
 func sendsDefaults(c *manifest.Connector) bool { return c.Provider == "http" }
 
-// complete returns the arguments that a request is made from: without those that would be sent
-// as nothing, which count as left out, and with a route's defaults.
-func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.Value) (args rawjson.Object, changed bool, err error) {
-	args = rawjson.Fields(given)
+// A completed is the arguments that a request is made from.
+type completed struct {
+	members rawjson.Object
+	// withDefaults is their text, if a route's defaults were looked for.
+	withDefaults jsontext.Value
+}
+
+// complete returns the arguments without those that would be sent as nothing,
+// which count as left out, and with a route's defaults.
+func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.Value) (completed, error) {
+	args := rawjson.Fields(given)
 	before := len(args)
 	for i := range p.Params {
 		if param := &p.Params[i]; param.In != "path" && param.In != "body" && param.omits(args.Get(param.Arg)) {
@@ -26,36 +32,53 @@ func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.V
 		}
 	}
 	if !p.hasDefaults || !sendsDefaults(c) {
-		return args, len(args) < before, nil
+		return completed{members: args}, nil
 	}
 	checks, err := a.Checks()
 	if err != nil {
-		return nil, false, err
+		return completed{}, err
 	}
-	args = rawjson.Fields(checks.WithDefaults(args.JSON()))
+	if len(args) < before || len(args) == 0 {
+		given = args.JSON()
+	}
+	text, err := checks.WithDefaults(inPlace(given))
+	if err != nil {
+		return completed{}, err
+	}
+	args = rawjson.Fields(text)
 	if p.Body != nil && args.Get(BodyArgument) == nil {
-		withBody := rawjson.Fields(checks.WithDefaults(args.With(BodyArgument, jsontext.Value("{}")).JSON()))
-		if len(withBody.Object(BodyArgument)) > 0 {
-			args = withBody
+		alone, _ := checks.WithDefaults(inPlace(jsontext.Value(`{"` + BodyArgument + `":{}}`)))
+		if body := rawjson.Checked(alone).Get(BodyArgument); body.Len() > 0 {
+			args = args.With(BodyArgument, body.Raw())
+			text = args.JSON()
 		}
 	}
-	return args, true, nil
+	return completed{args, text}, nil
 }
 
-// withoutOmittedFields is what complete does, for the fields of a form in decoded arguments.
-// A form with no fields is no different from none.
-func (p *plan) withoutOmittedFields(args map[string]any, raw rawjson.Object) map[string]any {
+// inPlace returns a part of the arguments, which the broker has checked, for reading in depth.
+func inPlace(v jsontext.Value) rawjson.Node {
+	node, _ := rawjson.Parse(v, math.MaxInt)
+	return node
+}
+
+// written returns completed arguments as the rules take them. It does for the fields of a form what
+// complete does for arguments. A form with no fields is no different from none.
+func (p *plan) written(members rawjson.Object) map[string]any {
+	args := make(map[string]any, len(members))
+	for _, m := range members {
+		args[m.Name] = valueOf(inPlace(m.Value))
+	}
 	if !p.Body.isForm() {
 		return args
 	}
-	given, _ := args[BodyArgument].(map[string]any)
-	body := make(map[string]any, len(given))
-	for _, m := range raw.Object(BodyArgument) {
-		if !p.formField(m.Name).omits(m.Value) {
-			body[m.Name] = given[m.Name]
+	given, _ := args[BodyArgument].(rawjson.Node)
+	body := map[string]any{}
+	for name, value := range given.Members() {
+		if !p.formField(name).omits(value.Raw()) {
+			body[name] = value
 		}
 	}
-	args = maps.Clone(args)
 	args[BodyArgument] = body
 	return args
 }
@@ -68,9 +91,14 @@ func (p *Param) omits(v jsontext.Value) bool {
 	case p.ContentType != "":
 		return false
 	case v.Kind() == '[':
-		return len(rawjson.Elements(v)) == 0
+		return !rawjson.Checked(v).First().Exists()
 	case v.Kind() == '{' && !p.jsonParts:
-		return !slices.ContainsFunc(rawjson.Fields(v), func(m rawjson.Member) bool { return !absent(m.Value) })
+		for _, member := range rawjson.Checked(v).Members() {
+			if member.Kind() != 'n' {
+				return false
+			}
+		}
+		return true
 	}
 	return false
 }

@@ -22,11 +22,11 @@ type message struct {
 	query, cookies []field
 	body           []byte
 	contentType    string
-	// form has the body's fields, if isForm is set.
-	form   []field
-	isForm bool
+	// form has the body's fields, if isForm is set. Overlong is set instead for a form that has too many to read.
+	form             []field
+	isForm, overlong bool
 
-	// decoded is the body as JSON, once isJSON has been asked.
+	// decoded is the body as valueOf gives it, once json has been called.
 	decoded            any
 	parsed, parsedWell bool
 }
@@ -45,17 +45,33 @@ func newMessage(r tools.Request) *message {
 	}
 	m.contentType = r.Header.Get("Content-Type")
 	switch {
+	case mediaType(m.contentType) == Form && bytes.Count(m.body, []byte("&")) > maxFormParts:
+		m.isForm = true
+		m.overlong = true
 	case mediaType(m.contentType) == Form:
-		m.form = splitFields(string(m.body), "&")
+		m.form = splitFields(rawjson.Share(m.body), "&")
 		m.isForm = true
 	case isMultipart(m.contentType):
 		m.form, m.isForm = splitParts(m.body, m.contentType)
+	}
+	if m.overlong || isOverlong(m.form) {
+		m.form = nil
+		m.overlong = true
+		return m
 	}
 	if m.isForm && len(m.form) == 0 { // which no server tells from having no body
 		m.body = nil
 		m.contentType = ""
 	}
 	return m
+}
+
+func isOverlong(form []field) bool {
+	parts := len(form)
+	for _, f := range form {
+		parts += strings.Count(f.name, "[")
+	}
+	return parts > maxFormParts
 }
 
 func splitFields(text, separator string) (fields []field) {
@@ -79,29 +95,32 @@ func unescapeField(text string) string {
 func splitParts(body []byte, contentType string) (fields []field, ok bool) {
 	_, params, _ := mime.ParseMediaType(contentType) // with no boundary, the first part fails
 	parts := multipart.NewReader(bytes.NewReader(body), params["boundary"])
+	// All of the contents fit in this, with the room that a read asks for.
+	contents := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
 	for {
 		p, err := parts.NextRawPart()
-		if err == io.EOF { // A wrapped EOF would mean that the form is cut short.
+		if err == io.EOF || len(fields) > maxFormParts { // A wrapped EOF would mean that the form is cut short.
 			return fields, true
 		}
 		if err != nil {
 			return nil, false
 		}
-		var content strings.Builder
-		if _, err := io.Copy(&content, p); err != nil {
+		start := contents.Len()
+		if _, err := contents.ReadFrom(p); err != nil {
 			return nil, false
 		}
+		content := rawjson.Share(contents.Bytes()[start:])
 		// Part.FileName would drop the folders, which some servers keep.
 		_, disposition, _ := mime.ParseMediaType(p.Header.Get("Content-Disposition"))
-		fields = append(fields, field{disposition["name"], content.String(), disposition["filename"], p.Header.Get("Content-Type")})
+		fields = append(fields, field{disposition["name"], content, disposition["filename"], p.Header.Get("Content-Type")})
 	}
 }
 
 // json returns the body decoded, whatever its Content-Type says, since many servers do not look at that.
 func (m *message) json() (value any, ok bool) {
 	if !m.parsed {
-		decoded, err := rawjson.Decode(m.body, schema.MaxDepth)
-		m.setJSON(decoded, err == nil)
+		parsed, err := rawjson.Parse(m.body, schema.MaxDepth)
+		m.setJSON(valueOf(parsed), err == nil)
 	}
 	return m.decoded, m.parsedWell
 }
@@ -119,8 +138,9 @@ func (m *message) carries(v fixedValue) bool {
 		return strings.EqualFold(strings.TrimSpace(m.header.Get(v.name)), strings.TrimSpace(v.text))
 	case "body":
 		body, _ := m.json()
-		members, _ := body.(map[string]any)
-		return members[v.name] == v.text
+		members, _ := body.(rawjson.Node)
+		member := members.Get(v.name)
+		return member.Kind() == '"' && member.Text() == v.text
 	}
 	return slices.ContainsFunc(m.query, v.is)
 }

@@ -3,7 +3,6 @@ package rest
 import (
 	"cmp"
 	"errors"
-	"math"
 	"net/http"
 	"sync"
 
@@ -22,16 +21,16 @@ func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	if overridesMethod(call, p) {
-		return nil, errors.New("body: _method would make the server take the request for another one; leave that out")
-	}
-	args, changed, err := p.complete(call.Connector, call.Action, call.Args)
+	args, err := p.complete(call.Connector, call.Action, call.Args)
 	if err != nil {
 		return nil, err
 	}
+	if overridesMethod(call, p) {
+		return nil, errors.New("body: _method would make the server take the request for another one; leave that out")
+	}
 	base := parse(cmp.Or(p.Server, call.Connector.BaseURL))
 	base.RawQuery = "" // it is the same in every request, and no argument can set its names
-	request, err := p.request(call.Connector, base, args)
+	request, err := p.request(call.Connector, base, args.members)
 	if err != nil {
 		return nil, err
 	}
@@ -39,14 +38,7 @@ func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	written := sync.OnceValue(func() map[string]any {
-		decoded := call.Decoded
-		if changed {
-			value, _ := rawjson.Decode(args.JSON(), math.MaxInt) // its parts have been decoded before
-			decoded, _ = value.(map[string]any)
-		}
-		return p.withoutOmittedFields(decoded, args)
-	})
+	written := sync.OnceValue(func() map[string]any { return p.written(args.members) })
 	sent := sync.OnceValue(func() *message {
 		m := newMessage(request)
 		if body, given := written()[BodyArgument]; given && p.Body.isJSON() && isJSON(m.contentType) {
@@ -54,10 +46,7 @@ func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 		}
 		return m
 	})
-	preview := &tools.Preview{Written: written}
-	if changed && p.hasDefaults && sendsDefaults(call.Connector) {
-		preview.Completed = args.JSON()
-	}
+	preview := &tools.Preview{Written: written, Completed: args.withDefaults}
 	preview.Readings = readingsOf(call.Connector, request, sent, claimsTo(sent, matches, true))
 	return preview, nil
 }
@@ -91,8 +80,7 @@ func readingsOf(connector *manifest.Connector, request tools.Request, sent func(
 // overridesMethod reports whether a JSON body has an undeclared _method, which some
 // frameworks obey there as they do in a form.
 func overridesMethod(call *tools.Invocation, p *plan) bool {
-	body, _ := call.Decoded[BodyArgument].(map[string]any)
-	if _, given := body["_method"]; !given || p.Method != http.MethodPost {
+	if p.Method != http.MethodPost || !rawjson.Checked(call.Args).Get(BodyArgument).Get("_method").Exists() {
 		return false
 	}
 	checks, err := call.Action.Checks()

@@ -50,12 +50,12 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	if base.Host == "" {
 		return nil, tools.Fail(tools.Refused, "it has no address; set base_url in the manifest")
 	}
-	args, _, err := p.complete(t.Connector, call.Action, call.Args)
+	args, err := p.complete(t.Connector, call.Action, call.Args)
 	if err != nil {
 		return nil, tools.Fail(tools.Refused, "%w", err)
 	}
-	request, err := p.request(t.Connector, base, args)
-	part, partErr := readPart(args.Get(tools.PartArgument))
+	request, err := p.request(t.Connector, base, args.members)
+	part, partErr := readPart(args.members.Get(tools.PartArgument))
 	if err := errors.Join(err, partErr); err != nil {
 		return nil, tools.Fail(tools.Refused, "%w", err)
 	}

@@ -57,6 +57,8 @@ type reader struct {
 	variant int
 	// loose has the fields of the query and the cookies that belong to no parameter by name.
 	loose []field
+	// parts counts the delimiters at which texts have been split.
+	parts int
 	// more is set if the next reading would differ.
 	more bool
 }
@@ -186,11 +188,18 @@ func (r *reader) joined(p *Param, text string, shape schema.Shape) any {
 	if p.ContentType != "" {
 		return r.pick(shape, text, p.wholeValues(text, shape))
 	}
-	var candidates []any
+	if shape.Allowed()&schema.Array == 0 && shape.Declared()&schema.Object == 0 {
+		return r.pick(shape, text, []any{scalarOf(text, shape)})
+	}
+	r.parts += strings.Count(text, p.delimiter())
+	if r.parts > maxFormParts {
+		return policy.Unreadable{}
+	}
 	parts := strings.Split(text, p.delimiter())
 	if p.In == "header" {
 		parts = each(parts, strings.TrimSpace) // RFC 9110, section 5.6.1
 	}
+	var candidates []any
 	if shape.Allowed()&schema.Array != 0 {
 		// An item that is an object is sent as JSON, whose commas do not separate items.
 		if list := structureIn("[" + text + "]"); list != nil && strings.ContainsAny(text, "{[") {
@@ -212,8 +221,8 @@ func (r *reader) joined(p *Param, text string, shape schema.Shape) any {
 // wholeValues returns what a text may stand for where a value is sent in one piece.
 func (p *Param) wholeValues(text string, shape schema.Shape) (values []any) {
 	if isJSON(p.ContentType) {
-		if value, err := rawjson.Decode([]byte(text), schema.MaxDepth); err == nil {
-			return []any{value}
+		if value, err := rawjson.Parse(rawjson.ShareBytes(text), schema.MaxDepth); err == nil {
+			return []any{valueOf(value)}
 		}
 		return []any{policy.Unreadable{}}
 	}
@@ -295,9 +304,17 @@ func structureIn(text string) any {
 	if !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		return nil
 	}
-	value, err := rawjson.Decode([]byte(text), schema.MaxDepth)
+	value, err := rawjson.Parse(rawjson.ShareBytes(text), schema.MaxDepth)
 	if err != nil {
 		return nil
 	}
-	return value
+	return valueOf(value)
+}
+
+// valueOf decodes a value that holds no other. An object, or a list with items, stays in place.
+func valueOf(value rawjson.Node) any {
+	if value.Kind() == '{' || value.First().Exists() {
+		return value
+	}
+	return value.Decode()
 }

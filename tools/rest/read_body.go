@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/tools/schema"
 )
@@ -32,19 +33,21 @@ func (r *reader) readBody() {
 		r.readMembers()
 	case r.Body == nil:
 		r.surplus = r.surplus || len(body) > 0
+	case r.Body.isForm() && r.request.overlong:
+		r.args[BodyArgument] = policy.Unreadable{}
 	case r.Body.isForm() && (r.request.isForm || len(body) == 0):
 		r.args[BodyArgument] = r.form(shape)
 	case len(body) == 0 && contentType == "":
 	case r.Body.isForm():
 		r.unreadable(BodyArgument)
 	case r.Body.File:
-		r.args[BodyArgument] = fileOf(field{text: string(body), contentType: contentType})
+		r.args[BodyArgument] = fileOf(field{text: rawjson.Share(body), contentType: contentType})
 	case r.Body.isJSON():
 		r.readJSON(contentType, shape)
 	case r.Body.takesAnyType() && isJSON(contentType):
 		r.readJSON(contentType, shape)
 	default:
-		r.args[BodyArgument] = r.pick(shape, string(body), new(Param).wholeValues(string(body), shape))
+		r.args[BodyArgument] = r.pick(shape, rawjson.Share(body), new(Param).wholeValues(rawjson.Share(body), shape))
 	}
 }
 
@@ -61,9 +64,9 @@ func (r *reader) readJSON(contentType string, shape schema.Shape) {
 	case ok && (isJSON(contentType) || shape.Allowed()&schema.String == 0):
 		r.args[BodyArgument] = value
 	case ok:
-		r.args[BodyArgument] = choose[any](r, string(r.request.body), value)
+		r.args[BodyArgument] = choose[any](r, rawjson.Share(r.request.body), value)
 	case shape.Allowed()&schema.String != 0 && !r.request.isForm && !isJSON(contentType):
-		r.args[BodyArgument] = string(r.request.body)
+		r.args[BodyArgument] = rawjson.Share(r.request.body)
 	default:
 		r.unreadable(BodyArgument)
 	}
@@ -72,22 +75,26 @@ func (r *reader) readJSON(contentType string, shape schema.Shape) {
 // readMembers reads a JSON object whose members are arguments of their own.
 func (r *reader) readMembers() {
 	body, _ := r.request.json()
-	members, isObject := body.(map[string]any)
+	members, _ := body.(rawjson.Node)
+	isObject := members.Kind() == '{'
 	known := 0
 	for _, p := range r.Params {
-		value, given := members[p.Name]
+		if p.In != "body" {
+			continue
+		}
+		value := members.Get(p.Name)
+		given := value.Exists()
 		switch {
-		case p.In != "body":
 		case !isObject && len(r.request.body) > 0 && p.Arg != "":
 			r.unreadable(p.Arg)
 		case given && p.Arg != "":
-			set(r.args, p.Arg, value)
+			set(r.args, p.Arg, valueOf(value))
 			known++
 		case given:
 			known++
 		}
 	}
-	r.surplus = r.surplus || known < len(members)
+	r.surplus = r.surplus || isObject && known < members.Len()
 }
 
 // form reads the fields of a form. One that the schema does not list is a member of the body

@@ -1,13 +1,21 @@
 package rest
 
-import "maps"
+import (
+	"maps"
+
+	"gatehouse/internal/rawjson"
+	"gatehouse/policy"
+)
 
 // readMerged adds the reading of frameworks that take the query and the body for one set of
 // names, as Rails and Laravel do. It concerns only names that the caller made up: a loose
 // field of the query is then a member of the body, and an undeclared member a query parameter.
 func (r *reader) readMerged() {
-	body, _ := r.args[BodyArgument].(map[string]any)
-	if r.Body == nil || r.Body.File || body == nil && r.args[BodyArgument] != nil {
+	if r.Body == nil || r.Body.File || len(r.inQuery.params)+len(r.loose) == 0 {
+		return
+	}
+	body, isObject := r.membersNamedInQuery()
+	if !isObject {
 		return
 	}
 	shape := r.input.Property(BodyArgument)
@@ -23,14 +31,39 @@ func (r *reader) readMerged() {
 	for _, p := range shadowed {
 		set(r.args, p.Arg, body[p.Name])
 	}
-	merged := make(map[string]any, len(body))
-	maps.Copy(merged, body) // the decoded body is shared among readings
+	merged := map[string]any{}
 	for _, f := range r.loose {
-		if earlier, given := merged[f.name]; given {
-			merged[f.name] = []any{earlier, f.text}
+		if earlier, given := body[f.name]; given {
+			body[f.name] = []any{earlier, f.text}
 		} else {
-			merged[f.name] = f.text
+			body[f.name] = f.text
 		}
+		merged[f.name] = body[f.name]
 	}
-	r.args[BodyArgument] = merged
+	r.args[BodyArgument] = policy.Overlay{Base: r.args[BodyArgument], Over: merged}
+}
+
+// membersNamedInQuery returns a copy of the body with at least the members that are named like a parameter
+// or a loose field. It reports false if there is a body and that is no object.
+func (r *reader) membersNamedInQuery() (members map[string]any, isObject bool) {
+	members = map[string]any{}
+	switch body := r.args[BodyArgument].(type) {
+	case nil:
+		return members, true
+	case map[string]any:
+		maps.Copy(members, body)
+		return members, true
+	case rawjson.Node:
+		isLoose := make(map[string]bool, len(r.loose))
+		for _, f := range r.loose {
+			isLoose[f.name] = true
+		}
+		for name, value := range body.Members() {
+			if isLoose[name] || r.inQuery.owners[name] != nil {
+				members[name] = valueOf(value)
+			}
+		}
+		return members, body.Kind() == '{'
+	}
+	return nil, false
 }

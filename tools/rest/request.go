@@ -148,9 +148,6 @@ func queryStems(query string) (stems []string) {
 	return stems
 }
 
-// maxAddress is far more than servers take. It bounds the work of reading an address in every way that they might.
-const maxAddress = 256 << 10
-
 // request makes the request that the arguments stand for. An error is the arguments' fault.
 func (p *plan) request(c *manifest.Connector, base *url.URL, args rawjson.Object) (tools.Request, error) {
 	address := *base
@@ -193,6 +190,8 @@ type draft struct {
 	inPath         []pair
 	query, cookies []byte
 	members        rawjson.Object
+	// values counts those that are spelled out so far.
+	values int
 }
 
 func (d *draft) add(p *Param, args rawjson.Object) error {
@@ -204,15 +203,23 @@ func (d *draft) add(p *Param, args rawjson.Object) error {
 	case p.In == "body" && v != nil:
 		d.members = append(d.members, rawjson.Member{Name: p.Name, Value: v})
 		return nil
-	case p.In == "path":
-		return d.addToPath(p, v)
-	case p.omits(v):
+	case p.In != "path" && p.omits(v):
 		return nil
-	case p.In == "header":
+	}
+	if err := d.count(p, v); err != nil {
+		return err
+	}
+	switch p.In {
+	case "path":
+		return d.addToPath(p, v)
+	case "header":
 		return d.addHeader(p, v)
 	}
-	pairs, err := p.pairs(v, p.encoder())
+	pairs, err := p.pairs(v, p.escape)
 	if err != nil {
+		return err
+	}
+	if err := d.admit(p.Arg, p.In, p.Name, pairs); err != nil {
 		return err
 	}
 	if p.In == "cookie" {
@@ -220,7 +227,7 @@ func (d *draft) add(p *Param, args rawjson.Object) error {
 	} else {
 		d.query = appendPairs(d.query, "&", pairs)
 	}
-	return d.admit(p.Arg, p.In, p.Name, pairs)
+	return nil
 }
 
 func (d *draft) addHeader(p *Param, v jsontext.Value) error {
@@ -246,7 +253,7 @@ func (d *draft) addToPath(p *Param, v jsontext.Value) error {
 		return errPathValue
 	}
 	text, err := p.single(v, escapeAll)
-	d.inPath = append(d.inPath, pair{p.Name, text})
+	d.inPath = append(d.inPath, pair{name: p.Name, value: text, escaped: true})
 	return err
 }
 

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,8 +14,13 @@ import (
 	"gatehouse/policy"
 )
 
-// A pair is a name and its value, which is escaped already.
-type pair struct{ name, value string }
+// A pair is a name and its value.
+type pair struct {
+	name, value string
+	// Unless the value is escaped already, it is escaped as it is written, except for the characters in keep.
+	escaped bool
+	keep    string
+}
 
 // keptReserved is what allowReserved leaves alone. The other reserved characters
 // would end the value or change its meaning.
@@ -22,25 +28,45 @@ const keptReserved = ":/?@!$'()*,[]"
 
 // escape percent-encodes all but letters, digits, "-._~" and the characters in keep.
 func escape(s, keep string) string {
-	const hex = "0123456789ABCDEF"
-	var out strings.Builder
-	out.Grow(len(s))
+	size := escapedSize(s, keep)
+	if size == len(s) {
+		return s
+	}
+	return rawjson.Share(appendEscaped(make([]byte, 0, size), s, keep))
+}
+
+func isKept(c byte, keep string) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("-._~", c) >= 0 || strings.IndexByte(keep, c) >= 0
+}
+
+func escapedSize(s, keep string) int {
+	size := len(s)
 	for i := range len(s) {
-		c := s[i]
-		if 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("-._~", c) >= 0 || strings.IndexByte(keep, c) >= 0 {
-			out.WriteByte(c)
-		} else {
-			out.Write([]byte{'%', hex[c>>4], hex[c&15]})
+		if !isKept(s[i], keep) {
+			size += 2
 		}
 	}
-	return out.String()
+	return size
+}
+
+func appendEscaped(dst []byte, s, keep string) []byte {
+	const hex = "0123456789ABCDEF"
+	for i := range len(s) {
+		c := s[i]
+		if isKept(c, keep) {
+			dst = append(dst, c)
+		} else {
+			dst = append(dst, '%', hex[c>>4], hex[c&15])
+		}
+	}
+	return dst
 }
 
 // plain is a string's content, a number without its exponent, and any other value as it was written.
 func plain(v jsontext.Value) string {
 	switch v.Kind() {
 	case '"':
-		return rawjson.Text(v)
+		return rawjson.Checked(v).Text()
 	case 'n':
 		return ""
 	case '{', '[':
@@ -52,9 +78,12 @@ func plain(v jsontext.Value) string {
 }
 
 func compact(v jsontext.Value) string {
+	if !bytes.ContainsAny(v, " \t\r\n") {
+		return rawjson.Share(v)
+	}
 	v = v.Clone()
 	_ = v.Compact() // the arguments have been parsed before
-	return string(v)
+	return rawjson.Share(v)
 }
 
 func absent(v jsontext.Value) bool { return len(v) == 0 || v.Kind() == 'n' }
@@ -162,21 +191,21 @@ func (p *Param) single(v jsontext.Value, encode func(string) string) (string, er
 	return p.lead() + joined, err
 }
 
-// pairs spells a value in the styles of queries, cookies and forms.
+// pairs spells a value in the styles of queries, cookies and forms. Values that it joins are first given to encode.
 func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair, err error) {
 	if p.isDeep() {
-		return deep(nil, p.Name, v, encode)
+		return p.deep(nil, p.Name, v)
 	}
 	parts, object := p.flat(v)
 	if len(parts) > 0 && !p.Explode {
 		joined, err := p.join(v, each(parts, encode), encode)
-		return []pair{{p.Name, joined}}, err
+		return []pair{{name: p.Name, value: joined, escaped: true}}, err
 	}
 	for name := p.Name; len(parts) > 0; parts = parts[1:] {
 		if object {
 			name, parts = parts[0], parts[1:]
 		}
-		out = append(out, pair{name, encode(parts[0])})
+		out = append(out, pair{name: name, value: parts[0], keep: p.kept()})
 	}
 	return out, nil
 }
@@ -185,7 +214,7 @@ func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair,
 const maxDeepName = 512
 
 // deep spells name[key]=value. OpenAPI defines one level; below it, this is what Rails, PHP and Stripe read.
-func deep(out []pair, name string, v jsontext.Value, encode func(string) string) (_ []pair, err error) {
+func (p *Param) deep(out []pair, name string, v jsontext.Value) (_ []pair, err error) {
 	if len(name) > maxDeepName {
 		return nil, fmt.Errorf("its nested keys are longer than %d bytes together", maxDeepName)
 	}
@@ -199,26 +228,28 @@ func deep(out []pair, name string, v jsontext.Value, encode func(string) string)
 			members = append(members, rawjson.Member{Name: strconv.Itoa(i), Value: element})
 		}
 	default:
-		return append(out, pair{name, encode(plain(v))}), nil
+		return append(out, pair{name: name, value: plain(v), keep: p.kept()}), nil
 	}
 	for _, m := range members {
 		if strings.ContainsAny(m.Name, "[]") {
 			return nil, errors.New("a key cannot hold [ or ]; nest an object instead")
 		}
-		if out, err = deep(out, name+"["+m.Name+"]", m.Value, encode); err != nil {
+		if out, err = p.deep(out, name+"["+m.Name+"]", m.Value); err != nil {
 			return nil, err
 		}
 	}
 	return out, nil
 }
 
-// encoder returns how the parameter's values are escaped in a query, cookie or form.
-func (p *Param) encoder() func(string) string {
+// kept returns the reserved characters that the parameter's values keep in a query, cookie or form.
+func (p *Param) kept() string {
 	if p.AllowReserved && p.In != "cookie" {
-		return func(s string) string { return escape(s, keptReserved) }
+		return keptReserved
 	}
-	return escapeAll
+	return ""
 }
+
+func (p *Param) escape(s string) string { return escape(s, p.kept()) }
 
 func escapeAll(s string) string { return escape(s, "") }
 
@@ -226,11 +257,31 @@ func verbatim(s string) string { return s }
 
 // appendPairs adds pairs to a query, a form or a Cookie header.
 func appendPairs(text []byte, separator string, pairs []pair) []byte {
+	const keptInNames = "$"
+	size := 0
+	for _, p := range pairs {
+		size += len(separator) + escapedSize(p.name, keptInNames) + len("=") + p.valueSize()
+	}
+	text = slices.Grow(text, size)
 	for _, p := range pairs {
 		if len(text) > 0 {
 			text = append(text, separator...)
 		}
-		text = append(append(append(text, escape(p.name, "$")...), '='), p.value...)
+		text = appendEscaped(text, p.name, keptInNames)
+		text = append(text, '=')
+		if p.escaped {
+			text = append(text, p.value...)
+		} else {
+			text = appendEscaped(text, p.value, p.keep)
+		}
 	}
 	return text
+}
+
+// valueSize is the length of the value as it is written.
+func (p pair) valueSize() int {
+	if p.escaped {
+		return len(p.value)
+	}
+	return escapedSize(p.value, p.keep)
 }

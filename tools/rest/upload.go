@@ -37,10 +37,11 @@ func (d *draft) multipart(members rawjson.Object) (content []byte, contentType s
 			fields = append(fields, parts...)
 		}
 	}
+	all := slices.Concat(fields, files) // servers that stream files, such as Box and S3, need the other fields first
 	var out bytes.Buffer
+	out.Grow(sizeOf(all))
 	w := multipart.NewWriter(&out)
-	// Files go last: servers that stream them, such as Box and S3, need the other fields first.
-	for _, p := range append(fields, files...) {
+	for _, p := range all {
 		header := textproto.MIMEHeader{"Content-Disposition": {`form-data; name="` + p.name + `"`}}
 		if p.filename != "" {
 			header.Set("Content-Disposition", multipart.FileContentDisposition(p.name, p.filename))
@@ -57,10 +58,29 @@ func (d *draft) multipart(members rawjson.Object) (content []byte, contentType s
 	return out.Bytes(), mediaType(d.Body.ContentType) + "; boundary=" + w.Boundary(), err
 }
 
+// sizeOf is a little more than the parts take in a body.
+func sizeOf(parts []part) int {
+	const framing = 160
+	size := framing
+	for _, p := range parts {
+		size += framing + len(p.name) + len(p.filename) + len(p.contentType) + len(p.content)
+	}
+	return size
+}
+
 func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 	p, own := d.field(m.Name)
 	f, values := d.Body.Fields[m.Name], []jsontext.Value{m.Value}
-	if m.Value.Kind() == '[' && !isJSON(f.ContentType) {
+	partEach := m.Value.Kind() == '[' && !isJSON(f.ContentType) && (f.File || f.Style == "")
+	if partEach {
+		err = d.addValues(rawjson.Checked(m.Value).Len())
+	} else {
+		err = d.count(p, m.Value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if partEach {
 		values = rawjson.Elements(m.Value)
 	}
 	names := []pair{{name: m.Name}}
@@ -79,7 +99,7 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 			return nil, err
 		}
 		for _, field := range names {
-			parts = append(parts, part{name: field.name, content: []byte(field.value)})
+			parts = append(parts, part{name: field.name, content: rawjson.ShareBytes(field.value)})
 		}
 	default:
 		for _, v := range values {
@@ -87,13 +107,19 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 			if v.Kind() == '{' || v.Kind() == '[' || isJSON(contentType) {
 				text, contentType = compact(v), cmp.Or(contentType, JSON)
 			}
-			parts = append(parts, part{name: m.Name, contentType: contentType, content: []byte(text)})
+			parts = append(parts, part{name: m.Name, contentType: contentType, content: rawjson.ShareBytes(text)})
 		}
+	}
+	if partEach {
+		names = slices.Repeat(names, max(len(parts), 1))
+	}
+	if err := d.admit(BodyArgument+"."+m.Name, "form", own, names); err != nil {
+		return nil, err
 	}
 	if slices.ContainsFunc(names, func(p pair) bool { return unquotable(p.name) }) {
 		return nil, errors.New("a field's name cannot hold a quote, a backslash or a control character")
 	}
-	return parts, d.admit(BodyArgument+"."+m.Name, "form", own, names)
+	return parts, nil
 }
 
 // unquotable reports whether servers could differ on where a name in a part's header ends.
@@ -103,8 +129,16 @@ func unquotable(name string) bool {
 
 // readFile reads an argument that FileSchema describes.
 func readFile(v jsontext.Value) (file part, err error) {
-	given := rawjson.Fields(v)
-	file = part{filename: given.Text("filename"), contentType: given.Text("content_type"), content: []byte(given.Text("text"))}
+	var given rawjson.Object
+	for name, value := range rawjson.Checked(v).Members() {
+		if slices.Contains([]string{"text", "base64", "filename", "content_type"}, name) {
+			given = append(given, rawjson.Member{Name: name, Value: value.Raw()})
+		}
+	}
+	file = part{filename: given.Text("filename"), contentType: given.Text("content_type")}
+	if text := given.Get("text"); text.Kind() == '"' {
+		file.content = rawjson.ShareBytes(plain(text))
+	}
 	if (given.Get("text") == nil) == (given.Get("base64") == nil) {
 		return file, errors.New("a file is an object with either text or base64")
 	}

@@ -1,14 +1,10 @@
 package schema
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-
-	"gatehouse/internal/rawjson"
 )
 
 // Default returns the schema's default for the argument at path. Lists on the way are stepped
@@ -96,51 +92,4 @@ func itemsOf(s *jsonschema.Schema) *jsonschema.Schema {
 		return items
 	}
 	return s.Items2020
-}
-
-// WithDefaults returns arguments with each default that the schema gives them added to
-// its object, at any depth. It makes no object that is not there, and takes nothing from
-// alternatives, since it cannot know which one the downstream takes.
-func (v *Validator) WithDefaults(args jsontext.Value) jsontext.Value {
-	return withDefaults(args, closure([]*jsonschema.Schema{v.compiled}, included))
-}
-
-func withDefaults(value jsontext.Value, schemas []*jsonschema.Schema) jsontext.Value {
-	if len(schemas) == 0 || value.Kind() != '{' && value.Kind() != '[' {
-		return value
-	}
-	if value.Kind() == '[' {
-		items := closure(within(schemas, itemsOf), included)
-		elements := rawjson.Elements(value)
-		for i := range elements {
-			elements[i] = withDefaults(elements[i], items)
-		}
-		return rawjson.Array(elements...)
-	}
-	property := func(name string) []*jsonschema.Schema {
-		return closure(within(schemas, func(s *jsonschema.Schema) *jsonschema.Schema { return s.Properties[name] }), included)
-	}
-	members := rawjson.Fields(value)
-	for i, m := range members {
-		members[i] = rawjson.Member{Name: m.Name, Value: withDefaults(m.Value, property(m.Name))}
-	}
-	for _, s := range schemas {
-		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			if fallback := firstDefault(property(name)); fallback != nil && members.Get(name) == nil {
-				members = append(members, rawjson.Member{Name: name, Value: fallback})
-			}
-		}
-	}
-	return members.JSON()
-}
-
-// firstDefault returns nil if no schema has a default other than null.
-func firstDefault(schemas []*jsonschema.Schema) jsontext.Value {
-	for _, s := range schemas {
-		if s.Default != nil && *s.Default != nil {
-			text, _ := rawjson.Canonical(*s.Default) // it was decoded from JSON
-			return text
-		}
-	}
-	return nil
 }

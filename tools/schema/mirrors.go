@@ -27,7 +27,7 @@ func Mirrors(s jsontext.Value) ([]wire.Mirror, error) {
 		return nil, err
 	}
 	annotated := 0
-	visit(s, func(o rawjson.Object) {
+	eachSchema(s, func(o rawjson.Object) {
 		if o.Get(mirrorKeyword) != nil {
 			annotated++
 		}

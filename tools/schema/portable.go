@@ -67,7 +67,7 @@ func flatten(s jsontext.Value) jsontext.Value {
 func Aliases(s jsontext.Value) map[string]string {
 	taken := map[string]bool{}
 	var refused []string
-	visit(s, func(o rawjson.Object) {
+	eachSchema(s, func(o rawjson.Object) {
 		for _, p := range o.Object("properties") {
 			if !taken[p.Name] && (p.Name == "" || len(p.Name) > 64 || strings.ContainsFunc(p.Name, refusedInName)) {
 				refused = append(refused, p.Name)
@@ -121,70 +121,6 @@ func rename(o rawjson.Object, aliases map[string]string) rawjson.Object {
 		o = o.With("$ref", rawjson.String(strings.Join(steps, "/")))
 	}
 	return o
-}
-
-// Restore gives arguments back the property names of s, where they use the
-// aliases. Values are not touched, nor keys that s does not describe.
-func Restore(args, s jsontext.Value, aliases map[string]string) jsontext.Value {
-	if len(aliases) == 0 {
-		return args
-	}
-	r := restorer{document: document{root: s}, sources: map[string]string{}}
-	for name, alias := range aliases {
-		r.sources[alias] = name
-	}
-	return r.restore(args, r.alternatives(s))
-}
-
-type restorer struct {
-	document
-	sources map[string]string
-}
-
-func (r *restorer) restore(v jsontext.Value, schemas []rawjson.Object) jsontext.Value {
-	if len(schemas) == 0 {
-		return v
-	}
-	if list := rawjson.Elements(v); list != nil {
-		items := r.within(schemas, func(s rawjson.Object) jsontext.Value { return s.Get("items") })
-		for i := range list {
-			list[i] = r.restore(list[i], items)
-		}
-		return rawjson.Array(list...)
-	}
-	o := rawjson.Fields(v)
-	if o == nil {
-		return v
-	}
-	for i, m := range o {
-		if source, ok := r.sources[m.Name]; ok && slices.ContainsFunc(schemas, func(s rawjson.Object) bool {
-			return s.Object("properties").Get(source) != nil
-		}) {
-			o[i].Name = source
-		}
-		if kind := m.Value.Kind(); kind == '{' || kind == '[' {
-			o[i].Value = r.restore(m.Value, r.within(schemas, func(s rawjson.Object) jsontext.Value {
-				if property := s.Object("properties").Get(o[i].Name); property != nil {
-					return property
-				}
-				return s.Get("additionalProperties")
-			}))
-		}
-	}
-	return o.JSON()
-}
-
-// within returns the distinct schemas that apply one step further in.
-func (r *restorer) within(schemas []rawjson.Object, next func(rawjson.Object) jsontext.Value) []rawjson.Object {
-	var inner []rawjson.Object
-	seen := map[string]bool{}
-	for _, s := range schemas {
-		if v := next(s); v != nil && !seen[string(v)] {
-			seen[string(v)] = true
-			inner = append(inner, r.alternatives(v)...)
-		}
-	}
-	return inner
 }
 
 // Wordless returns s without its prose.

@@ -19,11 +19,11 @@ func validate(t *testing.T, s, args string) error {
 	if err != nil {
 		t.Fatalf("%s: %v", mended, err)
 	}
-	decoded, err := rawjson.Decode([]byte(args), 16)
+	parsed, err := rawjson.Parse([]byte(args), 16)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return v.Validate(decoded)
+	return v.Validate(parsed)
 }
 
 func TestValidate(t *testing.T) {
@@ -85,7 +85,7 @@ func TestWithDefaults(t *testing.T) {
 		`{}`: `{"self":{},"dry":true}`,
 		`{"dry":null,"self":null,"rows":[{},{"n":2},7],"one":{}}`: `{"dry":null,"self":null,"rows":[{"n":1.50},{"n":2},7],"one":{}}`,
 	} {
-		if got := v.WithDefaults([]byte(given)); string(got) != want {
+		if got, _ := v.WithDefaults(rawjson.Checked([]byte(given))); string(got) != want {
 			t.Errorf("%s becomes %s, want %s", given, got, want)
 		}
 	}
@@ -122,7 +122,7 @@ func TestRestoreFollowsTheSchema(t *testing.T) {
 		"$defs":{"row":{"properties":{"+1":{}}}}}`)
 	aliases := schema.Aliases(s)
 	args := fmt.Sprintf(`{"top":1.0,%q:2,"a_b":3,"free":{"top":4},"rows":[{"1":9007199254740993}]}`, aliases["a b"])
-	if got, want := schema.Restore([]byte(args), s, aliases), `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`; string(got) != want {
+	if got, want := schema.Restore(rawjson.Checked([]byte(args)), s, aliases), `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

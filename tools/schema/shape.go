@@ -1,10 +1,14 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"gatehouse/internal/rawjson"
 )
 
 // A Shape is what a schema says of one value, through all that it refers to or offers as
@@ -13,12 +17,15 @@ import (
 type Shape struct {
 	// roots are the schemas that were named for the value, and all adds what those lead to.
 	roots, all []*jsonschema.Schema
+	validator  *Validator
 }
 
 // Shape returns the shape of the arguments as a whole.
-func (v *Validator) Shape() Shape { return shapeOf([]*jsonschema.Schema{v.compiled}) }
+func (v *Validator) Shape() Shape { return v.shapeOf([]*jsonschema.Schema{v.compiled}) }
 
-func shapeOf(roots []*jsonschema.Schema) Shape { return Shape{roots, closure(roots, alternatives)} }
+func (v *Validator) shapeOf(roots []*jsonschema.Schema) Shape {
+	return Shape{roots, closure(roots, alternatives), v}
+}
 
 // closure returns the schemas and all that next leads to from them, each once and none nil.
 func closure(schemas []*jsonschema.Schema, next func(*jsonschema.Schema) []*jsonschema.Schema) (all []*jsonschema.Schema) {
@@ -43,7 +50,7 @@ func within(schemas []*jsonschema.Schema, step func(*jsonschema.Schema) *jsonsch
 
 // Property returns the shape of an object's member.
 func (s Shape) Property(name string) Shape {
-	return shapeOf(within(s.all, func(one *jsonschema.Schema) *jsonschema.Schema {
+	return s.validator.shapeOf(within(s.all, func(one *jsonschema.Schema) *jsonschema.Schema {
 		if declared := one.Properties[name]; declared != nil {
 			return declared
 		}
@@ -53,7 +60,7 @@ func (s Shape) Property(name string) Shape {
 }
 
 // Items returns the shape of a list's items.
-func (s Shape) Items() Shape { return shapeOf(within(s.all, itemsOf)) }
+func (s Shape) Items() Shape { return s.validator.shapeOf(within(s.all, itemsOf)) }
 
 // Names reports whether the shape lists a property of this name.
 func (s Shape) Names(property string) bool {
@@ -73,9 +80,38 @@ func (s Shape) Open() bool {
 	})
 }
 
-// Accepts reports whether a decoded value fits any of the schemas that were named for it.
+// Accepts reports whether a value fits any of the schemas that were named for it. The value is
+// a rawjson.Node, or a decoded one that may hold some. Any other fits only a schema that takes everything.
 func (s Shape) Accepts(value any) bool {
-	return len(s.roots) == 0 || slices.ContainsFunc(s.roots, func(one *jsonschema.Schema) bool { return one.Validate(value) == nil })
+	if len(s.roots) == 0 {
+		return true
+	}
+	node := nodeOf(value)
+	return slices.ContainsFunc(s.roots, func(one *jsonschema.Schema) bool {
+		if !node.Exists() {
+			return one.Bool != nil && *one.Bool
+		}
+		return s.validator.fits(one, node)
+	})
+}
+
+// nodeOf writes out a decoded value. It returns the zero Node for what is no JSON.
+func nodeOf(value any) rawjson.Node {
+	switch value := value.(type) {
+	case rawjson.Node:
+		return value
+	case string:
+		return rawjson.Checked(rawjson.String(value))
+	case nil, bool, json.Number, []any, map[string]any:
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		if encoder.Encode(value) == nil {
+			node, _ := rawjson.Parse(text.Bytes(), math.MaxInt)
+			return node
+		}
+	}
+	return rawjson.Node{}
 }
 
 // A Kinds is a set of JSON's types, without null. An integer counts as a number.

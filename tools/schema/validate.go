@@ -4,17 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
+	"sync"
 
-	"github.com/dlclark/regexp2"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"gatehouse/internal/rawjson"
 )
@@ -64,8 +58,26 @@ func hasType(o rawjson.Object, name string) bool {
 		slices.ContainsFunc(rawjson.Elements(o.Get("type")), func(v jsontext.Value) bool { return rawjson.Text(v) == name })
 }
 
-// A Validator checks decoded arguments. It is safe for concurrent use.
-type Validator struct{ compiled *jsonschema.Schema }
+// A Validator checks arguments. The library compiles the schema, and an evaluation applies that to
+// the arguments' text, since the library's own needs them as a tree. It is safe for concurrent use.
+type Validator struct {
+	compiled *jsonschema.Schema
+	// prepared holds what has been worked out from parts of the schema.
+	prepared sync.Map
+}
+
+// A preparedKey is a part of the schema, and the type of what is made of it.
+type preparedKey[P, T any] struct{ part *P }
+
+// prepare returns what build makes of a part of the schema, and calls it only on first use.
+func prepare[P, T any](v *Validator, part *P, build func(*P) T) T {
+	key := preparedKey[P, T]{part}
+	made, known := v.prepared.Load(key)
+	if !known {
+		made, _ = v.prepared.LoadOrStore(key, build(part))
+	}
+	return made.(T)
+}
 
 // Compile prepares a schema for validating. One that names no dialect is 2020-12,
 // as MCP says, or failing that draft 7, which most servers were written for.
@@ -89,24 +101,7 @@ func newValidator(s jsontext.Value, formats bool) (*Validator, error) {
 			return nil, err
 		}
 	}
-	spareCopies(compiled, map[*jsonschema.Schema]bool{})
-	return &Validator{compiled}, nil
-}
-
-// spareCopies marks as draft 6 the schemas of plain strings, for which the drafts agree.
-// Under any later one the validator copies each string, in case it has content to decode.
-func spareCopies(s *jsonschema.Schema, seen map[*jsonschema.Schema]bool) {
-	if s == nil || seen[s] || !strings.HasPrefix(s.Location, address) {
-		return
-	}
-	seen[s] = true
-	if s.Types != nil && slices.Equal(s.Types.ToStrings(), []string{"string"}) &&
-		s.ContentEncoding == nil && s.ContentMediaType == nil && s.Ref == nil && s.DynamicRef == nil && s.RecursiveRef == nil {
-		s.DraftVersion = 6
-	}
-	for _, next := range slices.AppendSeq(append(alternatives(s), itemsOf(s)), maps.Values(s.Properties)) {
-		spareCopies(next, seen)
-	}
+	return &Validator{compiled: compiled}, nil
 }
 
 // alternatives are the other schemas that may describe the same value as s.
@@ -131,63 +126,26 @@ func compile(doc any, dialect *jsonschema.Draft, formats bool) (*jsonschema.Sche
 	return c.Compile(address)
 }
 
-// Validate says what is wrong with the arguments, place by place.
-func (v *Validator) Validate(args any) error {
-	if err := v.compiled.Validate(args); err != nil {
-		return describe(err)
+// Validate names the first few faults of a value. Its time and memory are in step with the value's size.
+func (v *Validator) Validate(value rawjson.Node) error {
+	e := v.newEvaluation(value, true)
+	defer e.release()
+	valid := e.descend(v.compiled, value)
+	switch {
+	case e.abandoned != nil:
+		return e.abandoned
+	case valid:
+		return nil
 	}
-	return nil
+	return summarise(e.faults)
 }
 
-// describe lists the first few leaves of a validation error.
-func describe(err error) error {
-	const most = 5
-	failed, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
-	}
-	english := message.NewPrinter(language.English)
-	var lines []string
-	for queue := []*jsonschema.ValidationError{failed}; len(queue) > 0 && len(lines) < most; queue = queue[1:] {
-		e := queue[0]
-		if queue = append(queue, e.Causes...); len(e.Causes) > 0 {
-			continue
-		}
-		line := e.ErrorKind.LocalizedString(english)
-		if len(e.InstanceLocation) > 0 {
-			line = strings.Join(e.InstanceLocation, ".") + ": " + line
-		}
-		if line = rawjson.Cut(line, 400); !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	slices.Sort(lines)
-	return errors.New(strings.Join(lines, "; "))
-}
+var errTooCostly = errors.New("they take too long to check against the schema; send less at once")
 
-// ValidPattern reports whether a schema with this pattern would compile.
-func ValidPattern(pattern string) bool {
-	_, err := compilePattern(pattern)
-	return err == nil
-}
-
-// compilePattern prefers RE2, which runs in linear time. Schemas are written for
-// JavaScript, so those with look-arounds get a backtracking engine with a deadline.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if linear, err := regexp.Compile(pattern); err == nil {
-		return linear, nil
-	}
-	re, err := regexp2.Compile(pattern, regexp2.ECMAScript|regexp2.Unicode)
-	if err != nil {
-		return nil, err
-	}
-	re.MatchTimeout = 250 * time.Millisecond
-	return backtracking{re}, nil
-}
-
-type backtracking struct{ *regexp2.Regexp }
-
-func (b backtracking) MatchString(s string) bool {
-	matched, err := b.Regexp.MatchString(s)
-	return matched && err == nil
+// fits is Validate for a part of the schema, where the reasons do not matter. A value that is too costly to
+// check may fit, and the answer is then yes, so that it is not ruled out as a reading of a request.
+func (v *Validator) fits(s *jsonschema.Schema, value rawjson.Node) bool {
+	e := v.newEvaluation(value, false)
+	defer e.release()
+	return e.descend(s, value) || e.abandoned != nil
 }

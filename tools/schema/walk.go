@@ -69,8 +69,8 @@ func rewriteMap(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsont
 	return s
 }
 
-// visit calls f on every schema object within s.
-func visit(s jsontext.Value, f func(rawjson.Object)) {
+// eachSchema calls f on every schema object within s.
+func eachSchema(s jsontext.Value, f func(rawjson.Object)) {
 	rewrite(s, func(o rawjson.Object) rawjson.Object { f(o); return nil })
 }
 
@@ -127,7 +127,7 @@ func (d *document) anchor(name string) jsontext.Value {
 	}
 	if d.anchors == nil {
 		d.anchors = map[string]jsontext.Value{}
-		visit(d.root, func(o rawjson.Object) {
+		eachSchema(d.root, func(o rawjson.Object) {
 			for _, key := range []string{o.Text("$id"), "#" + o.Text("$anchor"), "#" + o.Text("$dynamicAnchor")} {
 				if key != "" && key != "#" {
 					d.anchors[key] = o.JSON()
