@@ -1,0 +1,34 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"os/exec"
+	"slices"
+)
+
+// grants records what a running program is kept from, on a system whose rules go by path.
+type grants struct{ *protection }
+
+// fitTest returns a function that reports whether a program is kept from all that is protected now.
+func fitTest(now *protection) func(*grants) bool {
+	return func(g *grants) bool {
+		readable := func(path string) bool {
+			return !slices.ContainsFunc(g.secret, func(folder string) bool { return within(folder, path) })
+		}
+		writable := func(path string) bool { return !g.covers(path) }
+		return !slices.ContainsFunc(now.secret, readable) && !slices.ContainsFunc(now.unchangeable(), writable)
+	}
+}
+
+// missesNewEntry is never so where rules go by path.
+func (*grants) missesNewEntry(_, _ string) bool { return false }
+
+// waitFor waits for cmd, and then calls ended.
+func waitFor(cmd *exec.Cmd, ended func()) error {
+	defer ended()
+	return cmd.Wait()
+}
+
+// runLauncher has nothing to do, since only Linux needs a launcher.
+func runLauncher() {}
