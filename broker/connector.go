@@ -75,7 +75,9 @@ func (b *Broker) newConnector(p *setup, written *manifest.Connector, imported *t
 	c.address, c.target = addressOf(c.Connector)
 	c.source = b.key.Digest("connector source", sourceFields(written))
 	c.destination = b.key.Digest("connector destination", rawjson.Marshal([]any{c.source, c.Auth, written.Headers, c.target}))
-	c.settings = b.key.Digest("connector settings", rawjson.Marshal([]any{c.destination, written.Auth, written.Shared, written.Pin, written.PublicOnly, p.EgressAllow}))
+	c.settings = b.key.Digest("connector settings", rawjson.Marshal([]any{
+		c.destination, written.Auth, written.Shared, written.Pin, written.PublicOnly, p.EgressAllow, written.Sandbox,
+	}))
 	c.specSettings = b.key.Digest("spec settings", rawjson.Marshal([]any{c.source, written.Auth, written.Headers, written.Pin, written.PublicOnly, p.EgressAllow}))
 	if written.Auth == nil && !learned.NeedsAccount() || written.Auth != nil && written.Auth.Type == "none" {
 		c.implicit = account.Implicit(c.scope(""), c.address)

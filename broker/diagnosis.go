@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"gatehouse/internal/sandbox"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 )
@@ -22,6 +23,8 @@ type Diagnosis struct {
 	ApproverProblems []string `json:"approver_problems"`
 	// Connectors holds the slug of every enabled connector, whether or not the admin is granted it.
 	Connectors []string `json:"connectors"`
+	// Sandbox says whether the stdio servers among them have one.
+	Sandbox SandboxReport `json:"sandbox"`
 }
 
 // Diagnose holds a project against its manifest's file and the people who can sign in. It is for admins.
@@ -34,6 +37,7 @@ func (b *Broker) Diagnose(
 	}
 	d := Diagnosis{ManifestProblem: b.manifestProblem(ctx, p)}
 	p = b.project(p.Project)
+	d.Sandbox = ReportSandbox(p.Manifest, sandbox.Supported())
 	for _, hold := range p.Rules.NamedHolds() {
 		if problem := approverProblem(hold, people); problem != "" {
 			d.ApproverProblems = append(d.ApproverProblems, problem)

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -36,6 +38,12 @@ func (f *sourceFiles) note(path string) {
 	if _, known := f.stamps[path]; !known {
 		f.stamps[path] = stampOf(path)
 	}
+}
+
+func (f *sourceFiles) paths() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Keys(f.stamps))
 }
 
 // changed reports whether any of them has changed since it was noted or last looked at.

@@ -202,6 +202,7 @@ func TestSchemaHasEachKeyAndWordWhereTheLoaderDoes(t *testing.T) {
 		"guardrail": {"guardrails: [{KEY}]"}, "test": {"tests: [{KEY}]"}, "receiver": {"notify: [{type: webhook, KEY}]"},
 		"account": each(connector, "accounts: [{KEY}]"), "oauth": each(connector, "auth: {oauth: {KEY}}"),
 		"policy_sets": each(connector, "policy_sets: {a: {KEY}}"), "route": {"connectors: [{provider: http, routes: [{KEY}]}]"},
+		"sandbox": {"connectors: [{provider: mcp, transport: stdio, sandbox: {KEY}}]"},
 		"auth": append(each(connector, each("auth: {type: %s, KEY}", "bearer", "oauth1", "hmac", "aws_sigv4")...),
 			"connectors: [{provider: mcp, transport: stdio, auth: {names: [A], KEY}}]"),
 		"connector": each("connectors: [{provider: %s, KEY}]", "mcp", "mcp, transport: stdio", "openapi", "postman", "graphql", "http", "composio", "pipedream"),

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/sandbox"
 )
 
 // ends waits until the processes are gone. One that only waits to be reaped counts as gone.
@@ -128,7 +129,11 @@ func TestStdioConnectorIsRefusedTheDataFolder(t *testing.T) {
 	given := func(arg string) string {
 		return "connectors: [{slug: files, provider: mcp, transport: stdio, command: 'true', args: ['" + arg + "']}]"
 	}
-	for _, arg := range []string{g.Data, filepath.Dir(g.Data), "..", "link", "--root=" + g.Data} {
+	args := []string{"link", "--root=" + g.Data, g.Data}
+	if sandbox.Supported().Missing != "" {
+		args = append(args, filepath.Dir(g.Data), "..")
+	}
+	for _, arg := range args {
 		harness.Contains(t, g.TryReload(given(arg)), "could read Gatehouse's key", "--data")
 	}
 	g.Stop()

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"gatehouse/internal/seal"
@@ -66,7 +65,7 @@ func (b *Book) Outdated(m *manifest.Manifest, c *manifest.Connector, declared []
 		if d.SecretFile == "" {
 			continue
 		}
-		if info, err := os.Stat(secretPath(m, d)); err == nil && !info.Mode().IsRegular() {
+		if info, err := os.Stat(manifest.PathFrom(m.Dir, d.SecretFile)); err == nil && !info.Mode().IsRegular() {
 			continue // a pipe can be read only once
 		}
 		if secret, _ := declaredSecret(m, c, d); b.revisionOf(secret) != declared[i].Revision {
@@ -80,18 +79,11 @@ func (b *Book) revisionOf(s Secret) string {
 	return b.key.Digest("account revision", []byte(s.Value), []byte(s.ClientID))[:16]
 }
 
-func secretPath(m *manifest.Manifest, d manifest.DeclaredAccount) string {
-	if filepath.IsAbs(d.SecretFile) {
-		return d.SecretFile
-	}
-	return filepath.Join(m.Dir, d.SecretFile)
-}
-
 func declaredSecret(m *manifest.Manifest, c *manifest.Connector, d manifest.DeclaredAccount) (Secret, error) {
 	if d.SecretFile == "" {
 		return parseDeclared(c, d, os.Getenv(d.SecretEnv))
 	}
-	content, err := os.ReadFile(secretPath(m, d))
+	content, err := os.ReadFile(manifest.PathFrom(m.Dir, d.SecretFile))
 	if err != nil {
 		return Secret{}, fmt.Errorf("its secret_file cannot be read: %w", err)
 	}

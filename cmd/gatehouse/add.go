@@ -109,7 +109,7 @@ func (a *adder) add(m *manifest.Manifest, what string) error {
 }
 
 func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {
-	prober, done := newProber()
+	prober, done := newProber(m, *a.importer.remote.data)
 	defer done()
 	if _, ok := prober.Providers[a.choices.Provider].(*hosted.Provider); ok {
 		if err := checkOutbound(); err != nil {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"gatehouse/broker"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
@@ -18,8 +16,9 @@ import (
 // listPatience is how long `check` waits for all the connectors together.
 const listPatience = 10 * time.Second
 
-// liveActions asks the connectors themselves, with no server. It returns each one's actions, or why it has none.
-func liveActions(cmd *cobra.Command, m *manifest.Manifest) (map[string]broker.Stock, map[string]error) {
+// liveActions asks the connectors of m themselves, with no server. It returns each one's actions, or why it has none.
+// Whole is the manifest that m is a part of, all of whose files a stdio server is kept from.
+func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]broker.Stock, map[string]error) {
 	if err := checkOutbound(); err != nil {
 		unreached := map[string]error{}
 		for _, c := range m.Connectors {
@@ -29,9 +28,9 @@ func liveActions(cmd *cobra.Command, m *manifest.Manifest) (map[string]broker.St
 		}
 		return nil, unreached
 	}
-	prober, done := newProber()
+	prober, done := newProber(whole, *server.data)
 	defer done()
-	ctx, cancel := context.WithTimeoutCause(cmd.Context(), listPatience, fmt.Errorf("it did not answer within %v", listPatience))
+	ctx, cancel := context.WithTimeoutCause(server.cmd.Context(), listPatience, fmt.Errorf("it did not answer within %v", listPatience))
 	defer cancel()
 	return broker.Probe(ctx, m, prober.Providers, prober.Guard)
 }
@@ -61,7 +60,7 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 	if n := len(m.Connectors) - len(rest.Connectors); n > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("the actions and accounts of %s are those of the server at %s", counted(n, "connector"), server.via.URL))
 	}
-	listed, unreached := liveActions(server.cmd, &rest)
+	listed, unreached := liveActions(server, m, &rest)
 	for slug, stock := range listed {
 		known := s.known[slug]
 		if known.Actions = lintActions(stock); !known.AllAccounts {

@@ -68,6 +68,7 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 			"The last good manifest is still in force. Fix the file and save it; `gatehouse check` lists its mistakes."}
 	}
 	checks = append(checks, manifest)
+	checks = append(checks, diagnoseSandbox(project, d.Sandbox)...)
 	for _, problem := range d.ApproverProblems {
 		approvers := diagnosis{"approvers of " + project, checkFailed, problem,
 			"Invite, enable or confirm them (`gatehouse users ls` shows who is what), or name others in the manifest."}

@@ -21,6 +21,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/fleet"
+	"gatehouse/internal/sandbox"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
@@ -59,6 +60,7 @@ type gateway struct {
 	audit       *audit.Log
 	fleet       *fleet.Fleet
 	mcp         *mcp.Provider
+	sandbox     serverSandbox
 	metrics     *prometheus.Registry
 	failed      chan error
 	// closers undo the start, last first.
@@ -66,10 +68,11 @@ type gateway struct {
 }
 
 // newProviders returns the providers that are built in, by their name in the manifest.
-func newProviders(s settings) map[string]tools.Provider {
+func newProviders(s settings, box *sandbox.Sandbox) map[string]tools.Provider {
 	newMCP := func() tools.Provider {
 		return mcp.New(mcp.Options{
-			Version: version(), Idle: s.Idle, MaxProcesses: s.MaxProcesses, MaxCallerProcesses: s.MaxCallerProcesses, Log: s.Log,
+			Version: version(), Idle: s.Idle, MaxProcesses: s.MaxProcesses, MaxCallerProcesses: s.MaxCallerProcesses,
+			Sandbox: box, Log: s.Log,
 		})
 	}
 	return map[string]tools.Provider{
@@ -176,7 +179,8 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 		return err
 	}
 	g.onClose(g.Auth.Close)
-	providers := newProviders(s)
+	g.openSandbox()
+	providers := newProviders(s, g.sandbox.Sandbox)
 	g.mcp = providers["mcp"].(*mcp.Provider)
 	g.Broker, err = broker.New(ctx, g.store, g.key, g.audit, broker.Options{
 		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gatehouse/internal/sandbox"
 	"gatehouse/internal/visible"
 )
 
@@ -27,7 +28,10 @@ func version() string {
 	return cmp.Or(stamped, "dev")
 }
 
-func main() { os.Exit(run()) }
+func main() {
+	sandbox.RunHelper()
+	os.Exit(run())
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

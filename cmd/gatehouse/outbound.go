@@ -12,17 +12,20 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/internal/egress"
+	"gatehouse/policy/manifest"
 )
 
 func newGuard() *egress.Guard { return egress.New(egress.Options{Proxy: http.ProxyFromEnvironment}) }
 
-// newProber reaches connectors with no server, until done is called.
-func newProber() (_ broker.Prober, done func()) {
-	providers := newProviders(defaultSettings())
+// newProber reaches a manifest's connectors with no server, until done is called.
+func newProber(m *manifest.Manifest, dataFlag string) (_ broker.Prober, done func()) {
+	box := commandSandbox(m, dataFlag)
+	providers := newProviders(defaultSettings(), box)
 	return broker.Prober{Providers: providers, Guard: newGuard(), MaxSpec: broker.DefaultMaxSpec}, func() {
 		for _, p := range providers {
 			p.Close()
 		}
+		box.Close()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"gatehouse/internal/sandbox"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools/mcp"
 )
@@ -26,6 +27,8 @@ func (g *gateway) load(ctx context.Context, manifests ...*manifest.Manifest) err
 	if err := g.Auth.CheckAgentTokens(append(staying, manifests...)); err != nil {
 		return err
 	}
+	done := g.protectWhileLoading(manifests)
+	defer done()
 	if err := g.Broker.Load(ctx, manifests...); err != nil {
 		return err
 	}
@@ -45,15 +48,17 @@ func keepsClearOf(m *manifest.Manifest, dataDir string) error {
 	return nil
 }
 
-// clearOf refuses a stdio connector that is given a folder from which it could read the key.
+// clearOf refuses a stdio connector that is given the data folder, or a part of it.
+// Where the system has no sandbox, it refuses a folder above that too.
 func clearOf(c *manifest.Connector, manifestDir, dataDir string) error {
 	if actual, err := filepath.EvalSymlinks(dataDir); err == nil {
 		dataDir = actual
 	} else if !errors.Is(err, fs.ErrNotExist) { // an import may come before the first start
 		return err
 	}
+	noSandbox := sandbox.Supported().Missing != ""
 	for _, folder := range mcp.Folders(c, manifestDir) {
-		if c.Enabled && (mcp.Within(folder, dataDir) || mcp.Within(dataDir, folder)) {
+		if c.Enabled && (mcp.Within(dataDir, folder) || noSandbox && mcp.Within(folder, dataDir)) {
 			return fmt.Errorf("the connector %s is given the folder %s, from which it could read Gatehouse's key and store in %s: "+
 				"give it a narrower folder, or move the data with --data", c.Slug, folder, dataDir)
 		}

@@ -17,13 +17,17 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"gatehouse/internal/demo"
+	"gatehouse/internal/sandbox"
 )
 
 // quickExit spares each run the second that the race detector sleeps at exit.
 const quickExit = "atexit_sleep_ms=0"
 
 // TestMain puts this program on the PATH as gatehouse.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"gatehouse": main}) }
+func TestMain(m *testing.M) {
+	sandbox.RunHelper()
+	testscript.Main(m, map[string]func(){"gatehouse": main})
+}
 
 // TestCommands runs the scripts in testdata. Each has a help desk at $DESK that
 // takes the token desk-secret, and at $GROWING a server that `grow NAME` gives a new read.

@@ -53,6 +53,8 @@ type Connector struct {
 	URL, Transport, Command, Cwd string
 	Args                         []string
 	Env                          map[string]string
+	// Sandbox is nil where a stdio server has the default one.
+	Sandbox *Sandbox
 	// Spec is a URL or a path as written; a relative path starts at Manifest.Dir.
 	Spec, BaseURL, Endpoint, App string
 	Routes                       []Route

@@ -65,7 +65,7 @@ func hostedApp(c *Connector, f *fields) {
 func mcpServer(c *Connector, f *fields) {
 	c.Transport = cmp.Or(enum(f.get("transport"), "http", "sse", "stdio"), "http")
 	if c.Transport != "stdio" {
-		for _, key := range []string{"command", "args", "env", "cwd"} {
+		for _, key := range []string{"command", "args", "env", "cwd", "sandbox"} {
 			f.refuse(key, "is only for a local server; add `transport: stdio`, or remove it")
 		}
 		c.URL = webAddress(f.need("url", "https://example.com/mcp"))
@@ -76,6 +76,7 @@ func mcpServer(c *Connector, f *fields) {
 	c.Command = command.text()
 	refuseSecret(command, "", c.Command, envInstead)
 	c.Cwd = f.get("cwd").text()
+	c.Sandbox = sandbox(f.get("sandbox"))
 }
 
 // webAddress never repeats the address in a message, since it may hold a credential.

@@ -7,6 +7,7 @@ import (
 	"gatehouse/auth"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/sandbox"
 	"gatehouse/policy"
 )
 
@@ -22,6 +23,8 @@ type homeView struct {
 	Admin         bool
 	// Broken tells an admin why the manifest as last saved is not in force.
 	Broken error
+	// SandboxProblem tells an admin what this system does not enforce for stdio servers.
+	SandboxProblem string
 	// ToConfirm counts, for an admin, the people who wait to be confirmed.
 	ToConfirm int
 	// Connectors holds those in trouble first, and Reviews those with definitions to accept.
@@ -66,6 +69,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	view.Path, view.Admin = projectPath(m.Project), m.Access.IsAdmin(person)
 	if view.Admin {
 		view.Broken = m.Broken()
+		view.SandboxProblem = broker.ReportSandbox(m, sandbox.Supported()).Problem
 		view.ToConfirm = len(p.auth.AwaitingConfirmation(person, m.Project))
 	}
 	view.MCPURL, view.Clients = p.auth.MCPURL(), clientSetups(p.auth.MCPURL())

@@ -48,7 +48,7 @@ func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	}
 	err = p.use(ctx, t, d, func(s *session) (err error) {
 		result, err = s.invoke(ctx, call)
-		return err
+		return s.explainDenial(call, result, err)
 	})
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == sdk.CodeHeaderMismatch {
 		t.Changed() // the tool's x-mcp-header annotations are no longer the ones we have

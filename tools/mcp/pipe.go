@@ -8,6 +8,7 @@ import (
 
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/sandbox"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
@@ -26,6 +27,8 @@ type pipeLink struct {
 	meter *memory.Meter
 	// exited is closed when the process behind the link is gone. It is nil where there is none.
 	exited chan struct{}
+	// sandboxed is that process, or nil.
+	sandboxed *sandbox.Process
 
 	mu      sync.Mutex
 	waiting map[string]chan outcome // by id

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/sandbox"
 	"gatehouse/tools"
 )
 
@@ -23,6 +24,8 @@ type Options struct {
 	Version string
 	// Idle is how long an unused session or process is kept. Zero means 15 minutes.
 	Idle time.Duration
+	// Sandbox starts the stdio servers, and is closed after the Provider. Nil means that they have none.
+	Sandbox *sandbox.Sandbox
 	// MaxProcesses bounds the stdio servers that run at once. Zero means DefaultMaxProcesses.
 	MaxProcesses int
 	// MaxCallerProcesses bounds those of one caller. Zero means a quarter of MaxProcesses.
@@ -69,6 +72,9 @@ func New(opts Options) *Provider {
 		opts.Idle = 15 * time.Minute
 	}
 	forCalls, forListings := processLimits(opts)
+	if opts.Sandbox == nil {
+		opts.Sandbox = sandbox.None()
+	}
 	p := &Provider{
 		opts:       opts,
 		clientInfo: rawjson.Marshal(map[string]string{"name": "gatehouse", "version": opts.Version}),

@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +33,8 @@ type process struct {
 	// complaints holds the last lines of standard error.
 	complaintsMu sync.Mutex
 	complaints   []string
+	// denial is the last line of it that sounds like a refusal by the sandbox. A stack trace often follows such a line.
+	denial string
 }
 
 func startProcess(ctx context.Context, s *session) (link, error) {
@@ -54,7 +56,6 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 	}
 	p.cmd = exec.Command(c.Command, args...)
 	p.cmd.Dir, p.cmd.Env = c.WorkDir(s.target.Dir), environment(c, secrets)
-	ownGroup(p.cmd)
 	stdin, err := p.cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -64,8 +65,10 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 	p.cmd.Stdout, p.cmd.Stderr = outEnd, errEnd
 	// A child of the process may keep its output open after it has died.
 	p.cmd.WaitDelay = stopPatience
-	if err := p.cmd.Start(); err != nil {
-		return nil, fmt.Errorf("its command could not be started (%w); install it, or mend `command` at %s", err, c.Place)
+	p.sandboxed, err = s.startSandboxed(p.cmd)
+	if err != nil {
+		_ = stdin.Close()
+		return nil, err
 	}
 	p.stdin = stdin
 	go p.reap(outEnd, errEnd)
@@ -94,8 +97,7 @@ func environment(c *manifest.Connector, secrets map[string]string) []string {
 
 // reap waits for the process to die, and then ends its output and whatever it started.
 func (p *process) reap(stdout, stderr io.Closer) {
-	_ = p.cmd.Wait()
-	signalGroup(p.cmd.Process, true)
+	_ = p.sandboxed.Wait()
 	close(p.exited)
 	_, _ = stdout.Close(), stderr.Close()
 }
@@ -125,9 +127,15 @@ func (p *process) attend(stdout io.ReadCloser, stderr io.Reader) {
 	<-heard
 	p.complaintsMu.Lock()
 	defer p.complaintsMu.Unlock()
+	if p.denial != "" && !slices.Contains(p.complaints, p.denial) {
+		p.complaints = slices.Insert(p.complaints, 0, p.denial)
+	}
 	said := ""
 	if len(p.complaints) > 0 {
 		said = ", saying: " + strings.Join(p.complaints, " | ")
+	}
+	if advice := p.sandboxed.Explain(p.denial); advice != "" {
+		said += ". " + strings.TrimSuffix(advice, ".")
 	}
 	p.end(tools.Fail(tools.Dropped, "its process ended (%s)%s", p.cmd.ProcessState, said))
 }
@@ -140,6 +148,9 @@ func (p *process) readComplaints(stderr io.Reader) {
 			p.session.provider.opts.Log.Debug().Str("connector", p.session.target.Connector.Slug).Str("stderr", text).Send()
 			p.complaintsMu.Lock()
 			p.complaints = append(p.complaints[max(len(p.complaints)-kept+1, 0):], text)
+			if p.sandboxed.SoundsDenied(text) {
+				p.denial = text
+			}
 			p.complaintsMu.Unlock()
 		}
 		if err != nil && !errors.Is(err, wire.ErrTooLarge) {
@@ -181,12 +192,12 @@ func (p *process) writeLine(ctx context.Context, m *wire.Message) error {
 // stop ends the process as MCP says: close its input, then ask, then insist.
 func (p *process) stop() {
 	_ = p.stdin.Close()
-	for _, insist := range []bool{false, true} {
+	for _, signal := range []func(){p.sandboxed.Terminate, p.sandboxed.Kill} {
 		select {
 		case <-p.exited:
 			return
 		case <-time.After(stopPatience):
-			signalGroup(p.cmd.Process, insist)
+			signal()
 		}
 	}
 }

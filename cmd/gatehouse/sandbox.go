@@ -1,0 +1,161 @@
+package main
+
+import (
+	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"gatehouse/internal/datadir"
+	"gatehouse/internal/sandbox"
+	"gatehouse/policy/manifest"
+)
+
+// This file works out which paths stdio servers are kept from.
+
+// A serverSandbox is the sandbox of a running gateway.
+type serverSandbox struct {
+	*sandbox.Sandbox
+
+	mu sync.Mutex
+	// loading holds the manifests that are on their way into force.
+	loading []*manifest.Manifest
+}
+
+// openSandbox must come before the broker starts, so that it is closed after the broker's processes have ended.
+func (g *gateway) openSandbox() {
+	own := ownPaths(g.settings)
+	g.sandbox.Sandbox = sandbox.New(func() sandbox.Protected { return g.protectedPaths(own) })
+	g.onClose(g.sandbox.Close)
+}
+
+func (g *gateway) protectedPaths(own sandbox.Protected) sandbox.Protected {
+	// A manifest leaves this list only after it has come into force, so the list is read first.
+	g.sandbox.mu.Lock()
+	loading := slices.Clone(g.sandbox.loading)
+	g.sandbox.mu.Unlock()
+	paths := sandbox.Protected{ReadOnly: g.Broker.SpecFiles()}
+	paths.Add(own)
+	for _, m := range slices.Concat(loading, g.Broker.Projects()) {
+		paths.Add(projectPaths(m))
+	}
+	return paths
+}
+
+// protectWhileLoading protects the files of manifests before they are in force, and retires
+// the servers that could reach them. The caller calls done when the load has ended, in either way.
+func (g *gateway) protectWhileLoading(manifests []*manifest.Manifest) (done func()) {
+	s := &g.sandbox
+	s.mu.Lock()
+	s.loading = append(s.loading, manifests...)
+	s.mu.Unlock()
+	s.Recheck()
+	return func() {
+		s.mu.Lock()
+		s.loading = slices.DeleteFunc(s.loading, func(m *manifest.Manifest) bool { return slices.Contains(manifests, m) })
+		s.mu.Unlock()
+	}
+}
+
+// commandSandbox is for a command that starts a manifest's servers itself.
+// Of the server's settings it knows only the data folder and those in the environment.
+func commandSandbox(m *manifest.Manifest, dataFlag string) *sandbox.Sandbox {
+	data, _ := dataFolder(dataFlag) // with no home there is no default folder to protect
+	paths := ownPaths(settings{Data: data, TLSKey: os.Getenv("GATEHOUSE_TLS_KEY"), Store: os.Getenv("GATEHOUSE_STORE")})
+	paths.Add(projectPaths(m))
+	return sandbox.New(func() sandbox.Protected { return paths })
+}
+
+// ownPaths returns the gateway's files that no manifest names.
+func ownPaths(s settings) sandbox.Protected {
+	secret := append(environmentFiles("."), s.Data, s.TLSKey)
+	// These decide whom the gateway trusts, and who trusts it.
+	readOnly := []string{s.TLSCert, os.Getenv("SSL_CERT_FILE")}
+	if store, err := url.Parse(strings.TrimSpace(s.Store)); err == nil {
+		secret = append(secret, store.Query().Get("key_file"))
+		readOnly = append(readOnly, store.Query().Get("cert_file"), store.Query().Get("ca_file"))
+	}
+	// The whole folder is protected, even before it exists, since a login may be saved while a server runs.
+	if login, err := loginPath(); err == nil {
+		secret = append(secret, filepath.Dir(login))
+	}
+	// The same user may have another gateway there.
+	if usual, err := datadir.Default(); err == nil && exists(usual) {
+		secret = append(secret, usual)
+	}
+	running, _ := os.Executable()
+	// It may have been started by a link, which the next start will follow again.
+	invoked, _ := exec.LookPath(os.Args[0])
+	readOnly = append(readOnly, running, invoked)
+	return sandbox.Protected{Secret: fromWorkDir(secret...), ReadOnly: fromWorkDir(readOnly...)}
+}
+
+func projectPaths(m *manifest.Manifest) sandbox.Protected {
+	return sandbox.Protected{Secret: append(m.SecretFiles(), environmentFiles(m.Dir)...), ReadOnly: m.Files()}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// fromWorkDir makes paths absolute, and leaves out the empty ones.
+func fromWorkDir(paths ...string) []string {
+	dir, _ := os.Getwd()
+	var absolute []string
+	for _, path := range paths {
+		switch {
+		case filepath.IsAbs(path):
+			absolute = append(absolute, path)
+		case path != "":
+			// To clean it would misread a ".." that follows a link.
+			absolute = append(absolute, dir+string(filepath.Separator)+path)
+		}
+	}
+	return absolute
+}
+
+// environmentFiles returns the files in a folder that the gateway's environment seems to come from. Gatehouse reads
+// none itself: a shell, Compose or systemd does. Any other such file may be a stdio server's own, and stays open to it.
+func environmentFiles(dir string) []string {
+	var paths []string
+	for _, name := range []string{".env", ".envrc", "environment", "gatehouse.env"} {
+		path := filepath.Join(dir, name)
+		if setsOwnEnvironment(startOf(path)) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// startOf returns the first part of a regular file, or "".
+func startOf(path string) string {
+	const most = 256 << 10
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, most))
+	return string(text)
+}
+
+// setsOwnEnvironment reports whether text has one of Gatehouse's variables, or a secret that this process was given.
+func setsOwnEnvironment(text string) bool {
+	if text == "" {
+		return false
+	}
+	return strings.Contains(text, "GATEHOUSE_") || slices.ContainsFunc(os.Environ(), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		isSet := strings.Contains(text, name+"=") && strings.Contains(text, value)
+		return isSet && (manifest.NamesSecret(name, value) || manifest.LooksSecret(value))
+	})
+}

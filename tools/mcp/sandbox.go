@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"gatehouse/internal/rawjson"
+	"gatehouse/internal/sandbox"
+	"gatehouse/internal/wire"
+	"gatehouse/policy/manifest"
+	"gatehouse/tools"
+)
+
+// maxExplained is how much of a failure is searched for signs of the sandbox.
+const maxExplained = 8 << 10
+
+// startSandboxed starts the session's command. The session is retired when its sandbox no longer fits.
+func (s *session) startSandboxed(cmd *exec.Cmd) (*sandbox.Process, error) {
+	c := s.target.Connector
+	limits, err := limitsOf(c.Sandbox, s.target.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("its `sandbox` at %s names the home folder, and %w; write the path in full", c.Place, err)
+	}
+	started, err := s.provider.opts.Sandbox.Start(cmd, limits, func() { s.provider.abandon(s) })
+	if _, refused := errors.AsType[sandbox.Refusal](err); refused {
+		return nil, fmt.Errorf("its command at %s was not started: %w", c.Place, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its command could not be started (%w); install it, or mend `command` at %s", err, c.Place)
+	}
+	return started, nil
+}
+
+// limitsOf returns nil for a connector with the default sandbox.
+func limitsOf(written *manifest.Sandbox, dir string) (*sandbox.Limits, error) {
+	if written == nil {
+		return nil, nil
+	}
+	read, readErr := absolutePaths(written.Read, dir)
+	write, writeErr := absolutePaths(written.Write, dir)
+	limits := &sandbox.Limits{Confined: written.Confined, Read: read, Write: write, NoNetwork: written.NoNetwork}
+	return limits, errors.Join(readErr, writeErr)
+}
+
+func absolutePaths(written []string, dir string) ([]string, error) {
+	var paths []string
+	for _, path := range written {
+		if rest, inHome := strings.CutPrefix(path, "~"); inHome {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return nil, err
+			}
+			path = home + rest
+		}
+		paths = append(paths, manifest.PathFrom(dir, path))
+	}
+	return paths, nil
+}
+
+// explainDenial says what to do if a stdio server's answer looks like a refusal by its sandbox.
+// It adds a note to a failed result, and returns the call's error with the same text added.
+func (s *session) explainDenial(call *tools.Invocation, result rawjson.Object, err error) error {
+	pipe, ok := s.link.(*pipeLink)
+	if !ok || pipe.sandboxed == nil {
+		return err
+	}
+	if failure, ok := err.(*wire.Error); ok { //nolint:errorlint // one that is wrapped is not the server's answer to this call
+		if advice := pipe.sandboxed.Explain(rawjson.Cut(failure.Message, maxExplained)); advice != "" {
+			return &wire.Error{Code: failure.Code, Message: failure.Message + "\n" + advice, Data: failure.Data}
+		}
+	}
+	if err == nil && result.Get("isError").Kind() == 't' {
+		content := result.Get("content")
+		if advice := pipe.sandboxed.Explain(string(content[:min(len(content), maxExplained)])); advice != "" {
+			call.Note(advice)
+		}
+	}
+	return err
+}
