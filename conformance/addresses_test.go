@@ -56,7 +56,11 @@ func TestOnlyAnAdminSuppliesAnAddress(t *testing.T) {
 	raw.Call("p__pid", `{}`).Is("denied", "connector_not_connected").Says("only an admin")
 	harness.Contains(t, g.REST(ann.API, "GET /v1/projects/default/connectors/p/accounts", "").Body, `"failing"`, "only an admin")
 	g.Reload(asAdmin)
-	raw.Call("p__pid", `{}`).Is("ok")
+	pid = raw.Call("p__pid", `{}`).Is("ok").Text
+
+	// She can also lose the role with no change to the manifest.
+	g.Run("users", "disable", ann.Email)
+	ends(t, pid)
 }
 
 func TestAMemberSuppliesTheSecretPartOfAnAddress(t *testing.T) {
