@@ -48,5 +48,6 @@ func advice(limits Limits) string {
 	}
 	return text + "It cannot read Gatehouse's data and secrets, or change the manifest. " +
 		"It cannot create, replace or remove a file directly beside those, or in a folder above them, such as the home folder. " +
-		"Use a subfolder that already exists, or have an admin create one, or move the manifest into a folder of its own."
+		"Use a subfolder that already exists, or have an admin create one, " +
+		"or move the manifest out of the folder that the server works in."
 }
