@@ -8,7 +8,7 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-memory bench-wide
+.PHONY: soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-wide
 
 test: lint
 	go vet ./...
@@ -71,6 +71,10 @@ bench-specs:
 # `make bench-audit ARGS='-calls 100000'` makes a shorter log.
 bench-audit:
 	go test -C conformance/scale -run '^$$' -bench Audit -benchtime 1x -timeout 30m $(ARGS)
+
+# `make bench-disk ARGS='-binary FILE'` measures another build.
+bench-disk:
+	@$(NEED) redis-server go test ./conformance -run '^$$' -bench OneCaller -benchtime 1x $(ARGS)
 
 # `make bench-memory PARTS=load` leaves out the single requests. A gateway that passes 2 GB is killed.
 bench-memory:

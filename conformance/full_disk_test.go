@@ -112,6 +112,8 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	t.Parallel()
 	s := newCrampedScene(t, 16)
 	s.client.Call(getNote, `{}`).Is("ok")
+	unwanted := s.Token()
+	s.AddPerson("ann@example.com")
 	lacks(t, "the home page", s.owner.Open(s.URL).Text, "low on space")
 	harness.Contains(t, get(t, s.metrics).Body, "gatehouse_store_low 0")
 
@@ -156,6 +158,8 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	harness.Contains(t, owner.Open(s.URL).Text, "disk is full")
 	harness.Contains(t, owner.Open(waiting.ApprovalURL).Submit("decision", "approve").Text, "Nothing can be approved while the store is full")
 	owner.Deny(waiting.ApprovalURL)
+	s.Run("tokens", "revoke", unwanted.ID)
+	s.Run("users", "disable", "ann@example.com")
 	s.Run("backup", "store.backup")
 	equal(t, "readiness after a backup", get(t, s.URL+"/readyz").Status, http.StatusServiceUnavailable)
 
