@@ -201,8 +201,7 @@ func decided(r *approval.Request) error {
 
 func (b *Broker) approve(ctx context.Context, person *policy.Caller, r *approval.Request) error {
 	if b.StoreSpace(ctx).Full {
-		return errkind.Errorf(ErrConflict, "Nothing can be approved while the store is full, since its result could not be kept. "+
-			"The request still waits: approve it once the server's owner has made room.")
+		return store.ErrFull // The request goes on waiting, since its result could not be kept.
 	}
 	c, void, err := b.rejudge(ctx, r)
 	if errors.Is(err, store.ErrNotFound) { // it has ended and been dropped since it was found

@@ -100,7 +100,7 @@ func (x *index) set(r *Request, present bool) {
 		x.open.set(r.audience(), r.Created, r, present)
 	}
 	for _, n := range r.Owed {
-		next, _ := r.nextNotice(n.Receiver)
+		next := r.nextNotice(n.Receiver)
 		x.owing.set(receiver{r.Project, n.Receiver}, r.Happened(next), r, present)
 	}
 	x.setLive(r, present)

@@ -32,13 +32,13 @@ func (r *Request) Happened(n Notice) time.Time {
 }
 
 // nextNotice returns the first notice that a receiver is owed, so that a request's end is never told before its making.
-func (r *Request) nextNotice(receiver string) (Notice, bool) {
+func (r *Request) nextNotice(receiver string) Notice {
 	for _, n := range r.Owed {
 		if n.Receiver == receiver {
-			return n, true
+			return n
 		}
 	}
-	return Notice{}, false
+	return Notice{}
 }
 
 // OldestDue returns, without I/O, the notice to try next for one of a project's receivers. The request is nil if none is due.
@@ -51,7 +51,7 @@ func (q *Queue) OldestDue(project, name string) (r *Request, n Notice) {
 	}
 	now := time.Now()
 	r = owing.oldest(func(r *Request) bool {
-		n, _ = r.nextNotice(name)
+		n = r.nextNotice(name)
 		return !n.Due.After(now)
 	})
 	return r, n

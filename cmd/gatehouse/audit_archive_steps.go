@@ -121,7 +121,7 @@ func cutBack(file *os.File, whole int64) error {
 func dropUnfinishedStep(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil //nolint:nilerr // whoever opens it next says why it cannot be read
+		return nil // Whoever opens it next says why it cannot be read.
 	}
 	defer file.Close()
 	buffered := bufio.NewReader(file) // With this, gzip reads no further than the end of a member.
@@ -135,7 +135,7 @@ func dropUnfinishedStep(path string) error {
 			return cutBack(file, whole)
 		}
 		if err != nil {
-			return nil //nolint:nilerr // it is the end, or damage that the server will name
+			return nil // It is the end, or damage that the server will name.
 		}
 		read, err := file.Seek(0, io.SeekCurrent)
 		if err != nil {

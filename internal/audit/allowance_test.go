@@ -179,9 +179,7 @@ func TestReadingTheLogAfterEachRefusalDoesNotMakeARecordOfEach(t *testing.T) {
 		l := newMeteredStore(t).open()
 		for range 2 * earlyWrites {
 			l.RateLimited(longCall("user:ann", statusDenied))
-			for range l.Export(t.Context(), Filter{}) {
-				break
-			}
+			countRecords(t, l)
 		}
 		time.Sleep(time.Second)
 		records, total := countRecords(t, l)
