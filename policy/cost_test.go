@@ -48,6 +48,20 @@ func TestTheReadingsOfALongTextAreNotAllKept(t *testing.T) {
 	runtime.KeepAlive(&args)
 }
 
+func TestALongTextIsReadInEveryWayThatAShortOneIs(t *testing.T) {
+	for text, want := range map[string]outcome{
+		`/ETC/%41`: yes, `/tmp/%41`: no, ` /etc/%41`: unsure, `//etc/%41`: unsure, `/%65tc/`: unsure, `/%252E/etc/`: unsure, `//etc/`: unsure,
+	} {
+		for _, length := range []int{1, longText} {
+			condition := matching("a", "/etc/*")
+			args := arguments{object: argumentOf(map[string]any{"a": text + strings.Repeat("x", length)})}
+			if got := condition.judge(&args); got != want {
+				t.Errorf("%q and %d more bytes = %v, want %v", text, length, got, want)
+			}
+		}
+	}
+}
+
 func TestArgumentsInPlaceAreJudgedAsDecodedOnes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	one := func(choices ...string) string { return choices[random.IntN(len(choices))] }

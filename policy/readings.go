@@ -44,9 +44,10 @@ type readings struct {
 	ready bool
 	// These are the text trimmed, then cleaned as a path or taken as a number, each where that differs.
 	trimmed *spelling
-	paths   []spelling
-	number  string
-	climbs  bool
+	// paths holds what cleanPaths returns, unless the readings are sparing.
+	paths  []spelling
+	number string
+	climbs bool
 	// encoded is set where the text has percent-encoding, and decodings says how many more layers of that may be undone.
 	encoded   bool
 	decodings int
@@ -58,7 +59,9 @@ type readings struct {
 func (r *readings) of(text string) *readings {
 	if !r.ready || r.text != text {
 		*r = readingsOf(text, maxDecodings)
-		r.kept = r.folded()
+		if !r.sparing() {
+			r.kept = r.folded()
+		}
 	}
 	return r
 }
@@ -72,11 +75,29 @@ func readingsOf(text string, decodings int) readings {
 	if _, ok := ReadNumber(trimmed); ok {
 		r.number = trimmed
 	}
-	for _, clean := range cleaned(trimmed) {
-		r.paths = append(r.paths, spellingOf(clean))
-	}
 	r.encoded = nextEscape(text) < len(text)
+	if !r.sparing() {
+		r.paths = pathsOf(trimmed)
+	}
 	return r
+}
+
+// sparing reports whether the text is long and has layers of percent-encoding, each of which has readings of its own.
+func (r *readings) sparing() bool { return len(r.text) > longText && r.encoded }
+
+// cleanPaths returns the text as a clean path, where that changes it.
+func (r *readings) cleanPaths() []spelling {
+	if r.sparing() {
+		return pathsOf(strings.TrimFunc(r.text, isPadding))
+	}
+	return r.paths
+}
+
+func pathsOf(text string) (paths []spelling) {
+	for _, clean := range cleaned(text) {
+		paths = append(paths, spellingOf(clean))
+	}
+	return paths
 }
 
 // endless reports whether the text has more layers of percent-encoding than are looked under.

@@ -87,7 +87,7 @@ func (p *ValuePattern) judgeText(r *readings) outcome {
 func (p *ValuePattern) matchesTidied(r *readings) bool {
 	might := func(s spelling) bool { return p.judgeAsWritten(s) != no }
 	return r.trimmed != nil && might(*r.trimmed) || r.number != "" && p.judgeNumber(r.number) != no ||
-		p.url == nil && slices.ContainsFunc(r.paths, might)
+		p.url == nil && slices.ContainsFunc(r.cleanPaths(), might)
 }
 
 func (p *ValuePattern) judgeAsWritten(s spelling) outcome {
