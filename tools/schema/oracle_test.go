@@ -23,7 +23,7 @@ var (
 	suiteFiles  = flag.String("suite", "", "a pattern of files in the form of the JSON Schema Test Suite")
 )
 
-// agree fails the test unless the validator's verdict on a text is the library's, with and without explaining it.
+// agree fails the test unless the validator's verdict on a text is the library's, both in place and decoded, when it explains nothing.
 func agree(t *testing.T, v *Validator, schema, text []byte) (valid bool) {
 	t.Helper()
 	value, err := rawjson.Parse(text, MaxDepth)
@@ -36,7 +36,7 @@ func agree(t *testing.T, v *Validator, schema, text []byte) (valid bool) {
 	}
 	want := v.compiled.Validate(decoded)
 	got := v.Validate(value)
-	if (got == nil) != (want == nil) || v.fits(v.compiled, value) != (want == nil) || got != nil && got.Error() == "" {
+	if (got == nil) != (want == nil) || v.Shape().Accepts(decoded) != (want == nil) || got != nil && got.Error() == "" {
 		t.Fatalf("schema %s\nvalue %s\ngot %v\nwant %v", schema, text, got, want)
 	}
 	return want == nil

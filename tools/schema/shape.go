@@ -1,14 +1,10 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/json"
-	"math"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-
-	"gatehouse/internal/rawjson"
 )
 
 // A Shape is what a schema says of one value, through all that it refers to or offers as
@@ -93,25 +89,6 @@ func (s Shape) Accepts(value any) bool {
 		}
 		return s.validator.fits(one, node)
 	})
-}
-
-// nodeOf writes out a decoded value. It returns the zero Node for what is no JSON.
-func nodeOf(value any) rawjson.Node {
-	switch value := value.(type) {
-	case rawjson.Node:
-		return value
-	case string:
-		return rawjson.Checked(rawjson.String(value))
-	case nil, bool, json.Number, []any, map[string]any:
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		if encoder.Encode(value) == nil {
-			node, _ := rawjson.Parse(text.Bytes(), math.MaxInt)
-			return node
-		}
-	}
-	return rawjson.Node{}
 }
 
 // A Kinds is a set of JSON's types, without null. An integer counts as a number.
