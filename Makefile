@@ -8,7 +8,7 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-wide
+.PHONY: soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
 test: lint
 	go vet ./...
@@ -79,6 +79,10 @@ bench-disk:
 # `make bench-memory PARTS=load` leaves out the single requests. A gateway that passes 2 GB is killed.
 bench-memory:
 	go test -C conformance/scale -run '^$$' -bench 'Memory/$(PARTS)' -benchtime 1x -timeout 10m
+
+# `make bench-arguments PARTS=zeros/form` sends one shape down some ways.
+bench-arguments:
+	go test -C conformance/requests -run '^$$' -bench 'ArgumentMemory/$(PARTS)' -benchtime 1x -timeout 20m
 
 # `make bench-wide PARTS='results|rules'` runs some parts.
 bench-wide:

@@ -24,7 +24,13 @@ type completed struct {
 // complete returns the arguments without those that would be sent as nothing,
 // which count as left out, and with a route's defaults.
 func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.Value) (completed, error) {
-	args := rawjson.Fields(given)
+	var args rawjson.Object
+	for name, value := range rawjson.Checked(given).Members() {
+		if len(args) == maxValues { // patternProperties can let any number through
+			return completed{}, errManyArguments
+		}
+		args = append(args, rawjson.Member{Name: name, Value: value.Raw()})
+	}
 	before := len(args)
 	for i := range p.Params {
 		if param := &p.Params[i]; param.In != "path" && param.In != "body" && param.omits(args.Get(param.Arg)) {

@@ -24,8 +24,9 @@ const (
 var (
 	errManyValues = fmt.Errorf("it would make more than %d values in the request's address, headers and form; send fewer at once",
 		maxValues)
-	errLongNames = fmt.Errorf("the names of its fields would take more than %d KiB; send fewer at once", maxNames>>10)
-	errLongValue = fmt.Errorf("it is more than %d KiB, which is too long for an address or a header; send less at once",
+	errManyArguments = fmt.Errorf("there are more than %d of them; send only those that the schema lists", maxValues)
+	errLongNames     = fmt.Errorf("the names of its fields would take more than %d KiB; send fewer at once", maxNames>>10)
+	errLongValue     = fmt.Errorf("it is more than %d KiB, which is too long for an address or a header; send less at once",
 		maxAddress>>10)
 )
 
