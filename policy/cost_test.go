@@ -2,7 +2,9 @@ package policy
 
 import (
 	"math/rand/v2"
+	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +62,30 @@ func TestALongTextIsReadInEveryWayThatAShortOneIs(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEveryShortPathIsCleanedAsTheStandardLibraryCleansIt(t *testing.T) {
+	var extend func(text string)
+	extend = func(text string) {
+		var want []string
+		slashed := strings.ReplaceAll(text, `\`, "/")
+		clean := path.Clean(slashed)
+		if text != "" && clean != text {
+			want = append(want, clean)
+			if strings.HasSuffix(slashed, "/") {
+				want = append(want, clean+"/")
+			}
+		}
+		if got := cleaned(text); !slices.Equal(got, want) {
+			t.Fatalf("cleaned(%q) = %q, want %q", text, got, want)
+		}
+		for _, next := range []string{"/", `\`, ".", "\xff"} {
+			if len(text) < 9 {
+				extend(text + next)
+			}
+		}
+	}
+	extend("")
 }
 
 func TestArgumentsInPlaceAreJudgedAsDecodedOnes(t *testing.T) {

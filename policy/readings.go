@@ -1,10 +1,12 @@
 package policy
 
 import (
-	"path"
+	"bytes"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"gatehouse/internal/rawjson"
 )
 
 // maxDecodings is how many layers of percent-encoding are looked under. A value with more is unsure.
@@ -148,16 +150,50 @@ func climbs(text string) bool {
 
 // cleaned returns text as a clean path, with and without its final slash, where that changes it.
 func cleaned(text string) []string {
-	slashed := strings.ReplaceAll(text, `\`, "/")
-	switch clean := path.Clean(slashed); {
-	case text == "" || clean == text:
+	if !strings.ContainsAny(text, `/\`) {
 		return nil
-	case strings.HasSuffix(slashed, "/"):
-		withSlash := clean + "/"
-		return []string{withSlash[:len(clean)], withSlash}
+	}
+	withSlash := rawjson.Share(append(cleanPath(text), '/'))
+	switch clean := withSlash[:len(withSlash)-1]; {
+	case clean == text:
+		return nil
+	case isSlash(rune(text[len(text)-1])):
+		return []string{clean, withSlash}
 	default:
 		return []string{clean}
 	}
+}
+
+func isSlash(r rune) bool { return r == '/' || r == '\\' }
+
+// cleanPath is path.Clean for a text in which a backslash is a slash too. It makes one copy of the text where
+// that would make three, and leaves room for another byte.
+func cleanPath(text string) []byte {
+	clean := make([]byte, 0, len(text)+1)
+	rooted := isSlash(rune(text[0]))
+	if rooted {
+		clean = append(clean, '/')
+	}
+	floor := len(clean) // No .. takes away what lies before this.
+	for segment := range strings.FieldsFuncSeq(text, isSlash) {
+		switch {
+		case segment == ".." && len(clean) > floor:
+			clean = clean[:max(bytes.LastIndexByte(clean, '/'), floor)]
+		case segment == ".", segment == ".." && rooted:
+		default:
+			if len(clean) > 0 && clean[len(clean)-1] != '/' {
+				clean = append(clean, '/')
+			}
+			clean = append(clean, segment...)
+			if segment == ".." {
+				floor = len(clean)
+			}
+		}
+	}
+	if len(clean) == 0 {
+		return append(clean, '.')
+	}
+	return clean
 }
 
 // percentDecoded decodes each valid escape and keeps the rest. url.PathUnescape

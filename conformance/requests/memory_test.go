@@ -46,7 +46,7 @@ connectors:
       - name: defaults
         method: POST
         path: /defaults
-        inputSchema: {patternProperties: {'^[0-9]': {}}, properties: {$top: {default: 1}, v: {items: {properties: {b: {default: 1}}}}}}
+        inputSchema: {patternProperties: {'^[0-9]': {}}, properties: {$top: {}, n: {default: 1}, v: {items: {properties: {b: {default: 1}}}}}}
 `
 
 const largeTools = `{"tools":[
@@ -80,7 +80,7 @@ var ways = []way{
 	{"guarded upload", "mcp.guarded", `{"v":{"base64":$V}}`},
 	{"held", "mcp.held", `{"v":$V}`},
 	{"JSON", "api.json", `{"body":{"v":$V}}`},
-	{"defaults", "desk.defaults", `{"gatehouse_account":null,"v":$V}`},
+	{"defaults", "desk.defaults", `{"top":1,"gatehouse_account":null,"v":$V}`},
 	{"route as a whole", "desk.defaults", `$V`},
 	{"form", "api.form", `{"body":{"v":$V}}`},
 	{"form as a whole", "api.form", `{"body":$V}`},

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,6 +21,9 @@ func Restore(args rawjson.Node, s jsontext.Value, aliases map[string]string) jso
 	}
 	r.out = make([]byte, 0, len(args.Raw()))
 	r.restore(args, r.placeOf([]jsontext.Value{s}))
+	if bytes.Equal(r.out, args.Raw()) {
+		return args.Raw() // so that the copy is not kept
+	}
 	return r.out
 }
 
