@@ -52,7 +52,7 @@ func TestTheReadingsOfALongTextAreNotAllKept(t *testing.T) {
 
 func TestALongTextIsReadInEveryWayThatAShortOneIs(t *testing.T) {
 	for text, want := range map[string]outcome{
-		`/ETC/%41`: yes, `/tmp/%41`: no, ` /etc/%41`: unsure, `//etc/%41`: unsure, `/%65tc/`: unsure, `/%252E/etc/`: unsure, `//etc/`: unsure,
+		`/ETC/%41`: yes, `/tmp/%41`: no, "\t/etc/%41": unsure, `//etc/%41`: unsure, `/%65tc/`: unsure, `/%252E/etc/`: unsure, `//etc/`: unsure,
 	} {
 		for _, length := range []int{1, longText} {
 			condition := matching("a", "/etc/*")

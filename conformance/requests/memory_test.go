@@ -54,6 +54,7 @@ const largeTools = `{"tools":[
 	{"name":"guarded","inputSchema":{"type":"object"}},
 	{"name":"held","inputSchema":{"type":"object"}},
 	{"name":"mirrored","inputSchema":{"type":"object","properties":{"$top":{},"r":{"type":"string","x-mcp-header":"R"}}}},
+	{"name":"patterned","inputSchema":{"type":"object","properties":{"v":{"pattern":"^(?!no)."}}}},
 	{"name":"strict","inputSchema":{"type":"object","additionalProperties":false,"properties":{"v":{"uniqueItems":true,
 		"items":{"anyOf":[{"type":"string"},{"type":"null"}]},"additionalProperties":false,"pattern":"^(?!no)(a|[^a])*no$"}}}}
 ]}`
@@ -76,6 +77,7 @@ var ways = []way{
 	{"renamed", "mcp.mirrored", `{"top":1,"gatehouse_account":null,"v":$V}`},
 	{"renamed as a whole", "mcp.mirrored", `$V`},
 	{"invalid", "mcp.strict", `{"v":$V}`},
+	{"look-ahead", "mcp.patterned", `{"v":$V}`},
 	{"guarded", "mcp.guarded", `{"v":$V}`},
 	{"guarded upload", "mcp.guarded", `{"v":{"base64":$V}}`},
 	{"held", "mcp.held", `{"v":$V}`},
