@@ -217,12 +217,21 @@ type Named struct {
 func (n Node) SortedMembers() []Named { return n.sortMembersIn(nil) }
 
 func (n Node) sortMembersIn(room []Named) []Named {
-	members := slices.Grow(room[:0], n.Len())
+	members := withRoom(room, n.Len())
 	for name, value := range n.Members() {
 		members = append(members, Named{name, value})
 	}
 	slices.SortFunc(members, func(a, b Named) int { return strings.Compare(a.Name, b.Name) })
 	return members
+}
+
+// withRoom returns an empty slice with room for count items, in spare's memory if that is enough.
+// It stands in for slices.Grow, which allocates twice under the race detector.
+func withRoom[T any](spare []T, count int) []T {
+	if cap(spare) >= count {
+		return spare[:0]
+	}
+	return make([]T, 0, count)
 }
 
 // Shallow returns the members of an object as a map whose values are Nodes.

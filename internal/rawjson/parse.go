@@ -117,7 +117,7 @@ func (n Node) checkNames(members int) error {
 		return nil
 	}
 	var few [32]hashed
-	names := slices.Grow(few[:0], members)
+	names := withRoom(few[:0], members)
 	for name := n.First(); name.Exists(); name = name.Next().Next() {
 		names = append(names, hashedOf(name, maphash.String(nameSeed, name.Text())))
 	}

@@ -39,7 +39,7 @@ func (n Node) RepeatedElement(hash func(Node) uint64, equal func(a, b Node) bool
 		return Node{}, Node{}
 	}
 	var few [32]hashed
-	elements := slices.Grow(few[:0], count)
+	elements := withRoom(few[:0], count)
 	for element := n.First(); len(elements) < count; element = element.Next() {
 		elements = append(elements, hashedOf(element, hash(element)))
 	}

@@ -104,7 +104,8 @@ func pastEscape(text string, sp span, under []span) int32 {
 	}
 	_, width := appendEscape(nil, text[sp.start-1:])
 	after := sp.start - 1 + int32(width)
-	if _, found := slices.BinarySearchFunc(under, after, func(u span, at int32) int { return cmp.Compare(u.start, at) }); found && after < sp.end {
+	_, found := slices.BinarySearchFunc(under, after, func(u span, at int32) int { return cmp.Compare(u.start, at) })
+	if found && after < sp.end {
 		return after
 	}
 	return sp.start
