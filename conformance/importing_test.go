@@ -29,7 +29,7 @@ func importFails(t *testing.T, g *harness.Gateway, flags ...string) string {
 }
 
 // clientFile has a server for each place of a secret. Its command notes its folder, argument and variables in started.txt.
-func clientFile(t *testing.T, notes *harness.Downstream) string {
+func clientFile(t *testing.T, notes *harness.Downstream, data string) string {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
@@ -48,13 +48,13 @@ func clientFile(t *testing.T, notes *harness.Downstream) string {
       "args": ["-c", "echo $2 $BOT_TOKEN $APP_TOKEN > started.txt; exec $0", %[3]q, "--password", "hunter2-argument"],
       "env": {"HARNESS_STAGE": "chat %[4]s", "GORACE": "atexit_sleep_ms=0", "BOT_TOKEN": "hunter2-bot", "APP_TOKEN": "hunter2-app"},
     },
-    "everything": {"command": "files", "args": ["/"]},
+    "keys": {"command": "files", "args": [%[5]q]},
     "in-path": {"url": "%[1]s/hunter2a1b2c3d4e5f6a7b8c9d0"},
     "off": {"command": "x", "env": {"A_TOKEN": "hunter2-off"}, "disabled": true},
     "gatehouse": {"url": "http://localhost:7420/v1/mcp"},
   },
 }
-`, notes.URL, strings.Replace(notes.URL, "//", "//ada:hunter2-basic@", 1), self, harness.Modern)
+`, notes.URL, strings.Replace(notes.URL, "//", "//ada:hunter2-basic@", 1), self, harness.Modern, data)
 }
 
 func TestImportedSecretsReachTheirServers(t *testing.T) {
@@ -64,7 +64,7 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			notes := harness.Notes(t, harness.Modern)
 			g := harness.New(t, importManifest)
 			g.Env = append(g.Env, "NOTES_TOKEN=hunter2-variable")
-			source, work := clientFile(t, notes), filepath.Join(g.Dir, "work")
+			source, work := clientFile(t, notes, g.Data), filepath.Join(g.Dir, "work")
 			g.WriteFile("mcp.json", source)
 			if err := os.Mkdir(work, 0o700); err != nil {
 				t.Fatal(err)
@@ -74,7 +74,7 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			}
 			first := g.Run("connectors", "add", "--from", "mcp.json")
 			harness.Contains(t, first, "Added 6 connectors", `your own account "personal"`, "line 4, My Notes: the header Authorization",
-				"could read Gatehouse's key", "such as in the path", "it is disabled", "Gatehouse itself", "Keep these for now, with any secrets that they hold: everything, in-path, off\n",
+				"could read Gatehouse's key", "such as in the path", "it is disabled", "Gatehouse itself", "Keep these for now, with any secrets that they hold: keys, in-path, off\n",
 				"replace these entries in it: My Notes, my-notes, basic, bridged, referred, chat\n")
 			written := g.Manifest()
 			harness.Contains(t, written, importManifest)

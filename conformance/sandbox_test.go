@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -218,4 +219,20 @@ func TestWithoutLandlockTheConsoleAndDoctorSaySo(t *testing.T) {
 	harness.Contains(t, g.TryReload(npmConnector(t, "filesystem", "/")), "could read Gatehouse's key")
 	g.Reload(text + "\n    sandbox: {network: false}")
 	files.Call("filesystem__list_allowed_directories", "{}").Is("error").Says("cannot be enforced")
+}
+
+// No sandbox closes /proc/PID/cmdline.
+func TestSecretsInFlagsAreNotInTheListOfProcesses(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads the gateway's command line from /proc")
+	}
+	store := strings.Replace(harness.StartRedis(t, "user gateway on >hunter2 ~* &* +@all").URL, "//", "//gateway:hunter2@", 1)
+	g := harness.New(t, allowEverything)
+	g.Env = append(g.Env, "GATEHOUSE_KEY="+base64.StdEncoding.EncodeToString(make([]byte, 32)))
+	g.Flags = []string{"--store=" + store, "--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "id", "--oidc-client-secret", "hunter2"}
+	g.Start()
+	shown := harness.ReadFile(t, "/proc", fmt.Sprint(g.PID(), "/cmdline"))
+	harness.Contains(t, shown, "--store=***", "--oidc-client-id\x00id\x00--oidc-client-secret\x00*******\x00")
+	lacks(t, "the command line", shown, "hunter2")
 }

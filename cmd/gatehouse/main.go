@@ -30,6 +30,7 @@ func version() string {
 
 func main() {
 	sandbox.RunHelper()
+	sandbox.HideArguments("--store", "--oidc-client-secret")
 	os.Exit(run())
 }
 
