@@ -29,7 +29,9 @@ func (b *Broker) rejudge(ctx context.Context, r *approval.Request) (c *call, voi
 	if err != nil {
 		return nil, "", err
 	}
-	req := &Request{Project: r.Project, Method: held.Method, Action: r.Action, Account: r.Account.ConnectionID, Args: held.Args, HangUpCancels: true}
+	req := &Request{
+		Project: r.Project, Method: held.Method, Action: r.Action, Account: r.Account.ConnectionID, Args: held.Args, HangUpCancels: true,
+	}
 	if held.Method != wire.CallTool {
 		req.Params = rawjson.Fields(req.Args)
 	}

@@ -64,7 +64,11 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			notes := harness.Notes(t, harness.Modern)
 			g := harness.New(t, importManifest)
 			g.Env = append(g.Env, "NOTES_TOKEN=hunter2-variable")
-			source, work := clientFile(t, notes, g.Data), filepath.Join(g.Dir, "work")
+			harness.Check(t, os.Mkdir(g.Data, 0o700))
+			data, err := filepath.Rel(g.Dir, g.Data)
+			harness.Check(t, err)
+			source := clientFile(t, notes, data)
+			work := filepath.Join(g.Dir, "work")
 			g.WriteFile("mcp.json", source)
 			if err := os.Mkdir(work, 0o700); err != nil {
 				t.Fatal(err)
@@ -74,7 +78,8 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			}
 			first := g.Run("connectors", "add", "--from", "mcp.json")
 			harness.Contains(t, first, "Added 6 connectors", `your own account "personal"`, "line 4, My Notes: the header Authorization",
-				"could read Gatehouse's key", "such as in the path", "it is disabled", "Gatehouse itself", "Keep these for now, with any secrets that they hold: keys, in-path, off\n",
+				"could read Gatehouse's key", "such as in the path", "it is disabled", "Gatehouse itself",
+				"Keep these for now, with any secrets that they hold: keys, in-path, off\n",
 				"replace these entries in it: My Notes, my-notes, basic, bridged, referred, chat\n")
 			written := g.Manifest()
 			harness.Contains(t, written, importManifest)

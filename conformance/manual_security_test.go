@@ -16,7 +16,8 @@ func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 	t.Parallel()
 	root := harness.Root()
 	var tests strings.Builder
-	for _, folder := range []string{"conformance", "conformance/requests", "auth", "broker", "internal/*", "policy", "server/*", "tools/*"} {
+	folders := []string{"conformance", "conformance/requests", "auth", "broker", "internal/*", "policy", "server/*", "tools/*"}
+	for _, folder := range folders {
 		names, err := fs.Glob(os.DirFS(root), folder+"/*_test.go")
 		if err != nil {
 			t.Fatal(err)

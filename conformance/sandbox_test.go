@@ -230,7 +230,9 @@ func TestSecretsInFlagsAreNotInTheListOfProcesses(t *testing.T) {
 	store := strings.Replace(harness.StartRedis(t, "user gateway on >hunter2 ~* &* +@all").URL, "//", "//gateway:hunter2@", 1)
 	g := harness.New(t, allowEverything)
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+base64.StdEncoding.EncodeToString(make([]byte, 32)))
-	g.Flags = []string{"--store=" + store, "--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "id", "--oidc-client-secret", "hunter2"}
+	g.Flags = []string{
+		"--store=" + store, "--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "id", "--oidc-client-secret", "hunter2",
+	}
 	g.Start()
 	shown := harness.ReadFile(t, "/proc", fmt.Sprint(g.PID(), "/cmdline"))
 	harness.Contains(t, shown, "--store=***", "--oidc-client-id\x00id\x00--oidc-client-secret\x00*******\x00")

@@ -78,7 +78,8 @@ func onlyInURLs(uses []manifest.Use) bool {
 func RefuseAddress(c *manifest.Connector, variable string) string {
 	const askAnAdmin = "ask an admin to share an account, or to write the address in the manifest with a placeholder for your secret"
 	if AddressVariable(c) != "" {
-		return fmt.Sprintf("%s chooses the host or file that %s opens, so only an admin may supply it. Instead, %s", variable, c.Slug, askAnAdmin)
+		return fmt.Sprintf("%s chooses the host or file that %s opens, so only an admin may supply it. Instead, %s",
+			variable, c.Slug, askAnAdmin)
 	}
 	return fmt.Sprintf("the value of %s looks like a URL, a connection string, a host or a path, and only an admin may supply one. "+
 		"If it is only a secret, get one without such signs. Otherwise %s", variable, askAnAdmin)

@@ -183,7 +183,8 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 	providers := newProviders(s, g.sandbox.Sandbox)
 	g.mcp = providers["mcp"].(*mcp.Provider)
 	g.Broker, err = broker.New(ctx, g.store, g.key, g.audit, broker.Options{
-		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log, Observe: g.countCalls(), Tracer: tracer,
+		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log,
+		Observe: g.countCalls(), Tracer: tracer,
 		MaxCalls: s.MaxCalls, MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)), Fleet: g.fleet,
 		MaxHeld: int64(s.MaxHeld), MaxWaits: s.MaxWaits,
 		Memory:    g.memory.budget(),
@@ -201,7 +202,8 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 func (g *gateway) serve(listeners []net.Listener) error {
 	s := g.settings
 	handler, err := server.New(server.Options{
-		Auth: g.Auth, Broker: g.Broker, Audit: g.audit, Load: g.load, Backup: g.writeBackup, AllowedOrigins: s.AllowedOrigins, Ready: g.ready, Log: s.Log,
+		Auth: g.Auth, Broker: g.Broker, Audit: g.audit, Load: g.load, Backup: g.writeBackup, AllowedOrigins: s.AllowedOrigins,
+		Ready: g.ready, Log: s.Log,
 		SharedManifest: s.Store != "", LoopbackOnly: s.loopbackOnly(),
 		Endpoint: endpoint.Options{Key: g.key, Fleet: g.fleet, Version: version(), MaxRequest: int64(s.MaxRequest), Log: s.Log},
 	})

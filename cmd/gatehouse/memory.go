@@ -77,7 +77,8 @@ func (g *gateway) planMemory() error {
 	g.connections = plan.connections()
 	if !plan.fitsLargestCall(g.settings) {
 		largest := plan.budget().LargestLease()
-		g.settings.Log.Warn().Msgf("with %s of memory, a request can have about %s at most, or a result %s; give the server more for larger ones",
+		g.settings.Log.Warn().Msgf(
+			"with %s of memory, a request can have about %s at most, or a result %s; give the server more for larger ones",
 			humanize.Bytes(uint64(plan)), humanize.Bytes(uint64(min(largest/broker.RequestWeight, int64(g.settings.MaxRequest)))),
 			humanize.Bytes(uint64(min(largest/tools.ResultWeight, int64(g.settings.MaxResult)))))
 	}

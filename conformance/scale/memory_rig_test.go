@@ -84,8 +84,8 @@ func newWarehouse(b *testing.B) string {
 		if properties, ok := schemas[name]; ok {
 			schema = `{"type":"object","properties":` + properties + `}`
 		}
-		reads := name != "stored" && name != "held"
-		server.AddTool(&mcp.Tool{Name: name, InputSchema: jsontext.Value(schema), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: reads}}, nil)
+		hints := &mcp.ToolAnnotations{ReadOnlyHint: name != "stored" && name != "held"}
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: jsontext.Value(schema), Annotations: hints}, nil)
 	}
 	w.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 	listening := httptest.NewServer(w)
@@ -132,7 +132,9 @@ func (w *warehouse) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 const memoryManifest = `
 limits: [{per: caller, rate: 1000000/m}]
 agents: {a: {connectors: all}, b: {connectors: all}, c: {connectors: all}, d: {connectors: all}, quiet: {connectors: all}}
-guardrails: [{match: "guarded.*", scan: arguments, detect: [secrets], action: block}, {match: "guarded.*", scan: results, detect: ['/t s/'], action: redact}]
+guardrails:
+  - {match: "guarded.*", scan: arguments, detect: [secrets], action: block}
+  - {match: "guarded.*", scan: results, detect: ['/t s/'], action: redact}
 connectors:
   - {slug: w, provider: mcp, url: "%[1]s/mcp"}
   - {slug: guarded, provider: mcp, url: "%[1]s/mcp"}

@@ -52,7 +52,8 @@ func BenchmarkMemory(b *testing.B) {
 	}
 	b.Run("load/all", func(b *testing.B) {
 		for b.Loop() {
-			fmt.Fprintln(table, "all of them from each of four callers\t"+measureLoads(newRig(b, warehouse), []string{"a", "b", "c", "d"}, loads))
+			row := measureLoads(newRig(b, warehouse), []string{"a", "b", "c", "d"}, loads)
+			fmt.Fprintln(table, "all of them from each of four callers\t"+row)
 		}
 	})
 }
@@ -205,7 +206,8 @@ func approvalPages(c *caller) func(*tally) {
 
 // unfinishedRequests need no token. Half of them lack the end of their headers, and the others their body.
 func unfinishedRequests(c *caller) func(*tally) {
-	headers := "POST /v1/mcp HTTP/1.1\r\nHost: " + c.host() + "\r\nContent-Length: 1\r\n" + strings.ReplaceAll(repeated("#:", 60_000), ",", "\n") + "\n"
+	headers := "POST /v1/mcp HTTP/1.1\r\nHost: " + c.host() + "\r\nContent-Length: 1\r\n"
+	headers += strings.ReplaceAll(repeated("#:", 60_000), ",", "\n") + "\n"
 	return func(*tally) {
 		for n := range 1000 {
 			conn, err := net.Dial("tcp", c.host())
@@ -258,7 +260,8 @@ func measureLoads(r *rig, agents []string, loads []memoryLoad) string {
 		r.b.Errorf("the peak of %.0f MB is past the budget", peak)
 	}
 	r.Kill()
-	return fmt.Sprintf("%.0f\t%d\t%d\t%.1f\t%d, all ok\t%d", peak, t.answered, t.askedToRetry, took.Seconds(), len(waits), slices.Max(waits))
+	return fmt.Sprintf("%.0f\t%d\t%d\t%.1f\t%d, all ok\t%d",
+		peak, t.answered, t.askedToRetry, took.Seconds(), len(waits), slices.Max(waits))
 }
 
 // smallReads returns how many milliseconds each of the reads took that it made until done was closed. They must all succeed.

@@ -31,7 +31,8 @@ const maxExcerpt = 8 << 10
 
 func readPart(v jsontext.Value) (part excerpt, err error) {
 	if len(v) > maxExcerpt {
-		return part, fmt.Errorf("%s is longer than %d bytes: name fewer fields, or the objects that hold them", tools.PartArgument, maxExcerpt)
+		return part, fmt.Errorf("%s is longer than %d bytes: name fewer fields, or the objects that hold them",
+			tools.PartArgument, maxExcerpt)
 	}
 	if v != nil && json.Unmarshal(v, &part, json.RejectUnknownMembers(true)) != nil {
 		err = fmt.Errorf(`%s must be like {"fields": ["items.id"], "offset": 0}`, tools.PartArgument)
