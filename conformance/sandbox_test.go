@@ -98,10 +98,14 @@ func TestServerFilesystemGivenTheRootCannotReachTheKeys(t *testing.T) {
 	files.Call("filesystem__move_file", fmt.Sprintf(`{"source": %q, "destination": %q}`, g.Dir, home+"/moved")).Is("error").Says("EACCES")
 	equal(t, "the manifest", g.Manifest(), text)
 
-	// A folder that is made later beside the manifest takes a new process.
+	// What is made or replaced later, beside the manifest or at home, takes a new process. The caller sees nothing of that.
 	harness.Check(t, os.Mkdir(filepath.Join(g.Dir, "later"), 0o700))
-	files.write(g.Dir, "later/new.txt").Is("error").Says("Send the call again")
 	files.write(g.Dir, "later/new.txt").Is("ok")
+	g.WriteFile("../fresh.txt", "made later")
+	files.Call("filesystem__read_multiple_files", `{"paths": ["~/fresh.txt"]}`).Is("ok").Says("made later")
+	g.WriteFile("token.new", "rotated")
+	harness.Check(t, os.Rename(filepath.Join(g.Dir, "token.new"), filepath.Join(g.Dir, "token")))
+	files.read(g.Dir, "token").Is("error").Says("EACCES", "cannot read Gatehouse's data")
 
 	// A file that a reload makes a secret is closed by the next call, and `/` may be named outright.
 	g.Reload(strings.Replace(text, "secret_file: token", "secret_file: notes/new.txt", 1))
@@ -120,6 +124,7 @@ func TestChangingSandboxRestartsTheServerWithinIt(t *testing.T) {
 	g.WriteFile("gatehouse.yaml", text)
 	g.WriteFile("notes/a", "a note")
 	g.WriteFile("private", "not for it")
+	harness.Contains(t, g.Run("check", "--offline"), "filesystem is given the manifest's folder")
 	g.Start()
 	files := dialFilesystem(t, g)
 	files.read(g.Dir, "private").Is("ok")

@@ -39,7 +39,9 @@ func newArchiveCommand() *cobra.Command {
 			return err
 		}
 		if done.Records == 0 {
-			return r.print(done, func(s *sheet) { s.line("There is nothing to archive, so no file was written.") })
+			return r.print(done, func(s *sheet) {
+				s.line("There is nothing to archive, so no file was written. To take newer records, give a later --before, such as 1h.")
+			})
 		}
 		return r.print(done, func(s *sheet) { s.line("Moved %s to %s.", counted(int(done.Records), "record"), path) })
 	})

@@ -80,6 +80,7 @@ func newCheckReport(m *manifest.Manifest, s survey) checkReport {
 	}
 	r := checkReport{OK: true, Manifest: m.Path, Notes: slices.Concat(m.Notes, s.notes), Tests: m.RunTests(actions), Findings: lint.Check(m, s.known)}
 	r.Warnings = append(r.Warnings, s.problems...)
+	r.Warnings = append(r.Warnings, sandboxWarnings(m)...)
 	for _, slug := range slices.Sorted(maps.Keys(s.unreached)) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the rules of %s were not compared with its actions: %v", slug, s.unreached[slug]))
 	}

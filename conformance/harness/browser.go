@@ -2,9 +2,11 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 
+	"github.com/chromedp/cdproto"
 	"github.com/chromedp/chromedp"
 )
 
@@ -71,8 +73,14 @@ func (b *Browser) Press(selector string) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.Context, patience)
 	defer cancel()
-	_, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))
-	Check(b.t, err)
+	for {
+		_, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))
+		// The browser refuses an element that a live page has replaced since it was found. Nothing has been clicked then.
+		if _, refused := errors.AsType[*cdproto.Error](err); !refused || ctx.Err() != nil {
+			Check(b.t, err)
+			return
+		}
+	}
 }
 
 // SignIn fills in and sends the sign-in form that the tab shows.

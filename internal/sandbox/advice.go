@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -8,13 +9,25 @@ import (
 const adviceToRepeat = "That path is newer than this local server's sandbox, so the server is being restarted. " +
 	"Send the call again."
 
+// Misses reports whether the program could not use a path only because that is newer than its sandbox, so that a new
+// process could. The path may be relative or start with "~/". It costs at most a few system calls, and follows no link.
+func (p *Process) Misses(path string, onlyReads bool) bool {
+	if p.grants == nil {
+		return false
+	}
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		path = filepath.Join(p.home, rest)
+	}
+	return p.grants.misses(filepath.Clean(absolute(p.workDir, path)), onlyReads)
+}
+
 // Explain says how the sandbox may have caused a failure that the program reported in these words, and
 // what to do. It returns "" if the sandbox is no likely cause. It repeats nothing of the failure.
 func (p *Process) Explain(failure string) string {
 	if !p.SoundsDenied(failure) {
 		return ""
 	}
-	if p.grants.missesNewEntry(failure, realPath(p.cmd.Dir)) {
+	if p.grants.missesNewEntry(failure, p.workDir) {
 		p.outdated()
 		return adviceToRepeat
 	}

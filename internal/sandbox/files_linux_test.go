@@ -213,3 +213,19 @@ func TestACommandThatCannotRunSaysWhy(t *testing.T) {
 	_, err = m.Start(cmd, nil, func() {})
 	says(t, err, "mend `cwd`")
 }
+
+func TestOnlyWhatIsNewerThanTheSandboxIsMissed(t *testing.T) {
+	m := newMachine(t)
+	m.write("project/earlier/a", "earlier")
+	s := m.shell(nil)
+	m.write("project/earlier/b", "later")
+	m.write("project/later/c", "later")
+	for path, want := range map[string]bool{
+		"later": true, "./later/not-yet": true, m.path("project/later/c"): true,
+		"earlier/b": false, "missing": false, "": false, m.path(masterKey): false,
+	} {
+		if got := s.Misses(path, false); got != want {
+			t.Errorf("whether %q is missed is %t", path, got)
+		}
+	}
+}

@@ -65,13 +65,15 @@ type grants struct {
 	given map[identity]rights
 	// below has the rights that were given somewhere below a folder, and not on it.
 	below map[identity]rights
-	// divided holds the folders whose entries each have a rule. An entry that is made there later has none.
-	divided []string
+	// divided holds the folders whose entries each have a rule for these rights. An entry that is made there later has none.
+	divided map[string]rights
 	// findsHosts is set if the program could read the resolver's files when it started.
 	findsHosts bool
 }
 
-func newGrants() *grants { return &grants{given: map[identity]rights{}, below: map[identity]rights{}} }
+func newGrants() *grants {
+	return &grants{given: map[identity]rights{}, below: map[identity]rights{}, divided: map[string]rights{}}
+}
 
 // fitTest returns a function that reports whether a program's grants still fit the files.
 func fitTest(p *protection) func(*grants) bool {
@@ -120,10 +122,25 @@ func (g *grants) readsAll(files [][]identity) bool {
 	return true
 }
 
+// misses reports whether a clean, absolute path lacks a right only because it, or a folder
+// above it, was made or replaced after the program started.
+func (g *grants) misses(path string, onlyReads bool) bool {
+	needed := mayRead
+	if !onlyReads {
+		needed |= mayWrite
+	}
+	for ; path != "/"; path = filepath.Dir(path) {
+		if g.divided[filepath.Dir(path)]&needed != 0 && g.isNew(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // missesNewEntry reports whether a failure names a file or folder that has no rule only because it was
 // made or replaced after the program started. The program's relative paths start at workDir.
 func (g *grants) missesNewEntry(failure, workDir string) bool {
-	for _, folder := range g.divided {
+	for folder := range g.divided {
 		if folder != workDir && !strings.Contains(failure, folder) {
 			continue
 		}
@@ -131,7 +148,7 @@ func (g *grants) missesNewEntry(failure, workDir string) bool {
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())
 			named := strings.Contains(failure, path) || folder == workDir && namesRelative(failure, entry.Name())
-			if named && entry.Type() != os.ModeSymlink && !g.lookedAt(path) {
+			if named && g.isNew(path) {
 				return true
 			}
 		}
@@ -144,9 +161,12 @@ func namesRelative(failure, name string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return within(name, filepath.Clean(word)) })
 }
 
-func (g *grants) lookedAt(path string) bool {
-	return slices.ContainsFunc(identitiesOf([]string{path}), func(id identity) bool {
-		_, seen := g.given[id]
-		return seen
-	})
+// isNew reports whether there is a file or folder at a path that was not looked at for a rule. A link needs none.
+func (g *grants) isNew(path string) bool {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return false
+	}
+	_, seen := g.given[identityOf(&stat)]
+	return !seen
 }

@@ -173,7 +173,7 @@ func (r *ruleset) grant(path string, wanted rights) error {
 		return nil
 	}
 	r.grants.below[id] |= entryByEntry
-	r.grants.divided = append(r.grants.divided, path)
+	r.grants.divided[path] |= entryByEntry
 	for _, entry := range r.entriesOf(path) {
 		if err := r.grant(entry, entryByEntry); err != nil {
 			return err

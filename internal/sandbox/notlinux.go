@@ -21,6 +21,9 @@ func fitTest(now *protection) func(*grants) bool {
 	}
 }
 
+// misses is never so where rules go by path.
+func (*grants) misses(string, bool) bool { return false }
+
 // missesNewEntry is never so where rules go by path.
 func (*grants) missesNewEntry(_, _ string) bool { return false }
 

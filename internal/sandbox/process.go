@@ -15,7 +15,9 @@ type Process struct {
 	// temp is its private temporary folder. It is "", and grants is nil, where there is no sandbox.
 	temp   string
 	grants *grants
-	family family
+	// workDir and home are its folders, with no symbolic links in them. They are set with temp.
+	workDir, home string
+	family        family
 }
 
 // A plan is all that one program's sandbox is built from. Its paths have no symbolic links in them.
@@ -82,6 +84,8 @@ func (p *Process) startConfined() error {
 	if err != nil {
 		return err
 	}
+	p.workDir = realPath(p.cmd.Dir)
+	p.home = realPath(variable(p.cmd, "HOME"))
 	return p.startPlanned(plan)
 }
 

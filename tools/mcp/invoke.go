@@ -46,7 +46,13 @@ func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	if call.Peer != nil && isParked(call.Peer.State) {
 		return p.resume(ctx, t, call)
 	}
+	mayReplace := true
 	err = p.use(ctx, t, d, func(s *session) (err error) {
+		replace := mayReplace && s.missesPath(call)
+		mayReplace = false
+		if replace {
+			return errStale // so the call goes to a new process
+		}
 		result, err = s.invoke(ctx, call)
 		return s.explainDenial(call, result, err)
 	})

@@ -14,8 +14,13 @@ import (
 	"gatehouse/tools"
 )
 
-// maxExplained is how much of a failure is searched for signs of the sandbox.
-const maxExplained = 8 << 10
+const (
+	// maxExplained is how much of a failure is searched for signs of the sandbox.
+	maxExplained = 8 << 10
+	// Of a call's arguments, the first valuesTried are tried as paths, if they are no longer than longestPath.
+	valuesTried = 128
+	longestPath = 4 << 10
+)
 
 // startSandboxed starts the session's command. The session is retired when its sandbox no longer fits.
 func (s *session) startSandboxed(cmd *exec.Cmd) (*sandbox.Process, error) {
@@ -60,21 +65,52 @@ func absolutePaths(written []string, dir string) ([]string, error) {
 	return paths, nil
 }
 
+// sandboxed returns the session's process, or nil if it has none.
+func (s *session) sandboxed() *sandbox.Process {
+	if pipe, ok := s.link.(*pipeLink); ok {
+		return pipe.sandboxed
+	}
+	return nil
+}
+
+// missesPath reports whether a call's arguments name a path that is newer than the sandbox of the session's process.
+// Finding that out from the call's failure would use up its approval, and some tools do not report one.
+func (s *session) missesPath(call *tools.Invocation) bool {
+	process := s.sandboxed()
+	if process == nil {
+		return false
+	}
+	values := []rawjson.Node{rawjson.Checked(call.Args)}
+	for i := 0; i < len(values); i++ {
+		value := values[i]
+		if value.Kind() == '"' && len(value.Raw()) <= longestPath && process.Misses(value.Text(), call.Reads) {
+			return true
+		}
+		for part := value.First(); part.Exists() && len(values) < valuesTried; part = part.Next() {
+			if value.Kind() == '{' {
+				part = part.Next() // which is past the member's name
+			}
+			values = append(values, part)
+		}
+	}
+	return false
+}
+
 // explainDenial says what to do if a stdio server's answer looks like a refusal by its sandbox.
 // It adds a note to a failed result, and returns the call's error with the same text added.
 func (s *session) explainDenial(call *tools.Invocation, result rawjson.Object, err error) error {
-	pipe, ok := s.link.(*pipeLink)
-	if !ok || pipe.sandboxed == nil {
+	process := s.sandboxed()
+	if process == nil {
 		return err
 	}
 	if failure, ok := err.(*wire.Error); ok { //nolint:errorlint // one that is wrapped is not the server's answer to this call
-		if advice := pipe.sandboxed.Explain(rawjson.Cut(failure.Message, maxExplained)); advice != "" {
+		if advice := process.Explain(rawjson.Cut(failure.Message, maxExplained)); advice != "" {
 			return &wire.Error{Code: failure.Code, Message: failure.Message + "\n" + advice, Data: failure.Data}
 		}
 	}
 	if err == nil && result.Get("isError").Kind() == 't' {
 		content := result.Get("content")
-		if advice := pipe.sandboxed.Explain(string(content[:min(len(content), maxExplained)])); advice != "" {
+		if advice := process.Explain(string(content[:min(len(content), maxExplained)])); advice != "" {
 			call.Note(advice)
 		}
 	}
