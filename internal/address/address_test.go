@@ -65,6 +65,7 @@ func TestOrdinarySecretsAreNoAddresses(t *testing.T) {
 		"123456789:AAF-x_9", "id:123456789", "id:/Ab3+x9Qw/zzT0p==", "eyJhbGciOiJIUzI1NiJ9.eyJpc3MiOiJodHRwczovL2EuYiJ9.c2ln-_x", "SG.Ab3_x.Qw9-z",
 		"ann@example.com", "ann@example.com:Ab3x", "ann@example.com/token:Ab3x", "1//0gAb3-x_9", "ya29.a0Ab3-x", "$2b$12$Ab3/x.9", "Bearer Ab3",
 		"550e8400-e29b-41d4-a716-446655440000", `{"Authorization":"Bearer Ab3","Notion-Version":"2022-06-28"}`, "session=Ab3; csrf=x9",
+		"/9fK!2pQz#", `\F$M9%vJ/j;H`,
 		"-----BEGIN PRIVATE KEY-----\n/Ab3+x9\nQw==\n-----END PRIVATE KEY-----",
 	}
 	for n := range 2000 {

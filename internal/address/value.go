@@ -34,7 +34,7 @@ var (
 		`@` + dottedHost + `:[/~]`,                                    // user@host:/path
 		`(^|[/\\])\.\.($|[/\\])|^\.($|[/\\])|^\.[a-z][\w.-]*[/\\]`,
 		`^~([a-z_][\w-]*)?[/\\]|^~$|^(\$\{?[a-z_]+\}?|%[a-z_]+%)[/\\]`,
-		`^\\|^[a-z]:\\|^[a-z]:/[^+=]*$`,
+		`^\\[\w .?$-]*($|[/\\])|^[a-z]:\\|^[a-z]:/[^+=]*$`,
 		`^[\w./\\:@ -]*` + extension + `($|\?)`,
 	}, "|"))
 	// relativePath matches plain words with slashes between them.
@@ -44,6 +44,7 @@ var (
 
 	setting    = regexp.MustCompile(`(?:^|[\s;,&?:(])-{0,2}([A-Za-z][\w.-]*)\s*=\s*([^\s;,&=][^\s;,&]*)`)
 	base64Text = regexp.MustCompile(`^[A-Za-z0-9+/]{12,}={0,2}$`)
+	plainName  = regexp.MustCompile(`^[\w .-]+$`)
 	// topFolder matches the usual ones of Linux and macOS, since the program may see another file system than ours.
 	topFolder = regexp.MustCompile(`(?i)^(app|applications|bin|data|dev|etc|home|library|media|mnt|opt|private|proc|root|run|srv|sys|` +
 		`system|tmp|users|usr|var|volumes|workspace)$`)
@@ -84,14 +85,17 @@ func (r *reading) finds(name, value string) bool {
 	return r.findsInJSON(value) || r.findsInSettings(value) || r.findsEncoded(name, value)
 }
 
-// isPath tells a path from a key in base64, which has slashes too and may start with one.
+// isPath tells a path from a key in base64 or a generated password, which have slashes too and may start with one.
 func (r *reading) isPath(value string) bool {
 	first, _, hasSlash := strings.Cut(strings.TrimLeft(value, "/"), "/")
 	if !strings.HasPrefix(value, "/") {
 		return relativePath.MatchString(value) || hasSlash && exists(r.dir, first)
 	}
+	if topFolder.MatchString(first) || exists("/", first) {
+		return true
+	}
 	mixedCase := value != strings.ToLower(value) && value != strings.ToUpper(value)
-	return !base64Text.MatchString(value) || !mixedCase || topFolder.MatchString(first) || exists("/", first)
+	return plainName.MatchString(first) && (!base64Text.MatchString(value) || !mixedCase)
 }
 
 func exists(dir, name string) bool {
