@@ -228,3 +228,17 @@ func TestAResultOfTooManyMembersIsNotTakenApart(t *testing.T) {
 	s.notes.On("get_note", func(e *harness.Exchange) { e.Reply("result", `{"content":[],"structuredContent":`+content+`}`) })
 	harness.Contains(t, raw.Call(getNote, `{}`).Is("ok").JSON, content)
 }
+
+func TestARESTBodyThatIsRefusedUnreadGetsItsRefusal(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	api := harness.NewRaw(t, s.URL+"/v1/projects/default/calls", s.Token("--audience", "api").Secret, harness.Modern)
+	req := api.Post(strings.Repeat(" ", 30<<20))
+	req.Close = true
+	status, _ := harness.Stall(t, req) // which writes all of the body before it reads
+	equal(t, "the status", status, http.StatusRequestEntityTooLarge)
+	twice := harness.Do(t, api.Post(`{"tool":"notes.get_note","tool":"notes.send_note"}`))
+	harness.Contains(t, twice.Body, "duplicate key")
+	within := harness.Do(t, api.Post(`{"tool":"notes.get_note","args":{"a":{"id":1,"id":2}}}`))
+	harness.Contains(t, within.Body, "duplicate key", "invalid_arguments")
+}

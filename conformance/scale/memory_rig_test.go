@@ -1,7 +1,9 @@
 package scale
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -208,6 +210,10 @@ func (c *caller) rest(method, path, body string) *http.Request {
 	return req
 }
 
+func (c *caller) post(route, body string) *http.Request {
+	return c.rest(http.MethodPost, "/v1/projects/default/"+route, body)
+}
+
 // A tally counts how requests were answered.
 type tally struct {
 	mu sync.Mutex
@@ -220,7 +226,11 @@ var outcomeFields = regexp.MustCompile(`"status":"(\w+)","execution_id":"[^{}]*(
 // send makes a request and checks that each outcome in its reply has the status, or says that there was no room.
 // A status that is a number is the HTTP status of a reply with no outcome.
 func (c *caller) send(t *tally, req *http.Request, status string) {
-	reply := harness.Do(c.b, req)
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
+	reply, err := client.Do(req)
+	harness.Check(c.b, err)
+	defer reply.Body.Close()
+	start, outcomes := c.skim(reply.Body)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if reply.Header.Get("Retry-After") != "" {
@@ -228,9 +238,8 @@ func (c *caller) send(t *tally, req *http.Request, status string) {
 		t.askedToRetry++
 		return
 	}
-	outcomes := outcomesIn(reply.Body)
 	if len(outcomes) == 0 {
-		outcomes = [][]string{{"", strconv.Itoa(reply.Status), ""}}
+		outcomes = [][]string{{"", strconv.Itoa(reply.StatusCode), ""}}
 	}
 	for _, outcome := range outcomes {
 		t.answered++
@@ -238,22 +247,35 @@ func (c *caller) send(t *tally, req *http.Request, status string) {
 		case outcome[2] == "too_many_calls" || outcome[2] == "overloaded":
 			t.askedToRetry++
 		case outcome[1] != status:
-			c.b.Errorf("want the status %s: %d %.500s", status, reply.Status, reply.Body)
+			c.b.Errorf("want the status %s: %d %s", status, reply.StatusCode, start)
 		}
 	}
 }
 
-// outcomesIn returns the status and the reason, as matches, of each call in a reply.
-func outcomesIn(reply string) (outcomes [][]string) {
-	_, rest, found := strings.Cut(reply, `"gatehouse/call":`)
-	if !found {
-		return outcomeFields.FindAllStringSubmatch(reply[:min(len(reply), 500)], 1)
+// skim returns the start of a reply, and the status and the reason, as matches, of each call in it.
+// It keeps no more, since collecting large replies would hold up the small reads that this process times.
+func (c *caller) skim(reply io.Reader) (start string, outcomes [][]string) {
+	const enough = 500
+	text := bufio.NewReaderSize(reply, 64<<10)
+	ahead, _ := text.Peek(enough)
+	start = string(ahead)
+	for {
+		_, err := text.ReadSlice('g') // which the large results lack
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			harness.Check(c.b, err)
+		}
+		ahead, _ = text.Peek(enough)
+		if bytes.HasPrefix(ahead, []byte(`atehouse/call":`)) {
+			outcomes = append(outcomes, outcomeFields.FindAllStringSubmatch(string(ahead), 1)...)
+		}
 	}
-	for found {
-		outcomes = append(outcomes, outcomeFields.FindAllStringSubmatch(rest[:min(len(rest), 500)], 1)...)
-		_, rest, found = strings.Cut(rest, `"gatehouse/call":`)
+	if outcomes == nil {
+		outcomes = outcomeFields.FindAllStringSubmatch(start, 1)
 	}
-	return outcomes
+	return start, outcomes
 }
 
 // batchOf returns a batch that calls a tool so many times.

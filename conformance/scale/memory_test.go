@@ -41,21 +41,20 @@ func BenchmarkMemory(b *testing.B) {
 			}
 		})
 	}
-	fmt.Fprintln(table, "\nload\tpeak MB\tanswered\tasked to retry\tseconds\tanother's small reads\tslowest, ms")
-	loads := memoryLoads()
-	for _, l := range loads {
-		b.Run("load/"+l.name, func(b *testing.B) {
-			for b.Loop() {
-				fmt.Fprintln(table, l.name+"\t"+measureLoads(newRig(b, warehouse), []string{"a"}, []memoryLoad{l}))
-			}
-		})
-	}
-	b.Run("load/all", func(b *testing.B) {
-		for b.Loop() {
-			row := measureLoads(newRig(b, warehouse), []string{"a", "b", "c", "d"}, loads)
-			fmt.Fprintln(table, "all of them from each of four callers\t"+row)
+	fmt.Fprintln(table, "\nload\tcallers\tpeak MB\tanswered\tasked to retry\tseconds\tanother's small reads\tslowest, ms")
+	run := func(name string, loads ...memoryLoad) {
+		for _, agents := range [][]string{{"a"}, {"a", "b", "c", "d"}} {
+			b.Run(fmt.Sprint("load/", name, "/", len(agents)), func(b *testing.B) {
+				for b.Loop() {
+					fmt.Fprintf(table, "%s\t%d\t%s\n", name, len(agents), measureLoads(newRig(b, warehouse), agents, loads))
+				}
+			})
 		}
-	})
+	}
+	for _, l := range memoryLoads() {
+		run(l.name, l)
+	}
+	run("all at once", memoryLoads()...)
 }
 
 // A memoryShape is one request, whose own size or whose result's is size.
@@ -94,11 +93,6 @@ func memoryShapes() []memoryShape {
 	older := func(name, status, method, members string) memoryShape {
 		return memoryShape{name, requestSize, status, func(c *caller) *http.Request { return c.older.Request(method, "", members) }}
 	}
-	overREST := func(name, status, route, tool, args string) memoryShape {
-		return memoryShape{name, requestSize, status, func(c *caller) *http.Request {
-			return c.rest(http.MethodPost, "/v1/projects/default/"+route, `{"tool":"`+tool+`","args":`+args+`}`)
-		}}
-	}
 	result := func(name, tool, args string) memoryShape {
 		shape := call(name, "ok", tool, args)
 		shape.size = resultSize
@@ -130,8 +124,13 @@ func memoryShapes() []memoryShape {
 		{"a batch of 100 lists", requestSize, "ok", func(c *caller) *http.Request {
 			return c.older.Post(batchOf(100, "w__objects", items(listOf("{}", requestSize/100))))
 		}},
-		overREST("keys over REST", "ok", "calls", "w.small", keys),
-		overREST("keys to explain", "200", "explain", "w.small", keys),
+		{"keys over REST", requestSize, "ok", func(c *caller) *http.Request {
+			return c.post("calls", `{"tool":"w.small","args":`+keys+`}`)
+		}},
+		{"keys to explain", requestSize, "200", func(c *caller) *http.Request {
+			c.apiToken = c.Token("--audience", "api").Secret // which is an admin's
+			return c.post("explain", `{"action":"w.small","args":`+keys+`}`)
+		}},
 		result("a result of text", "w__text", `{}`),
 		result("a result as an event", "w__stream", `{}`),
 		result("a result of small blocks", "w__blocks", `{}`),
@@ -160,9 +159,14 @@ func memoryLoads() []memoryLoad {
 	calls := func(name string, n int, status, tool, args string) memoryLoad {
 		return many(name, n, status, func(c *caller) *http.Request { return c.modern.CallRequest(tool, args) })
 	}
+	keys := objectOf(`"#":0`, requestSize)
 	return []memoryLoad{
 		calls("8 lists of 7.9 MB of zeros, all invalid", 8, "denied", "w__names", `{"items":`+listOf("0", requestSize)+`}`),
 		calls("4 lists of 7.9 MB of small objects", 4, "ok", "w__objects", `{"items":`+listOf(`{"a":1}`, requestSize)+`}`),
+		calls("4 held objects of 7.9 MB of keys", 4, "pending_approval", "w__held", keys),
+		many("4 of those objects over REST", 4, "ok", func(c *caller) *http.Request {
+			return c.post("calls", `{"tool":"w.small","args":`+keys+`}`)
+		}),
 		calls("32 reads of 30 MB", 32, "ok", "w__text", `{}`),
 		calls("32 reads of 30 MB as events", 32, "ok", "w__stream", `{}`),
 		calls("8 files of 30 MB from an API", 8, "ok", "api__file", `{}`),

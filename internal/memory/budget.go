@@ -40,9 +40,10 @@ type Owner [2]string
 type Budget struct {
 	size int64
 
-	mu     sync.Mutex
-	held   int64
-	shares map[Owner]*share
+	mu sync.Mutex
+	// heldBySmall is the part of held that small leases have.
+	held, heldBySmall int64
+	shares            map[Owner]*share
 	// waiting is in order of arrival.
 	waiting []*waiter
 }
@@ -120,6 +121,8 @@ func (b *Budget) refusal(c claim) error {
 	switch {
 	case holdsLittle && all <= room+sixteenth:
 		return nil
+	case holdsLittle && small && b.heldBySmall+c.size <= sixteenth:
+		return nil // What was counted without room has used up that of small leases.
 	case own+further > room/2:
 		return ErrCallerBusy
 	case all+further > room:
@@ -130,7 +133,13 @@ func (b *Budget) refusal(c claim) error {
 
 // add changes what a lease holds. The caller holds b.mu.
 func (b *Budget) add(l *Lease, size int64) {
+	if l.held <= smallLease {
+		b.heldBySmall -= l.held
+	}
 	l.held += size
+	if l.held <= smallLease {
+		b.heldBySmall += l.held
+	}
 	l.share.held += size
 	b.held += size
 }

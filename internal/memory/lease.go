@@ -109,6 +109,18 @@ func (l *Lease) Count(size int64) {
 	}
 }
 
+// CountUpTo is Count for memory that the lease may have taken room for already. It adds what the lease lacks of size.
+func (l *Lease) CountUpTo(size int64) {
+	if l == nil {
+		return
+	}
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	if l.users > 0 && size > l.held {
+		l.budget.add(l, size-l.held)
+	}
+}
+
 // take grants a claim if it fits. Work that outlives its lease is not counted. The caller holds the budget's mutex.
 func (l *Lease) take(c claim) error {
 	if l.users == 0 {

@@ -66,6 +66,23 @@ func TestManyOwnersTogetherLeaveRoomForSmallCalls(t *testing.T) {
 	wantError(t, b.Open(cleo).TakeNow(smallLease), nil)
 }
 
+func TestWhatIsCountedPastTheBudgetKeepsNoSmallCallOut(t *testing.T) {
+	b := NewBudget(640 * mib)
+	reply := b.Open(ana)
+	wantError(t, reply.TakeNow(100*mib), nil)
+	reply.CountUpTo(30 * mib)
+	wantHeld(t, b, 100*mib)
+	reply.CountUpTo(700 * mib)
+	wantHeld(t, b, 700*mib)
+	wantError(t, b.Open(ana).TakeNow(1), ErrCallerBusy)
+	wantError(t, b.Open(ben).TakeNow(mib), ErrOverloaded)
+	wantError(t, b.Open(ben).TakeNow(smallLease), nil)
+	for i := range 100 {
+		_ = fill(b, Owner{"small", fmt.Sprint(i)}, smallLease)
+	}
+	wantHeld(t, b, 740*mib)
+}
+
 func TestClaimWaitsBrieflyUnlessItsLeaseInsists(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := NewBudget(640 * mib)

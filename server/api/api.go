@@ -5,6 +5,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"reflect"
@@ -139,7 +140,13 @@ func (a *API) guarded(serve func(http.ResponseWriter, request) error) http.Handl
 		if err == nil {
 			err = serve(reply, a.newRequest(reply, r.WithContext(memory.With(r.Context(), lease)), caller))
 		}
-		if err != nil {
+		switch {
+		case r.ContentLength != 0 && (memory.Refused(err) || errors.Is(err, errTooLarge)):
+			w.Header().Set("Connection", "close")
+			a.writeError(reply, r, err)
+			lease.Close()
+			flow.Linger(reply, r)
+		case err != nil:
 			a.writeError(reply, r, err)
 		}
 	})

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker"
 	"gatehouse/internal/egress"
@@ -31,12 +33,19 @@ func (r request) readBody(body io.Reader, into any) error {
 	return decodeBody(text, into)
 }
 
+// mostFields is more than any route takes.
+const mostFields = 100
+
 // decodeBody takes an empty text for {}. Its errors quote no value, which could be a secret.
 func decodeBody(text []byte, into any) error {
 	if len(text) == 0 {
 		return nil
 	}
-	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
+	// The decoder's own check for repeated names takes ten times the size of large arguments, which the broker checks anyway.
+	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true))
+	if err == nil && jsontext.Value(text).Kind() == '{' {
+		_, err = rawjson.SplitWithin(text, mostFields)
+	}
 	misfit, isJSON := errors.AsType[*json.SemanticError](err)
 	switch {
 	case err == nil:
@@ -57,9 +66,11 @@ type lastCheck func() error
 func (check lastCheck) Read([]byte) (int, error) { return 0, cmp.Or(check(), io.EOF) }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
+	text := append(rawjson.Marshal(body), '\n')
 	w.Header().Set("Content-Type", jsonType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(text))) // so that a refusal is whole while its request still arrives
 	w.WriteHeader(status)
-	writeLine(w, body)
+	_, _ = w.Write(text) // fails only when the client has gone
 }
 
 func writeLine(w io.Writer, v any) {

@@ -1,12 +1,14 @@
 package flow
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,8 @@ const (
 	connectionCost = 24 << 10
 	// headerWeight is how many bytes net/http holds, at worst, for each byte of a request's headers.
 	headerWeight = 24
+	// usualCost is that of a connection whose headers have fitted one read.
+	usualCost = connectionCost + headerWeight*(4<<10)
 	// lingerTime is how long the rest of a refused body may take to arrive.
 	lingerTime = 5 * time.Second
 )
@@ -24,13 +28,13 @@ const (
 // Connections bounds the memory of connections for as long as no handler has their request, and so no lease
 // counts it: while they are idle, while headers arrive, and while the unread rest of a body is thrown away.
 //
-// Past the bound it closes the oldest of the idle ones or of the others, whichever kind holds more.
-// So neither kind can crowd out a request that has just begun. The server's timeouts would end them later.
+// Past the bound it closes the oldest of the kind that holds most: the idle ones, those with long
+// headers, or the rest. So no kind can crowd out another. The server's timeouts would end them later.
 type Connections struct {
 	limit int64
 
-	mu               sync.Mutex
-	idle, unfinished queue
+	mu                           sync.Mutex
+	idle, unfinished, longHeaded queue
 }
 
 // A queue has connections, oldest first, and the sum of their costs.
@@ -54,8 +58,8 @@ func (c *Connections) Govern(server *http.Server) {
 	next := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		conn := r.Context().Value(connectionKey{}).(*connection)
-		conn.move(nil)
-		defer conn.move(&c.unfinished)
+		conn.leaveToLease()
+		defer conn.takeBack()
 		next.ServeHTTP(w, r)
 	})
 }
@@ -64,7 +68,7 @@ func (c *Connections) Govern(server *http.Server) {
 // writing would give it a connection reset in place of the refusal. The request needs no lease meanwhile.
 func Linger(w http.ResponseWriter, r *http.Request) {
 	if conn, ok := r.Context().Value(connectionKey{}).(*connection); ok {
-		conn.move(&conn.all.unfinished)
+		conn.takeBack()
 	}
 	control := http.NewResponseController(w)
 	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
@@ -111,7 +115,7 @@ func (c *connection) Read(p []byte) (int, error) {
 	if n > 0 && c.awaitsHeaders.Load() {
 		c.all.mu.Lock()
 		defer c.all.mu.Unlock()
-		c.count(&c.all.unfinished, c.cost+int64(n)*headerWeight)
+		c.countUnfinished(c.cost + int64(n)*headerWeight)
 	}
 	return n, err
 }
@@ -132,23 +136,36 @@ func (c *connection) enter(state http.ConnState) {
 	}
 }
 
-// move puts the connection in a queue at the cost that it has. Nil leaves it to its request's lease.
-func (c *connection) move(to *queue) {
+// leaveToLease stops counting the connection, and remembers its cost.
+func (c *connection) leaveToLease() {
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
-	c.count(to, c.cost)
+	c.place(nil, c.cost)
+}
+
+// takeBack counts the connection again, once its request has no lease.
+func (c *connection) takeBack() {
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	c.countUnfinished(c.cost)
+}
+
+func (c *connection) countUnfinished(cost int64) {
+	if cost > usualCost {
+		c.count(&c.all.longHeaded, cost)
+	} else {
+		c.count(&c.all.unfinished, cost)
+	}
 }
 
 // count is place, and then closes the connections for which there is no room. The caller holds the mutex.
 func (c *connection) count(in *queue, cost int64) {
 	c.place(in, cost)
 	all := c.all
-	for all.idle.held+all.unfinished.held > all.limit {
-		fuller := &all.idle
-		if all.unfinished.held > all.idle.held {
-			fuller = &all.unfinished
-		}
-		oldest := fuller.Front().Value.(*connection)
+	for all.idle.held+all.unfinished.held+all.longHeaded.held > all.limit {
+		queues := []*queue{&all.longHeaded, &all.idle, &all.unfinished}
+		fullest := slices.MaxFunc(queues, func(a, b *queue) int { return cmp.Compare(a.held, b.held) })
+		oldest := fullest.Front().Value.(*connection)
 		oldest.place(nil, 0)
 		go oldest.Close() // Close waits for reads in progress, which must not happen under the mutex.
 	}

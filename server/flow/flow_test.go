@@ -118,6 +118,15 @@ func TestUnfinishedRequestsAreClosedBeforeAnIdleConnection(t *testing.T) {
 	}
 }
 
+func TestLongHeadersMakeWayForAnOlderRequestWithShortOnes(t *testing.T) {
+	d := newDoor(t)
+	short := d.send("GET / HTTP/1.1\r\nHost: door\r\n")
+	d.counts(0, 1)
+	d.isClosed(d.send("GET / HTTP/1.1\r\nX-Padding: " + strings.Repeat("x", 20_000)))
+	fmt.Fprint(short, "\r\n")
+	d.isAnswered(short)
+}
+
 func TestARequestInProgressIsNeverClosedAndAllIsGivenBack(t *testing.T) {
 	d := newDoor(t)
 	var waiting []net.Conn
@@ -176,6 +185,7 @@ func TestAReplyCountsUntilItsClientHasReadItOrStopsReading(t *testing.T) {
 				}()
 				began := time.Now()
 				_, err := reply.Write(make([]byte, 3*piece))
+				reply.Close()
 				if !errors.Is(err, c.err) || time.Since(began) != c.took || budget.Held() != 0 {
 					t.Errorf("it ended with %v after %s, and holds %d bytes", err, time.Since(began), budget.Held())
 				}

@@ -71,8 +71,7 @@ func (r *Reply) Stream(ctx context.Context) error {
 
 func (r *Reply) Write(data []byte) (int, error) {
 	if len(data) > formSize {
-		r.lease.Count(int64(cap(data)))
-		defer r.lease.GiveBack(int64(cap(data)))
+		r.lease.CountUpTo(int64(cap(data)))
 	}
 	r.endTurn()
 	if err := write(r.ResponseWriter, data, r.patience); err != nil {
