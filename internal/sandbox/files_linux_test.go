@@ -229,3 +229,11 @@ func TestOnlyWhatIsNewerThanTheSandboxIsMissed(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramRunsWhereNoTemporaryFolderCanBeMade(t *testing.T) {
+	m := newMachine(t)
+	m.tempPlaces = m.paths("missing")
+	s := m.shell(nil)
+	s.can("cat " + m.path("project/readme"))
+	s.cannot("cat " + m.path(masterKey))
+}

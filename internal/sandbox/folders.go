@@ -15,21 +15,27 @@ import (
 // spareHomeName is the folder that stands in for a home folder that is secret.
 const spareHomeName = "stdio-home"
 
-// makeTempRoot creates the folder that holds every program's temporary folder. It is secret, so nothing can be
-// created beside it. That is why /var/tmp comes before /tmp, where many programs write whatever TMPDIR says.
-func makeTempRoot() (root string, err error) {
+// tempPlaces returns where the root of the temporary folders may go, best first. That root is secret, so nothing can
+// be created beside it. That is why /var/tmp comes before /tmp, where many programs write whatever TMPDIR says.
+func tempPlaces() []string {
 	places := []string{"/var/tmp", "/tmp"}
 	named := filepath.Clean(os.Getenv("TMPDIR"))
 	if filepath.IsAbs(named) && named != "/tmp" {
-		places = slices.Insert(places, 0, named)
+		return slices.Insert(places, 0, named)
 	}
+	return places
+}
+
+// makeTempRoot creates the folder that holds every program's temporary folder. It returns "" where no place
+// can be written, as in a read-only container. A program that needs no temporary files still runs there.
+func makeTempRoot(places []string) string {
 	for _, place := range places {
-		root, err = os.MkdirTemp(place, "gatehouse-")
+		root, err := os.MkdirTemp(place, "gatehouse-")
 		if err == nil {
-			return realPath(root), nil
+			return realPath(root)
 		}
 	}
-	return "", refuse("it needs a temporary folder (%w); name a place for that in Gatehouse's TMPDIR", err)
+	return ""
 }
 
 func makeTemp(root string) (string, error) {

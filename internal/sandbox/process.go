@@ -12,10 +12,11 @@ type Process struct {
 	cmd      *exec.Cmd
 	limits   Limits
 	outdated func()
-	// temp is its private temporary folder. It is "", and grants is nil, where there is no sandbox.
-	temp   string
+	// temp is its private temporary folder, or "".
+	temp string
+	// grants is nil where there is no sandbox.
 	grants *grants
-	// workDir and home are its folders, with no symbolic links in them. They are set with temp.
+	// workDir and home are its folders, with no symbolic links in them. They are set with grants.
 	workDir, home string
 	family        family
 }
@@ -36,7 +37,10 @@ func (p *Process) plan() (*plan, error) {
 		return nil, refuse("its folder cannot be used (%w); create it, or mend `cwd`", err)
 	}
 	protected := p.sandbox.protection()
-	plan := &plan{protection: protected, confined: p.limits.Confined, own: []string{p.temp}, noNetwork: p.limits.NoNetwork}
+	plan := &plan{protection: protected, confined: p.limits.Confined, noNetwork: p.limits.NoNetwork}
+	if p.temp != "" {
+		plan.own = append(plan.own, p.temp)
+	}
 	if home := spareHome(p.cmd, protected); home != "" {
 		plan.own = append(plan.own, home)
 	}
@@ -71,8 +75,11 @@ func checkNamedPaths(limits Limits, protected *protection) error {
 	return nil
 }
 
-// startConfined starts the program in the system's sandbox.
-func (p *Process) startConfined() error {
+// giveTemp gives the program a private temporary folder, if the sandbox has a place for those.
+func (p *Process) giveTemp() error {
+	if p.sandbox.tempRoot == "" {
+		return nil
+	}
 	temp, err := makeTemp(p.sandbox.tempRoot)
 	if err != nil {
 		return refuse("its temporary folder cannot be created (%w); make room there, or name another place in TMPDIR", err)
@@ -80,6 +87,14 @@ func (p *Process) startConfined() error {
 	p.temp = temp
 	// Of two values the last counts, so a TMPDIR that the caller set for this program is kept.
 	p.cmd.Env = append([]string{"TMPDIR=" + temp}, withoutInherited(p.cmd.Env, "TMPDIR")...)
+	return nil
+}
+
+// startConfined starts the program in the system's sandbox.
+func (p *Process) startConfined() error {
+	if err := p.giveTemp(); err != nil {
+		return err
+	}
 	plan, err := p.plan()
 	if err != nil {
 		return err

@@ -58,20 +58,24 @@ const recheckEvery = time.Second
 // A Sandbox starts programs. It holds nothing until it starts the first, and must then be closed.
 type Sandbox struct {
 	// protected is nil in a Sandbox that enforces nothing.
-	protected func() Protected
-	support   Support
+	protected  func() Protected
+	support    Support
+	tempPlaces []string
 
 	mu      sync.Mutex
 	closed  chan struct{}
 	running map[*Process]struct{}
-	// tempRoot holds each program's temporary folder. It and the reaper are made for the first program.
+	// tempRoot holds each program's temporary folder, unless it is "". It and the reaper are made for the first program.
 	tempRoot string
 	reaper   *reaper
 }
 
 // New returns a Sandbox that asks for the protected paths at each start, and now and then while programs run.
 func New(protected func() Protected) *Sandbox {
-	return &Sandbox{protected: protected, support: Supported(), closed: make(chan struct{}), running: map[*Process]struct{}{}}
+	return &Sandbox{
+		protected: protected, support: Supported(), tempPlaces: tempPlaces(),
+		closed: make(chan struct{}), running: map[*Process]struct{}{},
+	}
 }
 
 // None returns a Sandbox that protects nothing and needs no [RunHelper]. It refuses a program that has limits.
@@ -132,11 +136,7 @@ func (s *Sandbox) prepare() error {
 		return nil
 	}
 	if s.tempRoot == "" && s.support.Missing == "" {
-		root, err := makeTempRoot()
-		if err != nil {
-			return err
-		}
-		s.tempRoot = root
+		s.tempRoot = makeTempRoot(s.tempPlaces)
 	}
 	reaper, err := startReaper(s.tempRoot)
 	if err != nil {
@@ -158,6 +158,9 @@ func (s *Sandbox) isClosed() bool {
 
 // protection returns the protected paths as they stand now. It may be called only after prepare.
 func (s *Sandbox) protection() *protection {
+	if s.tempRoot == "" {
+		return resolveAll(s.protected())
+	}
 	return resolveAll(Protected{Secret: []string{s.tempRoot}}, s.protected())
 }
 
