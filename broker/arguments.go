@@ -54,7 +54,7 @@ func (c *call) previewRequest(checks *tools.Checks) (err error) {
 	}
 	c.preview, err = checker.Check(&tools.Invocation{
 		Connector: c.connector.Connector, Method: c.Method, Action: c.item.source, Catalogue: c.item.catalogue,
-		Args: c.args,
+		Args: c.args, Parsed: c.parsed,
 	})
 	if err != nil || c.preview == nil {
 		return err

@@ -50,7 +50,7 @@ func (c *call) invoke(ctx context.Context) *Result {
 
 func (c *call) invocation() *tools.Invocation {
 	invocation := &tools.Invocation{
-		Method: c.Method, Action: c.item.source, Catalogue: c.item.catalogue, Args: c.args, Peer: c.Peer,
+		Method: c.Method, Action: c.item.source, Catalogue: c.item.catalogue, Args: c.args, Parsed: c.parsed, Peer: c.Peer,
 		Reads: c.item.Risk == policy.Read, Approved: c.decision.Verdict == policy.RequireApproval,
 		Caller: holderOf(c.caller),
 	}

@@ -90,6 +90,8 @@ type Invocation struct {
 	Catalogue *Catalogue
 	Args      jsontext.Value
 	Params    rawjson.Object
+	// Parsed is Args as the broker has checked them, for reading in place.
+	Parsed rawjson.Node
 	// Connector is set for a Checker, which is given no target.
 	Connector *manifest.Connector
 	// Reads is set where the call changes nothing, by the risk that it was judged with.

@@ -34,8 +34,7 @@ func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 		return checks.Default(path)
 	}
 	withSelection := func(selection string) map[string]any {
-		parsed, _ := rawjson.Parse(call.Args, math.MaxInt) // the broker has checked them
-		args := parsed.Shallow()
+		args := call.Parsed.Shallow()
 		delete(args, selectArgument)
 		if selection != "" {
 			args[selectArgument] = selection

@@ -2,7 +2,6 @@ package hosted
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,11 +82,7 @@ var _ tools.Checker = (*Provider)(nil)
 // others are sent as they are, so there is no preview.
 func (p *Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	declared, _ := call.Action.Memo(func() (any, error) { return properties(call.Action), nil })
-	args, err := rawjson.Parse(call.Args, math.MaxInt) // the broker has bounded the depth
-	if err != nil {
-		return nil, err
-	}
-	for name, value := range args.Members() {
+	for name, value := range call.Parsed.Members() {
 		if declared.(rawjson.Object).Get(name) == nil {
 			return nil, fmt.Errorf("it has no argument %.80q", name)
 		}

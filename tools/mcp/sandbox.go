@@ -80,7 +80,7 @@ func (s *session) missesPath(call *tools.Invocation) bool {
 	if process == nil {
 		return false
 	}
-	values := []rawjson.Node{rawjson.Checked(call.Args)}
+	values := []rawjson.Node{call.Parsed}
 	for i := 0; i < len(values); i++ {
 		value := values[i]
 		if value.Kind() == '"' && len(value.Raw()) <= longestPath && process.Misses(value.Text(), call.Reads) {

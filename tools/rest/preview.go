@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync"
 
-	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
@@ -80,7 +79,7 @@ func readingsOf(connector *manifest.Connector, request tools.Request, sent func(
 // overridesMethod reports whether a JSON body has an undeclared _method, which some
 // frameworks obey there as they do in a form.
 func overridesMethod(call *tools.Invocation, p *plan) bool {
-	if p.Method != http.MethodPost || !rawjson.Checked(call.Args).Get(BodyArgument).Get("_method").Exists() {
+	if p.Method != http.MethodPost || !call.Parsed.Get(BodyArgument).Get("_method").Exists() {
 		return false
 	}
 	checks, err := call.Action.Checks()
