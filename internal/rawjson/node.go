@@ -131,6 +131,22 @@ func (n Node) Members() iter.Seq2[string, Node] {
 	}
 }
 
+// Values yields the elements of a list or the members' values of an object, with their positions.
+func (n Node) Values() iter.Seq2[int, Node] {
+	return func(yield func(int, Node) bool) {
+		part := n.First()
+		for i := 0; part.Exists(); i++ {
+			if n.Kind() == '{' {
+				part = part.Next() // past the name
+			}
+			if !yield(i, part) {
+				return
+			}
+			part = part.Next()
+		}
+	}
+}
+
 // Get returns the value of an object's member, or the zero Node.
 func (n Node) Get(name string) Node {
 	for other, value := range n.Members() {

@@ -100,10 +100,7 @@ func (s *Scan) frames(raw jsontext.Value, depth int) jsontext.Value {
 func (s *Scan) eachFrame(raw jsontext.Value, depth int) jsontext.Value {
 	whole := rawjson.Checked(raw)
 	copied := redaction{text: rawjson.Share(whole.Raw())}
-	for part := whole.First(); part.Exists(); part = part.Next() {
-		if whole.Kind() == '{' {
-			part = part.Next() // past the name
-		}
+	for _, part := range whole.Values() {
 		before := s.count
 		scanned := s.frames(part.Raw(), depth)
 		if s.count != before {

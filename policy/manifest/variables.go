@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,12 +52,7 @@ func (a *Auth) Variables() []string {
 }
 
 // WorkDir returns the folder in which a stdio server runs, given the manifest's.
-func (c *Connector) WorkDir(manifestDir string) string {
-	if filepath.IsAbs(c.Cwd) {
-		return c.Cwd
-	}
-	return filepath.Join(manifestDir, c.Cwd)
-}
+func (c *Connector) WorkDir(manifestDir string) string { return PathFrom(manifestDir, c.Cwd) }
 
 // credentialVariable reads the name of a variable whose value any member may give.
 func credentialVariable(v value) string {

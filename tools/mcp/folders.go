@@ -28,10 +28,7 @@ func Folders(c *manifest.Connector, dir string) []string {
 		if arg == "" {
 			continue
 		}
-		if !filepath.IsAbs(arg) {
-			arg = filepath.Join(c.WorkDir(dir), arg)
-		}
-		if path, err := filepath.EvalSymlinks(arg); err == nil {
+		if path, err := filepath.EvalSymlinks(manifest.PathFrom(c.WorkDir(dir), arg)); err == nil {
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				folders = append(folders, path)
 			}

@@ -86,9 +86,9 @@ func (s *session) missesPath(call *tools.Invocation) bool {
 		if value.Kind() == '"' && len(value.Raw()) <= longestPath && process.Misses(value.Text(), call.Reads) {
 			return true
 		}
-		for part := value.First(); part.Exists() && len(values) < valuesTried; part = part.Next() {
-			if value.Kind() == '{' {
-				part = part.Next() // which is past the member's name
+		for _, part := range value.Values() {
+			if len(values) == valuesTried {
+				break
 			}
 			values = append(values, part)
 		}
@@ -108,7 +108,7 @@ func (s *session) explainDenial(call *tools.Invocation, result rawjson.Object, e
 			return &wire.Error{Code: failure.Code, Message: failure.Message + "\n" + advice, Data: failure.Data}
 		}
 	}
-	if err == nil && result.Get("isError").Kind() == 't' {
+	if err == nil && result.True("isError") {
 		content := result.Get("content")
 		if advice := process.Explain(string(content[:min(len(content), maxExplained)])); advice != "" {
 			call.Note(advice)

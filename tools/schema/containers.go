@@ -296,15 +296,13 @@ func (v *visit) checkUnevaluated() {
 	if rest == nil {
 		return
 	}
-	part := v.value.First()
-	for position := 0; part.Exists() && !v.finished(); position++ {
-		if v.value.Kind() == '{' {
-			part = part.Next() // past the name
+	for position, part := range v.value.Values() {
+		if v.finished() {
+			break
 		}
 		if !v.evaluated.has(position) {
 			v.expect(v.descend(rest, part))
 		}
-		part = part.Next()
 	}
 	v.evaluated.all = true
 }
