@@ -241,4 +241,7 @@ func TestARESTBodyThatIsRefusedUnreadGetsItsRefusal(t *testing.T) {
 	harness.Contains(t, twice.Body, "duplicate key")
 	within := harness.Do(t, api.Post(`{"tool":"notes.get_note","args":{"a":{"id":1,"id":2}}}`))
 	harness.Contains(t, within.Body, "duplicate key", "invalid_arguments")
+	verify := harness.NewRequest(t, http.MethodPost, s.URL+"/v1/audit/verify", `{"heads":[{"seq":1,"seq":2}]}`)
+	verify.Header = api.Header
+	harness.Contains(t, harness.Do(t, verify).Body, "duplicate key")
 }

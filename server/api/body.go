@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 
@@ -41,10 +42,10 @@ func decodeBody(text []byte, into any) error {
 	if len(text) == 0 {
 		return nil
 	}
-	// The decoder's own check for repeated names takes ten times the size of large arguments, which the broker checks anyway.
+	// The decoder's own check for repeated names takes ten times the size of large arguments.
 	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true))
 	if err == nil && jsontext.Value(text).Kind() == '{' {
-		_, err = rawjson.SplitWithin(text, mostFields)
+		err = refuseRepeats(text)
 	}
 	misfit, isJSON := errors.AsType[*json.SemanticError](err)
 	switch {
@@ -58,6 +59,20 @@ func decodeBody(text []byte, into any) error {
 		return errkind.Errorf(broker.ErrInvalid, "the body must be a JSON object")
 	}
 	return errkind.Errorf(broker.ErrInvalid, "the value at %.80q has the wrong type", misfit.JSONPointer)
+}
+
+// refuseRepeats refuses a body with a repeated name at any depth. It leaves a call's arguments to the broker.
+func refuseRepeats(body []byte) error {
+	fields, err := rawjson.SplitWithin(body, mostFields)
+	if err != nil {
+		return err
+	}
+	for _, field := range fields.Without("args") {
+		if _, err := rawjson.Parse(field.Value, math.MaxInt); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A lastCheck is an empty reader that ends in its own error, if it has one.
