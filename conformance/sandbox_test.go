@@ -243,3 +243,17 @@ func TestSecretsInFlagsAreNotInTheListOfProcesses(t *testing.T) {
 	harness.Contains(t, shown, "--store=***", "--oidc-client-id\x00id\x00--oidc-client-secret\x00*******\x00")
 	lacks(t, "the command line", shown, "hunter2")
 }
+
+func TestASecretThatWasJustWrittenIsClosedToTheCallThatNamesIt(t *testing.T) {
+	t.Parallel()
+	g, _ := newAtHome(t)
+	g.WriteFile("gatehouse.yaml", allowEverything+npmConnector(t, "filesystem", g.Dir))
+	g.WriteFile(".envrc", "COLOUR=blue")
+	g.Start()
+	files := dialFilesystem(t, g)
+	files.read(g.Dir, ".envrc").Is("ok")
+	for _, name := range []string{".envrc", ".env"} {
+		g.WriteFile(name, "GATEHOUSE_OWNER_PASSWORD="+harness.Password)
+		files.read(g.Dir, name).Is("error").Says("EACCES")
+	}
+}

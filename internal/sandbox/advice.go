@@ -4,21 +4,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const adviceToRepeat = "That path is newer than this local server's sandbox, so the server is being restarted. " +
 	"Send the call again."
 
-// Misses reports whether the program could not use a path only because that is newer than its sandbox, so that a new
-// process could. The path may be relative or start with "~/". It costs at most a few system calls, and follows no link.
-func (p *Process) Misses(path string, onlyReads bool) bool {
+// OutdatedFor reports whether the program should be replaced before it is asked to use a path. That is so if it could not
+// use the path only because that is newer than its sandbox, or if the path has just changed and the sandbox no longer fits.
+// The path may be relative or start with "~/". One that has not just changed costs a few system calls.
+func (p *Process) OutdatedFor(path string, onlyReads bool) bool {
 	if p.grants == nil {
 		return false
 	}
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
 		path = filepath.Join(p.home, rest)
 	}
-	return p.grants.misses(filepath.Clean(absolute(p.workDir, path)), onlyReads)
+	path = filepath.Clean(absolute(p.workDir, path))
+	if p.grants.misses(path, onlyReads) {
+		return true
+	}
+	// The path may have become a protected one since the last Recheck.
+	return time.Since(changeTime(path)) < 2*recheckEvery && !fitTest(p.sandbox.protection())(p.grants)
 }
 
 // Explain says how the sandbox may have caused a failure that the program reported in these words, and

@@ -224,7 +224,7 @@ func TestOnlyWhatIsNewerThanTheSandboxIsMissed(t *testing.T) {
 		"later": true, "./later/not-yet": true, m.path("project/later/c"): true,
 		"earlier/b": false, "missing": false, "": false, m.path(masterKey): false,
 	} {
-		if got := s.Misses(path, false); got != want {
+		if got := s.OutdatedFor(path, false); got != want {
 			t.Errorf("whether %q is missed is %t", path, got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -169,4 +170,13 @@ func (g *grants) isNew(path string) bool {
 	}
 	_, seen := g.given[identityOf(&stat)]
 	return !seen
+}
+
+// changeTime returns when a file was last written or moved, or the zero time if there is none.
+func changeTime(path string) time.Time {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return time.Time{}
+	}
+	return time.Unix(stat.Ctim.Unix())
 }

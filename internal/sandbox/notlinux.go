@@ -3,8 +3,10 @@
 package sandbox
 
 import (
+	"os"
 	"os/exec"
 	"slices"
+	"time"
 )
 
 // grants records what a running program is kept from, on a system whose rules go by path.
@@ -26,6 +28,15 @@ func (*grants) misses(string, bool) bool { return false }
 
 // missesNewEntry is never so where rules go by path.
 func (*grants) missesNewEntry(_, _ string) bool { return false }
+
+// changeTime returns when a file was last written, or the zero time if there is none.
+func changeTime(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
 
 // waitFor waits for cmd, and then calls ended.
 func waitFor(cmd *exec.Cmd, ended func()) error {

@@ -48,7 +48,7 @@ func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	}
 	mayReplace := true
 	err = p.use(ctx, t, d, func(s *session) (err error) {
-		replace := mayReplace && s.missesPath(call)
+		replace := mayReplace && s.outdatedFor(call)
 		mayReplace = false
 		if replace {
 			return errStale // so the call goes to a new process

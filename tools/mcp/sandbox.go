@@ -73,9 +73,9 @@ func (s *session) sandboxed() *sandbox.Process {
 	return nil
 }
 
-// missesPath reports whether a call's arguments name a path that is newer than the sandbox of the session's process.
+// outdatedFor reports whether a call's arguments name a path that has changed since the session's process got its sandbox.
 // Finding that out from the call's failure would use up its approval, and some tools do not report one.
-func (s *session) missesPath(call *tools.Invocation) bool {
+func (s *session) outdatedFor(call *tools.Invocation) bool {
 	process := s.sandboxed()
 	if process == nil {
 		return false
@@ -83,7 +83,7 @@ func (s *session) missesPath(call *tools.Invocation) bool {
 	values := []rawjson.Node{call.Parsed}
 	for i := 0; i < len(values); i++ {
 		value := values[i]
-		if value.Kind() == '"' && len(value.Raw()) <= longestPath && process.Misses(value.Text(), call.Reads) {
+		if value.Kind() == '"' && len(value.Raw()) <= longestPath && process.OutdatedFor(value.Text(), call.Reads) {
 			return true
 		}
 		for _, part := range value.Values() {
