@@ -27,7 +27,7 @@ import (
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
-	mcpprovider "gatehouse/tools/mcp"
+	mcpprovider "gatehouse/tools/provider/mcp"
 )
 
 // A readCounter counts the reads of requests and of their calls.

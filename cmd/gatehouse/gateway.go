@@ -30,13 +30,13 @@ import (
 	"gatehouse/server/endpoint"
 	"gatehouse/server/flow"
 	"gatehouse/tools"
-	"gatehouse/tools/composio"
-	"gatehouse/tools/graphql"
-	"gatehouse/tools/mcp"
-	"gatehouse/tools/openapi"
-	"gatehouse/tools/pipedream"
-	"gatehouse/tools/postman"
-	"gatehouse/tools/routes"
+	"gatehouse/tools/provider/composio"
+	"gatehouse/tools/provider/graphql"
+	"gatehouse/tools/provider/mcp"
+	"gatehouse/tools/provider/openapi"
+	"gatehouse/tools/provider/pipedream"
+	"gatehouse/tools/provider/postman"
+	"gatehouse/tools/provider/routes"
 )
 
 // drainTime is how long calls that are out get to finish at shutdown.

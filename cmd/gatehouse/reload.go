@@ -11,7 +11,7 @@ import (
 
 	"gatehouse/internal/sandbox"
 	"gatehouse/policy/manifest"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 )
 
 // load puts manifests in force, or none of them.

@@ -8,7 +8,7 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/policy/manifest"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 )
 
 // This file has what `doctor` and `check` say of the sandbox.

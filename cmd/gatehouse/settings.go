@@ -14,7 +14,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 )
 
 const defaultListen = "127.0.0.1:7420"

@@ -17,7 +17,7 @@ import (
 	"gatehouse/internal/store"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 )
 
 // Parts last until the test ends. The broker has the one provider mcp.

@@ -19,7 +19,7 @@ import (
 	"gatehouse/internal/wire"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 )
 
 func main() {

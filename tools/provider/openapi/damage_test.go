@@ -38,7 +38,7 @@ func TestNoDamageToAnOperationTakesTheOthers(t *testing.T) {
 	wrong := []string{`null`, `-1.5`, `""`, `"{"`, `true`, `[]`, `[[null]]`, `{}`, `{"$ref":"#"}`, `{"$ref":"#/x"}`, `{"$ref":7}`}
 	dir, turn := t.TempDir(), 0
 	for _, file := range []string{"shapes.yaml", "swagger.yaml"} {
-		text, err := os.ReadFile("../../conformance/openapi/testdata/" + file)
+		text, err := os.ReadFile("../../../conformance/openapi/testdata/" + file)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -15,7 +15,7 @@ import (
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
-	"gatehouse/tools/openapi"
+	"gatehouse/tools/provider/openapi"
 )
 
 // load imports a spec by its path under dir, or by URL.

@@ -17,7 +17,7 @@ import (
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 	"gatehouse/tools/hosted"
-	"gatehouse/tools/mcp"
+	"gatehouse/tools/provider/mcp"
 	"gatehouse/tools/rest"
 )
 
