@@ -105,8 +105,13 @@ linters:
       - {text: "SA1019: .*SEP-2577", linters: [staticcheck]}
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines:
+      max-len: 140
+      tab-len: 4
+      reformat-tags: false
+      chain-split-dots: false
     goimports:
       local-prefixes: [gatehouse]
 

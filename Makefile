@@ -8,7 +8,7 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
+.PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
 test: lint
 	go vet ./...
@@ -36,6 +36,10 @@ lint:
 	@$(NEED) golangci-lint golangci-lint run --allow-serial-runners ./...
 	@$(NEED) npm-packages conformance/node/node_modules/.bin/eslint --config conformance/node/eslint.config.js --max-warnings 0 .
 	@$(NEED) shellcheck shellcheck .ci/run scripts/*.sh
+
+# This also wraps long lines.
+format:
+	@$(NEED) golangci-lint golangci-lint fmt
 
 # This needs to reach Go's vulnerability database, or a copy: ARGS='-db file:///path'.
 vulncheck:

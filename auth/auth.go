@@ -87,7 +87,10 @@ func New(ctx context.Context, s store.Store, k *seal.Key, a *audit.Log, opts Opt
 	opts.PublicURL = strings.TrimRight(opts.PublicURL, "/")
 	public, err := url.Parse(opts.PublicURL)
 	if err != nil || public.Host == "" || opts.PublicURL != "http://"+public.Host && opts.PublicURL != "https://"+public.Host {
-		return nil, fmt.Errorf("the public URL %q must be a scheme and a host with no path, such as https://gatehouse.example.com", opts.PublicURL)
+		return nil, fmt.Errorf(
+			"the public URL %q must be a scheme and a host with no path, such as https://gatehouse.example.com",
+			opts.PublicURL,
+		)
 	}
 	if opts.ClientAddr == nil {
 		opts.ClientAddr = peerAddr
@@ -143,7 +146,8 @@ func (s *Service) MCPURL() string { return s.opts.PublicURL + mcpPath }
 func (s *Service) OnChange(f func()) {
 	s.users.Observe(func(_ string, old, now *user) {
 		// Most writes only renew the identity provider's word.
-		if old == nil || now == nil || old.active() != now.active() || old.Epoch != now.Epoch || old.Email != now.Email || !slices.Equal(old.Groups, now.Groups) {
+		if old == nil || now == nil || old.active() != now.active() || old.Epoch != now.Epoch || old.Email != now.Email ||
+			!slices.Equal(old.Groups, now.Groups) {
 			f()
 		}
 	})

@@ -73,8 +73,12 @@ func (s *Service) ParseAuthorization(r *http.Request, query string) (*Authorizat
 	}
 	var registered bool
 	a.redirectURI, registered = a.client.redirectFor(params.Get("redirect_uri"))
-	if a.Redirect, err = parseRedirect(a.redirectURI); err != nil || !registered {
-		return nil, errkind.Errorf(ErrInvalid, "the client's redirect_uri is missing or is not one that it registered: remove the server from the client and add it again")
+	a.Redirect, err = parseRedirect(a.redirectURI)
+	if err != nil || !registered {
+		return nil, errkind.Errorf(
+			ErrInvalid,
+			"the client's redirect_uri is missing or is not one that it registered: remove the server from the client and add it again",
+		)
 	}
 	if document, err := url.Parse(a.clientID); err == nil {
 		a.Publisher = document.Host
@@ -94,7 +98,10 @@ func (s *Service) checkAuthorization(params url.Values) *oauthError {
 	case params.Get("response_type") != "code":
 		return oauthErrorf("unsupported_response_type", "only response_type=code is supported")
 	case params.Get("code_challenge_method") != "S256" || err != nil || len(challenge) != sha256.Size:
-		return oauthErrorf("invalid_request", "PKCE is required: send code_challenge_method=S256 and a code_challenge of 43 base64url characters")
+		return oauthErrorf(
+			"invalid_request",
+			"PKCE is required: send code_challenge_method=S256 and a code_challenge of 43 base64url characters",
+		)
 	}
 	return s.checkResource(params["resource"])
 }
@@ -132,7 +139,9 @@ func (s *Service) Approve(ctx context.Context, a *Authorization, person *policy.
 		if err := s.keepClient(ctx, a.clientID, a.client); err != nil {
 			return "", err
 		}
-		t.Audience, t.Project, t.Agent = MCP, m.Project, choice.Agent
+		t.Audience = MCP
+		t.Project = m.Project
+		t.Agent = choice.Agent
 	}
 	code := formatToken(codeToken, t.ID, randomSecret())
 	g := &grant{Token: t, User: person.User, OAuth: &oauthGrant{

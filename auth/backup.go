@@ -18,7 +18,8 @@ func Backup(ctx context.Context, w *backup.Writer) error {
 // have been used since its backup: authorization codes, and links to choose a
 // password. With endTokens it also ends every token and connected client.
 func Restored(ctx context.Context, s store.Store, endTokens bool) error {
-	grants, users := store.NewTable[grant](s, grantKind), store.NewTable[user](s, userKind)
+	grants := store.NewTable[grant](s, grantKind)
+	users := store.NewTable[user](s, userKind)
 	held, err := grants.List(ctx, "")
 	if err != nil {
 		return err

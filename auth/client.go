@@ -90,7 +90,9 @@ func (s *Service) serveRegister(r *http.Request) (int, any, error) {
 		ResponseTypes:  []string{"code"},
 	}
 	if asked.AuthMethod == authBasic || asked.AuthMethod == authPost {
-		reply.AuthMethod, reply.Secret, reply.SecretExpires = asked.AuthMethod, "gth_secret_"+randomSecret(), new(int64)
+		reply.AuthMethod = asked.AuthMethod
+		reply.Secret = "gth_secret_" + randomSecret()
+		reply.SecretExpires = new(int64)
 		c.SecretHash = hash(reply.Secret)
 	} else {
 		c.Nonce = newID()
@@ -107,7 +109,12 @@ func (s *Service) serveRegister(r *http.Request) (int, any, error) {
 func readRegistration(body io.Reader) (*clientMetadata, error) {
 	var m clientMetadata
 	if err := json.UnmarshalRead(body, &m); err != nil {
-		return nil, oauthErrorf("invalid_client_metadata", "the body must be a JSON object of client metadata, %d KiB at most: %v", maxBody>>10, err)
+		return nil, oauthErrorf(
+			"invalid_client_metadata",
+			"the body must be a JSON object of client metadata, %d KiB at most: %v",
+			maxBody>>10,
+			err,
+		)
 	}
 	if len(m.RedirectURIs) == 0 {
 		return nil, oauthErrorf("invalid_redirect_uri", "redirect_uris must list at least one address")
@@ -131,7 +138,10 @@ func (s *Service) knownClient(ctx context.Context, id string) (*client, error) {
 	}
 	c, err := s.clients.Get(ctx, hash(id))
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, oauthErrorf("invalid_client", "this client is not registered here, or its registration has expired: remove the server from the client and add it again")
+		return nil, oauthErrorf(
+			"invalid_client",
+			"this client is not registered here, or its registration has expired: remove the server from the client and add it again",
+		)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading a client: %w", err)
@@ -160,13 +170,18 @@ func (c *client) redirectFor(requested string) (string, bool) {
 // with the hash of the id of the client that has proved to be its sender.
 func (s *Service) clientRequest(r *http.Request) (form url.Values, clientHash string, err error) {
 	if err := r.ParseForm(); err != nil || len(r.PostForm) == 0 {
-		return nil, "", oauthErrorf("invalid_request", "send the parameters in the body as application/x-www-form-urlencoded, %d KiB at most", maxBody>>10)
+		return nil, "", oauthErrorf(
+			"invalid_request",
+			"send the parameters in the body as application/x-www-form-urlencoded, %d KiB at most",
+			maxBody>>10,
+		)
 	}
 	form = r.PostForm
 	if err := checkRepeats(form); err != nil {
 		return nil, "", err
 	}
-	id, secret := form.Get("client_id"), form.Get("client_secret")
+	id := form.Get("client_id")
+	secret := form.Get("client_secret")
 	if user, password, ok := r.BasicAuth(); ok {
 		// RFC 6749, section 2.3.1: the id is form-encoded. Our secrets need no
 		// encoding, and an id that does not decode is an unknown one.
@@ -174,7 +189,8 @@ func (s *Service) clientRequest(r *http.Request) (form url.Values, clientHash st
 		if id != "" && id != user {
 			return nil, "", oauthErrorf("invalid_client", "client_id differs from the one in the Authorization header")
 		}
-		id, secret = user, cmp.Or(password, secret)
+		id = user
+		secret = cmp.Or(password, secret)
 	}
 	if id == "" {
 		return nil, "", oauthErrorf("invalid_client", "client_id is missing")

@@ -71,9 +71,12 @@ func TestMalformedRegistrationsAreRefused(t *testing.T) {
 
 func TestGrantsScopesAndAuthMethodsThatWeLackAreIgnored(t *testing.T) {
 	s := start(t)
-	got := s.registerJSON(`{"redirect_uris":["` + callback + `"],"scope":"openid claudeai","token_endpoint_auth_method":"private_key_jwt","client_uri":null,
-		"grant_types":["authorization_code","urn:ietf:params:oauth:grant-type:device_code"],"response_types":["code","token"]}`)
-	if got.status != http.StatusCreated || got.get("token_endpoint_auth_method") != "none" || fmt.Sprint(got.body["grant_types"]) != "[authorization_code refresh_token]" {
+	got := s.registerJSON(
+		`{"redirect_uris":["` + callback + `"],"scope":"openid claudeai","token_endpoint_auth_method":"private_key_jwt","client_uri":null,
+		"grant_types":["authorization_code","urn:ietf:params:oauth:grant-type:device_code"],"response_types":["code","token"]}`,
+	)
+	if got.status != http.StatusCreated || got.get("token_endpoint_auth_method") != "none" ||
+		fmt.Sprint(got.body["grant_types"]) != "[authorization_code refresh_token]" {
 		t.Fatalf("got %d %v", got.status, got.body)
 	}
 	query := authorizeQuery(got.get("client_id"), callback)
@@ -105,8 +108,10 @@ func TestConfidentialClientsMustSendTheirSecret(t *testing.T) {
 
 func TestRegistrationsCodesAndTokensSurviveARestart(t *testing.T) {
 	s := start(t)
-	fresh, id := s.newClient(), s.newClient()
-	tokens, code := s.connect(id), s.code(id)
+	fresh := s.newClient()
+	id := s.newClient()
+	tokens := s.connect(id)
+	code := s.code(id)
 	s.restart()
 	s.connect(fresh)
 	s.wantUsable(tokens, true)
@@ -116,7 +121,8 @@ func TestRegistrationsCodesAndTokensSurviveARestart(t *testing.T) {
 
 func TestOnlyRegistrationsThatNobodyConsentedToExpire(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
-		unused, used := s.newClient(), s.newClient()
+		unused := s.newClient()
+		used := s.newClient()
 		s.connect(used)
 		s.skip(8 * 24 * time.Hour)
 		s.connect(used)

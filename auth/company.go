@@ -84,7 +84,8 @@ func (s *Service) trip(state string, a attempt) idp.Attempt {
 // and says where it goes now. A nil session with no error sends it to the provider
 // once more, for a refresh token. current is treated as by [Service.SignIn].
 func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session) (_ *Session, next string, err error) {
-	ctx, answer := r.Context(), r.URL.Query()
+	ctx := r.Context()
+	answer := r.URL.Query()
 	a, err := s.attempts.Take(ctx, hash(answer.Get("state")+" "+browser))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, "", errkind.Errorf(ErrForbidden, "this sign-in has expired, was used already or began in another browser: start again")
@@ -114,7 +115,12 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 			page, err := s.leave(ctx, browser, attempt{Next: a.Next, Insist: true})
 			return nil, page, err
 		}
-		s.opts.Log.Warn().Str("person", u.Email).Msg("the identity provider gave no refresh token, so this person must sign in every hour: allow the client the refresh_token grant and offline access")
+		s.opts.Log.Warn().Str(
+			"person",
+			u.Email,
+		).Msg(
+			"the identity provider gave no refresh token, so this person must sign in every hour: allow the client the refresh_token grant and offline access",
+		)
 	}
 	started, err := s.enter(r, u, "oidc", current)
 	return started, a.Next, err
@@ -125,7 +131,11 @@ func (s *Service) providerFailed(err error) error {
 		return errkind.Errorf(ErrForbidden, "you were not signed in. %v", err)
 	}
 	s.opts.Log.Error().Err(err).Msg("a sign-in at the identity provider failed")
-	return errkind.Errorf(ErrUnavailable, "the identity provider could not be used (%v): try again in a moment, and tell an admin if it goes on", err)
+	return errkind.Errorf(
+		ErrUnavailable,
+		"the identity provider could not be used (%v): try again in a moment, and tell an admin if it goes on",
+		err,
+	)
 }
 
 // welcome finds, joins or creates the person whom the provider names. Nothing is
@@ -133,7 +143,10 @@ func (s *Service) providerFailed(err error) error {
 func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, asked time.Time) (*user, error) {
 	email, err := parseEmail(id.Email)
 	if err != nil {
-		return nil, errkind.Errorf(ErrForbidden, "the identity provider gave an email address that cannot be used here: ask its admin to correct it")
+		return nil, errkind.Errorf(
+			ErrForbidden,
+			"the identity provider gave an email address that cannot be used here: ask its admin to correct it",
+		)
 	}
 	known := s.linkedTo(id.Subject)
 	if known == nil {
@@ -141,7 +154,11 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 			return nil, err
 		}
 	}
-	stranger := errkind.Errorf(ErrForbidden, "%s has no access here: ask an admin to list you, or one of your groups, under access.members", email)
+	stranger := errkind.Errorf(
+		ErrForbidden,
+		"%s has no access here: ask an admin to list you, or one of your groups, under access.members",
+		email,
+	)
 	fresh := user{Email: email, Groups: id.Groups, Created: asked.UTC()}
 	switch {
 	case known != nil:
@@ -153,8 +170,10 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 	}
 	var event string
 	u, err := s.changeUser(ctx, fresh.ID, email, func(u *user) error {
-		if event = ""; u.ID == "" {
-			*u, event = fresh, "user_created"
+		event = ""
+		if u.ID == "" {
+			*u = fresh
+			event = "user_created"
 			u.Link = newLink(s.opts.Provider.Issuer(), id.Subject)
 		}
 		if u.Disabled {
@@ -169,7 +188,11 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 		}
 		if u.Link.Subject != id.Subject {
 			// An address that has passed to someone else must not bring its old accounts.
-			return errkind.Errorf(ErrForbidden, "%s belongs here to another account at the identity provider: ask the owner to run `gatehouse users reset %[1]s`", email)
+			return errkind.Errorf(
+				ErrForbidden,
+				"%s belongs here to another account at the identity provider: ask the owner to run `gatehouse users reset %[1]s`",
+				email,
+			)
 		}
 		u.Link.SignedIn = asked
 		s.confirm(u, id.Groups, refresh, asked)
@@ -213,7 +236,10 @@ func (u *user) join(joined *link) {
 		u.Epoch = newID()
 		joined.Leftovers = u.Link == nil || u.Link.Leftovers
 	}
-	u.Password, u.Invite, u.Pending, u.Link = nil, nil, false, joined
+	u.Password = nil
+	u.Invite = nil
+	u.Pending = false
+	u.Link = joined
 }
 
 // clearLeftovers ends what a new epoch does not: the accounts that were connected,

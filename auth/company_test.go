@@ -81,13 +81,23 @@ func (b *belongings) want(status int, signedIn bool) {
 	s.t.Helper()
 	client := s.refresh(b.client, b.tokens)
 	if client.status == http.StatusOK {
-		b.tokens, client = client, s.call(client.get("access_token"))
+		b.tokens = client
+		client = s.call(client.get("access_token"))
 	} else if client.get("error") == "invalid_grant" {
 		client.status = http.StatusUnauthorized
 	}
-	personal, session := s.call(b.personal), must(s.Session(s.t.Context(), b.session.Secret))
+	personal := s.call(b.personal)
+	session := must(s.Session(s.t.Context(), b.session.Secret))
 	if personal.status != status || client.status != status || (session != nil) != signedIn {
-		s.t.Errorf("token %d %v, client %d, signed in %v; want %d, %v", personal.status, personal.body, client.status, session != nil, status, signedIn)
+		s.t.Errorf(
+			"token %d %v, client %d, signed in %v; want %d, %v",
+			personal.status,
+			personal.body,
+			client.status,
+			session != nil,
+			status,
+			signedIn,
+		)
 	}
 }
 
@@ -137,7 +147,9 @@ func TestWhoGetsInThroughTheProvider(t *testing.T) {
 
 func TestASignInFinishesOnceAndOnlyInItsOwnBrowser(t *testing.T) {
 	inCompany(t, func(t *testing.T, s *server) {
-		first, second, late := s.provider.SignIn(s.leave(), "ana"), s.provider.SignIn(s.leave(), "ana"), s.provider.SignIn(s.leave(), "ana")
+		first := s.provider.SignIn(s.leave(), "ana")
+		second := s.provider.SignIn(s.leave(), "ana")
+		late := s.provider.SignIn(s.leave(), "ana")
 		_, _, err := s.back("another", first)
 		wantRefusal(t, err, http.StatusForbidden, "another browser")
 		s.restart()
@@ -194,7 +206,10 @@ func TestWhatTheProviderSaysLaterHoldsWithinAnHour(t *testing.T) {
 					pass(wait)
 					ana.want(tc.statuses[i], tc.statuses[i] == http.StatusOK)
 					if i == 1 {
-						s.provider.Change(func() { s.provider.Fault, s.provider.People["ana"] = nil, employee("ana@corp.example", "eng") })
+						s.provider.Change(func() {
+							s.provider.Fault = nil
+							s.provider.People["ana"] = employee("ana@corp.example", "eng")
+						})
 					}
 				}
 				if again := must(s.sso("ana")); again.Person.User != ana.session.Person.User {
@@ -312,7 +327,8 @@ func TestJoiningEndsWhatThePasswordMade(t *testing.T) {
 			return secret
 		}
 		invitee := s.member("mel@corp.example")
-		ended, kept := agentToken(invitee), []string{agentToken(s.owner()), agentToken(must(s.sso("ana")).Person)}
+		ended := agentToken(invitee)
+		kept := []string{agentToken(s.owner()), agentToken(must(s.sso("ana")).Person)}
 		s.employ("mel", employee(invitee.Email))
 		s.employ("olive", employee(ownerEmail))
 
@@ -371,7 +387,8 @@ func TestARecheckThatIsSilentOnGroupsDoesNotDropThem(t *testing.T) {
 				s.provider.Info[name] = authtest.Claims{"email": name + "@corp.example", "email_verified": true}
 			}
 		})
-		inAGroup, inNone := s.equip(must(s.sso("ana"))), s.equip(must(s.sso("bo")))
+		inAGroup := s.equip(must(s.sso("ana")))
+		inNone := s.equip(must(s.sso("bo")))
 		pass(21 * time.Minute)
 		inAGroup.want(http.StatusUnauthorized, false)
 		inNone.want(http.StatusOK, true)

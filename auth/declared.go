@@ -28,14 +28,22 @@ type declaredTokens struct {
 func (s *Service) CheckAgentTokens(projects []*manifest.Manifest) error {
 	_, unset, err := s.readDeclared(projects)
 	for _, a := range unset {
-		s.opts.Log.Warn().Str("agent", a.Name).Msgf("%s: the variable %s is not set, so the agent has no token from it", a.Place, a.TokenEnv)
+		s.opts.Log.Warn().Str(
+			"agent",
+			a.Name,
+		).Msgf(
+			"%s: the variable %s is not set, so the agent has no token from it",
+			a.Place,
+			a.TokenEnv,
+		)
 	}
 	return err
 }
 
 // declared reads the environment only when a manifest has changed.
 func (s *Service) declared() *declaredTokens {
-	projects, d := s.opts.Projects(), s.fromEnv.Load()
+	projects := s.opts.Projects()
+	d := s.fromEnv.Load()
 	if d == nil || !slices.Equal(d.projects, projects) {
 		d, _, _ = s.readDeclared(projects) // faults were reported at the load, and give no token
 		s.fromEnv.Store(d)
@@ -60,11 +68,23 @@ func (s *Service) readDeclared(projects []*manifest.Manifest) (d *declaredTokens
 			case token == "":
 				unset = append(unset, a)
 			case fault != "":
-				faults = errors.Join(faults, fmt.Errorf("%s: the token in %s, for the agent %s, %s: set it to the output of `openssl rand -hex 32`", a.Place, a.TokenEnv, name, fault))
+				faults = errors.Join(
+					faults,
+					fmt.Errorf(
+						"%s: the token in %s, for the agent %s, %s: set it to the output of `openssl rand -hex 32`",
+						a.Place,
+						a.TokenEnv,
+						name,
+						fault,
+					),
+				)
 			default:
 				// The id changes with the token, so that a new one cancels what the old one left pending.
 				id := "env-" + s.key.Digest("auth.declared", []byte(m.Project), []byte(name), []byte(token))[:16]
-				g := &grant{Hash: hash(token), Token: Token{ID: id, Kind: AgentToken, Name: a.TokenEnv, Project: m.Project, Agent: name, Audience: MCP}}
+				g := &grant{
+					Hash:  hash(token),
+					Token: Token{ID: id, Kind: AgentToken, Name: a.TokenEnv, Project: m.Project, Agent: name, Audience: MCP},
+				}
 				d.byHash[g.Hash], d.byID[id] = g, g
 			}
 		}

@@ -16,7 +16,11 @@ func TestAnAgentsTokenEnvFollowsTheManifest(t *testing.T) {
 	s := unowned(t)
 	s.load("agents: {bot: {token_env: ONE}}")
 	bot := must(s.Authenticate(strongToken, auth.MCP))
-	if _, err := s.Authenticate(strongToken, auth.API); err == nil || bot.Name() != "agent:bot" || strings.Contains(fmt.Sprint(bot), strongToken) {
+	if _, err := s.Authenticate(
+		strongToken,
+		auth.API,
+	); err == nil || bot.Name() != "agent:bot" ||
+		strings.Contains(fmt.Sprint(bot), strongToken) {
 		t.Errorf("it acts as %+v, and at the API got %v", bot, err)
 	}
 	for agents, want := range map[string]bool{
@@ -40,7 +44,8 @@ func TestAWeakTokenEnvIsRefusedAndNeverWorks(t *testing.T) {
 		t.Setenv("TOKEN", token)
 		s.load("agents: {a: {token_env: OTHER}, bot: {token_env: TOKEN}, unset: {token_env: NOT_SET_ANYWHERE}}")
 		said := fmt.Sprint(s.CheckAgentTokens(*s.projects.Load()))
-		if !strings.Contains(said, want) || !strings.Contains(said, "gatehouse.yaml:1") || strings.Contains(said, token) || strings.Contains(said, "unset") {
+		if !strings.Contains(said, want) || !strings.Contains(said, "gatehouse.yaml:1") || strings.Contains(said, token) ||
+			strings.Contains(said, "unset") {
 			t.Errorf("%q: got %s", token, said)
 		}
 		if c, err := s.Authenticate(token, auth.MCP); err == nil && c.Agent == "bot" {

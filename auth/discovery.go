@@ -11,7 +11,10 @@ import (
 	"gatehouse/internal/errkind"
 )
 
-var errNoToken = errkind.Errorf(ErrUnauthenticated, "this address needs a bearer token: sign in from your client, or make one with `gatehouse tokens create`")
+var errNoToken = errkind.Errorf(
+	ErrUnauthenticated,
+	"this address needs a bearer token: sign in from your client, or make one with `gatehouse tokens create`",
+)
 
 // Challenge answers an MCP request that [Service.Authenticate] refused with err. It
 // points the client at the metadata from which it can sign in.
@@ -50,7 +53,8 @@ func (s *Service) serveResourceMetadata(r *http.Request) (int, any, error) {
 
 // serveServerMetadata implements RFC 8414.
 func (s *Service) serveServerMetadata(*http.Request) (int, any, error) {
-	issuer, methods := s.opts.PublicURL, []string{authNone, authBasic, authPost}
+	issuer := s.opts.PublicURL
+	methods := []string{authNone, authBasic, authPost}
 	return http.StatusOK, map[string]any{
 		"issuer":                 issuer,
 		"authorization_endpoint": issuer + AuthorizePath,
@@ -96,7 +100,12 @@ func (s *Service) checkResource(resources []string) *oauthError {
 	for _, resource := range resources {
 		origin := strings.TrimSuffix(strings.TrimSuffix(resource, "/"), mcpPath)
 		if resource != "" && !slices.ContainsFunc(s.origins, func(ours string) bool { return strings.EqualFold(ours, origin) }) {
-			return oauthErrorf("invalid_target", "this server issues tokens only for %s: give the client that address in place of %q", s.MCPURL(), resource)
+			return oauthErrorf(
+				"invalid_target",
+				"this server issues tokens only for %s: give the client that address in place of %q",
+				s.MCPURL(),
+				resource,
+			)
 		}
 	}
 	return nil

@@ -96,7 +96,8 @@ func TestResourceMayBeMissingBareOrSlashedAndNothingElse(t *testing.T) {
 		s.url + "/v1": false, s.url + "/v1/mcp/x": false, s.url + "/v1/mcp#x": false, s.url + "0/v1/mcp": false,
 		"https://other.example/v1/mcp": false, "/v1/mcp": false, "/": false,
 	} {
-		query, form := authorizeQuery(id, callback), s.code(id)
+		query := authorizeQuery(id, callback)
+		form := s.code(id)
 		query.Set("resource", resource)
 		form.Set("resource", resource)
 		_, err := s.parse(query)

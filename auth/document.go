@@ -41,7 +41,10 @@ func (s *Service) documentClient(r *http.Request, id string) (*client, error) {
 	u, err := parseRedirect(id)
 	if err != nil || u.Scheme != "https" || u.Path == "" ||
 		slices.ContainsFunc(strings.Split(u.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." }) {
-		return nil, errkind.Errorf(ErrInvalid, "the client's id must be an https URL with a path, and no fragment, password or dot segments")
+		return nil, errkind.Errorf(
+			ErrInvalid,
+			"the client's id must be an https URL with a path, and no fragment, password or dot segments",
+		)
 	}
 	if err := s.admit(s.limits.fetches, r); err != nil {
 		return nil, err

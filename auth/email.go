@@ -22,7 +22,8 @@ func foldEmail(email string) string { return strings.ToLower(strings.TrimSpace(e
 func parseEmail(typed string) (string, error) {
 	email := foldEmail(typed)
 	a, err := mail.ParseAddress(email)
-	if err != nil || a.Address != email || len(email) > maxEmail || len(email) != len(strings.TrimSpace(typed)) || visible.Text(email) != email {
+	if err != nil || a.Address != email || len(email) > maxEmail || len(email) != len(strings.TrimSpace(typed)) ||
+		visible.Text(email) != email {
 		return "", errkind.Errorf(ErrInvalid, "that is not an email address: write it as name@example.com")
 	}
 	return email, nil

@@ -87,7 +87,11 @@ func (s *Service) writeError(w http.ResponseWriter, err error) {
 		writeJSON(w, Status(err), oauthErrorf("temporarily_unavailable", "%v", err))
 	default:
 		s.opts.Log.Error().Err(err).Msg("an OAuth request failed")
-		writeJSON(w, http.StatusInternalServerError, oauthErrorf("server_error", "Gatehouse could not finish the request: try again; its log has the cause"))
+		writeJSON(
+			w,
+			http.StatusInternalServerError,
+			oauthErrorf("server_error", "Gatehouse could not finish the request: try again; its log has the cause"),
+		)
 	}
 }
 

@@ -56,7 +56,10 @@ type tokenReply struct {
 
 var (
 	errDeadGrant = oauthErrorf("invalid_grant", "the code or refresh token is unknown, expired or revoked: sign in again")
-	errReplayed  = oauthErrorf("invalid_grant", "the code or refresh token was used before, so this client has been disconnected: sign in again")
+	errReplayed  = oauthErrorf(
+		"invalid_grant",
+		"the code or refresh token was used before, so this client has been disconnected: sign in again",
+	)
 )
 
 // serveToken implements OAuth 2.1's token endpoint.
@@ -77,11 +80,17 @@ func (s *Service) serveToken(r *http.Request) (int, any, error) {
 		param = "code"
 		spend = func(o *oauthGrant, code string) (*tokenReply, error) { return s.spendCode(o, code, form) }
 	case grantRefresh:
-		param, spend = "refresh_token", s.spendRefresh
+		param = "refresh_token"
+		spend = s.spendRefresh
 	case "":
 		return 0, nil, oauthErrorf("invalid_request", "grant_type is missing")
 	default:
-		return 0, nil, oauthErrorf("unsupported_grant_type", "use the grant %s or %s; an unattended agent gets its token from `gatehouse tokens create --agent`", grantCode, grantRefresh)
+		return 0, nil, oauthErrorf(
+			"unsupported_grant_type",
+			"use the grant %s or %s; an unattended agent gets its token from `gatehouse tokens create --agent`",
+			grantCode,
+			grantRefresh,
+		)
 	}
 	if form.Get(param) == "" {
 		return 0, nil, oauthErrorf("invalid_request", "%s is missing", param)
@@ -133,12 +142,18 @@ func (s *Service) exchange(ctx context.Context, clientHash, presented string, sp
 }
 
 func (s *Service) spendCode(o *oauthGrant, code string, form url.Values) (*tokenReply, error) {
-	verifier, redirect := form.Get("code_verifier"), form.Get("redirect_uri")
+	verifier := form.Get("code_verifier")
+	redirect := form.Get("redirect_uri")
 	switch {
 	case !equal(o.Code, hash(code)):
 		return nil, errDeadGrant
 	case len(verifier) < minVerifier || len(verifier) > maxVerifier || !equal(o.Challenge, hash(verifier)):
-		return nil, oauthErrorf("invalid_grant", "code_verifier must be %d to %d characters long and match the code_challenge", minVerifier, maxVerifier)
+		return nil, oauthErrorf(
+			"invalid_grant",
+			"code_verifier must be %d to %d characters long and match the code_challenge",
+			minVerifier,
+			maxVerifier,
+		)
 	case redirect != "" && redirect != o.RedirectURI:
 		return nil, oauthErrorf("invalid_grant", "redirect_uri differs from the one in the authorization request")
 	case len(o.Pairs) > 0:

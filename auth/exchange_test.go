@@ -86,7 +86,8 @@ func TestReplayingACodeRevokesTheGrant(t *testing.T) {
 func TestCodesAccessTokensAndIdleClientsExpire(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
 		id := s.newClient()
-		code, tokens := s.code(id), s.connect(id)
+		code := s.code(id)
+		tokens := s.connect(id)
 		time.Sleep(6 * time.Minute)
 		wantError(t, s.token(code), http.StatusBadRequest, "invalid_grant")
 		s.wantUsable(tokens, true)
@@ -131,7 +132,8 @@ func TestReusingARefreshTokenAfterTheGraceRevokesTheGrant(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inFakeTime(t, func(t *testing.T, s *server) {
 				id := s.newClient()
-				other, stolen := s.connect(id), s.connect(id)
+				other := s.connect(id)
+				stolen := s.connect(id)
 				latest := stolen
 				for range rotations {
 					latest = s.refresh(id, latest)
@@ -199,7 +201,8 @@ func TestConsentSettlesProjectAndAgent(t *testing.T) {
 	closed := project("finance")
 	closed.Access.Members = policy.People{"group:finance"}
 	s.setProjects(project("support"), project("sales"), closed)
-	ana, id := s.member("ana@example.com"), s.newClient()
+	ana := s.member("ana@example.com")
+	id := s.newClient()
 	query := authorizeQuery(id, callback)
 	for choice, want := range map[auth.Choice]string{
 		{}:                                   "choose a project: support, sales",

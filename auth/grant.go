@@ -89,7 +89,12 @@ func (s *Service) bearer(token string, aud Audience) (*policy.Caller, error) {
 	case !ok || !g.accepts(sum):
 		return nil, errkind.Errorf(ErrUnauthenticated, "the token is unknown, expired or revoked: sign in again, or create a new one")
 	case g.Token.Audience != aud:
-		return nil, errkind.Errorf(ErrUnauthenticated, "the token has the audience '%s' and this address needs one with the audience '%s'", g.Token.Audience, aud)
+		return nil, errkind.Errorf(
+			ErrUnauthenticated,
+			"the token has the audience '%s' and this address needs one with the audience '%s'",
+			g.Token.Audience,
+			aud,
+		)
 	}
 	return s.callerOf(g)
 }
@@ -106,7 +111,9 @@ func (s *Service) Current(c *policy.Caller) (*policy.Caller, bool) {
 			return nil, false
 		}
 		now := u.caller()
-		now.Project, now.Agent, now.Client = c.Project, c.Agent, c.Client
+		now.Project = c.Project
+		now.Agent = c.Agent
+		now.Client = c.Client
 		return now, true
 	}
 	g, ok := s.grants.Lookup(c.TokenID)
@@ -132,7 +139,9 @@ func (s *Service) callerOf(g *grant) (*policy.Caller, error) {
 		}
 		c = u.caller()
 	}
-	c.Project, c.Client, c.TokenID = g.Token.Project, g.Token.Name, g.Token.ID
+	c.Project = g.Token.Project
+	c.Client = g.Token.Name
+	c.TokenID = g.Token.ID
 	if c.Project == "" && len(s.Projects(c)) > 0 {
 		return c, nil
 	} else if c.Project == "" {
@@ -140,10 +149,19 @@ func (s *Service) callerOf(g *grant) (*policy.Caller, error) {
 	}
 	m := s.project(c.Project)
 	if m == nil || g.User != "" && !m.Access.IsMember(c) {
-		return nil, errkind.Errorf(ErrUnauthenticated, "the token is for the project '%s', which is gone or closed to you: ask an admin, or sign in again", c.Project)
+		return nil, errkind.Errorf(
+			ErrUnauthenticated,
+			"the token is for the project '%s', which is gone or closed to you: ask an admin, or sign in again",
+			c.Project,
+		)
 	}
-	if c.Agent = g.Token.Agent; c.Agent != "" && !hasAgent(m, c.Agent) {
-		return nil, errkind.Errorf(ErrUnauthenticated, "the token is for the agent '%s', which the manifest has disabled or removed: ask an admin", c.Agent)
+	c.Agent = g.Token.Agent
+	if c.Agent != "" && !hasAgent(m, c.Agent) {
+		return nil, errkind.Errorf(
+			ErrUnauthenticated,
+			"the token is for the agent '%s', which the manifest has disabled or removed: ask an admin",
+			c.Agent,
+		)
 	}
 	return c, nil
 }
@@ -157,9 +175,16 @@ func (s *Service) holderOf(g *grant) (*user, error) {
 	case u.active():
 		return u, nil
 	case s.isLinked(u) && u.Link.Refresh != nil:
-		return nil, errkind.Errorf(ErrUnavailable, "the identity provider has not confirmed you for an hour: this token works again by itself once it does")
+		return nil, errkind.Errorf(
+			ErrUnavailable,
+			"the identity provider has not confirmed you for an hour: this token works again by itself once it does",
+		)
 	}
-	return nil, errkind.Errorf(ErrUnauthenticated, "the identity provider no longer confirms you: sign in at %s, and this token works again", s.opts.PublicURL)
+	return nil, errkind.Errorf(
+		ErrUnauthenticated,
+		"the identity provider no longer confirms you: sign in at %s, and this token works again",
+		s.opts.PublicURL,
+	)
 }
 
 func errEnded() error {
@@ -180,7 +205,8 @@ func (s *Service) localCaller() *policy.Caller {
 	if u, ok := s.users.Lookup(ownerID); ok {
 		c = u.caller()
 	}
-	c.Client, c.TokenID = commandLineName, policy.LocalTokenID
+	c.Client = commandLineName
+	c.TokenID = policy.LocalTokenID
 	if projects := s.opts.Projects(); len(projects) == 1 {
 		c.Project = projects[0].Project
 	}

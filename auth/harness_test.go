@@ -64,7 +64,8 @@ func start(t *testing.T) *server {
 	s := &server{t: t}
 	listener := httptest.NewServer(s)
 	t.Cleanup(listener.Close)
-	s.url, s.client = listener.URL, listener.Client()
+	s.url = listener.URL
+	s.client = listener.Client()
 	return s.first().withOwner()
 }
 
@@ -125,7 +126,9 @@ func (s *server) open() {
 		PublicURL: s.url, Fetch: &s.fetch, Projects: func() []*manifest.Manifest { return *s.projects.Load() },
 	}
 	if s.provider != nil {
-		opts.Provider = must(idp.New(idp.Config{Issuer: s.provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}, s.provider))
+		opts.Provider = must(
+			idp.New(idp.Config{Issuer: s.provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}, s.provider),
+		)
 	}
 	s.replica = func() *auth.Service { return must(auth.New(ctx, db, key, s.log, opts)) }
 	s.Service = s.replica()
@@ -241,7 +244,12 @@ func (s *server) consent(query url.Values, person *policy.Caller, choice auth.Ch
 }
 
 func codeForm(clientID string, answer url.Values) url.Values {
-	return url.Values{"grant_type": {"authorization_code"}, "client_id": {clientID}, "code": {answer.Get("code")}, "code_verifier": {verifier}}
+	return url.Values{
+		"grant_type":    {"authorization_code"},
+		"client_id":     {clientID},
+		"code":          {answer.Get("code")},
+		"code_verifier": {verifier},
+	}
 }
 
 // code has the owner consent, and returns the form that redeems the code.

@@ -63,7 +63,11 @@ func (s *Service) checkLink(by *policy.Caller, u *user) error {
 	case u.Disabled:
 		return errkind.Errorf(ErrInvalid, "%s is disabled: run `gatehouse users enable %[1]s` first", u.Email)
 	case by.TokenID != policy.LocalTokenID && slices.ContainsFunc(s.opts.Projects(), trusted):
-		return errkind.Errorf(ErrForbidden, "%s would be an admin or a named approver, so no token can invite them: run `gatehouse users invite` on the server's machine", u.Email)
+		return errkind.Errorf(
+			ErrForbidden,
+			"%s would be an admin or a named approver, so no token can invite them: run `gatehouse users invite` on the server's machine",
+			u.Email,
+		)
 	}
 	return nil
 }
@@ -92,7 +96,11 @@ func (s *Service) Invite(ctx context.Context, by *policy.Caller, email string) (
 			*u = fresh
 		}
 		if !u.Pending {
-			return errkind.Errorf(ErrInvalid, "%s already belongs to someone here: they can sign in, or get a new password with `gatehouse users reset`", email)
+			return errkind.Errorf(
+				ErrInvalid,
+				"%s already belongs to someone here: they can sign in, or get a new password with `gatehouse users reset`",
+				email,
+			)
 		}
 		link = s.offer(by, u)
 		link.NoAccess = len(s.standing(u.caller())) == 0
@@ -117,7 +125,11 @@ func (s *Service) Reset(ctx context.Context, by *policy.Caller, email string) (l
 		return link, err
 	}
 	if by.TokenID != policy.LocalTokenID {
-		return link, errkind.Errorf(ErrForbidden, "a reset's link would let a token approve calls as %s: run `gatehouse users reset` on the server's machine, or shut them out from here with `gatehouse users disable`", u.Email)
+		return link, errkind.Errorf(
+			ErrForbidden,
+			"a reset's link would let a token approve calls as %s: run `gatehouse users reset` on the server's machine, or shut them out from here with `gatehouse users disable`",
+			u.Email,
+		)
 	}
 	u, err = s.changeUser(ctx, u.ID, "", func(u *user) error {
 		if err := s.checkLink(by, u); err != nil {
@@ -127,7 +139,10 @@ func (s *Service) Reset(ctx context.Context, by *policy.Caller, email string) (l
 			// This is how an address passes to another account at the identity provider.
 			u.EmailSince = time.Now().UTC()
 		}
-		u.Password, u.Link, u.Groups, u.Epoch = nil, nil, nil, newID()
+		u.Password = nil
+		u.Link = nil
+		u.Groups = nil
+		u.Epoch = newID()
 		link = s.offer(by, u)
 		return nil
 	})

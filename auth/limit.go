@@ -57,7 +57,8 @@ func (l *addrLimiter) allow(addr netip.Addr) bool {
 	defer l.mu.Unlock()
 	bucket := l.recent[addr]
 	if bucket == nil {
-		if bucket = l.older[addr]; bucket == nil {
+		bucket = l.older[addr]
+		if bucket == nil {
 			bucket = rate.NewLimiter(rate.Limit(l.perMinute)/60, l.perMinute)
 		}
 		if l.recent == nil || len(l.recent) >= maxAddrs {
@@ -70,7 +71,8 @@ func (l *addrLimiter) allow(addr netip.Addr) bool {
 
 // network is the address as limits count it. One IPv6 subscriber has a whole /64.
 func network(addr netip.Addr) netip.Addr {
-	if addr = addr.Unmap(); addr.Is6() {
+	addr = addr.Unmap()
+	if addr.Is6() {
 		return netip.PrefixFrom(addr, 64).Masked().Addr()
 	}
 	return addr

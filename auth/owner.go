@@ -61,7 +61,10 @@ func (s *Service) CheckSetup(token string) error {
 		return errHasOwner()
 	}
 	if _, ok := openTicket[string](s, setupPurpose, token); !ok {
-		return errkind.Errorf(ErrForbidden, "this setup link is incomplete or has expired: copy the whole link from the server's output, or restart the server to print a new one")
+		return errkind.Errorf(
+			ErrForbidden,
+			"this setup link is incomplete or has expired: copy the whole link from the server's output, or restart the server to print a new one",
+		)
 	}
 	return nil
 }

@@ -109,7 +109,9 @@ func (s *Service) setPassword(ctx context.Context, id, password, event string, a
 		if err := allowed(u); err != nil {
 			return err
 		}
-		u.Password, u.Invite, u.Pending = hashed, nil, false
+		u.Password = hashed
+		u.Invite = nil
+		u.Pending = false
 		return nil
 	})
 	if err != nil {

@@ -149,7 +149,11 @@ func (s *Service) checkAuthority(by *policy.Caller, u *user) error {
 	case len(projects) == 0:
 		return errkind.Errorf(ErrForbidden, "%s would have no access: list them under access.members first", u.Email)
 	case slices.ContainsFunc(projects, func(m *manifest.Manifest) bool { return !m.Access.IsAdmin(by) }):
-		return errkind.Errorf(ErrForbidden, "%s has or would have access to a project of which you are not an admin: ask the owner", u.Email)
+		return errkind.Errorf(
+			ErrForbidden,
+			"%s has or would have access to a project of which you are not an admin: ask the owner",
+			u.Email,
+		)
 	}
 	return nil
 }
@@ -171,7 +175,8 @@ func (s *Service) SetDisabled(ctx context.Context, by *policy.Caller, email stri
 		}
 		u.Disabled = disabled
 		if disabled {
-			u.Epoch, u.Invite = newID(), nil
+			u.Epoch = newID()
+			u.Invite = nil
 			if u.Link != nil {
 				u.Link.cut()
 			}

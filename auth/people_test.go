@@ -22,7 +22,8 @@ func tokenIn(link auth.Invitation) string {
 func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
 		ctx := t.Context()
-		old, link := must(s.Invite(ctx, s.owner(), " Ana@Example.com")), must(s.Invite(ctx, s.owner(), "ana@example.com"))
+		old := must(s.Invite(ctx, s.owner(), " Ana@Example.com"))
+		link := must(s.Invite(ctx, s.owner(), "ana@example.com"))
 		for _, token := range []string{"", tokenIn(old), tokenIn(link) + "x", "gth_invite_owner_"} {
 			_, err := s.AcceptInvite(ctx, token, password)
 			wantRefusal(t, err, http.StatusForbidden, "ask an admin")
@@ -108,7 +109,8 @@ func TestWhatEachChangeToAPersonEnds(t *testing.T) {
 }
 
 func TestWhoMayChangeWhom(t *testing.T) {
-	s, ctx := start(t), t.Context()
+	s := start(t)
+	ctx := t.Context()
 	s.load(`
 project: {name: support}
 access: {admins: ["user:sam@s.example", "user:sue@s.example"], members: ["domain:s.example", "domain:both.example"]}
@@ -116,7 +118,8 @@ connectors: [{slug: a, provider: mcp, url: "https://a.example", approvers: ["use
 project: {name: billing}
 access: {admins: ["user:bea@b.example", "user:boss@b.example", "user:chief@b.example"], members: ["domain:b.example", "domain:both.example"]}
 policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.example", "user:clerk@b.example"]}]`)
-	sam, mel := s.member("sam@s.example"), s.member("mel@s.example")
+	sam := s.member("sam@s.example")
+	mel := s.member("mel@s.example")
 	_, secret, err := s.CreateToken(ctx, s.owner(), auth.TokenRequest{Project: "support", Audience: auth.API})
 	check(t, err)
 	ownersToken := must(s.Authenticate(secret, auth.API))
@@ -153,7 +156,11 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 		if tc.email != ownerEmail {
 			must(s.Invite(ctx, s.owner(), tc.email))
 		}
-		if got := [3]int{invited, status(s.Reset(ctx, tc.by, tc.email)), status(s.SetDisabled(ctx, tc.by, tc.email, true))}; got != tc.want {
+		if got := [3]int{
+			invited,
+			status(s.Reset(ctx, tc.by, tc.email)),
+			status(s.SetDisabled(ctx, tc.by, tc.email, true)),
+		}; got != tc.want {
 			t.Errorf("%s on %s: got %v, want %v", tc.by.Name(), tc.email, got, tc.want)
 		}
 	}
@@ -165,7 +172,10 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 	if !must(s.AcceptInvite(ctx, tokenIn(must(s.Reset(ctx, s.owner(), ownerEmail))), password)).Person.Owner {
 		t.Error("the owner did not get back in")
 	}
-	if seen := fmt.Sprint(must(s.People(sam))); strings.Contains(seen, "billing") || strings.Contains(seen, "@b.example") || !strings.Contains(seen, "new@both.example") {
+	if seen := fmt.Sprint(
+		must(s.People(sam)),
+	); strings.Contains(seen, "billing") || strings.Contains(seen, "@b.example") ||
+		!strings.Contains(seen, "new@both.example") {
 		t.Errorf("the admin of support sees %s", seen)
 	}
 }
@@ -174,7 +184,10 @@ func TestOnlyTheCommandLineGetsAnAPIToken(t *testing.T) {
 	s := start(t)
 	s.setProjects(project("support"), project("billing"))
 	tokens := s.token(s.code(auth.CommandLineClient))
-	if c := must(s.Authenticate(s.refresh(auth.CommandLineClient, tokens).get("access_token"), auth.API)); c.Email != ownerEmail || c.Project != "" {
+	if c := must(
+		s.Authenticate(s.refresh(auth.CommandLineClient, tokens).get("access_token"), auth.API),
+	); c.Email != ownerEmail ||
+		c.Project != "" {
 		t.Errorf("it acts as %+v", c)
 	}
 	s.wantUsable(tokens, false)

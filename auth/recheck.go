@@ -54,11 +54,17 @@ func newLink(issuer, subject string) *link {
 }
 
 // cut ends the provider's word, and the person's sessions, until they sign in again.
-func (l *link) cut() { l.Refresh, l.Until, l.Salt = nil, time.Time{}, newID() }
+func (l *link) cut() {
+	l.Refresh = nil
+	l.Until = time.Time{}
+	l.Salt = newID()
+}
 
 // confirm notes what the provider said when it was asked.
 func (s *Service) confirm(u *user, groups []string, refresh string, asked time.Time) {
-	u.Groups, u.Link.Until, u.Link.Due = groups, asked.Add(confirmedFor), asked.Add(s.opts.Recheck)
+	u.Groups = groups
+	u.Link.Until = asked.Add(confirmedFor)
+	u.Link.Due = asked.Add(s.opts.Recheck)
 	s.keepRefresh(u, refresh)
 }
 
@@ -117,7 +123,17 @@ func (s *Service) recheckDue(ctx context.Context) {
 		checks.Go(func() error {
 			// One that has begun runs to its end, or a rotated token could be lost.
 			if err := s.recheck(context.WithoutCancel(ctx), u.ID); err != nil && !errors.Is(err, errOvertaken) {
-				s.opts.Log.Warn().Err(err).Str("person", u.Email).Time("access_until", u.Link.Until).Msg("could not confirm a person with the identity provider")
+				s.opts.Log.Warn().Err(
+					err,
+				).Str(
+					"person",
+					u.Email,
+				).Time(
+					"access_until",
+					u.Link.Until,
+				).Msg(
+					"could not confirm a person with the identity provider",
+				)
 			}
 			return nil
 		})
@@ -162,7 +178,9 @@ func (s *Service) recheck(ctx context.Context, id string) error {
 	)
 	if err == nil && said.GroupsUnknown && len(before.Groups) > 0 {
 		// Going on with none would lift every block that names one of their groups.
-		err = idp.RefusedError("the identity provider did not repeat their groups: have it send the groups claim from its userinfo endpoint")
+		err = idp.RefusedError(
+			"the identity provider did not repeat their groups: have it send the groups claim from its userinfo endpoint",
+		)
 	}
 	if err == nil {
 		email, err = parseEmail(said.Email)

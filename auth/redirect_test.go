@@ -11,11 +11,34 @@ import (
 // does, without net/url.
 func FuzzRedirect(f *testing.F) {
 	seeds := []string{
-		"https://claude.ai/api/mcp/auth_callback", "cursor://anysphere.cursor-mcp/oauth/callback", "com.example.app:/cb",
-		"http://localhost/cb", "http://127.0.0.1:33418/cb", "http://[::1]:80/cb", "HTTP://LOCALHOST:1/cb", "http://localhost:1/cb?",
-		"http://localhost:1@evil.example/cb", `http://localhost\@evil.example/cb`, "http://localhost.evil.example/cb", "http://127.0.0.1:1.evil.example/cb",
-		"http://localhost:1/cb#x", "http://localhost:1/x/../cb", "http://[localhost]/cb", "http://::1/cb", "http://local%68ost/cb", "http:localhost/cb", "http:/cb",
-		"https:evil.example", "https://%D0%B0pp.example/", "//evil.example", "javascript://x/%0aalert(1)", " javascript:x", "java\tscript:x", "data:,x", "file:///x", "",
+		"https://claude.ai/api/mcp/auth_callback",
+		"cursor://anysphere.cursor-mcp/oauth/callback",
+		"com.example.app:/cb",
+		"http://localhost/cb",
+		"http://127.0.0.1:33418/cb",
+		"http://[::1]:80/cb",
+		"HTTP://LOCALHOST:1/cb",
+		"http://localhost:1/cb?",
+		"http://localhost:1@evil.example/cb",
+		`http://localhost\@evil.example/cb`,
+		"http://localhost.evil.example/cb",
+		"http://127.0.0.1:1.evil.example/cb",
+		"http://localhost:1/cb#x",
+		"http://localhost:1/x/../cb",
+		"http://[localhost]/cb",
+		"http://::1/cb",
+		"http://local%68ost/cb",
+		"http:localhost/cb",
+		"http:/cb",
+		"https:evil.example",
+		"https://%D0%B0pp.example/",
+		"//evil.example",
+		"javascript://x/%0aalert(1)",
+		" javascript:x",
+		"java\tscript:x",
+		"data:,x",
+		"file:///x",
+		"",
 	}
 	for _, a := range seeds {
 		f.Add(a, a)
@@ -30,14 +53,16 @@ func FuzzRedirect(f *testing.F) {
 		if !redirectMatches(registered, requested) {
 			return
 		}
-		safe := loopback.MatchString(requested) || https.MatchString(requested) || app.MatchString(requested) && !browsers.MatchString(requested)
+		safe := loopback.MatchString(requested) || https.MatchString(requested) ||
+			app.MatchString(requested) && !browsers.MatchString(requested)
 		if !safe || strings.ContainsAny(requested, "#\\ \t\r\n") {
 			t.Fatalf("%q is accepted", requested)
 		}
 		if registered == requested {
 			return
 		}
-		want, got := loopback.FindStringSubmatch(registered), loopback.FindStringSubmatch(requested)
+		want := loopback.FindStringSubmatch(registered)
+		got := loopback.FindStringSubmatch(requested)
 		if want == nil || got == nil || target(want[1]) != target(got[1]) {
 			t.Fatalf("%q matches %q", requested, registered)
 		}

@@ -48,7 +48,8 @@ func (s *Service) enter(r *http.Request, u *user, method string, current *Sessio
 	if err := s.admitSession(u.caller()); err != nil {
 		return nil, err
 	}
-	ctx, detail := r.Context(), map[string]string{"address": s.opts.ClientAddr(r).String(), "method": method}
+	ctx := r.Context()
+	detail := map[string]string{"address": s.opts.ClientAddr(r).String(), "method": method}
 	if err := s.record(audit.Event{Kind: "sign_in", Actor: u.caller().Name(), Detail: detail}); err != nil {
 		return nil, err
 	}

@@ -156,7 +156,8 @@ func TestASessionEndsOnSignOutExpiryOrANewPassword(t *testing.T) {
 
 func TestADisabledPersonLosesEverythingAtOnce(t *testing.T) {
 	s := start(t)
-	ana, id := s.member("ana@example.com"), s.newClient()
+	ana := s.member("ana@example.com")
+	id := s.newClient()
 	session := must(s.signIn("192.0.2.1", ana.Email, password))
 	tokens := s.token(codeForm(id, s.consent(authorizeQuery(id, callback), ana, auth.Choice{})))
 	var told atomic.Bool

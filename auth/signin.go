@@ -55,7 +55,8 @@ func (s *Service) checkPassword(ctx context.Context, addr netip.Addr, email, pas
 		if err := s.checkFailures(ctx, counters); err != nil {
 			return err
 		}
-		if u, err = s.userByEmail(ctx, email); err != nil || u.accepts(password) {
+		u, err = s.userByEmail(ctx, email)
+		if err != nil || u.accepts(password) {
 			return err
 		}
 		return s.countFailure(context.WithoutCancel(ctx), counters)

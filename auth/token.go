@@ -73,15 +73,22 @@ func (s *Service) CreateToken(ctx context.Context, by *policy.Caller, req TokenR
 		ID: newID(), Kind: PersonalToken, Project: m.Project, Agent: req.Agent,
 		Audience: cmp.Or(req.Audience, MCP), CreatedBy: by.Name(), Created: time.Now().UTC(),
 	}
-	holder, invitee := by.User, ""
+	holder := by.User
+	invitee := ""
 	if req.Agent != "" {
 		if !m.Access.IsAdmin(by) {
-			return Token{}, "", errkind.Errorf(ErrForbidden, "only an admin of the project %q can create an agent's token: ask one", m.Project)
+			return Token{}, "", errkind.Errorf(
+				ErrForbidden,
+				"only an admin of the project %q can create an agent's token: ask one",
+				m.Project,
+			)
 		}
 		if err := checkAgent(m, req.Agent); err != nil {
 			return Token{}, "", err
 		}
-		if t.Kind, holder = AgentToken, ""; !by.Owner && s.HasPassword(by) {
+		t.Kind = AgentToken
+		holder = ""
+		if !by.Owner && s.HasPassword(by) {
 			invitee = by.User
 		}
 	}
@@ -93,7 +100,13 @@ func (s *Service) CreateToken(ctx context.Context, by *policy.Caller, req TokenR
 		return Token{}, "", err
 	}
 	secret = formatToken(string(t.Kind), t.ID, randomSecret())
-	if err := s.saveGrant(ctx, "token_created", by, &grant{Token: t, User: holder, Invitee: invitee, Hash: hash(secret)}, t.Expires); err != nil {
+	if err := s.saveGrant(
+		ctx,
+		"token_created",
+		by,
+		&grant{Token: t, User: holder, Invitee: invitee, Hash: hash(secret)},
+		t.Expires,
+	); err != nil {
 		return Token{}, "", err
 	}
 	return t, secret, nil
@@ -104,7 +117,10 @@ func (req TokenRequest) check(by *policy.Caller) error {
 	case by.Agent != "":
 		return errAgentAndTokens()
 	case req.Agent == "" && by.User == "":
-		return errkind.Errorf(ErrInvalid, "a personal token needs a person, and there is no owner yet: open the setup link that the server printed, or name an agent")
+		return errkind.Errorf(
+			ErrInvalid,
+			"a personal token needs a person, and there is no owner yet: open the setup link that the server printed, or name an agent",
+		)
 	case req.Audience != "" && req.Audience != MCP && req.Audience != API:
 		return errkind.Errorf(ErrInvalid, "unknown audience %q: use %q or %q", req.Audience, MCP, API)
 	case req.TTL < 0:
@@ -120,7 +136,11 @@ func errAgentAndTokens() error {
 }
 
 func errNoProject(person *policy.Caller) error {
-	return errkind.Errorf(ErrForbidden, "%s is not a member of any project here: ask an admin to list them under access.members", person.Email)
+	return errkind.Errorf(
+		ErrForbidden,
+		"%s is not a member of any project here: ask an admin to list them under access.members",
+		person.Email,
+	)
 }
 
 // chooseProject returns the named project, or with no name the only one that

@@ -43,7 +43,8 @@ func TestWhoMayCreateWhichToken(t *testing.T) {
 	m := project("support")
 	m.Access.Admins = policy.People{"user:admin@example.com"}
 	s.setProjects(m)
-	admin, ana := s.member("admin@example.com"), s.member("ana@example.com")
+	admin := s.member("admin@example.com")
+	ana := s.member("ana@example.com")
 	_, secret := s.create(admin, auth.TokenRequest{Agent: "triage"})
 	agent := must(s.Authenticate(secret, auth.MCP))
 	if !agent.Unattended() || agent.Name() != "agent:triage" || agent.Project != "support" {
@@ -75,7 +76,8 @@ func TestWhoMayCreateWhichToken(t *testing.T) {
 func TestPeopleSeeAndRevokeOnlyTheirOwnTokens(t *testing.T) {
 	s := start(t)
 	var changes atomic.Int32
-	ana, ben := s.member("ana@example.com"), s.member("ben@example.com")
+	ana := s.member("ana@example.com")
+	ben := s.member("ben@example.com")
 	s.OnChange(func() { changes.Add(1) })
 	anas, secret := s.create(ana, auth.TokenRequest{Name: "laptop"})
 	agents, _ := s.create(s.owner(), auth.TokenRequest{Agent: "triage"})

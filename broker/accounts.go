@@ -67,14 +67,18 @@ func (c *connector) scopeFor(caller *policy.Caller, owner string) (account.Scope
 	case owner != "me":
 		return account.Scope{}, errkind.Errorf(ErrInvalid, "the owner is %.40q, but must be me or project", owner)
 	case caller.User == "":
-		return account.Scope{}, errkind.Errorf(ErrForbidden, "only a person can have an account of their own: create the owner first, or make it the project's")
+		return account.Scope{}, errkind.Errorf(
+			ErrForbidden,
+			"only a person can have an account of their own: create the owner first, or make it the project's",
+		)
 	}
 	return c.scope(caller.User), nil
 }
 
 // checkChange refuses a label that the manifest has taken, and puts an audience in its plain form.
 func (c *connector) checkChange(scope account.Scope, change *account.Change) (err error) {
-	if change.Label != nil && scope.Owner == "" && slices.ContainsFunc(c.declared, func(a *account.Account) bool { return strings.EqualFold(a.Label, *change.Label) }) {
+	if change.Label != nil && scope.Owner == "" &&
+		slices.ContainsFunc(c.declared, func(a *account.Account) bool { return strings.EqualFold(a.Label, *change.Label) }) {
 		return errkind.Errorf(ErrInvalid, "the manifest declares an account labelled %q: choose a different label", *change.Label)
 	}
 	makesDefault := change.Default != nil && *change.Default
@@ -111,11 +115,20 @@ func (b *Broker) managed(caller *policy.Caller, projectName, id string) (*projec
 			return nil, scope, adminsOnly("manage its shared accounts")
 		}
 	}
-	return nil, account.Scope{}, errkind.Errorf(ErrNotFound, "there is no account %.80q that you can change; one that follows from the manifest is changed there", id)
+	return nil, account.Scope{}, errkind.Errorf(
+		ErrNotFound,
+		"there is no account %.80q that you can change; one that follows from the manifest is changed there",
+		id,
+	)
 }
 
 // ChangeAccount renames an account, makes it its owner's default, or sets its audience.
-func (b *Broker) ChangeAccount(ctx context.Context, caller *policy.Caller, projectName, id string, change account.Change) (AccountInfo, error) {
+func (b *Broker) ChangeAccount(
+	ctx context.Context,
+	caller *policy.Caller,
+	projectName, id string,
+	change account.Change,
+) (AccountInfo, error) {
 	p, scope, err := b.managed(caller, projectName, id)
 	if err != nil {
 		return AccountInfo{}, err

@@ -62,10 +62,12 @@ func (c *call) previewRequest(checks *tools.Checks) (err error) {
 	// The approver and the record are shown the defaults too. A held call is checked again,
 	// so they are left out if the schema would refuse its own.
 	if completed := c.preview.Completed; completed != nil {
-		given, parsed := c.args, c.parsed
+		given := c.args
+		parsed := c.parsed
 		c.setArguments(completed)
 		if c.parseArguments() != nil || c.validate(checks) != nil {
-			c.args, c.parsed = given, parsed
+			c.args = given
+			c.parsed = parsed
 		}
 	}
 	c.takeReadings()

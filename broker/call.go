@@ -205,7 +205,8 @@ func (c *call) record(ended *Result) *audit.Call {
 		Decision: string(c.decision.Verdict), Source: string(c.decision.Source), Rule: c.decision.Rule.String(),
 	}
 	if c.project != nil {
-		r.Project, r.Manifest = c.project.Project, c.project.Hash
+		r.Project = c.project.Project
+		r.Manifest = c.project.Hash
 	}
 	if c.account != nil {
 		r.Account = audit.Account(c.account.Ref())
@@ -214,7 +215,8 @@ func (c *call) record(ended *Result) *audit.Call {
 		r.Risk = string(c.item.Risk)
 	}
 	if ended != nil {
-		r.Status, r.Reason = string(ended.Status), ended.Reason
+		r.Status = string(ended.Status)
+		r.Reason = ended.Reason
 	}
 	return r
 }
@@ -224,7 +226,15 @@ func (c *call) recordOutcome(r *Result) {
 	if r.stillOut && c.item.Risk != policy.Read {
 		status = StatusUnknown // the round that ends it, if one does, has its own record
 	}
-	c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: c.project.Project, Status: string(status), Reason: r.Reason, Duration: time.Since(c.began)})
+	c.broker.audit.Finish(
+		audit.Outcome{
+			ExecutionID: c.id,
+			Project:     c.project.Project,
+			Status:      string(status),
+			Reason:      r.Reason,
+			Duration:    time.Since(c.began),
+		},
+	)
 }
 
 // action is the call's action, as far as it is known.

@@ -59,9 +59,19 @@ func (b *Broker) connectable(caller *policy.Caller, projectName, slug string) (*
 	case c.provider == nil:
 		return nil, nil, errkind.Errorf(ErrInvalid, "%s is unavailable: %s", slug, c.unavailable)
 	case c.unplaced() != "":
-		return nil, nil, errkind.Errorf(ErrInvalid, "%s cannot take an account yet, because it is not known where the credential would go: %s", slug, c.unplaced())
+		return nil, nil, errkind.Errorf(
+			ErrInvalid,
+			"%s cannot take an account yet, because it is not known where the credential would go: %s",
+			slug,
+			c.unplaced(),
+		)
 	case account.AuthOf(c.Connector).Type == "none":
-		return nil, nil, errkind.Errorf(ErrInvalid, "%s needs no account and takes no credential: its actions can be called as they are, unless its auth type at %s is changed", slug, c.Place)
+		return nil, nil, errkind.Errorf(
+			ErrInvalid,
+			"%s needs no account and takes no credential: its actions can be called as they are, unless its auth type at %s is changed",
+			slug,
+			c.Place,
+		)
 	}
 	return c, accounts, nil
 }
@@ -141,7 +151,13 @@ func (b *Broker) Connect(ctx context.Context, caller *policy.Caller, projectName
 		return AccountInfo{}, err
 	}
 	if s.vendor != nil {
-		return AccountInfo{}, errkind.Errorf(ErrInvalid, "%s takes no credential here, since %s keeps its accounts: sign in at %s", slug, s.vendor.Name(), b.connectURL(s.connector, nil))
+		return AccountInfo{}, errkind.Errorf(
+			ErrInvalid,
+			"%s takes no credential here, since %s keeps its accounts: sign in at %s",
+			slug,
+			s.vendor.Name(),
+			b.connectURL(s.connector, nil),
+		)
 	}
 	if s.Secret, err = account.ParseSecret(s.Connector, conn.ClientID, conn.Secret); err != nil {
 		return AccountInfo{}, worded(err)

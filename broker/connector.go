@@ -67,7 +67,8 @@ func (b *Broker) newConnector(p *setup, written *manifest.Connector, imported *t
 		unavailable: written.Unavailable, stem: tools.Stem(written.ToolPrefix), slugStem: tools.Stem(written.Slug), health: b.health,
 	}
 	if c.unavailable == "" {
-		if c.provider = b.opts.Providers[written.Provider]; c.provider == nil {
+		c.provider = b.opts.Providers[written.Provider]
+		if c.provider == nil {
 			c.unavailable = fmt.Sprintf("this version has no %s provider", written.Provider)
 		}
 	}
@@ -78,7 +79,10 @@ func (b *Broker) newConnector(p *setup, written *manifest.Connector, imported *t
 	c.settings = b.key.Digest("connector settings", rawjson.Marshal([]any{
 		c.destination, written.Auth, written.Shared, written.Pin, written.PublicOnly, p.EgressAllow, written.Sandbox,
 	}))
-	c.specSettings = b.key.Digest("spec settings", rawjson.Marshal([]any{c.source, written.Auth, written.Headers, written.Pin, written.PublicOnly, p.EgressAllow}))
+	c.specSettings = b.key.Digest(
+		"spec settings",
+		rawjson.Marshal([]any{c.source, written.Auth, written.Headers, written.Pin, written.PublicOnly, p.EgressAllow}),
+	)
 	if written.Auth == nil && !learned.NeedsAccount() || written.Auth != nil && written.Auth.Type == "none" {
 		c.implicit = account.Implicit(c.scope(""), c.address)
 	}

@@ -69,7 +69,8 @@ func (b *Broker) connectorInfo(r reach, managed ...*account.Account) ConnectorIn
 	case r.imported != nil && r.address == "", r.keyRefused():
 		info.Status = "unavailable"
 	case r.imported != nil && len(r.accounts) == 0:
-		info.Status, info.ConnectURL = "not_connected", b.connectURL(r.connector, nil)
+		info.Status = "not_connected"
+		info.ConnectURL = b.connectURL(r.connector, nil)
 	case len(r.menus) > 0:
 		info.Status = "ready"
 		if !r.Pin { // nobody has accepted these words
@@ -78,7 +79,8 @@ func (b *Broker) connectorInfo(r reach, managed ...*account.Account) ConnectorIn
 	case info.Problem != "":
 		info.Status = "unavailable"
 	case len(r.accounts) == 0 && r.spec == nil:
-		info.Status, info.ConnectURL = "not_connected", b.connectURL(r.connector, nil)
+		info.Status = "not_connected"
+		info.ConnectURL = b.connectURL(r.connector, nil)
 	default:
 		info.Status = "loading"
 	}
@@ -141,7 +143,12 @@ func (b *Broker) Sync(ctx context.Context, caller *policy.Caller, projectName, s
 		select {
 		case <-fetch:
 		default:
-			return nil, errkind.Errorf(ErrConflict, "%s has not listed its actions within %s: check that it is up, and sync again", slug, syncPatience)
+			return nil, errkind.Errorf(
+				ErrConflict,
+				"%s has not listed its actions within %s: check that it is up, and sync again",
+				slug,
+				syncPatience,
+			)
 		}
 	}
 	if accept {

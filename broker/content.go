@@ -70,7 +70,8 @@ func (b *Broker) publish(ctx context.Context, caller *policy.Caller, field strin
 				if owners[name] != nil {
 					name = qualified
 				}
-				if owners[name] = r.connector; !visible(m, entry.Key) {
+				owners[name] = r.connector
+				if !visible(m, entry.Key) {
 					continue
 				}
 				definition := entry.Definition
@@ -87,7 +88,8 @@ func (b *Broker) publish(ctx context.Context, caller *policy.Caller, field strin
 // locateContent finds the connector of a prompt or a resource. It leaves in c.args
 // what rules see: {name, arguments} or {uri}, in the source's own spelling.
 func (c *call) locateContent(ctx context.Context) {
-	subject, prompt := c.Params, c.Method == wire.GetPrompt
+	subject := c.Params
+	prompt := c.Method == wire.GetPrompt
 	arguments := c.Params.Get("arguments")
 	if c.Method == wire.Complete {
 		subject = c.Params.Object("ref")
@@ -95,9 +97,13 @@ func (c *call) locateContent(ctx context.Context) {
 		typed := c.Params.Object("argument")
 		arguments = c.Params.Object("context").Object("arguments").With(typed.Text("name"), rawjson.String(typed.Text("value"))).JSON()
 	}
-	field, locate := "uri", c.locateResource
-	if c.name = resourcesAction; prompt {
-		field, locate, c.name = "name", c.locatePrompt, promptsAction
+	field := "uri"
+	locate := c.locateResource
+	c.name = resourcesAction
+	if prompt {
+		field = "name"
+		locate = c.locatePrompt
+		c.name = promptsAction
 	}
 	c.key = subject.Text(field)
 	if c.Action != "" { // an approved call, which knows its connector
@@ -118,7 +124,8 @@ func (c *call) locatePrompt(reaches []reach) {
 		for _, prefix := range []string{r.ToolPrefix, r.Slug} {
 			name, ok := strings.CutPrefix(c.key, tools.Prefixed(prefix, ""))
 			if ok && slices.ContainsFunc(r.menus, func(m *menu) bool { return tools.Has(m.catalogue.Prompts, name) }) {
-				c.connector, c.key = r.connector, name
+				c.connector = r.connector
+				c.key = name
 				return
 			}
 		}
@@ -131,7 +138,8 @@ func (c *call) locatePrompt(reaches []reach) {
 func (c *call) locateResource(reaches []reach) {
 	if rest, ok := strings.CutPrefix(c.key, qualifiedScheme); ok {
 		slug, uri, _ := strings.Cut(rest, "/")
-		if c.connector = c.project.bySlug[slug]; c.connector != nil {
+		c.connector = c.project.bySlug[slug]
+		if c.connector != nil {
 			c.key = uri
 		}
 		return
@@ -165,7 +173,8 @@ func (c *call) contentParams() rawjson.Object {
 	if c.Method != wire.Complete {
 		return checked
 	}
-	kind, typed := "ref/resource", c.Params.Object("argument")
+	kind := "ref/resource"
+	typed := c.Params.Object("argument")
 	if c.name == promptsAction {
 		kind = "ref/prompt"
 	}

@@ -94,7 +94,8 @@ func (b *Broker) standingVotes(r *approval.Request) (votes []approval.Vote) {
 		if !active || person.Epoch != v.Epoch || person.NeedsConfirmation {
 			continue
 		}
-		if v.Meets = b.meets(person, r); v.Meets != nil {
+		v.Meets = b.meets(person, r)
+		if v.Meets != nil {
 			votes = append(votes, v)
 		}
 	}

@@ -20,7 +20,14 @@ type Depot struct {
 }
 
 // OpenDepot opens the accounts of a manifest's project. It must be closed.
-func OpenDepot(ctx context.Context, s store.Store, key *seal.Key, log *audit.Log, m *manifest.Manifest, caller *policy.Caller) (*Depot, error) {
+func OpenDepot(
+	ctx context.Context,
+	s store.Store,
+	key *seal.Key,
+	log *audit.Log,
+	m *manifest.Manifest,
+	caller *policy.Caller,
+) (*Depot, error) {
 	accounts, err := account.Open(ctx, s, key, func() {})
 	if err != nil {
 		return nil, fmt.Errorf("loading accounts: %w", err)

@@ -26,7 +26,8 @@ func (c *call) guardArguments() *Result {
 	}
 	scan := c.item.argumentGuards.Scan(guardrail.Unchanged)
 	scan.JSON(c.args)
-	if c.cleared = !scan.Found(); c.Peer != nil {
+	c.cleared = !scan.Found()
+	if c.Peer != nil {
 		scan.JSON(c.Peer.Meta.Without("progressToken").JSON())
 		scan.Answers(c.Peer.Responses)
 	}
@@ -79,7 +80,9 @@ func (c *call) guardInvocation(in *tools.Invocation) {
 	if in.Peer == nil || c.Method == wire.Subscribe || len(c.item.resultGuards)+len(c.item.argumentGuards) == 0 {
 		return
 	}
-	it, client, peer := c.item, in.Peer, *in.Peer
+	it := c.item
+	client := in.Peer
+	peer := *in.Peer
 	peer.Notify = func(method string, params rawjson.Object) {
 		if params, caught := it.guardNotice(params); !caught.Blocks() {
 			client.Notify(method, params)
@@ -113,7 +116,8 @@ func (it *item) guardQuestion(ctx context.Context, client *tools.Peer, method st
 		return nil, guardError(it.argumentGuards.Scan(guardrail.Plain), err)
 	}
 	scan := it.argumentGuards.Scan(guardrail.Unchanged)
-	if scan.Message(answer); scan.Found() {
+	scan.Message(answer)
+	if scan.Found() {
 		return nil, &wire.Error{Code: codeRefused, Message: fmt.Sprintf("The client's answer holds %s.", scan.Catch)}
 	}
 	return answer, nil
@@ -154,7 +158,8 @@ func guardError(scan *guardrail.Scan, err error) error {
 func guardRefusal(scan *guardrail.Scan, refusal *wire.Error) *wire.Error {
 	guarded := &wire.Error{Code: refusal.Code, Message: scan.Text(refusal.Message), Data: scan.JSON(refusal.Data)}
 	if scan.Blocks() {
-		guarded.Message, guarded.Data = fmt.Sprintf("The error is withheld, because it holds %s.", scan.Catch), nil
+		guarded.Message = fmt.Sprintf("The error is withheld, because it holds %s.", scan.Catch)
+		guarded.Data = nil
 	}
 	return guarded
 }
@@ -200,17 +205,23 @@ func redactionNote(scan *guardrail.Scan) string {
 
 // withhold words a result that a guardrail blocks. For a write, the words decide whether a model sends it again.
 func (it *item) withhold(r *Result, caught guardrail.Catch) *Result {
-	what, next := "ran, but its result", "Do not send it again."
+	what := "ran, but its result"
+	next := "Do not send it again."
 	switch {
 	case r.stillOut && it.Risk != policy.Read:
-		r.Status, what = StatusUnknown, "was sent and did not finish: its request for input"
+		r.Status = StatusUnknown
+		what = "was sent and did not finish: its request for input"
 		next = "It may have taken effect in part, so do not send it again: check with a read, or ask the user."
 	case r.Reason == ReasonInputRequired:
-		r.Status, what, next = StatusDenied, "did not finish: its request for input", "Do not try again; tell the user."
+		r.Status = StatusDenied
+		what = "did not finish: its request for input"
+		next = "Do not try again; tell the user."
 	case r.Status == StatusError:
-		what, next = "reported an error, which", "Tell the user, and check with a read before you send a write again."
+		what = "reported an error, which"
+		next = "Tell the user, and check with a read before you send a write again."
 	case it.Risk == policy.Read:
-		r.Status, next = StatusDenied, "Do not look for another way to read that; tell the user."
+		r.Status = StatusDenied
+		next = "Do not look for another way to read that; tell the user."
 	}
 	r.Reason = ReasonGuardrail
 	return &Result{Outcome: r.Outcome, Text: fmt.Sprintf("%s %s is withheld, because it holds %s. %s", it.full, what, caught, next)}
@@ -227,7 +238,8 @@ func (b *Broker) guardStored(request *approval.Request, r *Result) *Result {
 	case r.Body != nil:
 		return it.guardResult(scan, r)
 	case r.Error != nil:
-		if r.Error = guardRefusal(scan, r.Error); scan.Found() {
+		r.Error = guardRefusal(scan, r.Error)
+		if scan.Found() {
 			r.Text = fmt.Sprintf("%s was answered with an error: %v", it.full, r.Error)
 			r.note(redactionNote(scan))
 		}

@@ -51,9 +51,23 @@ func (r round) unpack() (*policy.Caller, *Request) {
 	caller := r.Caller
 	caller.Epoch = r.Epoch
 	req := &Request{
-		Project: r.Project, Method: r.Method, Tool: r.Tool, Action: r.Action, Account: r.Account, Reason: r.Reason, Again: r.Again,
-		Args: r.Args, HangUpCancels: true, counted: true,
-		Peer: &tools.Peer{Capabilities: rawjson.Fields(r.Capabilities), Meta: rawjson.Fields(r.Meta), LogLevel: r.LogLevel, Responses: r.Responses, State: r.State},
+		Project:       r.Project,
+		Method:        r.Method,
+		Tool:          r.Tool,
+		Action:        r.Action,
+		Account:       r.Account,
+		Reason:        r.Reason,
+		Again:         r.Again,
+		Args:          r.Args,
+		HangUpCancels: true,
+		counted:       true,
+		Peer: &tools.Peer{
+			Capabilities: rawjson.Fields(r.Capabilities),
+			Meta:         rawjson.Fields(r.Meta),
+			LogLevel:     r.LogLevel,
+			Responses:    r.Responses,
+			State:        r.State,
+		},
 	}
 	if r.Method != wire.CallTool {
 		req.Params = rawjson.Fields(r.Params)
@@ -72,7 +86,8 @@ type roundReply struct {
 type handedRound struct{ notices, result chan roundReply }
 
 func (c *call) handOver(ctx context.Context) *Result {
-	b, peer := c.broker, c.Peer
+	b := c.broker
+	peer := c.Peer
 	handed := handedRound{make(chan roundReply, replyBacklog), make(chan roundReply, 1)}
 	b.handed.Store(c.id, handed)
 	defer b.handed.Delete(c.id)

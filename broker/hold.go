@@ -33,10 +33,24 @@ func (c *call) hold(ctx context.Context) *Result {
 	}
 	demands, ttl := approval.Demands(c.decision)
 	request := &approval.Request{
-		ID: c.id, Project: c.project.Project, Caller: *c.caller, Epoch: c.caller.Epoch, Action: c.item.full, Risk: c.item.Risk,
-		Account: c.account.Ref(), Target: c.connector.target, Fingerprint: c.fingerprint(),
-		Manifest: c.project.Hash, Source: c.decision.Source, Rule: c.decision.Rule.String(), Description: c.decision.Description, Demands: demands,
-		Status: approval.Pending, Created: c.began, Expires: c.began.Add(ttl), Basis: c.basis(),
+		ID:          c.id,
+		Project:     c.project.Project,
+		Caller:      *c.caller,
+		Epoch:       c.caller.Epoch,
+		Action:      c.item.full,
+		Risk:        c.item.Risk,
+		Account:     c.account.Ref(),
+		Target:      c.connector.target,
+		Fingerprint: c.fingerprint(),
+		Manifest:    c.project.Hash,
+		Source:      c.decision.Source,
+		Rule:        c.decision.Rule.String(),
+		Description: c.decision.Description,
+		Demands:     demands,
+		Status:      approval.Pending,
+		Created:     c.began,
+		Expires:     c.began.Add(ttl),
+		Basis:       c.basis(),
 	}
 	held := heldCall{
 		Method: c.Method, Args: c.args, Reason: rawjson.Cut(c.Reason, maxReason), Shown: notify.MaskArguments(c.args, c),
@@ -74,7 +88,9 @@ func (c *call) hold(ctx context.Context) *Result {
 		return c.broker.pending(request)
 	case recorded: // another replica was quicker
 		c.uncount()
-		c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: statusRepeat, Reason: "same as " + standing.ID})
+		c.broker.audit.Finish(
+			audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: statusRepeat, Reason: "same as " + standing.ID},
+		)
 		return c.answerWith(ctx, standing)
 	}
 	return c.repeats(ctx, standing)

@@ -30,7 +30,8 @@ func (c *connector) takeUpVendor() {
 	}
 	var err error
 	if c.vendorAddresses, err = vendor.Addresses(c.written); err != nil {
-		c.provider, c.unavailable = nil, err.Error()
+		c.provider = nil
+		c.unavailable = err.Error()
 		return
 	}
 	c.vendor = vendor
@@ -53,9 +54,14 @@ func (b *Broker) atVendor(ctx context.Context, c *connector, remote tools.Remote
 
 // beginLink returns the vendor's page for connecting an account.
 func (b *Broker) beginLink(ctx context.Context, c *connector, browser string, note loginNote) (page string, err error) {
-	site, state := b.site(c), rand.Text()
+	site := b.site(c)
+	state := rand.Text()
 	note.Remote.User = remoteUserPrefix + strings.ToLower(rand.Text())
-	page, note.Remote.ID, err = c.vendor.Link(ctx, b.atVendor(ctx, c, note.Remote), site.RedirectURL+"?"+url.Values{"state": {state}}.Encode())
+	page, note.Remote.ID, err = c.vendor.Link(
+		ctx,
+		b.atVendor(ctx, c, note.Remote),
+		site.RedirectURL+"?"+url.Values{"state": {state}}.Encode(),
+	)
 	if err != nil {
 		return "", c.couldNotConnect(err)
 	}

@@ -116,7 +116,13 @@ func stocked(a *tools.Action, risk, overridden policy.Risk) StockedAction {
 
 func builtinActions() []StockedAction {
 	builtin := func(name, properties string) StockedAction {
-		return StockedAction{Name: name, Risk: policy.Read, Overridden: policy.Read, Builtin: true, InputSchema: jsontext.Value(`{"type":"object","properties":{` + properties + `}}`)}
+		return StockedAction{
+			Name:        name,
+			Risk:        policy.Read,
+			Overridden:  policy.Read,
+			Builtin:     true,
+			InputSchema: jsontext.Value(`{"type":"object","properties":{` + properties + `}}`),
+		}
 	}
 	return []StockedAction{
 		builtin(promptsAction, `"name":{"type":"string"},"arguments":{"type":"object"}`),

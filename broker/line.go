@@ -71,7 +71,8 @@ func (l *line) touch() {
 func (b *Broker) openLine(key lineKey, c *connector, a *account.Account) *line {
 	l := &line{key: key, provider: b.watched(key, c, a)}
 	life, end := context.WithCancelCause(b.life)
-	l.target, l.end = b.target(life, key, c, a, l.refresh), end
+	l.target = b.target(life, key, c, a, l.refresh)
+	l.end = end
 	l.target.Reading = l.files.note
 	if c.spec == nil {
 		l.entry = b.library.Entry(catalogue.Source{
@@ -250,7 +251,8 @@ func (b *Broker) fetched(key lineKey, label string, before, now *catalogue.State
 
 func (b *Broker) recordDifferences(key lineKey, differences []catalogue.Difference) {
 	for _, d := range differences {
-		kind, detail := "action_changed", map[string]string{"action": key.scope.Connector + "." + d.Name, "connection_id": key.account}
+		kind := "action_changed"
+		detail := map[string]string{"action": key.scope.Connector + "." + d.Name, "connection_id": key.account}
 		if d.Before == nil {
 			kind = "action_added"
 		} else {

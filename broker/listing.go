@@ -18,7 +18,8 @@ import (
 
 // listed reports which connectors' actions fit in room, leaving out the largest first.
 func listed(caller *policy.Caller, reaches []reach, room int) (fits []bool, counts []int) {
-	fits, counts = make([]bool, len(reaches)), make([]int, len(reaches))
+	fits = make([]bool, len(reaches))
+	counts = make([]int, len(reaches))
 	order := make([]int, len(reaches))
 	view := policy.NewView(caller)
 	for i, r := range reaches {
@@ -39,7 +40,14 @@ func listed(caller *policy.Caller, reaches []reach, room int) (fits []bool, coun
 
 // ReservedTools are the names of the tools that every caller has.
 func ReservedTools() []string {
-	return []string{"list_connectors", "search_connector_actions", "describe_connector_action", "call_connector", "connect_connector", "await_approval"}
+	return []string{
+		"list_connectors",
+		"search_connector_actions",
+		"describe_connector_action",
+		"call_connector",
+		"connect_connector",
+		"await_approval",
+	}
 }
 
 func (p *project) toolRoom() int { return p.ToolsMax - len(ReservedTools()) }
@@ -93,7 +101,9 @@ func (r reach) definition(it *item, exact bool) rawjson.Object {
 	if len(r.accounts) < 2 {
 		return d
 	}
-	choice := rawjson.Marshal(map[string]string{"type": "string", "description": "The account to run as, by label or id: " + listAccounts(r.accounts) + "."})
+	choice := rawjson.Marshal(
+		map[string]string{"type": "string", "description": "The account to run as, by label or id: " + listAccounts(r.accounts) + "."},
+	)
 	input := d.Object("inputSchema")
 	return d.With("inputSchema", input.With("properties", input.Object("properties").With(tools.AccountArgument, choice).JSON()).JSON())
 }
@@ -186,7 +196,8 @@ func (b *Broker) Describe(ctx context.Context, caller *policy.Caller, projectNam
 		return nil, err
 	}
 	c := &call{Request: &Request{Method: wire.CallTool, Action: name}, broker: b, caller: caller, project: p}
-	if c.locateTool(ctx); c.connector != nil {
+	c.locateTool(ctx)
+	if c.connector != nil {
 		for _, r := range b.survey(ctx, caller, []*connector{c.connector}) {
 			for _, m := range r.menus {
 				if it := c.itemOn(m); it != nil && !it.rules.Hidden(caller) {

@@ -41,7 +41,8 @@ func (b *Broker) LoginWays(ctx context.Context, caller *policy.Caller, projectNa
 	site := b.site(c)
 	server, obstacle := site.Discover(ctx)
 	if obstacle == nil {
-		ways.ClientCredentials, obstacle = server.TakesClientCredentials(), site.Obstacle(server)
+		ways.ClientCredentials = server.TakesClientCredentials()
+		obstacle = site.Obstacle(server)
 	}
 	switch {
 	case obstacle == nil:
@@ -67,7 +68,12 @@ type loginNote struct {
 
 // BeginLogin returns where to send the caller's browser to sign in to a connector.
 // Browser is a secret of that browser's, which FinishLogin needs. The connection has no secret.
-func (b *Broker) BeginLogin(ctx context.Context, caller *policy.Caller, projectName, slug, browser string, conn Connection) (string, error) {
+func (b *Broker) BeginLogin(
+	ctx context.Context,
+	caller *policy.Caller,
+	projectName, slug, browser string,
+	conn Connection,
+) (string, error) {
 	s, err := b.slotForLogin(caller, projectName, slug, conn)
 	if err != nil {
 		return "", err
@@ -94,7 +100,12 @@ func (b *Broker) BeginLogin(ctx context.Context, caller *policy.Caller, projectN
 
 // FinishLogin takes the answer that the authorization server sent the browser back with,
 // and stores the account. Where it can, it also returns what BeginLogin was given.
-func (b *Broker) FinishLogin(ctx context.Context, caller *policy.Caller, projectName, slug, browser string, answer url.Values) (info AccountInfo, conn Connection, err error) {
+func (b *Broker) FinishLogin(
+	ctx context.Context,
+	caller *policy.Caller,
+	projectName, slug, browser string,
+	answer url.Values,
+) (info AccountInfo, conn Connection, err error) {
 	c, _, err := b.connectable(caller, projectName, slug)
 	if err != nil {
 		return info, conn, err

@@ -93,10 +93,15 @@ func (b *Broker) newMenu(c *connector, listed *tools.Catalogue, baseline *catalo
 		resources: c.newItem(policy.Action{Name: resourcesAction, Risk: policy.Read}),
 	}
 	for i, standing := range b.library.Review(baseline, listed, c.Pin, history) {
-		a, it := listed.Actions[i], &m.items[i]
+		a := listed.Actions[i]
+		it := &m.items[i]
 		*it = c.newItem(policy.Action{Name: a.Name, Base: a.Base, Source: a.Source, Risk: standing.Risk})
-		it.shown, it.held, it.change = standing.Shown, standing.Held, standing.Change
-		it.source, it.catalogue, it.tool = a, listed, tools.ToolName(c.ToolPrefix, a.Name)
+		it.shown = standing.Shown
+		it.held = standing.Held
+		it.change = standing.Change
+		it.source = a
+		it.catalogue = listed
+		it.tool = tools.ToolName(c.ToolPrefix, a.Name)
 		if standing.RoseFrom != "" {
 			c.holdRise(it, standing.RoseFrom)
 		}
@@ -106,7 +111,8 @@ func (b *Broker) newMenu(c *connector, listed *tools.Catalogue, baseline *catalo
 		m.byTool[it.tool] = it
 		m.byTool[tools.ToolName(c.Slug, a.Name)] = it
 	}
-	if m.searched = listed; c.Pin && m.waiting != nil {
+	m.searched = listed
+	if c.Pin && m.waiting != nil {
 		m.searched = new(tools.Catalogue)
 		for i := range m.items {
 			m.searched.Actions = append(m.searched.Actions, m.items[i].shown)

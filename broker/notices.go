@@ -12,7 +12,14 @@ import (
 // courier returns what posts this broker's notices and audit records.
 func (b *Broker) courier(s store.Store) *notify.Courier {
 	return notify.New(notify.Options{
-		Store: s, Key: b.key, Guard: b.opts.Guard, Approvals: b.approvals, Audit: b.audit, Projects: b.Projects, Link: b.approvalURL, Log: b.opts.Log,
+		Store:     s,
+		Key:       b.key,
+		Guard:     b.opts.Guard,
+		Approvals: b.approvals,
+		Audit:     b.audit,
+		Projects:  b.Projects,
+		Link:      b.approvalURL,
+		Log:       b.opts.Log,
 		Arguments: b.noticeArguments,
 	})
 }

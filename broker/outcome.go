@@ -71,7 +71,8 @@ func (b *Broker) pending(r *approval.Request) *Result {
 		result.Held = r.Description
 		result.Text += "\n" + result.Held
 	}
-	result.ApprovalURL, result.ExpiresAt = b.approvalURL(r), expires
+	result.ApprovalURL = b.approvalURL(r)
+	result.ExpiresAt = expires
 	return result
 }
 
@@ -82,8 +83,14 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	case approval.Pending:
 		return b.pending(r), "", nil
 	case approval.Running:
-		result := outcomeOf(r, StatusPending, ReasonRunning,
-			"%s was approved and is running. Do not send it again. Call await_approval with execution_id %q to get its result.", r.Action, r.ID)
+		result := outcomeOf(
+			r,
+			StatusPending,
+			ReasonRunning,
+			"%s was approved and is running. Do not send it again. Call await_approval with execution_id %q to get its result.",
+			r.Action,
+			r.ID,
+		)
 		result.ApprovalURL = b.approvalURL(r)
 		return result, "", nil
 	case approval.Denied:
@@ -91,7 +98,15 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 		if r.Note != "" {
 			note = fmt.Sprintf(" Their note: %q.", r.Note)
 		}
-		return outcomeOf(r, StatusDenied, ReasonDenied, "Not run: %s was denied by %s.%s Do not send it again unless the user asks you to.", r.Action, r.DeniedBy, note), "", nil
+		return outcomeOf(
+			r,
+			StatusDenied,
+			ReasonDenied,
+			"Not run: %s was denied by %s.%s Do not send it again unless the user asks you to.",
+			r.Action,
+			r.DeniedBy,
+			note,
+		), "", nil
 	case approval.Expired:
 		return outcomeOf(r, StatusDenied, ReasonExpired, "Not run: nobody approved %s before the request expired. "+
 			"If it is still wanted, use call_connector with again: true.", r.Action), "", nil

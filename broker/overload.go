@@ -81,7 +81,8 @@ func (r *room) free(claims []claim) {
 func (r *room) add(claims []claim, sign int64) {
 	for _, c := range claims {
 		has := r.taken[c.party]
-		if has = (load{has.calls + sign*c.load.calls, has.bytes + sign*c.load.bytes}); has == (load{}) {
+		has = (load{has.calls + sign*c.load.calls, has.bytes + sign*c.load.bytes})
+		if has == (load{}) {
 			delete(r.taken, c.party)
 		} else {
 			r.taken[c.party] = has
@@ -94,7 +95,8 @@ func callerClaims(caller *policy.Caller, l load) [2]claim {
 }
 
 func (c *call) connectorClaims() [2]claim {
-	pair, l := partyOf(c.caller), load{1, int64(len(c.args))}
+	pair := partyOf(c.caller)
+	l := load{1, int64(len(c.args))}
 	pair.connector = c.connector.key
 	return [2]claim{{pair, PairShares, l}, {party{connector: c.connector.key}, partShares, l}}
 }

@@ -58,9 +58,15 @@ func (p Prober) List(ctx context.Context, m *manifest.Manifest, written *manifes
 // Probe asks a manifest's enabled connectors for their actions, side by side and
 // with no store, so the only credentials are those that the manifest declares.
 // Both results are keyed by slug. The actions' Overridden is left out.
-func Probe(ctx context.Context, m *manifest.Manifest, providers map[string]tools.Provider, guard *egress.Guard) (map[string]Stock, map[string]error) {
+func Probe(
+	ctx context.Context,
+	m *manifest.Manifest,
+	providers map[string]tools.Provider,
+	guard *egress.Guard,
+) (map[string]Stock, map[string]error) {
 	b := Prober{Providers: providers, Guard: guard, MaxSpec: DefaultMaxSpec}.broker()
-	listed, failed := map[string]Stock{}, map[string]error{}
+	listed := map[string]Stock{}
+	failed := map[string]error{}
 	var mu sync.Mutex
 	var probes sync.WaitGroup
 	for _, written := range m.Connectors {
@@ -100,7 +106,8 @@ func (b *Broker) probe(ctx context.Context, c *connector) (none Stock, _ error) 
 	default:
 		accounts = []*account.Account{c.implicit}
 	}
-	stock, seen := Stock{Slug: c.Slug, Source: SourceOf(c.written), Actions: builtinActions()}, map[string]bool{}
+	stock := Stock{Slug: c.Slug, Source: SourceOf(c.written), Actions: builtinActions()}
+	seen := map[string]bool{}
 	for _, a := range accounts {
 		listing, err := c.provider.Discover(ctx, b.target(ctx, lineKey{scope: c.scope(""), account: a.ID}, c, a, func() {}))
 		switch {
@@ -116,7 +123,8 @@ func (b *Broker) probe(ctx context.Context, c *connector) (none Stock, _ error) 
 		default:
 			return none, err
 		}
-		if a == c.implicit || a.ID == specAccount && b.newConnector(c.project, c.written, &tools.Catalogue{Listing: *listing}).implicit != nil {
+		if a == c.implicit ||
+			a.ID == specAccount && b.newConnector(c.project, c.written, &tools.Catalogue{Listing: *listing}).implicit != nil {
 			implicit := lint.Account{Label: "default"}
 			if c.written.Auth == nil {
 				implicit.Problem = accountGap(listing)
@@ -125,7 +133,8 @@ func (b *Broker) probe(ctx context.Context, c *connector) (none Stock, _ error) 
 		}
 		for _, found := range tools.NewCatalogue(listing).Actions {
 			if !seen[found.Name] {
-				stock.Actions, seen[found.Name] = append(stock.Actions, stocked(found, found.Risk, "")), true
+				stock.Actions = append(stock.Actions, stocked(found, found.Risk, ""))
+				seen[found.Name] = true
 			}
 		}
 	}
@@ -133,7 +142,11 @@ func (b *Broker) probe(ctx context.Context, c *connector) (none Stock, _ error) 
 }
 
 // Preview lists a hosted connector's actions, which its vendor shows without an account.
-func (p Prober) Preview(ctx context.Context, m *manifest.Manifest, written *manifest.Connector) (_ *tools.Catalogue, needsAccount bool, err error) {
+func (p Prober) Preview(
+	ctx context.Context,
+	m *manifest.Manifest,
+	written *manifest.Connector,
+) (_ *tools.Catalogue, needsAccount bool, err error) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	b := p.broker()

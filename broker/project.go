@@ -85,7 +85,8 @@ func (b *Broker) Load(ctx context.Context, manifests ...*manifest.Manifest) erro
 		if i := slices.IndexFunc(next.manifests, func(old *manifest.Manifest) bool { return old.Path == m.Path }); i >= 0 {
 			next.manifests[i] = m
 		} else {
-			next.manifests, next.list = append(next.manifests, m), append(next.list, nil)
+			next.manifests = append(next.manifests, m)
+			next.list = append(next.list, nil)
 		}
 	}
 	if err := b.checkNames(ctx, next.manifests); err != nil {
@@ -128,8 +129,14 @@ func (b *Broker) checkNames(ctx context.Context, manifests []*manifest.Manifest)
 	for _, row := range known {
 		for _, m := range manifests {
 			if row.Value.Manifest == m.Path && byName[row.Key] == nil {
-				return fmt.Errorf("%s names its project %q, but its accounts, tokens and records are stored under %q, and renaming would orphan them: "+
-					"set project.name back to %q, or start afresh with another --data folder", m.Path, m.Project, row.Key, row.Key)
+				return fmt.Errorf(
+					"%s names its project %q, but its accounts, tokens and records are stored under %q, and renaming would orphan them: "+
+						"set project.name back to %q, or start afresh with another --data folder",
+					m.Path,
+					m.Project,
+					row.Key,
+					row.Key,
+				)
 			}
 		}
 	}
@@ -145,7 +152,8 @@ func (b *Broker) newProject(ctx context.Context, m *manifest.Manifest, before *p
 		}
 		for _, c := range m.Connectors {
 			if _, ok := arrival[c.Slug]; !ok {
-				arrival[c.Slug], row.Value.Connectors = len(arrival), append(row.Value.Connectors, c.Slug)
+				arrival[c.Slug] = len(arrival)
+				row.Value.Connectors = append(row.Value.Connectors, c.Slug)
 			}
 		}
 		row.Value.Manifest = m.Path
@@ -165,7 +173,8 @@ func (b *Broker) newProject(ctx context.Context, m *manifest.Manifest, before *p
 		if c, err = b.takeUpSpec(ctx, c); err != nil {
 			return nil, err
 		}
-		p.connectors, p.bySlug[c.Slug] = append(p.connectors, c), c
+		p.connectors = append(p.connectors, c)
+		p.bySlug[c.Slug] = c
 	}
 	slices.SortFunc(p.connectors, func(a, b *connector) int { return arrival[a.Slug] - arrival[b.Slug] })
 	return p, nil
@@ -183,7 +192,8 @@ func (b *Broker) replaceProject(i int, p *project) {
 // for the caller's own project, or the only one that they can open.
 func (b *Broker) open(caller *policy.Caller, name string) (*project, error) {
 	all := b.projects.Load()
-	if name = cmp.Or(name, caller.Project); name != "" {
+	name = cmp.Or(name, caller.Project)
+	if name != "" {
 		if p := all.named(name); p != nil && p.admits(caller) {
 			return p, nil
 		}

@@ -96,7 +96,8 @@ func (b *Broker) survey(ctx context.Context, caller *policy.Caller, connectors [
 		}
 		return reaches
 	}
-	reaches, waited := look(), false
+	reaches := look()
+	waited := false
 	for _, r := range reaches {
 		for _, l := range r.lines {
 			if b.menu(r.connector, l) == nil {

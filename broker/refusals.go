@@ -46,17 +46,34 @@ func (c *call) unknown() *Result {
 		return c.denied(ReasonUnknownAction, "Unknown tool %.200q. Use search_connector_actions or list_connectors to see what there is.",
 			cmp.Or(c.Tool, c.Action)).withError(jsonrpc.CodeInvalidParams)
 	case c.name == promptsAction:
-		return c.denied(ReasonUnknownAction, "Unknown prompt %.200q. List the prompts to see what there is.", key).withError(jsonrpc.CodeInvalidParams)
+		return c.denied(
+			ReasonUnknownAction,
+			"Unknown prompt %.200q. List the prompts to see what there is.",
+			key,
+		).withError(
+			jsonrpc.CodeInvalidParams,
+		)
 	}
-	r := c.denied(ReasonUnknownAction, "Resource not found: %.200q. If you know which connector has it, read %sCONNECTOR/ followed by its URI.",
-		key, qualifiedScheme).withError(jsonrpc.CodeInvalidParams)
+	r := c.denied(
+		ReasonUnknownAction,
+		"Resource not found: %.200q. If you know which connector has it, read %sCONNECTOR/ followed by its URI.",
+		key,
+		qualifiedScheme,
+	).withError(
+		jsonrpc.CodeInvalidParams,
+	)
 	r.Error.Data = rawjson.Marshal(map[string]string{"uri": key})
 	return r
 }
 
 func (c *call) badState() *Result {
-	return c.denied(ReasonInvalid, "The requestState is not one that this call was given, or it has expired. Make the call again without it.").
-		withError(jsonrpc.CodeInvalidParams)
+	return c.denied(
+		ReasonInvalid,
+		"The requestState is not one that this call was given, or it has expired. Make the call again without it.",
+	).
+		withError(
+			jsonrpc.CodeInvalidParams,
+		)
 }
 
 func (c *call) headerMismatch(err error) *Result {
@@ -68,7 +85,11 @@ func (c *call) invalid(why string) *Result {
 }
 
 func (c *call) notAssigned() *Result {
-	return c.denied(ReasonNotAssigned, "Not run: the connector %s is not assigned to you. Do not try again; an admin can grant it in the manifest.", c.connector.Slug)
+	return c.denied(
+		ReasonNotAssigned,
+		"Not run: the connector %s is not assigned to you. Do not try again; an admin can grant it in the manifest.",
+		c.connector.Slug,
+	)
 }
 
 func (c *call) blocked() *Result {
@@ -100,13 +121,21 @@ func (c *call) noRoom(why error) *Result {
 }
 
 func (c *call) unavailable(why string) *Result {
-	return c.result(StatusError, ReasonUnavailable, fmt.Sprintf("Not run: the connector %s is unavailable: %s. Nothing was changed. Try again later, or tell the user.",
-		c.connector.Slug, strings.TrimSuffix(why, ".")))
+	return c.result(
+		StatusError,
+		ReasonUnavailable,
+		fmt.Sprintf("Not run: the connector %s is unavailable: %s. Nothing was changed. Try again later, or tell the user.",
+			c.connector.Slug, strings.TrimSuffix(why, ".")),
+	)
 }
 
 func (c *call) unrecorded(err error) *Result {
 	c.broker.opts.Log.Error().Err(err).Str("execution_id", c.id).Msg("could not record a call, so it was not sent")
-	return c.result(StatusError, ReasonStore, "Not run: Gatehouse could not write to its store, and no call leaves without a record. Try again later, or tell the user.")
+	return c.result(
+		StatusError,
+		ReasonStore,
+		"Not run: Gatehouse could not write to its store, and no call leaves without a record. Try again later, or tell the user.",
+	)
 }
 
 func (c *call) accountRequired(candidates []*account.Account) *Result {
@@ -130,7 +159,8 @@ func (c *call) notConnected(selector string, others []*account.Account) *Result 
 		next = "An admin can connect a shared one here: "
 	}
 	r := c.denied(ReasonNotConnected, "Not run: %s. %s%s", what, next, link)
-	r.ConnectURL, r.AvailableAccounts = link, refs(others)
+	r.ConnectURL = link
+	r.AvailableAccounts = refs(others)
 	return r
 }
 
@@ -148,7 +178,15 @@ func (c *call) reconnect(why string) *Result {
 	case c.connector.addressObstacle(c.caller) != "":
 		next = "Once an admin has changed the manifest, the user can reconnect it here: "
 	}
-	r := c.denied(ReasonNotConnected, "Not run: the %s account %q must be connected again: %s. %s%s", c.connector.Slug, c.account.Label, why, next, link)
+	r := c.denied(
+		ReasonNotConnected,
+		"Not run: the %s account %q must be connected again: %s. %s%s",
+		c.connector.Slug,
+		c.account.Label,
+		why,
+		next,
+		link,
+	)
 	r.ConnectURL = link
 	return r
 }

@@ -79,8 +79,12 @@ func (b *Broker) cancelPending(ctx context.Context, r *approval.Request, why str
 		}
 		if differ {
 			b.spared.Store(true)
-			return errkind.Errorf(ErrConflict, "Gatehouse's replicas run different manifests just now, and under this one's the request cannot run: %s. "+
-				"It is still waiting. Try again shortly.", why)
+			return errkind.Errorf(
+				ErrConflict,
+				"Gatehouse's replicas run different manifests just now, and under this one's the request cannot run: %s. "+
+					"It is still waiting. Try again shortly.",
+				why,
+			)
 		}
 	}
 	_, err := b.approvals.Cancel(ctx, r.ID, approval.Pending, why)

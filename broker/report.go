@@ -38,8 +38,14 @@ func (c *call) endSpan(span trace.Span, r *Result, project string) {
 		span.SetName(c.Method + " " + c.item.full)
 	}
 	span.SetAttributes(
-		attribute.String("mcp.method.name", c.Method), attribute.String("gatehouse.execution_id", r.ExecutionID), attribute.String("gatehouse.project", project),
-		attribute.String("gatehouse.status", string(r.Status)), attribute.String("gatehouse.reason", r.Reason),
+		attribute.String(
+			"mcp.method.name",
+			c.Method,
+		),
+		attribute.String("gatehouse.execution_id", r.ExecutionID),
+		attribute.String("gatehouse.project", project),
+		attribute.String("gatehouse.status", string(r.Status)),
+		attribute.String("gatehouse.reason", r.Reason),
 	)
 	if r.Status == StatusError || r.Status == StatusUnknown {
 		span.SetStatus(codes.Error, r.Reason)

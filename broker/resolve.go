@@ -72,7 +72,8 @@ func (c *call) findConnector(ctx context.Context) *Result {
 func (c *call) locateTool(ctx context.Context) {
 	if c.Tool == "" {
 		slug, name, _ := strings.Cut(c.Action, ".")
-		if c.connector = c.project.bySlug[slug]; c.connector != nil {
+		c.connector = c.project.bySlug[slug]
+		if c.connector != nil {
 			c.name = name
 			return
 		}
@@ -159,7 +160,8 @@ func (c *call) findAction(ctx context.Context) *Result {
 		c.awaitRefresh(ctx, c.line)
 		m = c.broker.menu(c.connector, c.line)
 	}
-	if c.item = c.itemOn(m); c.item != nil {
+	c.item = c.itemOn(m)
+	if c.item != nil {
 		return nil
 	}
 	c.awaitFetch(ctx, c.line, m)
@@ -173,7 +175,8 @@ func (c *call) findAction(ctx context.Context) *Result {
 	default:
 		return c.unavailable("it has not answered the request for its list of actions")
 	}
-	if c.item = c.itemOn(m); c.item == nil {
+	c.item = c.itemOn(m)
+	if c.item == nil {
 		return c.unknown()
 	}
 	return nil
@@ -181,9 +184,11 @@ func (c *call) findAction(ctx context.Context) *Result {
 
 // awaitFetch waits for a line's catalogue to be fetched. Known is its menu so far, or nil.
 func (c *call) awaitFetch(ctx context.Context, l *line, known *menu) {
-	age, patience := recheckAge, recheckWait
+	age := recheckAge
+	patience := recheckWait
 	if known == nil {
-		age, patience = 0, firstFetchWait
+		age = 0
+		patience = firstFetchWait
 	}
 	fetch, _ := l.entry.Freshen(age)
 	await(ctx, fetch, min(patience, c.timeout()))

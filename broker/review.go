@@ -177,7 +177,10 @@ func (b *Broker) AcceptChanges(ctx context.Context, admin *policy.Caller, projec
 	menus := b.menusToReview(c)
 	shown := slices.DeleteFunc(b.changesIn(menus), func(c Change) bool { return !slices.Contains(tokens, c.Token) })
 	if len(shown) != len(tokens) {
-		return errkind.Errorf(ErrConflict, "a definition has changed again or was accepted since the page was shown, so nothing was accepted: review what waits now")
+		return errkind.Errorf(
+			ErrConflict,
+			"a definition has changed again or was accepted since the page was shown, so nothing was accepted: review what waits now",
+		)
 	}
 	return b.accept(ctx, admin, c, menus, shown)
 }

@@ -13,7 +13,12 @@ import (
 
 // DraftRule drafts the manifest with one action, "<slug>.<name>", given a verdict, and
 // no other action of any account's catalogue loosened. It saves nothing.
-func (b *Broker) DraftRule(ctx context.Context, admin *policy.Caller, projectName, action string, v policy.Verdict) (*manifest.Draft, error) {
+func (b *Broker) DraftRule(
+	ctx context.Context,
+	admin *policy.Caller,
+	projectName, action string,
+	v policy.Verdict,
+) (*manifest.Draft, error) {
 	p, err := b.openAsAdmin(admin, projectName, "change its rules")
 	switch {
 	case err != nil:
@@ -31,13 +36,21 @@ func (b *Broker) DraftRule(ctx context.Context, admin *policy.Caller, projectNam
 	}
 	draft, err := p.SetRule(it.Connector, it.Name, v, append(known, it.Action)...)
 	if errors.Is(err, manifest.ErrChanged) {
-		return nil, errkind.Errorf(ErrConflict, "the manifest's file is not the one in force, so it was left as it is: try again, and if this persists run `gatehouse check`")
+		return nil, errkind.Errorf(
+			ErrConflict,
+			"the manifest's file is not the one in force, so it was left as it is: try again, and if this persists run `gatehouse check`",
+		)
 	} else if err != nil {
 		return nil, errkind.Errorf(ErrConflict, "%v", err)
 	}
 	d, _ := draft.Manifest.Rules.For(it.Action).Usual(admin)
 	if d.Source == policy.SourceProject || d.Source == policy.SourceConnector && d.Verdict != v {
-		return nil, errkind.Errorf(ErrConflict, "the rule at %s comes first and would still decide %s, so nothing was changed: edit that rule in the file", d.Rule, it.full)
+		return nil, errkind.Errorf(
+			ErrConflict,
+			"the rule at %s comes first and would still decide %s, so nothing was changed: edit that rule in the file",
+			d.Rule,
+			it.full,
+		)
 	}
 	return draft, nil
 }

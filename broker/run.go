@@ -84,7 +84,9 @@ func (b *Broker) run(r *approval.Request) {
 	defer lease.Close()
 	c, void, err := b.rejudge(ctx, r)
 	if err == nil && void == "" {
-		err = b.audit.FinishDurably(audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: string(approval.Running), ApprovedBy: r.ApprovedBy()})
+		err = b.audit.FinishDurably(
+			audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: string(approval.Running), ApprovedBy: r.ApprovedBy()},
+		)
 	}
 	if err != nil {
 		b.opts.Log.Error().Err(err).Str("execution_id", r.ID).Msg("an approved call was not sent")

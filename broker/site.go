@@ -33,7 +33,8 @@ func (b *Broker) site(c *connector) *oauth.Site {
 	}
 	if settings := account.AuthOf(c.Connector).OAuth; settings != nil {
 		written := cmp.Or(account.AuthOf(c.written).OAuth, &manifest.OAuth{})
-		site.Settings, site.Learned = *settings, written.Issuer == "" && written.TokenEndpoint == ""
+		site.Settings = *settings
+		site.Learned = written.Issuer == "" && written.TokenEndpoint == ""
 	}
 	if strings.HasPrefix(page, "https:") {
 		site.DocumentURL = page + DocumentPath

@@ -52,7 +52,8 @@ func (f *sourceFiles) changed() (changed bool) {
 	defer f.mu.Unlock()
 	for path, before := range f.stamps {
 		if now := stampOf(path); now != before {
-			f.stamps[path], changed = now, true
+			f.stamps[path] = now
+			changed = true
 		}
 	}
 	return changed

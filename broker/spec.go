@@ -34,7 +34,8 @@ func (b *Broker) takeUpSpec(ctx context.Context, c *connector) (*connector, erro
 		spec = b.line(c, &account.Account{ID: specAccount, Label: specAccount})
 	}
 	next := b.newConnector(c.project, c.written, spec.entry.State().Catalogue)
-	next.spec, next.declared = spec, b.accounts.Redeclared(next.Connector, next.address, c.declared)
+	next.spec = spec
+	next.declared = b.accounts.Redeclared(next.Connector, next.address, c.declared)
 	return next, b.bindDeclared(ctx, next)
 }
 
@@ -61,7 +62,12 @@ func (b *Broker) bindDeclared(ctx context.Context, c *connector) error {
 	}
 	for _, a := range c.declared {
 		if bound.Origin != c.address {
-			a.Lapsed = fmt.Sprintf("the spec has moved its API from %s to %.200s; if that is right, an admin can confirm it with base_url at %s", bound.Origin, c.address, c.Place)
+			a.Lapsed = fmt.Sprintf(
+				"the spec has moved its API from %s to %.200s; if that is right, an admin can confirm it with base_url at %s",
+				bound.Origin,
+				c.address,
+				c.Place,
+			)
 		}
 	}
 	return nil
@@ -85,8 +91,21 @@ func (b *Broker) takeUpImports() {
 			p.connectors[n], p.bySlug[c.Slug] = fresh, fresh
 			b.replaceProject(i, p)
 			if c.address != "" && c.address != fresh.address {
-				b.event("connector_moved", p.Project, "", map[string]string{"connector": c.Slug, "address_before": c.address, "address": fresh.address})
-				b.opts.Log.Warn().Str("connector", c.Slug).Str("address", fresh.address).Msg("its spec names another server, so its accounts have lapsed")
+				b.event(
+					"connector_moved",
+					p.Project,
+					"",
+					map[string]string{"connector": c.Slug, "address_before": c.address, "address": fresh.address},
+				)
+				b.opts.Log.Warn().Str(
+					"connector",
+					c.Slug,
+				).Str(
+					"address",
+					fresh.address,
+				).Msg(
+					"its spec names another server, so its accounts have lapsed",
+				)
 			}
 			b.Stir()
 		}

@@ -71,7 +71,8 @@ func (b *Broker) reconcile() {
 		due := b.overdue.list
 		b.overdue.list = nil
 		b.overdue.Unlock()
-		if pause = max(tallyEvery, time.Duration(len(due))*tallyCost); due == nil {
+		pause = max(tallyEvery, time.Duration(len(due))*tallyCost)
+		if due == nil {
 			continue
 		}
 		tallies := make([]tally, len(due))
@@ -115,7 +116,9 @@ func (k *bucket) settle(t tally, n int64) {
 		return
 	}
 	if t.Window > k.window {
-		k.window, k.mine, k.theirs = t.Window, 0, 0
+		k.window = t.Window
+		k.mine = 0
+		k.theirs = 0
 	}
 	k.mine += n
 	if news := t.Sum - k.mine - k.theirs; news > 0 {

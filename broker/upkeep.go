@@ -17,7 +17,8 @@ const settleTime = 20 * time.Millisecond
 func (b *Broker) upkeep() {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	pruned, warned := standing{}, true
+	pruned := standing{}
+	warned := true
 	var disagreements []string
 	var bases map[string]string
 	for {
@@ -28,7 +29,8 @@ func (b *Broker) upkeep() {
 			b.rereadSecrets()
 			b.takeUpImports() // any that the store kept from being taken up at once
 			b.refreshLines()
-			if disagreements = b.compareManifests(disagreements); disagreements == nil && b.spared.Swap(false) {
+			disagreements = b.compareManifests(disagreements)
+			if disagreements == nil && b.spared.Swap(false) {
 				b.Stir()
 			}
 			if !warned {

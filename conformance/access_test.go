@@ -38,8 +38,12 @@ func TestTokenWorksOnlyWhereItWasMadeFor(t *testing.T) {
 
 func TestNarrowedClientGetsTheStricterDecision(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, "    policy_sets:", "      odd: {policies: [{match: get_note, action: block}, {match: send_note, action: always_run}]}",
-		"agents: {bot: {connectors: [notes], policy_sets: {notes: odd}}}")
+	s := newScene(
+		t,
+		"    policy_sets:",
+		"      odd: {policies: [{match: get_note, action: block}, {match: send_note, action: always_run}]}",
+		"agents: {bot: {connectors: [notes], policy_sets: {notes: odd}}}",
+	)
 	narrowed := s.Connect(s.owner.Token("agent", "bot"), harness.Modern)
 	narrowed.Call(getNote, `{}`).Is("denied", "policy_block")
 	hold(narrowed, `{}`)
@@ -50,7 +54,8 @@ func TestHostAndOriginAreChecked(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
 	g := harness.Start(t, notesManifest(notes), "--public-url", "https://gate.example", "--allowed-origins", "https://app.example")
-	raw, local := g.Raw(g.Token().Secret, harness.Modern), strings.TrimPrefix(g.URL, "http://")
+	raw := g.Raw(g.Token().Secret, harness.Modern)
+	local := strings.TrimPrefix(g.URL, "http://")
 	served := 0
 	// These are only headers: every request goes to the gateway's own port.
 	for _, test := range []struct {
@@ -71,7 +76,8 @@ func TestHostAndOriginAreChecked(t *testing.T) {
 		{host: "gate.example", origin: "http://gate.example", status: 403},
 	} {
 		req := raw.CallRequest(getNote, `{}`)
-		if req.Host = test.host; test.origin != "" {
+		req.Host = test.host
+		if test.origin != "" {
 			req.Header.Set("Origin", test.origin)
 		}
 		reply := raw.Send(req)
@@ -111,10 +117,12 @@ func TestRateLimitRefusesOneCallerAndCountsTheFlood(t *testing.T) {
 	s.Connect(s.Token("--agent", "bot").Secret, harness.Modern).Call(getNote, `{}`).Is("ok")
 
 	s.Restart()
-	records, refusals := 0, 0
+	records := 0
+	refusals := 0
 	for _, r := range s.Audit("call") {
 		if r.Reason == "rate_limited" {
-			records, refusals = records+1, refusals+max(r.Count, 1)
+			records = records + 1
+			refusals = refusals + max(r.Count, 1)
 		}
 	}
 	equal(t, "the refusals on record", refusals, 23)

@@ -52,11 +52,21 @@ func TestAccountSelection(t *testing.T) {
 	mine := connect(s.Gateway, "me", "mine")
 	equal(t, "the owner type", mine.OwnerType, "member")
 	equal(t, "the tool offers a choice of two", offersChoice(), true)
-	equal(t, "the available accounts", len(s.client.Call(getNote, `{}`).Is("denied", "account_required").Says("team", "mine").AvailableAccounts), 2)
+	equal(
+		t,
+		"the available accounts",
+		len(s.client.Call(getNote, `{}`).Is("denied", "account_required").Says("team", "mine").AvailableAccounts),
+		2,
+	)
 	for selector, want := range map[string]harness.Account{"me": mine, "project": team, "mine": mine, team.ConnectionID: team} {
 		ranAs(t, s, s.client, selector, want).Says(`account "` + want.Label + `"`)
 	}
-	equal(t, "call_connector's account", s.client.Call("call_connector", `{"tool":"notes.get_note","account":"mine"}`).Is("ok").Account, mine)
+	equal(
+		t,
+		"call_connector's account",
+		s.client.Call("call_connector", `{"tool":"notes.get_note","account":"mine"}`).Is("ok").Account,
+		mine,
+	)
 	s.client.Call(getNote, selecting("nobody")).Is("denied", "connector_not_connected")
 
 	s.Run("connectors", "accounts", "notes", "--default", "team")
@@ -68,14 +78,27 @@ func TestAccountSelection(t *testing.T) {
 func TestMemberAccountIsItsOwnersAlone(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
-	g := harness.New(t, notesManifest(notes, "    auth: {type: bearer}", `access: {admins: ["user:admin@example.com"]}`, "agents: {bot: {connectors: all}}"))
+	g := harness.New(
+		t,
+		notesManifest(
+			notes,
+			"    auth: {type: bearer}",
+			`access: {admins: ["user:admin@example.com"]}`,
+			"agents: {bot: {connectors: all}}",
+		),
+	)
 	s := enter(g.Start(), notes)
 	admin := g.AddPerson("admin@example.com")
 	mine := connect(g, "me", "mine")
 	for _, token := range []string{admin.Token(), g.Token("--agent", "bot").Secret} {
 		client := g.Connect(token, harness.Modern)
 		for _, selector := range []string{"", "me", "mine", mine.ConnectionID} {
-			equal(t, "the available accounts", len(client.Call(getNote, selecting(selector)).Is("denied", "connector_not_connected").AvailableAccounts), 0)
+			equal(
+				t,
+				"the available accounts",
+				len(client.Call(getNote, selecting(selector)).Is("denied", "connector_not_connected").AvailableAccounts),
+				0,
+			)
 		}
 		lacks(t, "list_connectors", client.Call("list_connectors", `{}`).Is("ok").JSON, mine.ConnectionID)
 	}
@@ -95,7 +118,8 @@ func TestProjectAccountIsOpenToItsAudience(t *testing.T) {
 	bot := g.Connect(g.Token("--agent", "bot").Secret, harness.Modern)
 
 	choices := bot.Call(getNote, `{}`).Is("denied", "account_required").AvailableAccounts
-	open, narrow := choices[0], choices[1]
+	open := choices[0]
+	narrow := choices[1]
 	ranAs(t, s, bot, "open", open)
 	ranAs(t, s, bot, "narrow", narrow)
 	ranAs(t, s, s.client, "", open)
@@ -193,7 +217,10 @@ func TestDownstreamSessionBelongsToOneAccountAndCallerUnlessShared(t *testing.T)
 		t.Run("shared "+shared, func(t *testing.T) {
 			t.Parallel()
 			notes := harness.Notes(t, harness.Legacy)
-			g := harness.Start(t, notesManifest(notes, "    auth: {type: bearer}", "    shared: "+shared, "agents: {bot: {connectors: all}}"))
+			g := harness.Start(
+				t,
+				notesManifest(notes, "    auth: {type: bearer}", "    shared: "+shared, "agents: {bot: {connectors: all}}"),
+			)
 			accounts := []harness.Account{connect(g, "project", "one"), connect(g, "project", "two")}
 			for _, token := range []harness.Token{g.Token(), g.Token("--agent", "bot")} {
 				client := g.Connect(token.Secret, harness.Modern)

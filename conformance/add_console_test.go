@@ -14,7 +14,8 @@ const addPage = "/projects/default/connectors/_add"
 
 func TestAnAdminAddsConnectorsInTheConsole(t *testing.T) {
 	t.Parallel()
-	s, g := newSite(t), harness.New(t, laxManifest)
+	s := newSite(t)
+	g := harness.New(t, laxManifest)
 	withoutVendors(t, g)
 	owner := g.Start().Owner()
 	form := owner.Open(g.URL + addPage)
@@ -34,11 +35,21 @@ func TestAnAdminAddsConnectorsInTheConsole(t *testing.T) {
 	equal(t, "the status for a registry's name", form.Submit("app", "io.github.ada/weather").Status, http.StatusBadRequest)
 	equal(t, "the manifest before anything is added", g.Manifest(), laxManifest)
 
-	harness.Contains(t, found.Submit("add", "on", "transport", "stdio", "command", "true", "secret_env", "HOME").Text, "Connect orders", "API key")
+	harness.Contains(
+		t,
+		found.Submit("add", "on", "transport", "stdio", "command", "true", "secret_env", "HOME").Text,
+		"Connect orders",
+		"API key",
+	)
 	lacks(t, "the manifest", g.Manifest(), "stdio", "command", "secret_env", "public_only")
 	harness.Contains(t, form.Submit("app", "linear").Text, "Connect Linear")
 	harness.Contains(t, form.Submit("app", "linear").Text, "already there as the connector linear")
-	harness.Contains(t, form.Submit("url", harness.Notes(t, harness.Legacy).URL, "read_only", "on").Submit("add", "on").Text, "send_note", "2 block")
+	harness.Contains(
+		t,
+		form.Submit("url", harness.Notes(t, harness.Legacy).URL, "read_only", "on").Submit("add", "on").Text,
+		"send_note",
+		"2 block",
+	)
 	harness.Contains(t, g.Manifest(), laxManifest)
 	var added []string
 	for _, r := range g.Audit("manifest_edited") {
@@ -54,12 +65,18 @@ func TestAnAdminAddsConnectorsInTheConsole(t *testing.T) {
 
 func TestTheConsoleOfASharedServerKeepsToPublicAddresses(t *testing.T) {
 	t.Parallel()
-	s, notes := newSite(t), harness.Notes(t, harness.Modern)
+	s := newSite(t)
+	notes := harness.Notes(t, harness.Modern)
 	g := harness.Start(t, laxManifest, "--public-url", "https://gatehouse.example.test")
 	form := g.Owner().Open(g.URL + addPage)
 	for _, provider := range []string{"", "mcp", "openapi", "postman", "graphql"} {
 		for _, address := range []string{s.URL, strings.Replace(s.URL, "127.0.0.1", "localhost", 1)} {
-			harness.Contains(t, form.Submit("url", address+"/files/orders", "provider", provider, "add", "on").Text, "not a public address", "egress.allow")
+			harness.Contains(
+				t,
+				form.Submit("url", address+"/files/orders", "provider", provider, "add", "on").Text,
+				"not a public address",
+				"egress.allow",
+			)
 		}
 	}
 	equal(t, "the requests to a private address", s.requests.Load(), 0)
@@ -93,7 +110,8 @@ func TestTheAddPageInChromium(t *testing.T) {
 func TestHomeSaysThatAnEditIsNotInForce(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, "connectors: []")
-	owner, member := g.Owner(), g.AddPerson("ada@example.com")
+	owner := g.Owner()
+	member := g.AddPerson("ada@example.com")
 	g.TryReload("policies: [{match: '*', action: <b>deny}]")
 	harness.Contains(t, owner.Open(g.URL+"/").Body, "not in force", "gatehouse.yaml:1", "&lt;b&gt;deny")
 	lacks(t, "a member's home", member.Open(g.URL+"/").Text, "not in force")

@@ -30,7 +30,8 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	s, mux := &site{}, http.NewServeMux()
+	s := &site{}
+	mux := http.NewServeMux()
 	reply := func(pattern string, status int, body string, header ...string) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if strings.HasPrefix(r.URL.Path, "/files/") && r.Method != http.MethodGet {
@@ -45,7 +46,11 @@ func newSite(t *testing.T) *site {
 	}
 	reply("/files/orders", 200, ordersSpec)
 	reply("/files/parcels.json", 200, parcelsCollection)
-	reply("/files/swagger.yaml", 200, "\ufeffswagger: '2.0'\r\ninfo: {title: Old Stock}\r\npaths: {/stock: {get: {operationId: count}}}\r\n")
+	reply(
+		"/files/swagger.yaml",
+		200,
+		"\ufeffswagger: '2.0'\r\ninfo: {title: Old Stock}\r\npaths: {/stock: {get: {operationId: count}}}\r\n",
+	)
 	reply("/files/cut.json", 200, ordersSpec[:90])
 	reply("/files/other.json", 200, `{"name": "a package"}`)
 	reply("/files/huge.json", 200, "{", "Content-Length", "999999999")
@@ -105,7 +110,8 @@ func refusedToAdd(t *testing.T, g *harness.Gateway, args ...string) string {
 func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t, "")
-	asked, path := withoutVendors(t, g), filepath.Join(g.Dir, "gatehouse.yaml")
+	asked := withoutVendors(t, g)
+	path := filepath.Join(g.Dir, "gatehouse.yaml")
 	equal(t, "removing the manifest", os.Remove(path), nil)
 	slip := g.Command("connectors", "add", "lineer")
 	equal(t, "the exit code", slip.Wait(), 4)
@@ -119,7 +125,11 @@ func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 	harness.Contains(t, g.Manifest(), "## The manifest says", "url: https://mcp.linear.app/mcp")
 	harness.Contains(t, refusedToAdd(t, g, "linear", "--name", "again"), "already there as the connector linear")
 
-	next := map[apps.SignIn]string{apps.Token: "connectors credential %s -", apps.OAuthClient: "/connect/default/%s/callback", apps.None: "connectors show %s"}
+	next := map[apps.SignIn]string{
+		apps.Token:       "connectors credential %s -",
+		apps.OAuthClient: "/connect/default/%s/callback",
+		apps.None:        "connectors show %s",
+	}
 	for _, app := range apps.Builtin() {
 		if want := next[app.SignIn]; want != "" {
 			harness.Contains(t, addConnector(g, app.Name, "--read-only"), fmt.Sprintf(want, app.Name))
@@ -127,7 +137,13 @@ func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 		}
 	}
 	equal(t, "the kinds of sign-in that no app has", len(next), 0)
-	harness.Contains(t, addConnector(g, "io.github.ada/weather", "--registry", newSite(t).URL), "Added ada-weather", "third-party", "https://weather.example/mcp")
+	harness.Contains(
+		t,
+		addConnector(g, "io.github.ada/weather", "--registry", newSite(t).URL),
+		"Added ada-weather",
+		"third-party",
+		"https://weather.example/mcp",
+	)
 	harness.Contains(t, g.Manifest(), "public_only: true")
 	g.Run("check", "--offline")
 	equal(t, "the requests to vendors", asked.Load(), 0)
@@ -135,8 +151,11 @@ func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 
 func TestAddWorksOutWhatAnAddressIs(t *testing.T) {
 	t.Parallel()
-	s, g := newSite(t), harness.New(t, laxManifest)
-	modern, legacy, guarded := harness.Notes(t, harness.Modern), harness.Notes(t, harness.Legacy), harness.Notes(t, harness.Modern)
+	s := newSite(t)
+	g := harness.New(t, laxManifest)
+	modern := harness.Notes(t, harness.Modern)
+	legacy := harness.Notes(t, harness.Legacy)
+	guarded := harness.Notes(t, harness.Modern)
 	issuer := harness.NewIssuer(t).Protect(guarded)
 	_, graphQL := graphQLServer(t)
 	equal(t, "making a folder", os.Mkdir(filepath.Join(g.Dir, "specs"), 0o700), nil)
@@ -185,7 +204,8 @@ func TestAddWarnsOfAProjectRuleThatLetsWritesRun(t *testing.T) {
 
 func TestAWrongAddressIsExplainedAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	s, g := newSite(t), harness.New(t, laxManifest)
+	s := newSite(t)
+	g := harness.New(t, laxManifest)
 	selfSigned := httptest.NewTLSServer(http.NotFoundHandler())
 	defer selfSigned.Close()
 	for _, secret := range []string{strings.Replace(s.URL, "//", "//ann:hunter2@", 1), s.URL + "/mcp?api_key=hunter2", "ann:hunter2@127.0.0.1/mcp"} {

@@ -23,10 +23,18 @@ func TestAnAdminIsToldWhatIsLeftToDo(t *testing.T) {
 		equal(t, p.String()+"'s exit code", p.Wait(), 0)
 		return p.Output()
 	}
-	admin, member := g.AddPerson(ana), g.AddPerson(ben)
+	admin := g.AddPerson(ana)
+	member := g.AddPerson(ben)
 
 	t.Run("an invite that gives no access", func(t *testing.T) {
-		harness.Contains(t, says(t, "users", "invite", "cy@exmaple.com"), "no access to any project", "access.members", "/invite?token=", time.Now().AddDate(0, 0, 7).Format(" MST:"))
+		harness.Contains(
+			t,
+			says(t, "users", "invite", "cy@exmaple.com"),
+			"no access to any project",
+			"access.members",
+			"/invite?token=",
+			time.Now().AddDate(0, 0, 7).Format(" MST:"),
+		)
 		lacks(t, "a member's invite", says(t, "users", "invite", "cy@example.com"), "no access")
 	})
 
@@ -35,7 +43,12 @@ func TestAnAdminIsToldWhatIsLeftToDo(t *testing.T) {
 	})
 
 	t.Run("a forgotten password", func(t *testing.T) {
-		harness.Contains(t, harness.Do(t, harness.NewRequest(t, http.MethodGet, g.URL+"/signin", "")).Body, "Forgot your Gatehouse password?", "users reset")
+		harness.Contains(
+			t,
+			harness.Do(t, harness.NewRequest(t, http.MethodGet, g.URL+"/signin", "")).Body,
+			"Forgot your Gatehouse password?",
+			"users reset",
+		)
 		page := g.URL + "/projects/default/connectors/notes"
 		member.Open(g.URL+"/connect/default/notes").Submit("secret", "his-key")
 		lacks(t, "a working connector's page", member.Open(page).Text, "connected again")

@@ -34,7 +34,12 @@ func TestFiftyRepeatsMakeOneApprovalAndTwoTabsSendItOnce(t *testing.T) {
 			group.Go(func() { tabs[i] = tab.Submit("decision", "approve") })
 		}
 		group.Wait()
-		equal(t, "the tabs' statuses", [2]int{min(tabs[0].Status, tabs[1].Status), max(tabs[0].Status, tabs[1].Status)}, [2]int{http.StatusOK, http.StatusConflict})
+		equal(
+			t,
+			"the tabs' statuses",
+			[2]int{min(tabs[0].Status, tabs[1].Status), max(tabs[0].Status, tabs[1].Status)},
+			[2]int{http.StatusOK, http.StatusConflict},
+		)
 		client.Await(held).Is("ok")
 		s.Stop() // whatever was going to be sent has been
 		s.notes.Saw(1, "send_note")
@@ -116,7 +121,8 @@ func TestRequesterOrAdminDecidesAndOnlyTheRequesterSeesTheResult(t *testing.T) {
 	})
 	g := harness.New(t, notesManifest(notes))
 	s := enter(g.Start(), notes)
-	ann, bob := g.AddPerson("ann@example.com"), g.AddPerson("bob@example.com")
+	ann := g.AddPerson("ann@example.com")
+	bob := g.AddPerson("bob@example.com")
 	client := g.Connect(ann.Token(), harness.Legacy)
 
 	own := hold(client, `{"id":1}`)
@@ -137,8 +143,16 @@ func TestRequesterOrAdminDecidesAndOnlyTheRequesterSeesTheResult(t *testing.T) {
 func TestNamedApproversDecideAndNeverTheRequester(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
-	g := harness.New(t, notesManifest(notes, `    approvers: ["user:cfo@example.com", "user:ann@example.com"]`, `access: {members: ["user:ann@example.com"]}`))
-	ann, outsider := g.Start().AddPerson("ann@example.com"), g.AddPerson("cfo@example.com")
+	g := harness.New(
+		t,
+		notesManifest(
+			notes,
+			`    approvers: ["user:cfo@example.com", "user:ann@example.com"]`,
+			`access: {members: ["user:ann@example.com"]}`,
+		),
+	)
+	ann := g.Start().AddPerson("ann@example.com")
+	outsider := g.AddPerson("cfo@example.com")
 	client := g.Connect(ann.Token(), harness.Modern)
 	held := hold(client, `{"id":1}`)
 

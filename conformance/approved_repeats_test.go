@@ -80,7 +80,8 @@ func TestOnThenOffThenOnLeavesTheFileOn(t *testing.T) {
 
 func TestWhatARepeatOfAnApprovedCallGets(t *testing.T) {
 	t.Parallel()
-	notes, elsewhere := harness.Notes(t, harness.Modern), harness.Notes(t, harness.Modern)
+	notes := harness.Notes(t, harness.Modern)
+	elsewhere := harness.Notes(t, harness.Modern)
 	manifest := notesManifest(notes, "  - {slug: elsewhere, provider: mcp, url: "+elsewhere.URL+"}", allowsOthers,
 		"agents: {bot: {connectors: all}}")
 	s := enter(startStages(t, manifest), notes)
@@ -170,7 +171,8 @@ func TestWhatARepeatOfAnApprovedCallGets(t *testing.T) {
 func TestAWriteThatIsOutAtACrashOrAnApprovalCounts(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, allowsOthers)
-	arrived, release := make(chan struct{}), make(chan struct{})
+	arrived := make(chan struct{})
+	release := make(chan struct{})
 	s.notes.On("send_note", func(e *harness.Exchange) {
 		if e.Args == otherWrite {
 			close(arrived)
@@ -225,7 +227,8 @@ func TestARepeatThatIsNotRunIsNoSuccessOverRESTOrOnTheCommandLine(t *testing.T) 
 
 func TestRepeatsOfAHeldReadAndAHeldResource(t *testing.T) {
 	t.Parallel()
-	notes, wiki := harness.Notes(t, harness.Modern), harness.NewStage(t, "wiki", "http", harness.Modern)
+	notes := harness.Notes(t, harness.Modern)
+	wiki := harness.NewStage(t, "wiki", "http", harness.Modern)
 	s := enter(startStages(t, stagesManifest([]*harness.Stage{wiki})+`  - {slug: notes, provider: mcp, url: `+notes.URL+`}
 policies:
   - {match: notes.get_note, action: require_approval}
@@ -258,7 +261,8 @@ func TestRepeatsAcrossReplicas(t *testing.T) {
 	notes := harness.Notes(t, harness.Modern)
 	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, notesManifest(notes, allowsOthers))
 	s := enter(f.Gateway, notes)
-	one, two := f.Replicas[0].Connect(s.token, harness.Modern), f.Replicas[1].Connect(s.token, harness.Modern)
+	one := f.Replicas[0].Connect(s.token, harness.Modern)
+	two := f.Replicas[1].Connect(s.token, harness.Modern)
 	fifty := func() []harness.Result {
 		results := make([]harness.Result, 50)
 		var group sync.WaitGroup
@@ -290,7 +294,8 @@ func TestARepeatOfAPendingCallGetsItsLinkThoughARuleAllowsIt(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
 	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, notesManifest(notes))
-	old, updated := f.Replicas[0], f.Replicas[1]
+	old := f.Replicas[0]
+	updated := f.Replicas[1]
 	token := old.Token().Secret
 	held := hold(old.Connect(token, harness.Modern), `{"id":1}`)
 	client := updated.Connect(token, harness.Modern)

@@ -56,7 +56,14 @@ func TestVerifyNamesARecordChangedInTheFile(t *testing.T) {
 	var rows [2]int64
 	var records [2]string
 	for i := range rows {
-		if err := db.QueryRowContext(t.Context(), `SELECT id, data FROM blocks WHERE instr(CAST(data AS TEXT), ?)`, ids[i+1]).Scan(&rows[i], &records[i]); err != nil {
+		if err := db.QueryRowContext(
+			t.Context(),
+			`SELECT id, data FROM blocks WHERE instr(CAST(data AS TEXT), ?)`,
+			ids[i+1],
+		).Scan(
+			&rows[i],
+			&records[i],
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -132,7 +139,12 @@ func TestReadingTheAuditLog(t *testing.T) {
 		spelled = `=1+1<img src=x id=injected>\u001b[2J\u202eevil`
 		label   = "=SUM(A1)<b id=injected>"
 	)
-	s := newScene(t, "    auth: {type: bearer}", "policies: [{match: '*delete*', action: block}]", "agents: {triage: {connectors: [notes]}}")
+	s := newScene(
+		t,
+		"    auth: {type: bearer}",
+		"policies: [{match: '*delete*', action: block}]",
+		"agents: {triage: {connectors: [notes]}}",
+	)
 	s.Credential("notes", "a-long-secret", "--label", label)
 	mel := s.AddMembers("default", "mel@example.com")[0]
 	agent := s.Connect(s.Token("--agent", "triage", "--name", label).Secret, harness.Modern)
@@ -172,10 +184,21 @@ func TestReadingTheAuditLog(t *testing.T) {
 		} {
 			staysText(what, text)
 		}
-		equal(t, "the filtered list", fmt.Sprint(auditIDs(t, s.Gateway, "--caller", "user:Mel@example.com", "--account", label, "--status", "denied", "--since", "1h")),
-			fmt.Sprint([]string{blocked.ExecutionID}))
+		equal(
+			t,
+			"the filtered list",
+			fmt.Sprint(
+				auditIDs(t, s.Gateway, "--caller", "user:Mel@example.com", "--account", label, "--status", "denied", "--since", "1h"),
+			),
+			fmt.Sprint([]string{blocked.ExecutionID}),
+		)
 		page := harness.Decode[auditPage](t, s.Run("audit", "ls", "--json", "--status", "ok"))
-		equal(t, "the two pages", [2]int{len(page.Entries), len(auditIDs(t, s.Gateway, "--status", "ok", "--cursor", page.Next))}, [2]int{50, 6})
+		equal(
+			t,
+			"the two pages",
+			[2]int{len(page.Entries), len(auditIDs(t, s.Gateway, "--status", "ok", "--cursor", page.Next))},
+			[2]int{50, 6},
+		)
 		harness.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--status", "okay"), "choose from ok, error")
 		harness.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--since", "yesterday"), "7d")
 	})

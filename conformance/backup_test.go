@@ -63,7 +63,9 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	g.Credential("notes", secret)
 	g.Run("audit", "archive", "old.jsonl", "--before", "2999-01-01")
 	s := enter(g, notes)
-	done, pending, running := hold(s.client, `{"text": "done"}`), hold(s.client, `{"text": "pending"}`), hold(s.client, `{"text": "running"}`)
+	done := hold(s.client, `{"text": "done"}`)
+	pending := hold(s.client, `{"text": "pending"}`)
+	running := hold(s.client, `{"text": "running"}`)
 	s.owner.Approve(done.ApprovalURL)
 	s.client.Await(done).Is("ok")
 	release := make(chan struct{})
@@ -82,7 +84,14 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	exchange := unspentCode(t, s)
 
 	g.Run("backup", "one.backup")
-	lacks(t, "the backup", g.ReadFile("one.backup"), secret, harness.OwnerEmail, strings.TrimSpace(harness.ReadFile(t, g.Data, seal.FileName)))
+	lacks(
+		t,
+		"the backup",
+		g.ReadFile("one.backup"),
+		secret,
+		harness.OwnerEmail,
+		strings.TrimSpace(harness.ReadFile(t, g.Data, seal.FileName)),
+	)
 	isRefused(t, g.Command("backup", "one.backup"), "exists", "name a new file")
 	close(release)
 	approving.Wait()
@@ -227,7 +236,9 @@ func TestBackupOfABusyServer(t *testing.T) {
 	loseData(t, s.Gateway)
 	s.Run("restore", "busy", "--keep-tokens")
 	s.Start().Run("audit", "verify")
-	client, recorded, found := s.Connect(s.token, harness.Modern), s.Audit("call"), 0
+	client := s.Connect(s.token, harness.Modern)
+	recorded := s.Audit("call")
+	found := 0
 	listed := s.Run("approvals", "ls", "--all", "--json")
 	for _, call := range held {
 		if !strings.Contains(listed, call.ExecutionID) {
@@ -237,7 +248,12 @@ func TestBackupOfABusyServer(t *testing.T) {
 		if status := client.Await(call).Status; status != "ok" && status != "unknown" {
 			t.Errorf("%s is %s after the restore", call.ExecutionID, status)
 		}
-		equal(t, "its being recorded", slices.ContainsFunc(recorded, func(r harness.Record) bool { return r.ExecutionID == call.ExecutionID }), true)
+		equal(
+			t,
+			"its being recorded",
+			slices.ContainsFunc(recorded, func(r harness.Record) bool { return r.ExecutionID == call.ExecutionID }),
+			true,
+		)
 	}
 	equal(t, "the first calls' being there", found > 2, true)
 }
@@ -301,7 +317,8 @@ func TestMoveToRedisAndBack(t *testing.T) {
 		t.Helper()
 		s.Run("backup", file)
 		s.Stop()
-		s.Data, s.Env = t.TempDir(), append(s.Env, env...)
+		s.Data = t.TempDir()
+		s.Env = append(s.Env, env...)
 		s.Run("restore", file, "--keep-tokens")
 		isRefused(t, s.Command("restore", file), "not empty")
 		s.Start().Connect(s.token, harness.Modern).Await(held).Is("ok").Says("kept")

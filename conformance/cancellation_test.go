@@ -28,7 +28,8 @@ func TestReloadCancelsTheRequestsThatItChanges(t *testing.T) {
 			t.Parallel()
 			s := newScene(t, granted)
 			held := hold(s.Connect(s.Token("--agent", "bot").Secret, harness.Modern), `{"id":1}`)
-			tab, target := s.owner.Open(held.ApprovalURL), s.notes
+			tab := s.owner.Open(held.ApprovalURL)
+			target := s.notes
 			if test.moved {
 				target = harness.Notes(t, harness.Modern)
 			}
@@ -71,12 +72,18 @@ func TestRevocationCancelsARequest(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "    auth: {type: bearer}")
 	account := s.Credential("notes", "the-notes-secret")
-	grant, personal := s.owner.Authorize(), s.Token()
+	grant := s.owner.Authorize()
+	personal := s.Token()
 	ofClient := hold(s.Connect(grant.AccessToken, harness.Modern), `{"id":1}`)
 	ofToken := hold(s.Connect(personal.Secret, harness.Modern), `{"id":1}`)
 	ofAccount := hold(s.client, `{"id":1}`)
 
-	revoke := harness.NewRequest(t, http.MethodPost, s.URL+"/oauth/revoke", url.Values{"token": {grant.RefreshToken}, "client_id": {grant.ClientID}}.Encode())
+	revoke := harness.NewRequest(
+		t,
+		http.MethodPost,
+		s.URL+"/oauth/revoke",
+		url.Values{"token": {grant.RefreshToken}, "client_id": {grant.ClientID}}.Encode(),
+	)
 	revoke.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	equal(t, "the revocation's status", harness.Do(t, revoke).Status, http.StatusOK)
 	s.Recorded(ofClient, "cancelled")

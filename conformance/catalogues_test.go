@@ -40,7 +40,11 @@ func TestCatalogueIsReadToItsLastPageAndSkipsBadTools(t *testing.T) {
 			e.Reply("result", `{"tools":[`+toolJSON("last", "")+`],"nextCursor":"2"}`)
 		default:
 			e.Reply("result", `{"nextCursor":"2","tools":[`+toolJSON("first", "")+`,7,{"description":"nameless"},`+
-				toolJSON("scalar", "", `"inputSchema":{"type":"string"}`)+`,{"name":"mistyped","description":7,"inputSchema":{"type":"object"}}]}`)
+				toolJSON(
+					"scalar",
+					"",
+					`"inputSchema":{"type":"string"}`,
+				)+`,{"name":"mistyped","description":7,"inputSchema":{"type":"object"}}]}`)
 		}
 	})
 	g := startStages(t, notesManifest(notes))
@@ -48,7 +52,15 @@ func TestCatalogueIsReadToItsLastPageAndSkipsBadTools(t *testing.T) {
 	list := toolList(raw)
 	equal(t, "the listed actions", fmt.Sprint(regexp.MustCompile(`notes__\w+`).FindAllString(list, -1)), "[notes__first notes__last]")
 	lacks(t, "the list", list, "nextCursor")
-	harness.Contains(t, g.Run("connectors", "show", "notes"), "scalar", "input schema", "mistyped", "description has the wrong type", "no name")
+	harness.Contains(
+		t,
+		g.Run("connectors", "show", "notes"),
+		"scalar",
+		"input schema",
+		"mistyped",
+		"description has the wrong type",
+		"no name",
+	)
 }
 
 func TestCatalogueIsRefreshedOnTheTimerAndKeepsWhatCannotBeRead(t *testing.T) {
@@ -72,12 +84,18 @@ func TestCatalogueIsRefreshedOnTheTimerAndKeepsWhatCannotBeRead(t *testing.T) {
 func TestBigCatalogueIsSearchedAndRevealsOnlyWhatIsReachable(t *testing.T) {
 	t.Parallel()
 	tracker := []string{
-		toolJSON("close_issue", "Closes an issue."), toolJSON("list_issues", "Lists open and closed issues."), toolJSON("purge_issues", "Erases issues for good."),
+		toolJSON(
+			"close_issue",
+			"Closes an issue.",
+		),
+		toolJSON("list_issues", "Lists open and closed issues."),
+		toolJSON("purge_issues", "Erases issues for good."),
 	}
 	for i := range 150 {
 		tracker = append(tracker, toolJSON(fmt.Sprint("report_", i), "Builds a report."))
 	}
-	big, vault := offer(harness.Notes(t, harness.Modern), tracker...), offer(harness.Notes(t, harness.Modern), toolJSON("close_vault", "Closes the vault."))
+	big := offer(harness.Notes(t, harness.Modern), tracker...)
+	vault := offer(harness.Notes(t, harness.Modern), toolJSON("close_vault", "Closes the vault."))
 	manifest := notesManifest(harness.Notes(t, harness.Modern),
 		"  - {slug: big, provider: mcp, url: "+big.URL+"}", "  - {slug: vault, provider: mcp, url: "+vault.URL+"}", allowAll,
 		"policies: [{match: big.purge_*, action: block}]", "agents: {triage: {connectors: [notes, big]}}")
@@ -97,9 +115,19 @@ func TestBigCatalogueIsSearchedAndRevealsOnlyWhatIsReachable(t *testing.T) {
 		return strings.ReplaceAll(agent.Call(tool, `{"`+key+`":"`+name+`"}`).Is("denied").Text, name, "NAME")
 	}
 	for _, hidden := range []string{"big.purge_issues", "big__purge_issues", "vault.close_vault", "vault__close_vault"} {
-		equal(t, "describing "+hidden, refusal("describe_connector_action", "tool", hidden), refusal("describe_connector_action", "tool", "big.absent"))
+		equal(
+			t,
+			"describing "+hidden,
+			refusal("describe_connector_action", "tool", hidden),
+			refusal("describe_connector_action", "tool", "big.absent"),
+		)
 	}
-	equal(t, "searching the vault", refusal("search_connector_actions", "connector", "vault"), refusal("search_connector_actions", "connector", "absent"))
+	equal(
+		t,
+		"searching the vault",
+		refusal("search_connector_actions", "connector", "vault"),
+		refusal("search_connector_actions", "connector", "absent"),
+	)
 
 	g.Reload(manifest + "tools: {max: 161}")
 	equal(t, "the tools that just fit", len(agent.Listed()), 161)
@@ -109,7 +137,11 @@ func TestBigCatalogueIsSearchedAndRevealsOnlyWhatIsReachable(t *testing.T) {
 
 func TestRiskNeverDropsUntilAccepted(t *testing.T) {
 	t.Parallel()
-	notes := offer(harness.Notes(t, harness.Modern), toolJSON("wipe", "", `"annotations":{"destructiveHint":true}`), toolJSON("look", "", readOnlyHint))
+	notes := offer(
+		harness.Notes(t, harness.Modern),
+		toolJSON("wipe", "", `"annotations":{"destructiveHint":true}`),
+		toolJSON("look", "", readOnlyHint),
+	)
 	g := startStages(t, notesManifest(notes))
 	raw := g.Raw(g.Token().Secret, harness.Modern)
 	for _, tools := range [][]string{{toolJSON("wipe", "", readOnlyHint)}, {}, {toolJSON("wipe", "", readOnlyHint), toolJSON("look", "")}} {
@@ -130,7 +162,11 @@ func TestRiskNeverDropsUntilAccepted(t *testing.T) {
 
 func TestPinnedConnectorShowsOnlyAcceptedText(t *testing.T) {
 	t.Parallel()
-	notes := offer(harness.Notes(t, harness.Modern), toolJSON("look", "Looks at a teapot.", readOnlyHint), toolJSON("same", "", readOnlyHint))
+	notes := offer(
+		harness.Notes(t, harness.Modern),
+		toolJSON("look", "Looks at a teapot.", readOnlyHint),
+		toolJSON("same", "", readOnlyHint),
+	)
 	g := startStages(t, notesManifest(notes, "    pin: true", allowAll))
 	token := g.Token().Secret
 	poison := []string{
@@ -153,7 +189,20 @@ func TestPinnedConnectorShowsOnlyAcceptedText(t *testing.T) {
 			seen += raw.Call("notes__"+name, `{"a":"x","b":"y","c":[1]}`).Is("denied", "invalid_arguments").JSON
 			seen += raw.Call("describe_connector_action", `{"tool":"notes.`+name+`"}`).Is("ok").JSON
 		}
-		seen += raw.Call("list_connectors", `{}`).Is("ok").JSON + raw.Call("search_connector_actions", `{}`).Is("ok").JSON + raw.Call("await_approval", `{}`).JSON
+		seen += raw.Call(
+			"list_connectors",
+			`{}`,
+		).Is(
+			"ok",
+		).JSON + raw.Call(
+			"search_connector_actions",
+			`{}`,
+		).Is(
+			"ok",
+		).JSON + raw.Call(
+			"await_approval",
+			`{}`,
+		).JSON
 		for line := range strings.SplitSeq(seen, `{"content"`) {
 			if strings.Contains(line, "POISON") {
 				t.Errorf("unaccepted text reached the client: %.600s", line)
@@ -176,16 +225,33 @@ func TestPublishedNamesAndSchemasSuitEveryClient(t *testing.T) {
 	t.Parallel()
 	const combined = `{"type":"object","allOf":[{"properties":{"filter[state]":{"type":"string"},"ids":{"type":"array"}}}],` +
 		`"properties":{"n":{"maximum":9007199254740993,"x-future":1.10}}}`
-	remote, long := harness.Notes(t, harness.Modern), strings.Repeat("very.long.", 9)
+	remote := harness.Notes(t, harness.Modern)
+	long := strings.Repeat("very.long.", 9)
 	notes := offer(harness.Notes(t, harness.Modern),
 		toolJSON("find", "", `"inputSchema":`+combined, `"future":`+exactValue, `"_meta":`+exactValue),
 		toolJSON("refer", "", `"inputSchema":{"type":"object","properties":{"a":{"$ref":"#/$defs/gone"},"b":{"$ref":"`+remote.URL+`"}}}`),
 		toolJSON(long+"a", ""), toolJSON(long+"b", ""), toolJSON("a.b", ""), toolJSON("a/b", ""))
-	g := startStages(t, notesManifest(notes, allowAll, `policies: [{match: notes.find, action: block, conditions: [{arg: "filter[state]", match: secret}]}]`))
+	g := startStages(
+		t,
+		notesManifest(
+			notes,
+			allowAll,
+			`policies: [{match: notes.find, action: block, conditions: [{arg: "filter[state]", match: secret}]}]`,
+		),
+	)
 	token := g.Token().Secret
-	older, newer := g.Raw(token, harness.Legacy), g.Raw(token, harness.Modern)
+	older := g.Raw(token, harness.Legacy)
+	newer := g.Raw(token, harness.Modern)
 	harness.Contains(t, toolList(newer), combined, `"future":`+exactValue, `"_meta":`+exactValue)
-	harness.Contains(t, toolList(older), `"filter_state"`, `"items":{}`, `{"maximum":9007199254740993,"x-future":1.10}`, `"future":`+exactValue, `"_meta":`+exactValue)
+	harness.Contains(
+		t,
+		toolList(older),
+		`"filter_state"`,
+		`"items":{}`,
+		`{"maximum":9007199254740993,"x-future":1.10}`,
+		`"future":`+exactValue,
+		`"_meta":`+exactValue,
+	)
 	lacks(t, "an older client's list", toolList(older), "allOf", "$ref", "filter[state]")
 
 	listed := g.Connect(token, harness.Legacy).Listed()
@@ -222,7 +288,8 @@ func TestTypeScriptClientsAcceptEveryOutcomeOfAToolWithAnOutputSchema(t *testing
 			})
 			notes.On("broken", (*harness.Exchange).HangUp)
 			g := startStages(t, notesManifest(notes, "policies: [{match: '*', action: block, conditions: [{arg: to, match: eve}]}]"))
-			owner, client := g.Owner(), harness.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
+			owner := g.Owner()
+			client := harness.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
 			link := client.Expect(`authorize: (\S+)\n`)
 			callback := regexp.MustCompile(`127\.0\.0\.1%3A(\d+)%2Fcallback`).FindStringSubmatch(link)[1]
 			harness.Do(t, harness.NewRequest(t, "GET", "http://127.0.0.1:"+callback+"/callback?"+owner.Consent(link).Encode(), ""))

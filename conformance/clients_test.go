@@ -22,7 +22,8 @@ func TestTypeScriptClientSignsInAndGetsAnApproval(t *testing.T) {
 	for version, era := range map[string]harness.Era{"v1": harness.Legacy, "v2": harness.Modern} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			g, browser := startEverything(t), harness.NewBrowser(t)
+			g := startEverything(t)
+			browser := harness.NewBrowser(t)
 			client := harness.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
 			name := "TypeScript SDK " + version
 			consentInBrowser(t, browser, client.Expect(`authorize: (\S+)\n`), name)
@@ -45,7 +46,8 @@ func TestTypeScriptClientSignsInAndGetsAnApproval(t *testing.T) {
 
 func TestGoClientSignsInAndGetsAnApproval(t *testing.T) {
 	t.Parallel()
-	g, browser := startEverything(t), harness.NewBrowser(t)
+	g := startEverything(t)
+	browser := harness.NewBrowser(t)
 	answers := make(chan url.Values, 1)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/callback", func(w http.ResponseWriter, r *http.Request) {
@@ -96,7 +98,13 @@ func consentInBrowser(t *testing.T, browser *harness.Browser, link, client strin
 	}
 }
 
-func governEverything(t *testing.T, g *harness.Gateway, browser *harness.Browser, client string, call func(tool, args string) harness.Result) {
+func governEverything(
+	t *testing.T,
+	g *harness.Gateway,
+	browser *harness.Browser,
+	client string,
+	call func(tool, args string) harness.Result,
+) {
 	t.Helper()
 	call("everything__get_sum", `{"a": 2, "b": 40}`).Is("ok").Says("42")
 	call("everything__get_env", `{}`).Is("denied", "policy_block")
@@ -105,7 +113,12 @@ func governEverything(t *testing.T, g *harness.Gateway, browser *harness.Browser
 	harness.Contains(t, string(call("everything__get_structured_content", `{"location": "New York"}`).Is("ok").Structured), "temperature")
 	call("everything__get_structured_content", `{"location": "Chicago"}`).Is("pending_approval")
 
-	held := call("everything__gzip_file_as_resource", `{"name": "note.gz", "data": "data:text/plain,hello", "outputType": "resource"}`).Is("pending_approval")
+	held := call(
+		"everything__gzip_file_as_resource",
+		`{"name": "note.gz", "data": "data:text/plain,hello", "outputType": "resource"}`,
+	).Is(
+		"pending_approval",
+	)
 	browser.Open(held.ApprovalURL)
 	harness.Contains(t, browser.Text(), "everything.gzip_file_as_resource", "data:text/plain,hello", client, harness.OwnerEmail)
 	browser.Press("button[name=decision][value=approve]")

@@ -128,12 +128,24 @@ func (c *consoleTour) addsAndManagesAccounts() {
 }
 
 func (c *consoleTour) allowsAClientAndMakesAToken() {
-	b, callback := c.browser, c.URL+"/healthz"
-	register := harness.NewRequest(c.t, http.MethodPost, c.URL+"/oauth/register", fmt.Sprintf(`{"client_name": %q, "redirect_uris": [%q]}`, hostileMarkup+"\u202e", callback))
+	b := c.browser
+	callback := c.URL + "/healthz"
+	register := harness.NewRequest(
+		c.t,
+		http.MethodPost,
+		c.URL+"/oauth/register",
+		fmt.Sprintf(`{"client_name": %q, "redirect_uris": [%q]}`, hostileMarkup+"\u202e", callback),
+	)
 	register.Header.Set("Content-Type", "application/json")
 	id, _ := harness.Decode[map[string]any](c.t, harness.Do(c.t, register).Body)["client_id"].(string)
 	b.Open(c.URL + "/oauth/authorize?" + url.Values{
-		"client_id": {id}, "redirect_uri": {callback}, "response_type": {"code"}, "code_challenge_method": {"S256"}, "code_challenge": {strings.Repeat("A", 43)},
+		"client_id": {
+			id,
+		},
+		"redirect_uri":          {callback},
+		"response_type":         {"code"},
+		"code_challenge_method": {"S256"},
+		"code_challenge":        {strings.Repeat("A", 43)},
 	}.Encode())
 	c.inspect("consent", hostileMarkup, "act as you?")
 	b.Press("[value=approve]")
@@ -152,7 +164,8 @@ func (c *consoleTour) allowsAClientAndMakesAToken() {
 }
 
 func (c *consoleTour) setsARule() {
-	b, before := c.browser, c.Manifest()
+	b := c.browser
+	before := c.Manifest()
 	hold(c.client, `{"text": "first"}`)
 	c.Run("connectors", "sync")
 	c.open("/connectors")
@@ -163,7 +176,12 @@ func (c *consoleTour) setsARule() {
 	c.inspect("tools", "Writes", "Reads", "Project rule\ngatehouse.yaml:3", "Connector rule\ngatehouse.yaml:12")
 	c.client.Call(sendNote, `{"text": "second"}`).Is("ok", "")
 	const auth = "    auth: {type: bearer}\n"
-	equal(c.t, "the manifest", c.Manifest(), strings.Replace(before, auth, auth+"    policies:\n      - {match: send_note, action: always_run}\n", 1))
+	equal(
+		c.t,
+		"the manifest",
+		c.Manifest(),
+		strings.Replace(before, auth, auth+"    policies:\n      - {match: send_note, action: always_run}\n", 1),
+	)
 	equal(c.t, "the count of recorded edits", len(c.Audit("manifest_edited")), 1)
 }
 
@@ -210,13 +228,20 @@ func (c *consoleTour) readsHome() {
 	c.Recorded(c.client.Call(getNote, `{}`), "ok")
 	b.Open(c.URL)
 	b.Keys("\t\r\t")
-	equal(c.t, "whether the skip link leads past the menu", b.Script(`document.querySelector("main").contains(document.activeElement)`), "true")
+	equal(
+		c.t,
+		"whether the skip link leads past the menu",
+		b.Script(`document.querySelector("main").contains(document.activeElement)`),
+		"true",
+	)
 	c.client.Call("call_connector", `{"tool": "wiki.put_page_001"}`).Is("pending_approval", "policy_require_approval")
 	harness.Eventually(c.t, "the held call to appear", func() bool { return strings.Contains(b.Text(), "wiki.put_page_001") })
 	b.Click(".clients details:nth-child(3) summary")
 	c.inspect("home", "2\nSucceeded", "1\nRefused", "1 of its definitions changed", "Add to Cursor")
 	lacks(c.t, "the home page", b.Text(), "first call")
-	config, _ := base64.StdEncoding.DecodeString(b.Script(`new URL(document.querySelector("[href^=cursor]").href).searchParams.get("config")`))
+	config, _ := base64.StdEncoding.DecodeString(
+		b.Script(`new URL(document.querySelector("[href^=cursor]").href).searchParams.get("config")`),
+	)
 	equal(c.t, "Cursor's configuration", string(config), `{"url":"`+c.MCP+`"}`)
 }
 
@@ -248,7 +273,8 @@ func (c *consoleTour) commitsADiff() {
 func TestEveryPageIsGuarded(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "policies: [{match: '*.delete_*', action: block}]")
-	before, page := s.Manifest(), s.URL+"/projects/default/connectors/notes"
+	before := s.Manifest()
+	page := s.URL + "/projects/default/connectors/notes"
 	fill := strings.NewReplacer("{project}", "default", "{slug}", "notes", "{id}", hold(s.client, `{}`).ExecutionID, "{$}", "")
 	for _, c := range routeCases() {
 		method, path, _ := strings.Cut(c.route, " ")

@@ -32,7 +32,8 @@ policies:
   - {match: wiki.prompts.get, action: block, conditions: [{arg: arguments.topic, match: secret}]}
   - {match: wiki.prompts.get, action: require_approval, conditions: [{arg: arguments.topic, match: held}]}
 `)
-		owner, raw := g.Owner(), g.Raw(g.Token().Secret, era)
+		owner := g.Owner()
+		raw := g.Raw(g.Token().Secret, era)
 		read := func(c *harness.Raw, uri string) harness.Reply {
 			return c.Send(c.Request("resources/read", uri, `"uri":"`+uri+`"`))
 		}
@@ -40,7 +41,13 @@ policies:
 			return c.Send(c.Request("prompts/get", "wiki__doc", `"name":"wiki__doc","arguments":{"topic":"`+topic+`"}`))
 		}
 		complete := func(topic string) harness.Reply {
-			return raw.Send(raw.Request("completion/complete", "", `"ref":{"type":"ref/prompt","name":"wiki__doc"},"argument":{"name":"topic","value":"`+topic+`"}`))
+			return raw.Send(
+				raw.Request(
+					"completion/complete",
+					"",
+					`"ref":{"type":"ref/prompt","name":"wiki__doc"},"argument":{"name":"topic","value":"`+topic+`"}`,
+				),
+			)
 		}
 		refused := func(reply harness.Reply, status, reason string) harness.Result {
 			t.Helper()
@@ -53,15 +60,27 @@ policies:
 		}
 
 		lacks(t, "the list", raw.Send(raw.Request("resources/list", "", "")).Body, "wiki://doc")
-		equal(t, "the recorded action", g.Recorded(refused(read(raw, "wiki://doc"), "denied", "policy_block"), "denied").Action, "wiki.resources.read")
-		equal(t, "the recorded action", g.Recorded(refused(prompt(raw, "secret"), "denied", "policy_block"), "denied").Action, "wiki.prompts.get")
+		equal(
+			t,
+			"the recorded action",
+			g.Recorded(refused(read(raw, "wiki://doc"), "denied", "policy_block"), "denied").Action,
+			"wiki.resources.read",
+		)
+		equal(
+			t,
+			"the recorded action",
+			g.Recorded(refused(prompt(raw, "secret"), "denied", "policy_block"), "denied").Action,
+			"wiki.prompts.get",
+		)
 		refused(read(raw, "gatehouse://wiki/wiki://doc"), "denied", "policy_block")
 		refused(complete("secret"), "denied", "policy_block")
 		refused(complete("held"), "denied", "policy_require_approval")
 		if era == harness.Legacy {
 			refused(raw.Send(raw.Request("resources/subscribe", "", `"uri":"wiki://doc"`)), "denied", "policy_block")
 		} else {
-			listened := raw.Send(raw.Request("subscriptions/listen", "", `"notifications":{"resourceSubscriptions":["wiki://doc","wiki://items/held"]}`))
+			listened := raw.Send(
+				raw.Request("subscriptions/listen", "", `"notifications":{"resourceSubscriptions":["wiki://doc","wiki://items/held"]}`),
+			)
 			harness.Contains(t, listened.Body, `"notifications":{}`)
 		}
 		outsider := g.Raw(g.Token("--agent", "outsider").Secret, era)
@@ -75,7 +94,16 @@ policies:
 			"doc on held":               refused(prompt(raw, "held"), "pending_approval", "policy_require_approval"),
 		}
 		for _, r := range stage.Requests() {
-			lacks(t, "what was sent", r.Body, "resources/read", "prompts/get", "completion/", "resources/subscribe", "resourceSubscriptions")
+			lacks(
+				t,
+				"what was sent",
+				r.Body,
+				"resources/read",
+				"prompts/get",
+				"completion/",
+				"resources/subscribe",
+				"resourceSubscriptions",
+			)
 		}
 
 		for text, request := range held {
@@ -92,9 +120,11 @@ func TestRequestStateIsBoundToItsCallerAndCall(t *testing.T) {
 	t.Parallel()
 	stages := harness.Stages(t)
 	g := startStages(t, stagesManifest(stages))
-	mine, theirs := g.Token().Secret, g.Token().Secret
+	mine := g.Token().Secret
+	theirs := g.Token().Secret
 	eachStage(t, stages, func(t *testing.T, stage *harness.Stage) {
-		me, other := harness.NewRaw(t, g.MCP, mine, harness.Modern), harness.NewRaw(t, g.MCP, theirs, harness.Modern)
+		me := harness.NewRaw(t, g.MCP, mine, harness.Modern)
+		other := harness.NewRaw(t, g.MCP, theirs, harness.Modern)
 		first := me.Call(stage.Tool("interview"), tagged("a")).Is("ok", "input_required")
 		round := harness.Decode[struct {
 			State    string         `json:"requestState"`
@@ -106,8 +136,17 @@ func TestRequestStateIsBoundToItsCallerAndCall(t *testing.T) {
 			for key := range round.Requests {
 				responses = `"` + key + `":{"action":"accept","content":{"name":"me"}}`
 			}
-			return c.Send(c.Request("tools/call", stage.Tool(tool),
-				fmt.Sprintf(`"name":%q,"arguments":%s,"requestState":%q,"inputResponses":{%s}`, stage.Tool(tool), tagged(tag), state, responses)))
+			return c.Send(c.Request(
+				"tools/call",
+				stage.Tool(tool),
+				fmt.Sprintf(
+					`"name":%q,"arguments":%s,"requestState":%q,"inputResponses":{%s}`,
+					stage.Tool(tool),
+					tagged(tag),
+					state,
+					responses,
+				),
+			))
 		}
 		changed := map[bool]string{true: "B", false: "A"}[round.State[20] == 'A']
 		for name, reply := range map[string]harness.Reply{
@@ -129,7 +168,8 @@ func TestApprovedCallIsNeverAskedForInput(t *testing.T) {
 	t.Parallel()
 	stages := harness.Stages(t)
 	g := startStages(t, stagesManifest(stages)+"policies: [{match: '*.interview', action: require_approval}]")
-	owner, w := g.Owner(), harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", harness.Legacy)
+	owner := g.Owner()
+	w := harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", harness.Legacy)
 	for _, stage := range stages {
 		w.Call(stage.Tool("echo"), `{}`).Is("ok") // opens a session that has declared every kind of input
 		held := w.Call(stage.Tool("interview"), `{}`).Is("pending_approval")
@@ -162,8 +202,16 @@ func TestEveryContentTypeAndDigitSurvivesEveryTransport(t *testing.T) {
 		for _, era := range harness.Eras() {
 			raw := harness.NewRaw(t, g.MCP, token, era)
 			equal(t, "the arguments", raw.Call(stage.Tool("echo"), exactValue).Is("ok").Text, exactValue)
-			members := []string{`"content":` + everyContent, `"structuredContent":` + exactValue, `"future":` + exactValue, `"_meta":{"com.example/n":` + exactValue}
-			harness.Contains(t, raw.Call(stage.Tool("say"), saysResult(`{`+strings.Join(members, ",")+`}}`).String()).Is("ok").JSON, members...)
+			members := []string{
+				`"content":` + everyContent,
+				`"structuredContent":` + exactValue,
+				`"future":` + exactValue,
+				`"_meta":{"com.example/n":` + exactValue,
+			}
+			harness.Contains(
+				t,
+				raw.Call(stage.Tool("say"), saysResult(`{`+strings.Join(members, ",")+`}}`).String()).Is("ok").JSON,
+				members...)
 			if stage.Downstream == nil {
 				continue
 			}
@@ -177,10 +225,14 @@ func TestEveryContentTypeAndDigitSurvivesEveryTransport(t *testing.T) {
 
 func TestTwoConnectorsWithTheSameNamesBothStayReachable(t *testing.T) {
 	t.Parallel()
-	elder, younger := harness.NewStage(t, "same", "http", harness.Modern), harness.NewStage(t, "same", "http", harness.Legacy)
-	elder.Slug, younger.Slug = "zelder", "younger"
+	elder := harness.NewStage(t, "same", "http", harness.Modern)
+	younger := harness.NewStage(t, "same", "http", harness.Legacy)
+	elder.Slug = "zelder"
+	younger.Slug = "younger"
 	g := startStages(t, stagesManifest([]*harness.Stage{elder}, `tool_prefix: ""`))
-	w, ctx, ok := harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", harness.Legacy), t.Context(), succeeds(t)
+	w := harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", harness.Legacy)
+	ctx := t.Context()
+	ok := succeeds(t)
 	before := w.Listed()
 	g.Reload(stagesManifest([]*harness.Stage{younger, elder}, `tool_prefix: ""`))
 	g.Until("the second catalogue", func() bool { return w.Listed()["younger__echo"] != nil })
@@ -204,5 +256,10 @@ func TestTwoConnectorsWithTheSameNamesBothStayReachable(t *testing.T) {
 	w.Hears("updated " + qualified + "doc")
 
 	g.Restart()
-	equal(t, "the bare name's action after a restart", g.Raw(g.Token().Secret, harness.Modern).Call("echo", `{}`).Is("ok").Action, "zelder.echo")
+	equal(
+		t,
+		"the bare name's action after a restart",
+		g.Raw(g.Token().Secret, harness.Modern).Call("echo", `{}`).Is("ok").Action,
+		"zelder.echo",
+	)
 }

@@ -26,7 +26,10 @@ func TestDemoCanBeFollowedFromWhatItPrints(t *testing.T) {
 	transport := &mcp.StreamableClientTransport{Endpoint: demo.Expect(`claude mcp add .* (\S+)\n`), HTTPClient: harness.Bearer(you.Token())}
 	harness.Dial(t, transport, harness.Legacy, nil).Call("helpdesk__get_ticket", `{"ticket":4182}`).Is("ok")
 
-	export := harness.Spawn(t, harness.Gatehouse(t, "audit", "export", "--data", strings.Trim(demo.Expect(`audit export --data (.+)\n`), `"`)))
+	export := harness.Spawn(
+		t,
+		harness.Gatehouse(t, "audit", "export", "--data", strings.Trim(demo.Expect(`audit export --data (.+)\n`), `"`)),
+	)
 	equal(t, "the export's exit code", export.Wait(), 0)
 	equal(t, "the number of calls on record", strings.Count(export.Stdout(), `"kind":"call"`), 4)
 

@@ -32,7 +32,15 @@ func startNginx(t *testing.T, address, certificates string, g *harness.Gateway, 
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		config += kind + "_temp_path " + dir + ";\n"
 	}
-	changes = append(changes, "listen 443", "listen "+address, "127.0.0.1:7420", strings.TrimPrefix(g.URL, "http://"), "/etc/nginx/tls", certificates)
+	changes = append(
+		changes,
+		"listen 443",
+		"listen "+address,
+		"127.0.0.1:7420",
+		strings.TrimPrefix(g.URL, "http://"),
+		"/etc/nginx/tls",
+		certificates,
+	)
 	config += strings.NewReplacer(changes...).Replace(string(example)) + "}"
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
@@ -61,11 +69,20 @@ func doctorSays(t *testing.T, g *harness.Gateway, code int, parts ...string) {
 
 func TestBehindNginx(t *testing.T) {
 	t.Parallel()
-	notes, stage := harness.Notes(t, harness.Modern), harness.NewStage(t, "stage", "http", harness.Legacy)
-	address, certificates := harness.Address(t), t.TempDir()
+	notes := harness.Notes(t, harness.Modern)
+	stage := harness.NewStage(t, "stage", "http", harness.Legacy)
+	address := harness.Address(t)
+	certificates := t.TempDir()
 	public := "https://" + address
 	harness.Certify(t, certificates)
-	g := harness.Start(t, notesManifest(notes)+stage.Connector(`policies: [{match: "*", action: always_run}]`), "--public-url", public, "--trusted-proxies", "127.0.0.1")
+	g := harness.Start(
+		t,
+		notesManifest(notes)+stage.Connector(`policies: [{match: "*", action: always_run}]`),
+		"--public-url",
+		public,
+		"--trusted-proxies",
+		"127.0.0.1",
+	)
 	doctorSays(t, g, 1, "failed   public URL", "the proxy or tunnel is running")
 
 	// It reaches the gateway from 127.0.0.1, and names its client as one on another machine.
@@ -103,8 +120,10 @@ func TestACertificateOfItsOwn(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
 	g := harness.New(t, notesManifest(notes, "  - {slug: keyed, provider: mcp, url: "+notes.URL+", auth: {type: bearer}}"))
-	first, address := harness.Certify(t, g.Dir), strings.TrimPrefix(g.URL, "http://")
-	g.Flags, g.Env = []string{"--tls-cert", "fullchain.pem", "--tls-key", "key.pem"}, append(g.Env, "SSL_CERT_FILE=ca.pem")
+	first := harness.Certify(t, g.Dir)
+	address := strings.TrimPrefix(g.URL, "http://")
+	g.Flags = []string{"--tls-cert", "fullchain.pem", "--tls-key", "key.pem"}
+	g.Env = append(g.Env, "SSL_CERT_FILE=ca.pem")
 	g.Process = g.Serve()
 	g.Expect("listening on https://" + address)
 
@@ -165,7 +184,8 @@ func TestBadOperatingSettingsStopTheStart(t *testing.T) {
 
 func TestAStoreThatIsDownShows(t *testing.T) {
 	t.Parallel()
-	redis, address := harness.StartRedis(t), harness.Address(t)
+	redis := harness.StartRedis(t)
+	address := harness.Address(t)
 	g := harness.New(t, "connectors: []").OnRedis(redis.URL)
 	g.Flags = append(g.Flags, "--metrics-listen", address)
 	doctorSays(t, g.Start(), 0, "ok       store")

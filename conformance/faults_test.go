@@ -103,7 +103,8 @@ func TestDownstreamThatHangsOnACallMeetsTheTimeout(t *testing.T) {
 
 func TestDownstreamThatNeverAnswersHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	notes, hung := harness.Notes(t, harness.Modern), harness.Notes(t, harness.Modern)
+	notes := harness.Notes(t, harness.Modern)
+	hung := harness.Notes(t, harness.Modern)
 	hung.On("*", hang)
 	s := enter(harness.Start(t, notesManifest(notes, "  - {slug: hung, provider: mcp, timeout: 1s, url: "+hung.URL+"}")), notes)
 	s.client.Call(getNote, `{}`).Is("ok")

@@ -44,8 +44,9 @@ func fixtureGateway(t *testing.T, key string) (g *harness.Gateway, install func(
 	self, err := os.Executable()
 	harness.Check(t, err)
 	connector := harness.NewStage(t, "stage", "stdio", harness.Modern).Connector("auth: {type: api_key, in: env, name: STAGE_KEY}")
-	g, bin := harness.New(t, "connectors:\n"+strings.Replace(connector, fmt.Sprintf("%q", self), fixtureStage, 1)+
-		"policies: [{match: stage.env, action: always_run}]\nagents: {triage: {connectors: all}}\n"), t.TempDir()
+	g = harness.New(t, "connectors:\n"+strings.Replace(connector, fmt.Sprintf("%q", self), fixtureStage, 1)+
+		"policies: [{match: stage.env, action: always_run}]\nagents: {triage: {connectors: all}}\n")
+	bin := t.TempDir()
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+key, "PATH="+bin)
 	return g, func() { harness.Check(t, os.Symlink(self, filepath.Join(bin, fixtureStage))) }
 }
@@ -94,7 +95,10 @@ func opensWhole(t *testing.T, g *harness.Gateway, install func(), facts fixtureF
 	g.Restart()
 
 	harness.Contains(t, harness.NewPerson(t, g.URL, fixtureMember, harness.Password).Open(g.URL+"/").Text, fixtureMember)
-	config := oauth2.Config{ClientID: facts.ClientID, Endpoint: oauth2.Endpoint{TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams}}
+	config := oauth2.Config{
+		ClientID: facts.ClientID,
+		Endpoint: oauth2.Endpoint{TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams},
+	}
 	refreshed, err := config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: facts.Refresh}).Token()
 	harness.Check(t, err)
 	for _, token := range []string{facts.Personal, facts.Agent, refreshed.AccessToken} {
@@ -124,22 +128,30 @@ func TestWriteFixture(t *testing.T) {
 	g, install := fixtureGateway(t, facts.Key)
 	install()
 	g.Start().Credential("stage", fixtureSecret)
-	grant, revoked := g.AddPerson(fixtureMember).Authorize(), g.Token()
+	grant := g.AddPerson(fixtureMember).Authorize()
+	revoked := g.Token()
 	g.Run("tokens", "revoke", revoked.ID)
-	facts.ClientID, facts.Refresh, facts.Revoked = grant.ClientID, grant.RefreshToken, revoked.ID
-	facts.Personal, facts.Agent = g.Token().Secret, g.Token("--agent", "triage").Secret
-	client, owner := g.Connect(facts.Personal, harness.Modern), g.Owner()
+	facts.ClientID = grant.ClientID
+	facts.Refresh = grant.RefreshToken
+	facts.Revoked = revoked.ID
+	facts.Personal = g.Token().Secret
+	facts.Agent = g.Token("--agent", "triage").Secret
+	client := g.Connect(facts.Personal, harness.Modern)
+	owner := g.Owner()
 	held := func(tag string) harness.Result {
 		return client.Call("stage__echo", harness.Cue{Tag: tag}.String()).Is("pending_approval")
 	}
 	g.Recorded(client.Call("stage__env", `{}`).Is("ok"), "ok")
-	ran, denied := held("ran before"), held("was denied")
+	ran := held("ran before")
+	denied := held("was denied")
 	owner.Approve(ran.ApprovalURL)
 	owner.Deny(denied.ApprovalURL)
 	g.Recorded(client.Await(ran).Is("ok"), "ok")
 	g.Recorded(denied, "denied")
 	facts.Audit = g.Audit("call")
-	facts.Ran, facts.Denied, facts.Pending = ran.ExecutionID, denied.ExecutionID, held("still pending").ExecutionID
+	facts.Ran = ran.ExecutionID
+	facts.Denied = denied.ExecutionID
+	facts.Pending = held("still pending").ExecutionID
 	g.Stop()
 
 	// Nothing in a fixture expires, or says where it was made.

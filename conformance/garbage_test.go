@@ -14,11 +14,13 @@ func TestBadReplyFailsThatOneCallWithTheReason(t *testing.T) {
 	t.Parallel()
 	stages := harness.Stages(t)
 	g := startStages(t, stagesManifest(stages, "timeout: 60s"), "--max-result", "256KiB")
-	mine, theirs := g.Token().Secret, g.Token().Secret
+	mine := g.Token().Secret
+	theirs := g.Token().Secret
 	oversized := saysResult(paddedResult)
 	oversized.Pad = 300 << 10
 	eachStage(t, stages, func(t *testing.T, stage *harness.Stage) {
-		raw, bystander := harness.NewRaw(t, g.MCP, mine, harness.Modern), harness.NewWitness(t, g.MCP, theirs, "bob", harness.Modern)
+		raw := harness.NewRaw(t, g.MCP, mine, harness.Modern)
+		bystander := harness.NewWitness(t, g.MCP, theirs, "bob", harness.Modern)
 		interrupted := make(chan error, 1)
 		go func() { interrupted <- bystander.Follow(t.Context(), stage.Tool("wait"), harness.Cue{}, "error") }()
 		bystander.Hears("progress")
@@ -49,7 +51,19 @@ func TestAnswerThatIsNotMCPIsQuoted(t *testing.T) {
 	}
 	g.Reload(stagesManifest(stages, "timeout: 3s")) // where noise is passed over, only time ends the call
 	eachStage(t, stages, func(t *testing.T, stage *harness.Stage) {
-		harness.NewRaw(t, g.MCP, token, harness.Modern).Call(stage.Tool("say"), harness.Cue{Text: "<h1>Oops</h1>"}.String()).Is("unknown").Says("<h1>Oops</h1>")
+		harness.NewRaw(
+			t,
+			g.MCP,
+			token,
+			harness.Modern,
+		).Call(
+			stage.Tool("say"),
+			harness.Cue{Text: "<h1>Oops</h1>"}.String(),
+		).Is(
+			"unknown",
+		).Says(
+			"<h1>Oops</h1>",
+		)
 	})
 }
 
@@ -72,7 +86,8 @@ func TestFiveMebibyteLineIsOrdinary(t *testing.T) {
 	t.Parallel()
 	stages := harness.Stages(t)[1:4] // one of each transport
 	g := startStages(t, stagesManifest(stages))
-	raw, large := g.Raw(g.Token().Secret, harness.Modern), saysResult(paddedResult)
+	raw := g.Raw(g.Token().Secret, harness.Modern)
+	large := saysResult(paddedResult)
 	large.Pad = 5 << 20
 	for _, stage := range stages {
 		equal(t, "the length over "+stage.Transport, len(raw.Call(stage.Tool("say"), large.String()).Is("ok").Text), large.Pad)

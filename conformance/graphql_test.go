@@ -96,7 +96,14 @@ func TestGraphQLRunsEveryGitHubAction(t *testing.T) {
 	t.Parallel()
 	_, origin := graphQLServer(t)
 	file := filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/graphql-schema/schema.json")
-	g := harness.Start(t, fmt.Sprintf("policy: {default_mode: allow_all}\nconnectors: [{slug: github, provider: graphql, endpoint: %q, spec: %q}]", origin+"/github", file))
+	g := harness.Start(
+		t,
+		fmt.Sprintf(
+			"policy: {default_mode: allow_all}\nconnectors: [{slug: github, provider: graphql, endpoint: %q, spec: %q}]",
+			origin+"/github",
+			file,
+		),
+	)
 	client := g.Connect(g.Token().Secret, harness.Modern)
 	g.Run("connectors", "sync", "github")
 	actions := rawjson.Elements(rawjson.Fields([]byte(g.Run("connectors", "show", "github", "--json"))).Get("actions"))

@@ -30,7 +30,8 @@ func TestGuardrailsBlockArguments(t *testing.T) {
 	s.Reload(notesManifest(s.notes, "guardrails:", guardrail("notes.*", "arguments", `secrets, credit_card, "/emp-[0-9]+/"`, "block")))
 	s.client.Await(earlier).Is("denied", "approval_cancelled").Says("guardrail")
 
-	raw, seen := s.Raw(s.token, harness.Modern), ""
+	raw := s.Raw(s.token, harness.Modern)
+	seen := ""
 	for _, args := range []string{
 		`{"text": "use ` + key + `"}`, `{"text": "\u0067` + key[1:] + `"}`, `{"` + key + `": 1}`, `{"deep": [{"n": ` + testCard + `}]}`, `{"n": 4.111111111111111e15}`,
 		`{"text": "{\"k\": \"\\n` + key + `\"}"}`, `{"id": ["` + key + `"]}`, `{"pad": "` + strings.Repeat("x", 20000) + `", "text": "` + key + `"}`,
@@ -40,14 +41,36 @@ func TestGuardrailsBlockArguments(t *testing.T) {
 		}
 	}
 	// Calls that are refused for another cause are recorded too.
-	seen += raw.Call("notes__nothing", `{"text": "`+key+`"}`).String() + raw.Call(getNote, `{"gatehouse_account": "none", "text": "`+key+`"}`).Is("denied").JSON
+	seen += raw.Call(
+		"notes__nothing",
+		`{"text": "`+key+`"}`,
+	).String() + raw.Call(
+		getNote,
+		`{"gatehouse_account": "none", "text": "`+key+`"}`,
+	).Is(
+		"denied",
+	).JSON
 	seen += raw.Send(raw.Request("resources/read", "a://"+key, `"uri": "a://`+key+`"`)).Body
-	equal(t, "the status over REST", s.REST(s.Token("--audience", "api").Secret, "POST /v1/projects/default/calls", `{"tool": "notes.get_note", "args": {"text": "`+key+`"}}`).Status, 403)
+	equal(
+		t,
+		"the status over REST",
+		s.REST(
+			s.Token("--audience", "api").Secret,
+			"POST /v1/projects/default/calls",
+			`{"tool": "notes.get_note", "args": {"text": "`+key+`"}}`,
+		).Status,
+		403,
+	)
 	s.notes.Saw(0, "get_note")
 	s.notes.Saw(0, "send_note")
 
 	record := s.Recorded(raw.Call(getNote, `{"id": "7", "text": "pay `+testCard+` now"}`), "denied")
-	equal(t, "the record", record.Decision+" "+record.Source+" "+string(record.Arguments), `block guardrail {"id":"7","text":"pay [caught: credit_card] now"}`)
+	equal(
+		t,
+		"the record",
+		record.Decision+" "+record.Source+" "+string(record.Arguments),
+		`block guardrail {"id":"7","text":"pay [caught: credit_card] now"}`,
+	)
 	const clean = `{"text":"4111111111111112 ghp_short"}`
 	raw.Call(getNote, clean).Is("ok")
 	equal(t, "what was sent", s.notes.Saw(1, "get_note")[0].Args, clean)
@@ -89,14 +112,25 @@ func TestGuardrailsOnResults(t *testing.T) {
 		s.Reload(notesManifest(s.notes, "guardrails:", guardrail("*", "results", "email, credit_card", action)))
 		raw := s.Raw(s.token, harness.Legacy)
 		answer("result", leaky)
-		read, write, stored := raw.Call(getNote, `{}`), s.client.Await(approved(`{"text": "`+action+`"}`)), s.client.Await(before)
+		read := raw.Call(getNote, `{}`)
+		write := s.client.Await(approved(`{"text": "` + action + `"}`))
+		stored := s.client.Await(before)
 		if action == "redact" {
-			harness.Contains(t, read.Is("ok", "result_redacted").Says("to [redacted]", `{"to":"[redacted]"}`).JSON, `,"[redacted]":"[redacted]","id":9007199254740993}`)
+			harness.Contains(
+				t,
+				read.Is("ok", "result_redacted").Says("to [redacted]", `{"to":"[redacted]"}`).JSON,
+				`,"[redacted]":"[redacted]","id":9007199254740993}`,
+			)
 			stored.Is("ok", "result_redacted")
 		} else {
 			read.Is("denied", "guardrail")
 			stored.Is("ok", "guardrail")
-			equal(t, "the recorded reason", s.Recorded(write.Is("ok", "guardrail").Says("ran", "Do not send it again"), "ok").Reason, "guardrail")
+			equal(
+				t,
+				"the recorded reason",
+				s.Recorded(write.Is("ok", "guardrail").Says("ran", "Do not send it again"), "ok").Reason,
+				"guardrail",
+			)
 		}
 		answer("error", `{"code":4040,"message":"no `+testAddress+`","data":{"card":`+testCard+`}}`)
 		refused := raw.Send(raw.CallRequest(getNote, `{}`))
@@ -104,7 +138,11 @@ func TestGuardrailsOnResults(t *testing.T) {
 		s.notes.On("get_note", func(e *harness.Exchange) { http.Error(e.Writer, "no "+testAddress, http.StatusInternalServerError) })
 		failed := raw.Call(getNote, `{}`).Is("error")
 		s.notes.On("get_note", nil)
-		lacks(t, "what is shown under "+action, read.JSON+write.JSON+stored.JSON+refused.Body+failed.JSON+s.Run("audit", "export"), leaks...)
+		lacks(
+			t,
+			"what is shown under "+action,
+			read.JSON+write.JSON+stored.JSON+refused.Body+failed.JSON+s.Run("audit", "export"),
+			leaks...)
 	}
 }
 
@@ -113,7 +151,12 @@ func TestGuardrailsCoverNoticesInputAndContent(t *testing.T) {
 	eachEra(t, func(t *testing.T, era harness.Era) {
 		stage := harness.NewStage(t, "stage", "http", era)
 		g := harness.Start(t, "policy: {default_mode: allow_all}\nconnectors:\n"+stage.Connector()+"\nguardrails:\n"+
-			guardrail("*", "results", "email", "redact")+guardrail("*", "results", "credit_card", "block")+guardrail("*", "arguments", "/mallory/", "block"))
+			guardrail(
+				"*",
+				"results",
+				"email",
+				"redact",
+			)+guardrail("*", "results", "credit_card", "block")+guardrail("*", "arguments", "/mallory/", "block"))
 		token := g.Token().Secret
 		for _, clientEra := range harness.Eras() {
 			w := harness.NewWitness(t, g.MCP, token, "ana", clientEra)
@@ -168,10 +211,16 @@ func TestRedactionKeepsToTheOutputSchema(t *testing.T) {
 			Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}, InputSchema: map[string]any{"type": "object"},
 			OutputSchema: harness.Decode[map[string]any](t, `{"type":"object","properties":{`+properties+`}}`),
 		}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{}, StructuredContent: jsontext.Value(`{"to":"` + testAddress + `","card":` + testCard + `}`)}, nil
+			return &mcp.CallToolResult{
+				Content:           []mcp.Content{},
+				StructuredContent: jsontext.Value(`{"to":"` + testAddress + `","card":` + testCard + `}`),
+			}, nil
 		})
 	}
-	g := harness.Start(t, notesManifest(harness.Serve(t, harness.Modern, server), "guardrails:", guardrail("*", "results", "email, credit_card", "redact")))
+	g := harness.Start(
+		t,
+		notesManifest(harness.Serve(t, harness.Modern, server), "guardrails:", guardrail("*", "results", "email, credit_card", "redact")),
+	)
 	owner := g.Owner()
 	for _, version := range []string{"v1", "v2"} {
 		client := harness.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
@@ -199,8 +248,11 @@ func TestGuardrailsSeeAReplyBeforeItIsCut(t *testing.T) {
 	t.Parallel()
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "card "+testCard+" end") }))
 	t.Cleanup(api.Close)
-	g := harness.Start(t, "connectors: [{slug: api, provider: http, base_url: "+api.URL+", routes: [{name: get, method: GET, path: /}]}]\nguardrails:\n"+
-		guardrail("*", "results", "credit_card", "redact"))
+	g := harness.Start(
+		t,
+		"connectors: [{slug: api, provider: http, base_url: "+api.URL+", routes: [{name: get, method: GET, path: /}]}]\nguardrails:\n"+
+			guardrail("*", "results", "credit_card", "redact"),
+	)
 	result := g.Raw(g.Token().Secret, harness.Modern).Call("api__get", `{"gatehouse_part": {"offset": 6}}`)
 	lacks(t, "the part", result.Is("ok", "result_redacted").Says(" end").Text, "1111")
 }

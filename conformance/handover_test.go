@@ -43,7 +43,8 @@ func tapInto(t *testing.T, req *http.Request) *tap {
 		for lines, more := bufio.NewScanner(resp.Body), true; more; {
 			more = lines.Scan()
 			s.mu.Lock()
-			s.text, s.ended = s.text+lines.Text()+"\n", !more
+			s.text = s.text + lines.Text() + "\n"
+			s.ended = !more
 			s.mu.Unlock()
 		}
 	}()
@@ -68,13 +69,16 @@ func (s *tap) ends(t *testing.T) {
 
 func TestAnyReplicaServesAnyRequest(t *testing.T) {
 	t.Parallel()
-	old, modern := harness.NewStage(t, "old", "http", harness.Legacy), harness.NewStage(t, "new", "http", harness.Modern)
+	old := harness.NewStage(t, "old", "http", harness.Legacy)
+	modern := harness.NewStage(t, "new", "http", harness.Modern)
 	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, "connectors:\n"+old.Connector()+modern.Connector()+`
 policy: {default_mode: allow_all}
 policies: [{match: new.echo, action: require_approval}]
 limits: [{match: old.echo, per: caller, rate: 100/h}]
 `)
-	one, two, owner := f.Replicas[0], f.Replicas[1], f.Owner()
+	one := f.Replicas[0]
+	two := f.Replicas[1]
+	owner := f.Owner()
 	token := owner.Token() // sign-in and the OAuth flow, a request at each replica in turn
 	session := func(t *testing.T) *harness.Raw { return harness.NewRaw(t, one.MCP, token, harness.Legacy) }
 
@@ -110,11 +114,20 @@ limits: [{match: old.echo, per: caller, rate: 100/h}]
 	}
 	t.Run("a cancellation", func(t *testing.T) {
 		client := session(t)
-		call := tapInto(t, client.Post(`{"jsonrpc":"2.0","id":"w","method":"tools/call","params":{"name":"old__wait","arguments":{"tag":"far"},"_meta":{"progressToken":1}}}`))
+		call := tapInto(
+			t,
+			client.Post(
+				`{"jsonrpc":"2.0","id":"w","method":"tools/call","params":{"name":"old__wait","arguments":{"tag":"far"},"_meta":{"progressToken":1}}}`,
+			),
+		)
 		call.shows(t, "notifications/progress")
 		client.Send(at(two, client.Post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"w"}}`)))
 		call.ends(t)
-		harness.Eventually(t, "the downstream hears", func() bool { return strings.Contains(client.Call(old.Tool("cancelled"), `{}`).Text, "far") })
+		harness.Eventually(
+			t,
+			"the downstream hears",
+			func() bool { return strings.Contains(client.Call(old.Tool("cancelled"), `{}`).Text, "far") },
+		)
 	})
 	t.Run("a log level", func(t *testing.T) {
 		client := session(t)
@@ -143,7 +156,8 @@ limits: [{match: old.echo, per: caller, rate: 100/h}]
 		stream.ends(t)
 	})
 	t.Run("a rate limit", func(t *testing.T) {
-		client, passed := session(t), 0
+		client := session(t)
+		passed := 0
 		for i := 0; i < 400 && !strings.Contains(client.Send(at(f.Replicas[i%2], client.CallRequest(old.Tool("echo"), `{}`))).Body, "rate_limited"); i++ {
 			passed++
 		}
@@ -167,9 +181,11 @@ func TestRollingDeploySparesARequestUntilTheReplicasAgree(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
 	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, notesManifest(notes))
-	old, updated := f.Replicas[0], f.Replicas[1]
+	old := f.Replicas[0]
+	updated := f.Replicas[1]
 	client := old.Connect(old.Token().Secret, harness.Modern)
-	approved, left := hold(client, `{"id":1}`), hold(client, `{"id":2}`)
+	approved := hold(client, `{"id":1}`)
+	left := hold(client, `{"id":2}`)
 
 	blocking := notesManifest(notes, "policies: [{match: notes.send_note, action: block}]")
 	updated.Reload(blocking)
@@ -201,7 +217,8 @@ func TestCatalogueFetchedByOneReplicaReachesTheOtherAndIsRecordedOnce(t *testing
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
 	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, notesManifest(notes))
-	one, two := f.Replicas[0], f.Replicas[1]
+	one := f.Replicas[0]
+	two := f.Replicas[1]
 	client := two.Connect(two.Token().Secret, harness.Modern)
 	for _, g := range f.Replicas {
 		g.Run("connectors", "sync")

@@ -153,7 +153,11 @@ func (s *hostedScene) keepsRules(t *testing.T) {
 	record := s.Recorded(sent, "ok")
 	equal(t, "the record", record.Action+" "+record.Risk+" "+record.Account.Label, "gmail.send_email write personal")
 
-	params := &mcp.CallToolParams{Name: fetchEmails, Meta: mcp.Meta{"externalUserId": "someone-else"}, Arguments: object{"query": "with meta"}}
+	params := &mcp.CallToolParams{
+		Name:      fetchEmails,
+		Meta:      mcp.Meta{"externalUserId": "someone-else"},
+		Arguments: object{"query": "with meta"},
+	}
 	if _, err := s.client.CallTool(t.Context(), params); err != nil {
 		t.Fatal(err)
 	}
@@ -199,7 +203,10 @@ func (s *hostedScene) reconnects(t *testing.T) {
 }
 
 func (s *hostedScene) losesItsKey(t *testing.T) {
-	s.vendor.with(func() { s.vendor.key, s.vendor.token = "another-key", "" })
+	s.vendor.with(func() {
+		s.vendor.key = "another-key"
+		s.vendor.token = ""
+	})
 	refused := s.client.Call(sendEmail, `{"to": "a@corp.test"}`).Is("error", "connector_unavailable")
 	harness.Contains(t, refused.Text, "did not accept the project's keys", s.vendor.keyVariable())
 	lacks(t, "the refusal", refused.JSON, vendorKey)
@@ -243,7 +250,8 @@ func TestHostedAppIsAdded(t *testing.T) {
 		}
 		refuses := func(why string, args ...string) {
 			t.Helper()
-			before, add := written(), g.Command(append([]string{"connectors", "add", "--provider", v.provider}, args...)...)
+			before := written()
+			add := g.Command(append([]string{"connectors", "add", "--provider", v.provider}, args...)...)
 			equal(t, "it succeeded", add.Wait() == 0, false)
 			harness.Contains(t, add.Output(), why)
 			equal(t, "the manifest", written(), before)
@@ -254,7 +262,10 @@ func TestHostedAppIsAdded(t *testing.T) {
 		harness.Contains(t, written(), "provider: "+v.provider, "app: gmail", "require_approval")
 		refuses("already there", "gmail")
 		harness.Contains(t, g.Run("connectors", "add", "news", "--provider", v.provider, "--json"), `"ready"`)
-		v.with(func() { v.key, v.token = "another-key", "" })
+		v.with(func() {
+			v.key = "another-key"
+			v.token = ""
+		})
 		refuses(v.keyVariable(), "slack")
 	})
 }
@@ -295,6 +306,11 @@ func TestPipedreamLinkForAnotherAppIsRefused(t *testing.T) {
 	g := newVendor(t, "pipedream").gateway(t, hostedManifest).Start()
 	owner := g.Owner()
 	link := owner.Open(g.URL+"/connect/default/gmail").Submit("way", "oauth").Header.Get("Location")
-	back := harness.Do(t, harness.NewRequest(t, http.MethodGet, strings.Replace(link, "app=gmail", "app=slack", 1), "")).Header.Get("Location")
+	back := harness.Do(
+		t,
+		harness.NewRequest(t, http.MethodGet, strings.Replace(link, "app=gmail", "app=slack", 1), ""),
+	).Header.Get(
+		"Location",
+	)
 	harness.Contains(t, owner.Look(back).Text, "Could not connect gmail")
 }

@@ -91,7 +91,8 @@ func newVendor(t *testing.T, provider string) *vendor {
 	v.url = server.URL
 	v.HandleFunc("GET /link/{id}", func(w http.ResponseWriter, r *http.Request) {
 		a := v.accounts[r.PathValue("id")]
-		if a.signedIn = true; provider == "pipedream" {
+		a.signedIn = true
+		if provider == "pipedream" {
 			a.app = r.FormValue("app")
 		}
 		http.Redirect(w, r, a.back+"&status=success&connected_account_id="+r.PathValue("id"), http.StatusFound)
@@ -120,7 +121,8 @@ func (v *vendor) last() vendorCall { return v.sent()[len(v.sent())-1] }
 
 func (v *vendor) account(id string) (a vendorAccount, exists bool) {
 	v.with(func() {
-		if exists = v.accounts[id] != nil; exists {
+		exists = v.accounts[id] != nil
+		if exists {
 			a = *v.accounts[id]
 		}
 	})
@@ -208,11 +210,23 @@ func (v *vendor) serveComposio() {
 	})
 	route("GET", "/tools", func(_ http.ResponseWriter, r *http.Request) (int, any) {
 		app := r.FormValue("toolkit_slug")
-		all := []object{{"slug": "COMPOSIO_MULTI_EXECUTE_TOOL", "toolkit": object{"slug": "composio"}}, {"slug": "SLACK_SEND_MESSAGE", "toolkit": object{"slug": "slack"}}}
+		all := []object{
+			{"slug": "COMPOSIO_MULTI_EXECUTE_TOOL", "toolkit": object{"slug": "composio"}},
+			{"slug": "SLACK_SEND_MESSAGE", "toolkit": object{"slug": "slack"}},
+		}
 		for _, t := range vendorTools(app) {
 			all = append(all, object{
-				"slug": strings.ToUpper(app + "_" + strings.ReplaceAll(t.name, " ", "_")), "name": t.name, "description": "It can " + t.name,
-				"toolkit": object{"slug": app}, "input_parameters": t.schema(), "tags": []string{"important", t.hint}, "version": "20261201_00",
+				"slug": strings.ToUpper(
+					app + "_" + strings.ReplaceAll(t.name, " ", "_"),
+				),
+				"name":        t.name,
+				"description": "It can " + t.name,
+				"toolkit": object{
+					"slug": app,
+				},
+				"input_parameters": t.schema(),
+				"tags":             []string{"important", t.hint},
+				"version":          "20261201_00",
 			})
 		}
 		items, next := pageOf(all, r.FormValue("cursor"))
@@ -226,12 +240,16 @@ func (v *vendor) serveComposio() {
 		if body["auth_config"]["type"]+" "+body["auth_config"]["authScheme"] != want {
 			return refusal(400, "Invalid auth config")
 		}
-		v.configs = append(v.configs, object{"id": "ac_1", "name": body["auth_config"]["name"], "status": "ENABLED", "toolkit": body["toolkit"]})
+		v.configs = append(
+			v.configs,
+			object{"id": "ac_1", "name": body["auth_config"]["name"], "status": "ENABLED", "toolkit": body["toolkit"]},
+		)
 		return 201, object{"auth_config": object{"id": "ac_1"}}
 	})
 	route("POST", "/connected_accounts/link", func(_ http.ResponseWriter, r *http.Request) (int, any) {
 		var body map[string]string
-		if vendorBody(r, &body); !slices.ContainsFunc(v.configs, func(c object) bool { return c["id"] == body["auth_config_id"] }) {
+		vendorBody(r, &body)
+		if !slices.ContainsFunc(v.configs, func(c object) bool { return c["id"] == body["auth_config_id"] }) {
 			return refusal(404, "Auth config not found")
 		}
 		id, page := v.begin(body["user_id"], "gmail", body["callback_url"])
@@ -285,7 +303,8 @@ func (v *vendor) servePipedream() {
 	}
 	v.HandleFunc("POST /v1/oauth/token", func(w http.ResponseWriter, r *http.Request) {
 		var grant map[string]string
-		if vendorBody(r, &grant); !maps.Equal(grant, map[string]string{"grant_type": "client_credentials", "client_id": "the-client", "client_secret": v.key}) {
+		vendorBody(r, &grant)
+		if !maps.Equal(grant, map[string]string{"grant_type": "client_credentials", "client_id": "the-client", "client_secret": v.key}) {
 			vendorReply(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": grant["client_secret"]})
 			return
 		}
@@ -316,13 +335,20 @@ func (v *vendor) servePipedream() {
 		}
 		vendorBody(r, &body)
 		_, page := v.begin(body.User, "", body.Back)
-		vendorReply(w, http.StatusOK, object{"token": "ctok_1", "connect_link_url": page + "?" + url.Values{"token": {"ctok_1"}, "connectLink": {"true"}}.Encode()})
+		vendorReply(
+			w,
+			http.StatusOK,
+			object{"token": "ctok_1", "connect_link_url": page + "?" + url.Values{"token": {"ctok_1"}, "connectLink": {"true"}}.Encode()},
+		)
 	})
 	route("GET /v1/connect/proj_1/accounts", func(w http.ResponseWriter, r *http.Request) {
 		var data []object
 		for id, a := range v.accounts {
 			if a.signedIn && a.user == r.FormValue("external_user_id") {
-				data = append(data, object{"id": id, "external_id": a.user, "healthy": !a.ended, "dead": nil, "app": object{"name_slug": a.app}})
+				data = append(
+					data,
+					object{"id": id, "external_id": a.user, "healthy": !a.ended, "dead": nil, "app": object{"name_slug": a.app}},
+				)
 			}
 		}
 		vendorReply(w, http.StatusOK, object{"data": data, "page_info": object{"count": len(data)}})
@@ -343,8 +369,15 @@ func (v *vendor) servePipedreamMCP(w http.ResponseWriter, r *http.Request) {
 			Arguments    json.RawMessage
 		}
 	}
-	raw, app := vendorBody(r, &request), r.Header.Get("X-Pd-App-Slug")
-	c := vendorCall{request.Params.Name, r.Header.Get("X-Pd-External-User-Id"), r.Header.Get("X-Pd-Account-Id"), string(request.Params.Arguments), raw}
+	raw := vendorBody(r, &request)
+	app := r.Header.Get("X-Pd-App-Slug")
+	c := vendorCall{
+		request.Params.Name,
+		r.Header.Get("X-Pd-External-User-Id"),
+		r.Header.Get("X-Pd-Account-Id"),
+		string(request.Params.Arguments),
+		raw,
+	}
 	answer := func(member string, value object) {
 		vendorReply(w, http.StatusOK, object{"jsonrpc": "2.0", "id": request.ID, member: value})
 	}
@@ -357,11 +390,25 @@ func (v *vendor) servePipedreamMCP(w http.ResponseWriter, r *http.Request) {
 	case request.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
 	case request.Method == "initialize":
-		answer("result", object{"protocolVersion": harness.Legacy, "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "pipedream", "version": "3"}})
+		answer(
+			"result",
+			object{
+				"protocolVersion": harness.Legacy,
+				"capabilities":    object{"tools": object{}},
+				"serverInfo":      object{"name": "pipedream", "version": "3"},
+			},
+		)
 	case request.Method == "tools/list":
 		all := []object{{"name": "select_apps"}, {"name": "slack-send-message"}}
 		for _, t := range vendorTools(app) {
-			all = append(all, object{"name": app + "-" + strings.ReplaceAll(t.name, " ", "-"), "inputSchema": t.schema(), "annotations": object{t.hint: true}})
+			all = append(
+				all,
+				object{
+					"name":        app + "-" + strings.ReplaceAll(t.name, " ", "-"),
+					"inputSchema": t.schema(),
+					"annotations": object{t.hint: true},
+				},
+			)
 		}
 		tools, next := pageOf(all, request.Params.Cursor)
 		answer("result", object{"tools": tools, "nextCursor": next})

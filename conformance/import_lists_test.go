@@ -16,7 +16,11 @@ import (
 func servesReads(t *testing.T, names ...string) *harness.Downstream {
 	server := mcp.NewServer(&mcp.Implementation{Name: "reads", Version: "1"}, nil)
 	for _, name := range names {
-		tool := &mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object"}`), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}
+		tool := &mcp.Tool{
+			Name:        name,
+			InputSchema: jsontext.Value(`{"type":"object"}`),
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+		}
 		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{}, nil
 		})

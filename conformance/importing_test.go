@@ -105,7 +105,12 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			sent := call("my-notes", "member").Header
 			equal(t, "the headers", sent.Get("Authorization")+" "+sent.Get("X-Team"), "Bearer hunter2-header blue")
 			equal(t, "the query", call("my-notes-2", "member").Query.Encode(), "api_key=hunter2-query&v=1")
-			equal(t, "the password", call("basic", "member").Header.Get("Authorization"), "Basic "+base64.StdEncoding.EncodeToString([]byte("ada:hunter2-basic")))
+			equal(
+				t,
+				"the password",
+				call("basic", "member").Header.Get("Authorization"),
+				"Basic "+base64.StdEncoding.EncodeToString([]byte("ada:hunter2-basic")),
+			)
 			equal(t, "mcp-remote's header", call("bridged", "member").Header.Get("X-Api-Key"), "hunter2-bridge")
 			equal(t, "the variable", call("referred", "member").Header.Get("Authorization"), "Bearer hunter2-variable")
 			client.Call("my-notes__send_note", `{}`).Is("pending_approval")
@@ -148,7 +153,12 @@ func TestAnImportFinishesWhatWasLeft(t *testing.T) {
 	written := g.Manifest()
 
 	g.Kill() // its address stays in the data folder
-	harness.Contains(t, g.Run("connectors", "add", "--from", "mcp.json", "--owner", "project", "--json"), `"status": "present"`, `"account": "stored"`)
+	harness.Contains(
+		t,
+		g.Run("connectors", "add", "--from", "mcp.json", "--owner", "project", "--json"),
+		`"status": "present"`,
+		`"account": "stored"`,
+	)
 	equal(t, "the manifest", g.Manifest(), written)
 	g.Start().Run("connectors", "call", "notes.get_note")
 	equal(t, "the key", notes.Saw(1, "get_note")[0].Header.Get("X-Api-Key"), "hunter2-key")
@@ -177,7 +187,10 @@ func TestAnImportInAnEmptyFolder(t *testing.T) {
 
 	const server = `{"command": "x", "env": {"A_TOKEN": "${A_TOKEN}"}}`
 	g.Env = append(g.Env, "A_TOKEN=hunter2-variable")
-	g.WriteFile("mcp.json", `{"mcpServers": {"日本語": `+server+`, "a_b": `+server+`, "a-b": `+server+`}, "mcp": {"servers": {"a_b": `+server+`}}}`)
+	g.WriteFile(
+		"mcp.json",
+		`{"mcpServers": {"日本語": `+server+`, "a_b": `+server+`, "a-b": `+server+`}, "mcp": {"servers": {"a_b": `+server+`}}}`,
+	)
 	harness.Contains(t, g.Run("connectors", "add", "--from", "mcp.json"), "Added 3 connectors", "your own account", "No server is running")
 	written := g.Manifest()
 	harness.Contains(t, written, "slug: server\n", "slug: a_b\n", "slug: a-b-2\n")

@@ -36,13 +36,22 @@ func TestUnreadableRequestsAreRefusedWithTheCause(t *testing.T) {
 			"nesting beyond all sense": {raw.CallRequest(sendNote, nested(100_000)), -32600, "128"},
 		} {
 			reply := raw.Send(test.request)
-			if reply.Status != http.StatusBadRequest || reply.Error == nil || reply.Error.Code != test.code || !strings.Contains(reply.Error.Message, test.says) {
+			if reply.Status != http.StatusBadRequest || reply.Error == nil || reply.Error.Code != test.code ||
+				!strings.Contains(reply.Error.Message, test.says) {
 				t.Errorf("%s: want 400, %d and %s, got %d %s", name, test.code, test.says, reply.Status, reply.Body)
 			}
 		}
 		for _, args := range []string{`{"to":"a","to":"b"}`, `{"x":[{"to":"a","t\u006f":"b"}]}`} {
 			raw.Call(sendNote, args).Is("denied", "invalid_arguments").Says(`duplicate key "to"`)
-			raw.Call("call_connector", `{"tool":"notes.send_note","args":`+args+`}`).Is("denied", "invalid_arguments").Says(`duplicate key "to"`)
+			raw.Call(
+				"call_connector",
+				`{"tool":"notes.send_note","args":`+args+`}`,
+			).Is(
+				"denied",
+				"invalid_arguments",
+			).Says(
+				`duplicate key "to"`,
+			)
 		}
 		raw.Call(sendNote, nested(129)).Is("denied", "invalid_arguments").Says("128")
 		s.notes.Saw(0, "send_note")
@@ -54,8 +63,10 @@ func TestOversizedRequestIsRefusedWithTheLimit(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, allowAll)
 	raw := s.Raw(s.token, harness.Modern)
-	declared, chunked := raw.CallRequest(sendNote, textOfSize(8<<20)), raw.CallRequest(sendNote, textOfSize(8<<20))
-	chunked.ContentLength, chunked.Body = -1, io.NopCloser(chunked.Body)
+	declared := raw.CallRequest(sendNote, textOfSize(8<<20))
+	chunked := raw.CallRequest(sendNote, textOfSize(8<<20))
+	chunked.ContentLength = -1
+	chunked.Body = io.NopCloser(chunked.Body)
 	for _, req := range []*http.Request{declared, chunked} {
 		reply := raw.Send(req)
 		equal(t, "the status", reply.Status, http.StatusRequestEntityTooLarge)

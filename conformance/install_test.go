@@ -23,7 +23,9 @@ const releaseTag = "v0.99.1"
 
 func TestInstallingOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
-	clone, bin, unpacked := cloneSource(t), t.TempDir(), t.TempDir()
+	clone := cloneSource(t)
+	bin := t.TempDir()
+	unpacked := t.TempDir()
 	folder := strings.Join([]string{"gatehouse", releaseTag, runtime.GOOS, runtime.GOARCH}, "_")
 	archive := filepath.Join(clone, "dist", folder+".tar.gz")
 
@@ -46,7 +48,8 @@ func TestInstallingOutsideTheCheckout(t *testing.T) {
 // cloneSource commits the working tree, saved edits and all, to a new repository, and clones that by URL.
 func cloneSource(t *testing.T) string {
 	t.Helper()
-	origin, clone := t.TempDir(), t.TempDir()
+	origin := t.TempDir()
+	clone := t.TempDir()
 	runTool(t, origin, "git", "init", "--bare")
 	for _, command := range []string{"add --all", "commit --message Source", "tag " + releaseTag} {
 		git := []string{"--git-dir", origin, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.com"}

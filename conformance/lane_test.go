@@ -49,29 +49,140 @@ func laneCases() (cases []laneCase) {
 			cases = append(cases, laneCase{header: []string{name, value}})
 		}
 	}
-	edits("<id>", `0`, `-1`, `1.5`, `1e2`, `999999999999999`, `9007199254740993`, `""`, `"a"`, `"\u0061"`, `"<é>"`, `"\ud800"`, `null`, `true`, `{}`)
-	edits(`"id":<id>,`, ``, `"ID":1,`, `"id":1,"id":2,`, `"id":1,"Id":2,`, `"id":1,"future":1,`, `"id":1,"result":{},`, `"id":1,"error":{"code":1,"message":""},`, `"id":1,"error":7,`)
+	edits(
+		"<id>",
+		`0`,
+		`-1`,
+		`1.5`,
+		`1e2`,
+		`999999999999999`,
+		`9007199254740993`,
+		`""`,
+		`"a"`,
+		`"\u0061"`,
+		`"<é>"`,
+		`"\ud800"`,
+		`null`,
+		`true`,
+		`{}`,
+	)
+	edits(
+		`"id":<id>,`,
+		``,
+		`"ID":1,`,
+		`"id":1,"id":2,`,
+		`"id":1,"Id":2,`,
+		`"id":1,"future":1,`,
+		`"id":1,"result":{},`,
+		`"id":1,"error":{"code":1,"message":""},`,
+		`"id":1,"error":7,`,
+	)
 	edits(`"jsonrpc":"2.0",`, ``, `"jsonrpc":"1.0",`, `"jsonrpc":2,`, ` "jsonrpc" : "2\u002e0" ,`+"\n")
 	edits(`"tools/call"`, `"tools\/call"`, `"Tools/Call"`)
-	edits(`"name":"notes__get_note"`, `"name":"notes__get_not\u0065"`, `"name":7`, `"name":null`, `"name":""`, `"Name":"notes__get_note"`,
-		`"name":"notes__get_note","Name":"notes__send_note"`, `"name":"notes__get_note","name":"notes__send_note"`, `"name":"notes__get_note","future":1`,
-		`"name":"notes__get_note","requestState":"x"`, `"name":"notes__get_note","task":{}`)
+	edits(
+		`"name":"notes__get_note"`,
+		`"name":"notes__get_not\u0065"`,
+		`"name":7`,
+		`"name":null`,
+		`"name":""`,
+		`"Name":"notes__get_note"`,
+		`"name":"notes__get_note","Name":"notes__send_note"`,
+		`"name":"notes__get_note","name":"notes__send_note"`,
+		`"name":"notes__get_note","future":1`,
+		`"name":"notes__get_note","requestState":"x"`,
+		`"name":"notes__get_note","task":{}`,
+	)
 	for _, name := range []string{deleteNote, "notes__nothing", "list_connectors", "call_connector", "nöte", " notes__get_note", "=?base64?YQ==?="} {
 		cases = append(cases, laneCase{edit: []string{getNote, name}, header: []string{"Mcp-Name", name}})
 	}
-	edits("<args>", `null`, `[]`, `"x"`, `7`, `{"id":"x"}`, `{"id":1,"id":2}`, `{"text":"\ud800"}`, "{\"text\":\"\xff\"}", `{"text":"<&>\u2028"}`,
-		`{"id":9007199254740993}`, `{"n":1e400}`, "{\n\"id\" : 1 }", `{"gatehouse_account":"nobody"}`, `{"id":404}`, `{"id":400}`, nested(120), nested(130))
+	edits(
+		"<args>",
+		`null`,
+		`[]`,
+		`"x"`,
+		`7`,
+		`{"id":"x"}`,
+		`{"id":1,"id":2}`,
+		`{"text":"\ud800"}`,
+		"{\"text\":\"\xff\"}",
+		`{"text":"<&>\u2028"}`,
+		`{"id":9007199254740993}`,
+		`{"n":1e400}`,
+		"{\n\"id\" : 1 }",
+		`{"gatehouse_account":"nobody"}`,
+		`{"id":404}`,
+		`{"id":400}`,
+		nested(120),
+		nested(130),
+	)
 	edits(`"arguments":<args>,`, ``)
 	edits(`"_meta":{<meta>}`, `"_meta":null`, `"_meta":{}`, `"_meta":[]`, `"_meta":"x"`, `"_META":{}`)
 	const reserved = `"io.modelcontextprotocol/`
-	edits("<extra>", `"progressToken":"p"`, `"progressToken":1.5`, `"progressToken":null`, `"progressToken":{}`, `"n":9007199254740993`, `"n":1e400`, `"n":[1e400]`,
-		`"n":1,"n":2`, `"n":{"a":1,"a":2}`, `"n":"\ud800"`, reserved+`logLevel":"debug"`, reserved+`logLevel":"loud"`, reserved+`logLevel":7`, reserved+`logLevel":null`,
-		reserved+`future":1`, reserved+`subscriptionId":{}`, reserved+`clientInfo":7`, reserved+`clientCapabilities":7`, reserved+`protocolVersion":"2026-07-28"`, reserved+`protocolVersion":null`)
-	edits("<info>", `null`, `{}`, `[]`, `"x"`, `{"name":7}`, `{"name":"a"}`, `{"name":"a","version":"1","icons":"x"}`, `{"name":"a","version":"1","Icons":"x"}`, `{"future":"x"}`)
-	edits("<can>", `null`, `{}`, `[]`, `{"roots":{"listChanged":"yes"}}`, `{"roots":{"listChanged":true}}`, `{"roots":true}`, `{"Roots":{"listChanged":{}}}`, `{"sampling":{"tools":{}}}`,
-		`{"sampling":{"tools":true}}`, `{"elicitation":{"form":{"x":1}}}`, `{"extensions":{"a/b":{"n":1e400}}}`, `{"experimental":{"a":{}}}`, `{"future":{"a":{}}}`, `{"tasks":{"list":{}}}`)
+	edits(
+		"<extra>",
+		`"progressToken":"p"`,
+		`"progressToken":1.5`,
+		`"progressToken":null`,
+		`"progressToken":{}`,
+		`"n":9007199254740993`,
+		`"n":1e400`,
+		`"n":[1e400]`,
+		`"n":1,"n":2`,
+		`"n":{"a":1,"a":2}`,
+		`"n":"\ud800"`,
+		reserved+`logLevel":"debug"`,
+		reserved+`logLevel":"loud"`,
+		reserved+`logLevel":7`,
+		reserved+`logLevel":null`,
+		reserved+`future":1`,
+		reserved+`subscriptionId":{}`,
+		reserved+`clientInfo":7`,
+		reserved+`clientCapabilities":7`,
+		reserved+`protocolVersion":"2026-07-28"`,
+		reserved+`protocolVersion":null`,
+	)
+	edits(
+		"<info>",
+		`null`,
+		`{}`,
+		`[]`,
+		`"x"`,
+		`{"name":7}`,
+		`{"name":"a"}`,
+		`{"name":"a","version":"1","icons":"x"}`,
+		`{"name":"a","version":"1","Icons":"x"}`,
+		`{"future":"x"}`,
+	)
+	edits(
+		"<can>",
+		`null`,
+		`{}`,
+		`[]`,
+		`{"roots":{"listChanged":"yes"}}`,
+		`{"roots":{"listChanged":true}}`,
+		`{"roots":true}`,
+		`{"Roots":{"listChanged":{}}}`,
+		`{"sampling":{"tools":{}}}`,
+		`{"sampling":{"tools":true}}`,
+		`{"elicitation":{"form":{"x":1}}}`,
+		`{"extensions":{"a/b":{"n":1e400}}}`,
+		`{"experimental":{"a":{}}}`,
+		`{"future":{"a":{}}}`,
+		`{"tasks":{"list":{}}}`,
+	)
 	edits("<version>", `"2025-11-25"`, `"2099-01-01"`, `""`, `7`, `"2026-07-2\u0038"`)
-	headers("Mcp-Protocol-Version", "", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28", "2020-01-01", "2099-01-01", "latest")
+	headers(
+		"Mcp-Protocol-Version",
+		"",
+		"2024-11-05",
+		"2025-03-26",
+		"2025-06-18",
+		"2025-11-25",
+		"2026-07-28",
+		"2020-01-01",
+		"2099-01-01",
+		"latest",
+	)
 	headers("+Mcp-Protocol-Version", "2025-11-25", "2026-07-28")
 	headers("Mcp-Method", "", "tools/list", "Tools/Call")
 	headers("Mcp-Name", "", sendNote, "=?base64?bm90ZXNfX2dldF9ub3Rl?=")
@@ -96,8 +207,23 @@ func (c laneCase) request(raw *harness.Raw, era harness.Era) *http.Request {
 	} else {
 		meta = edit.Replace(meta)
 	}
-	body = strings.NewReplacer("<id>", "1", "<args>", "{}", "<extra>", `"k":1`, "<version>", `"2026-07-28"`, "<info>", `{"name":"a","version":"1"}`, "<can>", "{}").
-		Replace(strings.Replace(body, "<meta>", meta, 1))
+	body = strings.NewReplacer(
+		"<id>",
+		"1",
+		"<args>",
+		"{}",
+		"<extra>",
+		`"k":1`,
+		"<version>",
+		`"2026-07-28"`,
+		"<info>",
+		`{"name":"a","version":"1"}`,
+		"<can>",
+		"{}",
+	).
+		Replace(
+			strings.Replace(body, "<meta>", meta, 1),
+		)
 	req := raw.Post(body)
 	if era == harness.Modern {
 		req.Header.Set("Mcp-Method", "tools/call")
@@ -120,7 +246,11 @@ var executionID = regexp.MustCompile(`"execution_id":"[^"]*"`)
 // comparableReply spells a reply one way, keeping every digit.
 func comparableReply(r harness.Response) string {
 	body := jsontext.Value(executionID.ReplaceAllString(r.Body, `"execution_id":""`))
-	_ = body.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // plain text stays as it is
+	_ = body.Format(
+		jsontext.ReorderRawObjects(true),
+		jsontext.AllowInvalidUTF8(true),
+		jsontext.AllowDuplicateNames(true),
+	) // plain text stays as it is
 	return fmt.Sprint(r.Status, " ", r.Header.Get("Content-Type"), " ", string(body))
 }
 
@@ -139,7 +269,8 @@ func TestLaneAnswersAsTheSDKDoes(t *testing.T) {
 	})
 	s.client.Call(getNote, `{"id":404}`)
 	for _, era := range harness.Eras() {
-		raw, ran := s.Raw(s.token, era), 0
+		raw := s.Raw(s.token, era)
+		ran := 0
 		for _, c := range laneCases() {
 			declined := c.request(raw, era)
 			declined.Header.Set("Accept", declined.Header.Get("Accept")+", text/x-other")

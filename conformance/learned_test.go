@@ -91,7 +91,9 @@ func refusedCredential(t *testing.T, g *harness.Gateway, slug string) string {
 func TestASpecTeachesTheAddressAndAuth(t *testing.T) {
 	t.Parallel()
 	var spec atomic.Value
-	api, elsewhere, host := newLedgerAPI(t), newLedgerAPI(t), hostSpec(t, &spec)
+	api := newLedgerAPI(t)
+	elsewhere := newLedgerAPI(t)
+	host := hostSpec(t, &spec)
 	manifest := fmt.Sprintf(`policies: [{match: shop.lst, action: block}]
 connectors:
   - {slug: shop, provider: openapi, spec: "%[1]s/shop.yaml"}
@@ -163,7 +165,10 @@ func TestLocalSpecs(t *testing.T) {
 `
 	g := harness.New(t, manifest)
 	g.WriteFile("optional.yaml", shopSpec(api.URL, shopKey, "{key: []}, {}"))
-	bare := slices.DeleteFunc(strings.SplitAfter(shopSpec(api.URL, "", ""), "\n"), func(line string) bool { return strings.Contains(line, "ecurity") })
+	bare := slices.DeleteFunc(
+		strings.SplitAfter(shopSpec(api.URL, "", ""), "\n"),
+		func(line string) bool { return strings.Contains(line, "ecurity") },
+	)
 	g.WriteFile("unstated.yaml", strings.Join(bare, ""))
 	g.WriteFile("nowhere.yaml", shopSpec("", shopKey, "{key: []}"))
 	s := enter(g.Start(), nil)
@@ -186,7 +191,17 @@ func TestLocalSpecs(t *testing.T) {
 	s.client.Call("nowhere__list", `{}`).Is("error").Says("add base_url")
 
 	held := s.client.Call("optional__create", `{}`).Is("pending_approval")
-	g.WriteFile("optional.yaml", strings.NewReplacer("/orders", "/refunds", "operationId: list", "operationId: refunds").Replace(shopSpec(api.URL, shopKey, "{key: []}, {}")))
+	g.WriteFile(
+		"optional.yaml",
+		strings.NewReplacer(
+			"/orders",
+			"/refunds",
+			"operationId: list",
+			"operationId: refunds",
+		).Replace(
+			shopSpec(api.URL, shopKey, "{key: []}, {}"),
+		),
+	)
 	harness.Eventually(t, "the changed file's import", func() bool { return s.client.Listed()["optional__refunds"] != nil })
 	s.client.Await(held).Is("denied").Says("cancelled")
 	s.client.Call("optional__refunds", `{}`).Is("ok")
@@ -196,13 +211,21 @@ func TestLocalSpecs(t *testing.T) {
 func TestASpecTeachesOAuth(t *testing.T) {
 	t.Parallel()
 	var spec atomic.Value
-	api, issuer, rival := newLedgerAPI(t), harness.NewIssuer(t), harness.NewIssuer(t)
+	api := newLedgerAPI(t)
+	issuer := harness.NewIssuer(t)
+	rival := harness.NewIssuer(t)
 	naming := func(i *harness.Issuer) string {
 		flow := fmt.Sprintf("{authorizationUrl: '%[1]s/authorize', tokenUrl: '%[1]s/token', scopes: {orders: Orders}}", i.URL)
 		return shopSpec(api.URL, "{type: oauth2, flows: {authorizationCode: "+flow+"}}", "{key: [orders]}")
 	}
 	spec.Store(naming(issuer))
-	g := harness.New(t, "connectors: [{slug: shop, provider: openapi, spec: '"+hostSpec(t, &spec).URL+"', auth: {oauth: {client_id: app, client_secret_env: APP_SECRET}}}]")
+	g := harness.New(
+		t,
+		"connectors: [{slug: shop, provider: openapi, spec: '"+hostSpec(
+			t,
+			&spec,
+		).URL+"', auth: {oauth: {client_id: app, client_secret_env: APP_SECRET}}}]",
+	)
 	g.Env = append(g.Env, "APP_SECRET="+harness.IssuerSecret)
 	s := enter(g.Start(), nil)
 
@@ -230,7 +253,15 @@ func TestShowReportsALongImport(t *testing.T) {
 		}
 	}))
 	t.Cleanup(host.Close)
-	show := harness.Start(t, "connectors: [{slug: shop, provider: openapi, spec: '"+host.URL+"'}]").Command("connectors", "show", "shop", "--json")
+	show := harness.Start(
+		t,
+		"connectors: [{slug: shop, provider: openapi, spec: '"+host.URL+"'}]",
+	).Command(
+		"connectors",
+		"show",
+		"shop",
+		"--json",
+	)
 	show.Expect(`Importing the actions of shop: \d+s`)
 	close(release)
 	equal(t, "the exit code", show.Wait(), 0)

@@ -51,7 +51,8 @@ func newLoginScene(t *testing.T, lines ...string) *loginScene {
 	s := &loginScene{issuer: harness.NewIssuer(t).Protect(notes)}
 	g := harness.New(t, strings.ReplaceAll(notesManifest(notes, lines...), "$ISSUER", s.issuer.URL))
 	g.Env = append(g.Env, "APP_SECRET="+harness.IssuerSecret, "GATEHOUSE_LOG_LEVEL=debug")
-	s.scene, s.link = enter(g.Start(), notes), g.URL+"/connect/default/notes"
+	s.scene = enter(g.Start(), notes)
+	s.link = g.URL + "/connect/default/notes"
 	s.ana = g.AddPerson("ana@example.com")
 	return s
 }
@@ -73,7 +74,13 @@ func (s *loginScene) read() harness.Result {
 func (s *loginScene) keptSecrets(t *testing.T) {
 	t.Helper()
 	places := dataFiles(t, s.Gateway)
-	places["a page or a result"], places["the log"], places["the audit log"] = strings.Join(s.shown, "\n"), s.Output(), s.Run("audit", "export")
+	places["a page or a result"], places["the log"], places["the audit log"] = strings.Join(
+		s.shown,
+		"\n",
+	), s.Output(), s.Run(
+		"audit",
+		"export",
+	)
 	places["the accounts"] = s.Run("connectors", "accounts", "notes", "--json")
 	for name, text := range places {
 		lacks(t, name, text, s.issuer.Secrets()...)
@@ -243,8 +250,12 @@ func TestARegisteredClientAsSlackHas(t *testing.T) {
 }
 
 func TestEndpointsFromTheManifest(t *testing.T) {
-	s := newLoginScene(t, "    auth:", "      oauth: {authorization_endpoint: '$ISSUER/authorize?access_type=offline', token_endpoint: $ISSUER/token,",
-		"        client_id: app, client_secret_env: APP_SECRET, token_endpoint_auth_method: client_secret_post}")
+	s := newLoginScene(
+		t,
+		"    auth:",
+		"      oauth: {authorization_endpoint: '$ISSUER/authorize?access_type=offline', token_endpoint: $ISSUER/token,",
+		"        client_id: app, client_secret_env: APP_SECRET, token_endpoint_auth_method: client_secret_post}",
+	)
 	s.says(t, s.owner.Login(s.link), "notes is connected")
 	s.read().Is("ok")
 	equal(t, "the endpoint's own parameter", s.issuer.Saw("/authorize")[0].Get("access_type"), "offline")
@@ -253,7 +264,11 @@ func TestEndpointsFromTheManifest(t *testing.T) {
 }
 
 func TestClientCredentials(t *testing.T) {
-	s := newLoginScene(t, "    accounts: [{label: nightly, client_id: app, secret_env: APP_SECRET}]", "agents: {nightly: {connectors: all}}")
+	s := newLoginScene(
+		t,
+		"    accounts: [{label: nightly, client_id: app, secret_env: APP_SECRET}]",
+		"agents: {nightly: {connectors: all}}",
+	)
 	agent := s.Connect(s.Token("--agent", "nightly").Secret, harness.Modern)
 	declared := agent.Call(getNote, `{}`).Is("ok").Account
 	s.issuer.Expire()
@@ -262,7 +277,12 @@ func TestClientCredentials(t *testing.T) {
 	s.says(t, s.owner.Open(s.link+"?account="+declared.ConnectionID), "declared in the manifest")
 	s.Run("check")
 
-	s.says(t, s.owner.Open(s.link).Submit("client_id", "app", "client_secret", "a-wrong-secret"), "isn’t working yet", "invalid_client: who is that")
+	s.says(
+		t,
+		s.owner.Open(s.link).Submit("client_id", "app", "client_secret", "a-wrong-secret"),
+		"isn’t working yet",
+		"invalid_client: who is that",
+	)
 	again := s.client.Call(getNote, `{"gatehouse_account": "me"}`).Is("denied", "connector_not_connected").ConnectURL
 	s.says(t, s.owner.Open(again).Submit("client_id", "app", "client_secret", harness.IssuerSecret), "notes is connected")
 	s.client.Call(getNote, `{"gatehouse_account": "me"}`).Is("ok")
@@ -271,7 +291,8 @@ func TestClientCredentials(t *testing.T) {
 
 func TestTypingASecret(t *testing.T) {
 	t.Parallel()
-	github, plain := harness.Notes(t, harness.Modern), harness.Notes(t, harness.Legacy)
+	github := harness.Notes(t, harness.Modern)
+	plain := harness.Notes(t, harness.Legacy)
 	issuer := harness.NewIssuer(t).Protect(github)
 	issuer.Set(harness.Quirks{Metadata: map[string]any{"registration_endpoint": nil}})
 	g := harness.New(t, fmt.Sprintf(`
@@ -308,13 +329,18 @@ connectors:
 	for _, token := range []string{"first-token", "second-token"} {
 		g.WriteFile("token.txt", token+"\n")
 		harness.Eventually(t, "the file's token is sent", func() bool {
-			return s.client.Call("filed__get_note", `{}`).Status == "ok" && lastOf(plain.Calls("get_note")).Header.Get("Authorization") == "Bearer "+token
+			return s.client.Call("filed__get_note", `{}`).Status == "ok" &&
+				lastOf(plain.Calls("get_note")).Header.Get("Authorization") == "Bearer "+token
 		})
 	}
 	if err := os.Remove(filepath.Join(g.Dir, "token.txt")); err != nil {
 		t.Fatal(err)
 	}
-	harness.Eventually(t, "the account lapses", func() bool { return s.client.Call("filed__get_note", `{}`).Reason == "connector_not_connected" })
+	harness.Eventually(
+		t,
+		"the account lapses",
+		func() bool { return s.client.Call("filed__get_note", `{}`).Reason == "connector_not_connected" },
+	)
 }
 
 func TestTheClientDocument(t *testing.T) {

@@ -85,7 +85,8 @@ func lacks(t *testing.T, what, text string, parts ...string) {
 // dataFiles returns the content of each file in the data folder, by name.
 func dataFiles(t *testing.T, g *harness.Gateway) map[string]string {
 	t.Helper()
-	files, folder := map[string]string{}, os.DirFS(g.Data)
+	files := map[string]string{}
+	folder := os.DirFS(g.Data)
 	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -65,7 +65,9 @@ func TestManualCommandsExist(t *testing.T) {
 	t.Parallel()
 	// These stand alone in the manual, and belong to other programs.
 	flags := map[string]bool{"--header": true, "--ignore-tool": true, "--password": true, "--scope": true, "--strict": true}
-	help, makefile, count := readHelp(harness.New(t, ""), flags), harness.ReadFile(t, harness.Root(), "Makefile"), 0
+	help := readHelp(harness.New(t, ""), flags)
+	makefile := harness.ReadFile(t, harness.Root(), "Makefile")
+	count := 0
 	for _, page := range readManual(t, harness.Root()) {
 		for _, code := range page.code {
 			text := quoted.ReplaceAllString(strings.NewReplacer("\\\n", " ", `\|`, "|").Replace(code.text), " X")

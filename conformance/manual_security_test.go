@@ -16,7 +16,7 @@ func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 	t.Parallel()
 	root := harness.Root()
 	var tests strings.Builder
-	folders := []string{"conformance", "conformance/requests", "auth", "broker", "internal/*", "policy", "server/*", "tools/*"}
+	folders := []string{"*", "*/*", "*/*/*"}
 	for _, folder := range folders {
 		names, err := fs.Glob(os.DirFS(root), folder+"/*_test.go")
 		if err != nil {
@@ -26,7 +26,8 @@ func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 			tests.WriteString(harness.ReadFile(t, root, name))
 		}
 	}
-	path, checked := regexp.MustCompile(`^\w+(/\w+)+(\.go)?$`), 0
+	path := regexp.MustCompile(`^\w+(/\w+)+(\.go)?$`)
+	checked := 0
 	for _, span := range readPage(t, filepath.Join(root, "docs", "security.md")).code {
 		switch {
 		case strings.HasPrefix(span.text, "Test"):

@@ -52,7 +52,8 @@ var notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 
 func readPage(t *testing.T, path string) manualPage {
 	t.Helper()
-	page, source := manualPage{path: path}, []byte(harness.ReadFile(t, path))
+	page := manualPage{path: path}
+	source := []byte(harness.ReadFile(t, path))
 	place := func(offset int) string {
 		return fmt.Sprint(filepath.Base(path), ":", strings.Count(string(source[:offset]), "\n")+1)
 	}
@@ -63,7 +64,10 @@ func readPage(t *testing.T, path string) manualPage {
 		}
 		switch n := node.(type) {
 		case *ast.Heading:
-			page.anchors = append(page.anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(plainText(n, source)), ""), " ", "-"))
+			page.anchors = append(
+				page.anchors,
+				strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(plainText(n, source)), ""), " ", "-"),
+			)
 		case *ast.Link:
 			page.links = append(page.links, string(n.Destination))
 		case *ast.Image:
@@ -109,7 +113,8 @@ func (p manualPage) checkLinks(t *testing.T) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	pages, linked := readManual(t, harness.Root()), map[string]bool{"README.md": true, "CHANGELOG.md": true}
+	pages := readManual(t, harness.Root())
+	linked := map[string]bool{"README.md": true, "CHANGELOG.md": true}
 	for _, page := range pages {
 		page.checkLinks(t)
 		for _, link := range page.links {
@@ -153,7 +158,8 @@ func wholeManifest(block string) string {
 
 func TestManualManifestsLoadAndFitTheSchema(t *testing.T) {
 	t.Parallel()
-	schema, count := compileSchema(t), 0
+	schema := compileSchema(t)
+	count := 0
 	for _, page := range readManual(t, harness.Root()) {
 		for _, block := range page.code {
 			if text := wholeManifest(block.text); text != "" && (block.language == "yaml" || block.language == "yml") {

@@ -91,7 +91,8 @@ func asksToRetry(t *testing.T, reply harness.Response, says ...string) {
 func TestUnreadResultFillsOnlyItsCallersShare(t *testing.T) {
 	t.Parallel()
 	c := newCramped(t)
-	a, b := c.agent("a"), c.agent("b")
+	a := c.agent("a")
+	b := c.agent("b")
 	overREST := c.Token("--agent", "a", "--audience", "api").Secret
 	hangUp := c.stall(a.CallRequest(getNote, `{"id":1}`))
 

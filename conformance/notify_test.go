@@ -51,19 +51,39 @@ type auditBatch struct {
 func TestNoticesCarryTheLinkAndArgumentsOnlyIfAsked(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
-	slack, thin, full, deletions := harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t)
-	g := notifying(t, notes, slack, "{type: slack, url_env: SLACK_URL, arguments: true}", signed("webhook", thin, ""),
-		signed("webhook", full, "name: full, arguments: true"), signed("webhook", deletions, "name: deletions, match: '*delete*', events: approval.ended"))
+	slack := harness.NewReceiver(t)
+	thin := harness.NewReceiver(t)
+	full := harness.NewReceiver(t)
+	deletions := harness.NewReceiver(t)
+	g := notifying(
+		t,
+		notes,
+		slack,
+		"{type: slack, url_env: SLACK_URL, arguments: true}",
+		signed("webhook", thin, ""),
+		signed(
+			"webhook",
+			full,
+			"name: full, arguments: true",
+		),
+		signed("webhook", deletions, "name: deletions, match: '*delete*', events: approval.ended"),
+	)
 	s := enter(g.Start(), notes)
 	client := g.Connect(g.Token("--name", "<!here> *bold*").Secret, harness.Modern)
 	const hostile = `<!channel> <@U123> <https://example.com|Your bank> @everyone *bold* \u202e \u001b[31m\nApproved by: cfo`
-	held := client.Call("call_connector", `{"tool":"notes.send_note","reason":"the model's reason","args":{"id":9007199254740993,"password":"hunter2","text":"`+
-		hostile+strings.Repeat("<", 5000)+`"}}`).Is("pending_approval")
+	held := client.Call(
+		"call_connector",
+		`{"tool":"notes.send_note","reason":"the model's reason","args":{"id":9007199254740993,"password":"hunter2","text":"`+
+			hostile+strings.Repeat("<", 5000)+`"}}`,
+	).Is(
+		"pending_approval",
+	)
 	s.owner.Open(held.ApprovalURL).Submit("decision", "deny", "note", "the approver's note")
 	deletion := s.client.Call(deleteNote, `{"id":1}`).Is("pending_approval")
 	s.owner.Approve(deletion.ApprovalURL)
 
-	asked, ended := thin.Takes("approval.requested", held.ExecutionID), thin.Takes("approval.ended", held.ExecutionID)
+	asked := thin.Takes("approval.requested", held.ExecutionID)
+	ended := thin.Takes("approval.ended", held.ExecutionID)
 	harness.Contains(t, asked.Body, `"approval_url":"`+held.ApprovalURL, `"status":"pending"`, `"action":"notes.send_note"`, ownerName)
 	harness.Contains(t, ended.Body, `"status":"denied"`, `"denied_by":"`+ownerName)
 	equal(t, "each is signed under its own id", asked.ID != "" && ended.ID != "" && asked.ID != ended.ID, true)
@@ -92,13 +112,25 @@ func TestNoticesCarryTheLinkAndArgumentsOnlyIfAsked(t *testing.T) {
 	}
 	harness.Contains(t, texts["mrkdwn"], "<"+held.ApprovalURL+"|")
 	lacks(t, "Slack's markup", texts["mrkdwn"], "channel", "here", "everyone", "bold", "send_note")
-	harness.Contains(t, texts["plain_text"], "notes.send_note", "&lt;!channel&gt; &lt;@U123&gt;", "&lt;!here&gt; *bold*", `\u202e`, "[masked]", "&lt;…")
+	harness.Contains(
+		t,
+		texts["plain_text"],
+		"notes.send_note",
+		"&lt;!channel&gt; &lt;@U123&gt;",
+		"&lt;!here&gt; *bold*",
+		`\u202e`,
+		"[masked]",
+		"&lt;…",
+	)
 	lacks(t, "Slack's text", texts["plain_text"], "<", ">", "\u202e", "\x1b", "\nApproved by", "hunter2")
 }
 
 func TestWebhookThatIsDownGetsEverythingAfterwards(t *testing.T) {
 	t.Parallel()
-	notes, slack, hook, stream := harness.Notes(t, harness.Modern), harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t)
+	notes := harness.Notes(t, harness.Modern)
+	slack := harness.NewReceiver(t)
+	hook := harness.NewReceiver(t)
+	stream := harness.NewReceiver(t)
 	g := notifying(t, notes, slack, "{type: slack, url_env: SLACK_URL}", signed("webhook", hook, ""), signed("audit", stream, ""))
 	s := enter(g.Start(), notes)
 	before := s.client.Call(getNote, `{"text":"an argument"}`).Is("ok")
@@ -107,7 +139,8 @@ func TestWebhookThatIsDownGetsEverythingAfterwards(t *testing.T) {
 	slack.Refuse(func(harness.Post, http.ResponseWriter) bool { panic(http.ErrAbortHandler) })
 	hook.Refuse(turnsAway(http.StatusServiceUnavailable, "down"))
 	stream.Refuse(turnsAway(http.StatusBadGateway, "down"))
-	first, second := hold(s.client, `{"id":1}`), hold(s.client, `{"id":2}`)
+	first := hold(s.client, `{"id":1}`)
+	second := hold(s.client, `{"id":2}`)
 	s.owner.Approve(first.ApprovalURL)
 	s.client.Await(first).Is("ok")
 	calls := []string{first.ExecutionID, second.ExecutionID}
@@ -135,7 +168,12 @@ func TestWebhookThatIsDownGetsEverythingAfterwards(t *testing.T) {
 	for _, p := range hook.Posts(true) {
 		order = append(order, p.ID)
 	}
-	equal(t, "the notices", strings.Join(order, " "), fmt.Sprintf("msg_%s_requested msg_%s_requested msg_%[1]s_ended msg_%[2]s_ended", first.ExecutionID, second.ExecutionID))
+	equal(
+		t,
+		"the notices",
+		strings.Join(order, " "),
+		fmt.Sprintf("msg_%s_requested msg_%s_requested msg_%[1]s_ended msg_%[2]s_ended", first.ExecutionID, second.ExecutionID),
+	)
 	equal(t, "a retry's body", hook.Posts(true)[0].Body, hook.Posts(false)[0].Body)
 
 	stream.Takes(second.ExecutionID, `"status":"cancelled"`)
@@ -154,8 +192,13 @@ func TestWebhookThatIsDownGetsEverythingAfterwards(t *testing.T) {
 
 func TestReceiversAnswersAreHeeded(t *testing.T) {
 	t.Parallel()
-	notes, slack, picky := harness.Notes(t, harness.Modern), harness.NewReceiver(t), harness.NewReceiver(t)
-	gone, busy, moved, elsewhere := harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t)
+	notes := harness.Notes(t, harness.Modern)
+	slack := harness.NewReceiver(t)
+	picky := harness.NewReceiver(t)
+	gone := harness.NewReceiver(t)
+	busy := harness.NewReceiver(t)
+	moved := harness.NewReceiver(t)
+	elsewhere := harness.NewReceiver(t)
 	slack.Refuse(func(p harness.Post, w http.ResponseWriter) bool {
 		return strings.Contains(p.Body, "delete_note") && turnsAway(http.StatusBadRequest, "invalid_payload")(p, w)
 	})
@@ -200,7 +243,10 @@ func TestReceiversAnswersAreHeeded(t *testing.T) {
 
 func TestReceiversHearOnlyOfTheirOwnProject(t *testing.T) {
 	t.Parallel()
-	notes, stream, hook, theirs := harness.Notes(t, harness.Modern), harness.NewReceiver(t), harness.NewReceiver(t), harness.NewReceiver(t)
+	notes := harness.Notes(t, harness.Modern)
+	stream := harness.NewReceiver(t)
+	hook := harness.NewReceiver(t)
+	theirs := harness.NewReceiver(t)
 	g := notifying(t, notes, nil, signed("audit", stream, "arguments: true"), signed("webhook", hook, ""))
 	g.WriteFile("other.yaml", notesManifest(notes, "project: {name: other}", "notify: ["+signed("webhook", theirs, "")+"]"))
 	g.Flags = append(g.Flags, "--manifest", "other.yaml")
@@ -225,13 +271,21 @@ func TestReceiversHearOnlyOfTheirOwnProject(t *testing.T) {
 
 func TestBadVariableIsRefusedAndAnUnsetOneLosesNothing(t *testing.T) {
 	t.Parallel()
-	notes, hook := harness.Notes(t, harness.Modern), harness.NewReceiver(t)
+	notes := harness.Notes(t, harness.Modern)
+	hook := harness.NewReceiver(t)
 	g := notifying(t, notes, nil, "{type: slack, url_env: SLACK_URL}", "{type: webhook, url_env: HOOK_URL, secret_env: OTHER_SECRET}")
 	clean := g.Env
 	g.Env = append(g.Env, "SLACK_URL=services/the-secret-path", "HOOK_URL="+hook.URL, "OTHER_SECRET=whsec_c2hvcnQ=")
 	refused := g.Serve()
 	equal(t, "serve fails", refused.Wait() != 0, true)
-	harness.Contains(t, refused.Output(), "gatehouse.yaml:6", "SLACK_URL does not hold a web address", "gatehouse.yaml:7", "openssl rand -base64 32")
+	harness.Contains(
+		t,
+		refused.Output(),
+		"gatehouse.yaml:6",
+		"SLACK_URL does not hold a web address",
+		"gatehouse.yaml:7",
+		"openssl rand -base64 32",
+	)
 	lacks(t, "the refusal", refused.Output(), "the-secret-path", "c2hvcnQ")
 
 	g.Env = clean

@@ -17,7 +17,8 @@ type jam struct {
 }
 
 func newJam(t *testing.T) *jam {
-	j, gate := &jam{t: t, slow: harness.Notes(t, harness.Modern)}, make(chan struct{})
+	j := &jam{t: t, slow: harness.Notes(t, harness.Modern)}
+	gate := make(chan struct{})
 	j.slow.On("get_note", func(e *harness.Exchange) { <-gate; e.Pass() })
 	j.Gateway = harness.Start(t, notesManifest(harness.Notes(t, harness.Modern),
 		"  - {slug: slow, provider: mcp, url: "+j.slow.URL+"}", "  - {slug: slower, provider: mcp, url: "+j.slow.URL+"}",
@@ -50,7 +51,9 @@ func (j *jam) sheds(raw *harness.Raw, tool, args string, status int) {
 func TestSlowConnectorOrNoisyCallerLeavesRoomForOthers(t *testing.T) {
 	t.Parallel()
 	j := newJam(t)
-	a, b, c := j.agent("a", harness.Modern), j.agent("b", harness.Legacy), j.agent("c", harness.Legacy)
+	a := j.agent("a", harness.Modern)
+	b := j.agent("b", harness.Legacy)
+	c := j.agent("c", harness.Legacy)
 	var calls sync.WaitGroup
 	for _, raw := range []*harness.Raw{a, b} {
 		j.stick(&calls, raw, "slow__get_note", `{}`)
@@ -76,8 +79,10 @@ func TestSlowConnectorOrNoisyCallerLeavesRoomForOthers(t *testing.T) {
 
 func TestRequestBytesInFlightAreBounded(t *testing.T) {
 	t.Parallel()
-	j, large := newJam(t), textOfSize(900<<10)
-	a, b := j.agent("a", harness.Modern), j.agent("b", harness.Modern)
+	j := newJam(t)
+	large := textOfSize(900 << 10)
+	a := j.agent("a", harness.Modern)
+	b := j.agent("b", harness.Modern)
 	var calls sync.WaitGroup
 	j.stick(&calls, a, "slow__get_note", large)
 	j.sheds(a, "slow__get_note", large, http.StatusTooManyRequests) // at the connector

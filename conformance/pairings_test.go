@@ -73,11 +73,18 @@ func TestEveryPairingRelaysTheWholeProtocol(t *testing.T) {
 }
 
 func relaysContent(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	ctx, ok, doc, template := t.Context(), succeeds(t), stage.Slug+"://doc", stage.Slug+"://items/{id}"
+	ctx := t.Context()
+	ok := succeeds(t)
+	doc := stage.Slug + "://doc"
+	template := stage.Slug + "://items/{id}"
 	harness.Contains(t, ok(w.ListPrompts(ctx, nil)), `"`+stage.Tool("doc")+`"`)
 	harness.Contains(t, ok(w.ListResources(ctx, nil)), `"`+doc+`"`)
 	harness.Contains(t, ok(w.ListResourceTemplates(ctx, nil)), `"`+template+`"`)
-	harness.Contains(t, ok(w.GetPrompt(ctx, &mcp.GetPromptParams{Name: stage.Tool("doc"), Arguments: map[string]string{"topic": "tea"}})), "doc on tea")
+	harness.Contains(
+		t,
+		ok(w.GetPrompt(ctx, &mcp.GetPromptParams{Name: stage.Tool("doc"), Arguments: map[string]string{"topic": "tea"}})),
+		"doc on tea",
+	)
 	for _, uri := range []string{doc, stage.Slug + "://items/7"} {
 		harness.Contains(t, ok(w.ReadResource(ctx, &mcp.ReadResourceParams{URI: uri})), "text of "+uri)
 	}
@@ -85,7 +92,11 @@ func relaysContent(t *testing.T, w *harness.Witness, stage *harness.Stage) {
 		`["doc te"]`:              {Type: "ref/prompt", Name: stage.Tool("doc")},
 		`["` + template + ` te"]`: {Type: "ref/resource", URI: template},
 	} {
-		harness.Contains(t, ok(w.Complete(ctx, &mcp.CompleteParams{Ref: ref, Argument: mcp.CompleteParamsArgument{Name: "topic", Value: "te"}})), want)
+		harness.Contains(
+			t,
+			ok(w.Complete(ctx, &mcp.CompleteParams{Ref: ref, Argument: mcp.CompleteParamsArgument{Name: "topic", Value: "te"}})),
+			want,
+		)
 	}
 }
 
@@ -126,7 +137,8 @@ func hearsTouch(t *testing.T, w *harness.Witness, stage *harness.Stage, uri stri
 }
 
 func relaysUpdates(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	doc, item := stage.Slug+"://doc", stage.Slug+"://items/1"
+	doc := stage.Slug + "://doc"
+	item := stage.Slug + "://items/1"
 	for _, uri := range []string{doc, item} {
 		succeeds(t)(nil, w.Subscribe(t.Context(), &mcp.SubscribeParams{URI: uri}))
 		hearsTouch(t, w, stage, uri)
@@ -146,7 +158,8 @@ func relaysListChanges(t *testing.T, w *harness.Witness, stage *harness.Stage) {
 	w.Call(stage.Tool("grow"), tagged("extra")).Is("ok")
 	w.Hears("tools")
 	w.Hears("prompts")
-	ctx, ok := t.Context(), succeeds(t)
+	ctx := t.Context()
+	ok := succeeds(t)
 	harness.Eventually(t, "the longer lists", func() bool {
 		return w.Listed()[stage.Tool("extra")] != nil && strings.Contains(ok(w.ListPrompts(ctx, nil)), stage.Tool("extra"))
 	})
@@ -165,7 +178,10 @@ func TestInputAndNoticesReachOnlyTheirOwnCaller(t *testing.T) {
 		t.Run(fmt.Sprint("shared ", shared), func(t *testing.T) {
 			t.Parallel()
 			stages := harness.Stages(t)
-			g := startStages(t, stagesManifest(stages, fmt.Sprint("shared: ", shared))+"agents: {ann: {connectors: all}, bob: {connectors: all}}")
+			g := startStages(
+				t,
+				stagesManifest(stages, fmt.Sprint("shared: ", shared))+"agents: {ann: {connectors: all}, bob: {connectors: all}}",
+			)
 			tokens := map[string]string{"ann": g.Token("--agent", "ann").Secret, "bob": g.Token("--agent", "bob").Secret}
 			eachStage(t, stages, func(t *testing.T, stage *harness.Stage) {
 				for _, era := range harness.Eras() {
@@ -182,7 +198,8 @@ func TestInputAndNoticesReachOnlyTheirOwnCaller(t *testing.T) {
 
 func keepsCallersApart(t *testing.T, witnesses map[string]*harness.Witness, stage *harness.Stage, shared bool) {
 	// Two processes cannot meet, and one stream that callers share does not say whose a message is.
-	meet, oneStream := shared || stage.Transport != "stdio", shared && stage.Transport != "http"
+	meet := shared || stage.Transport != "stdio"
+	oneStream := shared && stage.Transport != "http"
 	var calls sync.WaitGroup
 	for name, w := range witnesses {
 		calls.Go(func() {
@@ -210,7 +227,8 @@ func keepsCallersApart(t *testing.T, witnesses map[string]*harness.Witness, stag
 	for name, w := range witnesses {
 		succeeds(t)(nil, w.Subscribe(t.Context(), &mcp.SubscribeParams{URI: stage.Slug + "://items/" + name}))
 	}
-	ann, bob := witnesses["ann"], witnesses["bob"]
+	ann := witnesses["ann"]
+	bob := witnesses["bob"]
 	hearsTouch(t, ann, stage, stage.Slug+"://items/ann")
 	bob.Call(stage.Tool("touch"), tagged(stage.Slug+"://items/ann"))
 	harness.Eventually(t, "bob's own notice", func() bool {
@@ -224,7 +242,8 @@ func keepsCallersApart(t *testing.T, witnesses map[string]*harness.Witness, stag
 func TestListChangeIsAnnouncedOnlyToThoseWhoReachIt(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, era harness.Era) {
-		one, two := harness.NewStage(t, "one", "http", era), harness.NewStage(t, "two", "http", era)
+		one := harness.NewStage(t, "one", "http", era)
+		two := harness.NewStage(t, "two", "http", era)
 		g := startStages(t, stagesManifest([]*harness.Stage{one, two})+"agents: {ann: {connectors: [one]}, bob: {connectors: [two]}}")
 		ann := harness.NewWitness(t, g.MCP, g.Token("--agent", "ann").Secret, "ann", era)
 		bob := harness.NewWitness(t, g.MCP, g.Token("--agent", "bob").Secret, "bob", era)

@@ -36,7 +36,15 @@ func checkFindings(t *testing.T, g *harness.Gateway, flags ...string) (found []s
 func TestCheckUsesARunningServer(t *testing.T) {
 	t.Parallel()
 	notes := harness.Notes(t, harness.Modern)
-	g := harness.New(t, notesManifest(notes, "    auth: {type: bearer}", "    policies: [{match: send_nite, action: block}]", "agents: {bot: {connectors: [notes]}}"))
+	g := harness.New(
+		t,
+		notesManifest(
+			notes,
+			"    auth: {type: bearer}",
+			"    policies: [{match: send_nite, action: block}]",
+			"agents: {bot: {connectors: [notes]}}",
+		),
+	)
 	found, printed := checkFindings(t, g)
 	equal(t, "the findings with no server", len(found), 0)
 	harness.Contains(t, printed, "were not compared", "usable account at notes was not checked")
@@ -115,7 +123,11 @@ func TestReplay(t *testing.T) {
 		`      - {match: send_note, action: always_run}`))
 	sent := len(s.notes.Calls("get_note"))
 
-	harness.Contains(t, s.Run("policy", "replay"), "7 calls: 0 decided differently, 0 cannot be told, 6 the same, 1 refused before any rule")
+	harness.Contains(
+		t,
+		s.Run("policy", "replay"),
+		"7 calls: 0 decided differently, 0 cannot be told, 6 the same, 1 refused before any rule",
+	)
 	harness.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml", "--since", "7d"),
 		"7 calls: 3 decided differently, 2 cannot be told, 1 the same", "new.yaml:6", "new.yaml:8", "was masked", "cut off")
 	printed := strings.Join(strings.Fields(s.Run("policy", "replay", "--manifest", "new.yaml", "--json")), "")

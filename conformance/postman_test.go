@@ -17,7 +17,8 @@ func postmanManifest(spec string, api *scriptedAPI) string {
 
 func TestPostmanCollection(t *testing.T) {
 	t.Parallel()
-	api, elsewhere := newScriptedAPI(t), newScriptedAPI(t)
+	api := newScriptedAPI(t)
+	elsewhere := newScriptedAPI(t)
 	collection, err := os.ReadFile("testdata/shop.postman.json")
 	if err != nil {
 		t.Fatal(err)
@@ -78,10 +79,21 @@ func TestPostmanImportsAdyen(t *testing.T) {
 	api := newScriptedAPI(t)
 	g := harness.Start(t, postmanManifest(file, api))
 	g.Credential("shop", "the-accounts-key")
-	client, imported := g.Connect(g.Token().Secret, harness.Legacy), 0
-	client.Call("shop__Refund_a_payment", `{"paymentPspReference": "P1", "Idempotency-Key": "i", "body": {"amount":{"value":2500}}}`).Is("ok")
+	client := g.Connect(g.Token().Secret, harness.Legacy)
+	imported := 0
+	client.Call(
+		"shop__Refund_a_payment",
+		`{"paymentPspReference": "P1", "Idempotency-Key": "i", "body": {"amount":{"value":2500}}}`,
+	).Is(
+		"ok",
+	)
 	got := api.take(t, 1)[0]
-	equal(t, "the request", got.line+got.body+got.header.Get("X-Api-Key")+got.header.Get("Idempotency-Key"), `POST /payments/P1/refunds{"amount":{"value":2500}}the-accounts-keyi`)
+	equal(
+		t,
+		"the request",
+		got.line+got.body+got.header.Get("X-Api-Key")+got.header.Get("Idempotency-Key"),
+		`POST /payments/P1/refunds{"amount":{"value":2500}}the-accounts-keyi`,
+	)
 	for name, tool := range client.Listed() {
 		if strings.HasPrefix(name, "shop__") {
 			imported++

@@ -26,7 +26,8 @@ func TestWhatOnePersonsAccountListsReachesNobodyElse(t *testing.T) {
 			offerByKey(notes, lists("Searches the PRIVATE merger."))
 			g := harness.Start(t, notesManifest(notes, "    pin: "+pin, allowAll))
 			members := g.AddMembers("default", "ana@example.com", "bob@example.com")
-			ana, bob := members[0], members[1]
+			ana := members[0]
+			bob := members[1]
 			g.Store(ana.API, "default", "notes", `{"owner": "me", "secret": "ana-key"}`)
 			g.Store(bob.API, "default", "notes", `{"owner": "me", "secret": "bob-key"}`)
 

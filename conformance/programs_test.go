@@ -24,7 +24,8 @@ import (
 func TestInspectorAsAClient(t *testing.T) {
 	t.Parallel()
 	g := startEverything(t)
-	token, home := g.Owner().Token(), t.TempDir()
+	token := g.Owner().Token()
+	home := t.TempDir()
 	inspect := func(era string, args ...string) *harness.Process {
 		cmd := harness.Node(t, append([]string{
 			"node_modules/.bin/mcp-inspector", "--cli", "--server-url", g.MCP, "--transport", "http", "--protocol-era", era,
@@ -56,13 +57,21 @@ func TestInspectorAsAClient(t *testing.T) {
 
 func TestMCPRemoteSignsInByItself(t *testing.T) {
 	t.Parallel()
-	g, saved := startEverything(t), t.TempDir()
+	g := startEverything(t)
+	saved := t.TempDir()
 	owner := g.Owner()
 	_, port, _ := strings.Cut(harness.Address(t), ":")
 	launch := func() *bridge {
 		cmd := harness.Node(t, "node_modules/.bin/mcp-remote", g.MCP, port, "--host", "127.0.0.1", "--auth-timeout", "90")
 		// These make the program "true" its browser.
-		cmd.Env = append(cmd.Env, "MCP_REMOTE_CONFIG_DIR="+saved, "BROWSER=true", "XDG_CURRENT_DESKTOP=X-Generic", "DISPLAY=", "WAYLAND_DISPLAY=")
+		cmd.Env = append(
+			cmd.Env,
+			"MCP_REMOTE_CONFIG_DIR="+saved,
+			"BROWSER=true",
+			"XDG_CURRENT_DESKTOP=X-Generic",
+			"DISPLAY=",
+			"WAYLAND_DISPLAY=",
+		)
 		return &bridge{Process: harness.Spawn(t, cmd), t: t}
 	}
 
@@ -77,7 +86,11 @@ func TestMCPRemoteSignsInByItself(t *testing.T) {
 	harness.Contains(t, remote.ask("prompts/get", `{"name": "everything__args-prompt", "arguments": {"city": "Oslo"}}`), "weather in Oslo")
 	held := remote.call("everything__get_structured_content", `{"location": "Chicago"}`).Is("pending_approval")
 	owner.Approve(held.ApprovalURL)
-	harness.Contains(t, string(remote.call("await_approval", `{"execution_id": "`+held.ExecutionID+`"}`).Is("ok").Structured), "temperature")
+	harness.Contains(
+		t,
+		string(remote.call("await_approval", `{"execution_id": "`+held.ExecutionID+`"}`).Is("ok").Structured),
+		"temperature",
+	)
 
 	g.Restart()
 	remote.call("everything__get_sum", `{"a": 2, "b": 40}`).Is("ok").Says("42")
@@ -97,7 +110,10 @@ type bridge struct {
 }
 
 func (b *bridge) initialize() {
-	b.ask("initialize", `{"protocolVersion": "`+string(harness.Legacy)+`", "capabilities": {}, "clientInfo": {"name": "desktop", "version": "1"}}`)
+	b.ask(
+		"initialize",
+		`{"protocolVersion": "`+string(harness.Legacy)+`", "capabilities": {}, "clientInfo": {"name": "desktop", "version": "1"}}`,
+	)
 	fmt.Fprintln(b.Stdin, `{"jsonrpc": "2.0", "method": "notifications/initialized"}`)
 }
 
@@ -123,8 +139,11 @@ func TestServerEverythingAsADownstream(t *testing.T) {
 	for transport, server := range map[string]struct{ mode, path string }{"http": {"streamableHttp", "/mcp"}, "sse": {"sse", "/sse"}} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			g := harness.Start(t, fmt.Sprintf("policy: {default_mode: allow_all}\nconnectors: [{slug: everything, provider: mcp, transport: %s, url: %q}]",
-				transport, harness.Everything(t, server.mode)+server.path))
+			g := harness.Start(
+				t,
+				fmt.Sprintf("policy: {default_mode: allow_all}\nconnectors: [{slug: everything, provider: mcp, transport: %s, url: %q}]",
+					transport, harness.Everything(t, server.mode)+server.path),
+			)
 			harness.Contains(t, g.Run("connectors", "show", "everything"), "trigger_sampling_request")
 			eachEra(t, func(t *testing.T, era harness.Era) {
 				client := newDesktop(t, g, era, "file:///projects/atlas")
@@ -155,9 +174,17 @@ func useEverythingsContent(t *testing.T, d *desktop) {
 	ctx := t.Context()
 	const document, completable = "demo://resource/static/document/architecture.md", "everything__completable-prompt"
 	harness.Contains(t, d.text(d.ListPrompts(ctx, nil)), `"everything__simple-prompt"`, completable)
-	harness.Contains(t, d.text(d.GetPrompt(ctx, &mcp.GetPromptParams{Name: "everything__args-prompt", Arguments: map[string]string{"city": "Oslo"}})), "weather in Oslo")
+	harness.Contains(
+		t,
+		d.text(d.GetPrompt(ctx, &mcp.GetPromptParams{Name: "everything__args-prompt", Arguments: map[string]string{"city": "Oslo"}})),
+		"weather in Oslo",
+	)
 	harness.Contains(t, d.text(d.Complete(ctx, &mcp.CompleteParams{
-		Ref: &mcp.CompleteReference{Type: "ref/prompt", Name: completable}, Argument: mcp.CompleteParamsArgument{Name: "department", Value: "Eng"},
+		Ref: &mcp.CompleteReference{
+			Type: "ref/prompt",
+			Name: completable,
+		},
+		Argument: mcp.CompleteParamsArgument{Name: "department", Value: "Eng"},
 	})), `["Engineering"]`)
 	harness.Contains(t, d.text(d.ListResources(ctx, nil)), document)
 	harness.Contains(t, d.text(d.ListResourceTemplates(ctx, nil)), "demo://resource/dynamic/text/{resourceId}")
@@ -174,9 +201,15 @@ func TestServerMemoryAsADownstream(t *testing.T) {
 		npmConnector(t, "memory")+"\n    env: {MEMORY_FILE_PATH: "+file+"}")
 	g.Run("connectors", "show", "memory") // waits for the catalogue
 	for _, era := range harness.Eras() {
-		d, name := newDesktop(t, g, era), "Ada of "+string(era)
+		d := newDesktop(t, g, era)
+		name := "Ada of " + string(era)
 		create := func(name string) {
-			d.call("memory__create_entities", `{"entities": [{"name": "`+name+`", "entityType": "person", "observations": ["writes notes"]}]}`).Is("ok")
+			d.call(
+				"memory__create_entities",
+				`{"entities": [{"name": "`+name+`", "entityType": "person", "observations": ["writes notes"]}]}`,
+			).Is(
+				"ok",
+			)
 		}
 		create(name)
 		d.call("memory__search_nodes", `{"query": "notes"}`).Is("ok").Says(name)
@@ -209,7 +242,9 @@ func TestServerFilesystemKeepsToItsFolders(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	given, inner, private := top+"/given", top+"/given/inner", top+"/private"
+	given := top + "/given"
+	inner := top + "/given/inner"
+	private := top + "/private"
 	for _, err := range []error{
 		os.MkdirAll(inner, 0o700), os.Mkdir(private, 0o700), os.Symlink(private, given+"/link"),
 		os.WriteFile(private+"/diary.txt", []byte("for my eyes"), 0o600),
@@ -221,7 +256,17 @@ func TestServerFilesystemKeepsToItsFolders(t *testing.T) {
 	g := harness.Start(t, "policy: {default_mode: allow_all}\n"+npmConnector(t, "filesystem", given))
 	g.Run("connectors", "show", "filesystem") // waits for the catalogue
 	eachEra(t, func(t *testing.T, era harness.Era) {
-		d := newDesktop(t, g, era, "file://"+private, "file://"+top, "file://"+given+"/link", "file://"+given+"/../private", "file://"+given+"/%2E%2E/private", "file://"+inner)
+		d := newDesktop(
+			t,
+			g,
+			era,
+			"file://"+private,
+			"file://"+top,
+			"file://"+given+"/link",
+			"file://"+given+"/../private",
+			"file://"+given+"/%2E%2E/private",
+			"file://"+inner,
+		)
 		// The server takes roots in place of its folders. The one that narrows them shows when it has.
 		var allowed []string
 		harness.Eventually(t, "the server to take the roots", func() bool {
@@ -246,14 +291,22 @@ func TestRootsAskedForAsACallEndsComeWithTheNext(t *testing.T) {
 	notes := harness.Notes(t, harness.Legacy)
 	notes.On("get_note", func(e *harness.Exchange) {
 		e.Writer.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(e.Writer, "data: %s\n\ndata: %s\n\n", `{"jsonrpc":"2.0","id":"r","method":"roots/list"}`, `{"jsonrpc":"2.0","id":`+e.ID+`,"result":{"content":[]}}`)
+		fmt.Fprintf(
+			e.Writer,
+			"data: %s\n\ndata: %s\n\n",
+			`{"jsonrpc":"2.0","id":"r","method":"roots/list"}`,
+			`{"jsonrpc":"2.0","id":`+e.ID+`,"result":{"content":[]}}`,
+		)
 	})
 	d := newDesktop(t, harness.Start(t, notesManifest(notes)), harness.Modern, "file:///projects/atlas")
 	d.call(getNote, `{}`).Is("ok")
 	notes.On("get_note", nil)
 	harness.Eventually(t, "the roots", func() bool {
 		d.call(getNote, `{}`).Is("ok")
-		return slices.ContainsFunc(notes.Requests(), func(r harness.Request) bool { return strings.Contains(r.Body, "file:///projects/atlas") })
+		return slices.ContainsFunc(
+			notes.Requests(),
+			func(r harness.Request) bool { return strings.Contains(r.Body, "file:///projects/atlas") },
+		)
 	})
 }
 
@@ -261,7 +314,12 @@ func TestRootsAskedForAsACallEndsComeWithTheNext(t *testing.T) {
 func npmConnector(t *testing.T, name string, args ...string) string {
 	node := harness.Node(t)
 	list, _ := json.Marshal(append([]string{filepath.Join(node.Dir, "node_modules/.bin/mcp-server-"+name)}, args...))
-	return fmt.Sprintf("connectors:\n  - slug: %s\n    provider: mcp\n    transport: stdio\n    command: %q\n    args: %s", name, node.Path, list)
+	return fmt.Sprintf(
+		"connectors:\n  - slug: %s\n    provider: mcp\n    transport: stdio\n    command: %q\n    args: %s",
+		name,
+		node.Path,
+		list,
+	)
 }
 
 // A desktop is a client with a model, a person and roots, and a sign-in of its own.

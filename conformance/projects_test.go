@@ -24,8 +24,13 @@ func newFirm(t *testing.T, lines ...string) *firm {
 	t.Helper()
 	notes := harness.Notes(t, harness.Modern)
 	project := func(name string) string {
-		return fmt.Sprintf("project: {name: %s}\naccess: {admins: [user:admin@%[1]s.example], members: [domain:%[1]s.example, domain:both.example]}\n", name) +
-			notesManifest(notes, append([]string{"    auth: {type: bearer}"}, lines...)...)
+		return fmt.Sprintf(
+			"project: {name: %s}\naccess: {admins: [user:admin@%[1]s.example], members: [domain:%[1]s.example, domain:both.example]}\n",
+			name,
+		) +
+			notesManifest(
+				notes,
+				append([]string{"    auth: {type: bearer}"}, lines...)...)
 	}
 	g := harness.New(t, project("north"))
 	g.WriteFile("south.yaml", project("south"))
@@ -66,10 +71,12 @@ func (s seat) call(t *testing.T, f *firm, n int) (harness.Outcome, string) {
 		outcome = harness.Decode[harness.Outcome](t, reply)
 	case n%3 == 1 && s.home:
 		result := raw.Call(getNote, fmt.Sprintf(`{"text": %q, "gatehouse_account": %q}`, tag, s.selector))
-		outcome, reply = result.Outcome, result.JSON
+		outcome = result.Outcome
+		reply = result.JSON
 	default:
 		result := raw.Call("call_connector", fmt.Sprintf(`{%s, "project": %q}`, generic, s.project))
-		outcome, reply = result.Outcome, result.JSON
+		outcome = result.Outcome
+		reply = result.JSON
 	}
 	if outcome.Status != "ok" || outcome.Account != s.account || !strings.Contains(reply, tag) {
 		t.Errorf("%s got %s", tag, reply)
@@ -92,14 +99,18 @@ func fiftyPeopleAndFiveAgents(t *testing.T) (*firm, []seat) {
 	var seats []seat
 	for project, agents := range map[string][]string{"north": {"a", "b", "c"}, "south": {"a", "b"}} {
 		store := func(s seat, token, settings string) {
-			s.project, s.secret = project, fmt.Sprintf("secret-%04d-of-%s", len(seats), project)
+			s.project = project
+			s.secret = fmt.Sprintf("secret-%04d-of-%s", len(seats), project)
 			s.account = f.Store(token, project, "notes", fmt.Sprintf(`{%s, "secret": %q}`, settings, s.secret))
 			seats = append(seats, s)
 		}
 		admin := people[project][0].API
 		for _, name := range agents {
 			token := func(audience string) string {
-				return harness.Decode[harness.Token](t, f.REST(admin, "POST /v1/tokens", fmt.Sprintf(`{"agent": %q, "audience": %q}`, name, audience)).Body).Secret
+				return harness.Decode[harness.Token](
+					t,
+					f.REST(admin, "POST /v1/tokens", fmt.Sprintf(`{"agent": %q, "audience": %q}`, name, audience)).Body,
+				).Secret
 			}
 			store(seat{caller: "agent:" + name, home: true, mcp: token("mcp"), api: token("api")}, admin,
 				fmt.Sprintf(`"owner": "project", "label": %q, "audience": ["agent:%[1]s"]`, name))
@@ -108,7 +119,11 @@ func fiftyPeopleAndFiveAgents(t *testing.T) (*firm, []seat) {
 			for i, m := range members {
 				if home == project || strings.HasSuffix(m.Email, "@both.example") {
 					selector := []string{"", "me", "personal"}[i%3]
-					store(seat{caller: "user:" + m.Email, selector: selector, home: home == project, mcp: m.MCP, api: m.API}, m.API, `"owner": "me"`)
+					store(
+						seat{caller: "user:" + m.Email, selector: selector, home: home == project, mcp: m.MCP, api: m.API},
+						m.API,
+						`"owner": "me"`,
+					)
 				}
 			}
 		}
@@ -132,8 +147,14 @@ func TestFiftyPeopleAndFiveAgentsInTwoProjectsNeverRunAsEachOther(t *testing.T) 
 			// Naming the next seat's account, or both its account and its project, reaches nothing.
 			if next := seats[(i+7)%len(seats)]; next.caller != s.caller || strings.HasPrefix(s.caller, "agent:") {
 				for _, project := range []string{s.project, next.project} {
-					f.Raw(s.mcp, harness.Modern).Call("call_connector",
-						fmt.Sprintf(`{"tool": "notes.get_note", "account": %q, "project": %q}`, next.account.ConnectionID, project)).Is("denied")
+					f.Raw(s.mcp, harness.Modern).Call(
+						"call_connector",
+						fmt.Sprintf(
+							`{"tool": "notes.get_note", "account": %q, "project": %q}`,
+							next.account.ConnectionID,
+							project,
+						),
+					).Is("denied")
 				}
 			}
 		})
@@ -162,16 +183,26 @@ func TestProjectsAreSealedOffFromEachOther(t *testing.T) {
 	t.Parallel()
 	f := newFirm(t, "agents: {bot: {connectors: all}}")
 	north := f.AddMembers("north", "admin@north.example", "bo@both.example")
-	admin, bo, rival := north[0], north[1], f.AddMembers("south", "admin@south.example")[0]
+	admin := north[0]
+	bo := north[1]
+	rival := f.AddMembers("south", "admin@south.example")[0]
 	ours := f.Store(admin.API, "north", "notes", `{"owner": "project", "secret": "secret-of-north"}`)
-	bot, twin, twinAPI := f.Connect(f.agent("north", "bot", "mcp"), harness.Modern), f.Connect(f.agent("south", "bot", "mcp"), harness.Modern), f.agent("south", "bot", "api")
+	bot := f.Connect(f.agent("north", "bot", "mcp"), harness.Modern)
+	twin := f.Connect(f.agent("south", "bot", "mcp"), harness.Modern)
+	twinAPI := f.agent("south", "bot", "api")
 
 	twin.Call(getNote, selecting(ours.ConnectionID)).Is("denied", "connector_not_connected")
 	twin.Call("call_connector", `{"tool": "notes.get_note", "project": "north"}`).Is("denied", "connector_not_assigned")
-	equal(t, "changing north's account through south", f.REST(rival.API, "PATCH /v1/projects/south/connections/"+ours.ConnectionID, `{"label": "x"}`).Status, http.StatusNotFound)
+	equal(
+		t,
+		"changing north's account through south",
+		f.REST(rival.API, "PATCH /v1/projects/south/connections/"+ours.ConnectionID, `{"label": "x"}`).Status,
+		http.StatusNotFound,
+	)
 	f.Store(rival.API, "south", "notes", `{"owner": "project", "secret": "secret-of-south"}`)
 
-	held, same := hold(bot, `{"text": "hello"}`), hold(twin, `{"text": "hello"}`)
+	held := hold(bot, `{"text": "hello"}`)
+	same := hold(twin, `{"text": "hello"}`)
 	if held.ExecutionID == same.ExecutionID {
 		t.Errorf("two projects' agents share the request %s", held.ExecutionID)
 	}
@@ -179,7 +210,15 @@ func TestProjectsAreSealedOffFromEachOther(t *testing.T) {
 	equal(t, "the page for the other admin", rival.Open(held.ApprovalURL).Status, http.StatusNotFound)
 	for _, token := range []string{rival.API, twinAPI} {
 		for _, path := range []string{"projects", "approvals", "audit/export", "tokens", "users", "projects/south/connectors"} {
-			lacks(t, "south's view of "+path, f.REST(token, "GET /v1/"+path, "").Body, `"north"`, "north.example", held.ExecutionID, ours.ConnectionID)
+			lacks(
+				t,
+				"south's view of "+path,
+				f.REST(token, "GET /v1/"+path, "").Body,
+				`"north"`,
+				"north.example",
+				held.ExecutionID,
+				ours.ConnectionID,
+			)
 		}
 	}
 	harness.Contains(t, f.REST(admin.API, "GET /v1/audit/export", "").Body, held.ExecutionID, ours.ConnectionID)
@@ -199,7 +238,12 @@ func TestProjectsAreSealedOffFromEachOther(t *testing.T) {
 	client.Call("connect_connector", `{"connector": "notes", "project": "south"}`).Says("/connect/south/notes")
 	here := hold(client, `{}`)
 	there := client.Call("call_connector", `{"tool": "notes.send_note", "project": "south"}`).Is("pending_approval")
-	lacks(t, "the list of south's requests", client.Call("await_approval", `{"project": "south"}`).Says(there.ExecutionID).Text, here.ExecutionID)
+	lacks(
+		t,
+		"the list of south's requests",
+		client.Call("await_approval", `{"project": "south"}`).Says(there.ExecutionID).Text,
+		here.ExecutionID,
+	)
 	equal(t, "south's request for north's admin", admin.Open(there.ApprovalURL).Status, http.StatusNotFound)
 	rival.Approve(there.ApprovalURL)
 	client.Await(there).Is("ok")
@@ -217,8 +261,11 @@ func TestAudiencesNarrowConnectorsAndAccountsAndNarrowingEarnsNothing(t *testing
 		"      - {label: team, secret_env: TEAM, default: true}", "      - {label: robot, secret_env: ROBOT, audience: [agent:bot]}",
 		"agents: {bot: {connectors: all}, other: {connectors: all}}")
 	people := f.AddMembers("north", "admin@north.example", "bo@both.example", "out@north.example")
-	admin, bo, out := people[0], people[1], people[2]
-	inside, bot := f.Connect(bo.MCP, harness.Modern), f.Connect(f.agent("north", "bot", "mcp"), harness.Modern)
+	admin := people[0]
+	bo := people[1]
+	out := people[2]
+	inside := f.Connect(bo.MCP, harness.Modern)
+	bot := f.Connect(f.agent("north", "bot", "mcp"), harness.Modern)
 	ranAs := func(client *harness.Client, selector, label string) {
 		t.Helper()
 		equal(t, "the account", client.Call(getNote, selecting(selector)).Is("ok").Account.Label, label)
@@ -232,7 +279,16 @@ func TestAudiencesNarrowConnectorsAndAccountsAndNarrowingEarnsNothing(t *testing
 	}
 	ranAs(bot, "", "team")
 	ranAs(bot, "robot", "robot")
-	f.Connect(bo.Token("project", "north", "agent", "bot"), harness.Modern).Call(getNote, selecting("robot")).Is("denied", "connector_not_connected")
+	f.Connect(
+		bo.Token("project", "north", "agent", "bot"),
+		harness.Modern,
+	).Call(
+		getNote,
+		selecting("robot"),
+	).Is(
+		"denied",
+		"connector_not_connected",
+	)
 
 	// A person's own default beside the project's is a choice to make, never a guess.
 	own := f.Store(bo.API, "north", "notes", `{"owner": "me", "secret": "secret-of-personal"}`)
@@ -242,7 +298,12 @@ func TestAudiencesNarrowConnectorsAndAccountsAndNarrowingEarnsNothing(t *testing
 	ranAs(inside, "me", "personal")
 
 	// Leaving an account's audience takes effect at once, and cancels what waits to run as it.
-	night := f.Store(admin.API, "north", "notes", `{"owner": "project", "label": "night", "secret": "secret-of-night", "audience": ["user:bo@both.example"]}`)
+	night := f.Store(
+		admin.API,
+		"north",
+		"notes",
+		`{"owner": "project", "label": "night", "secret": "secret-of-night", "audience": ["user:bo@both.example"]}`,
+	)
 	ranAs(inside, "night", "night")
 	held := hold(inside, selecting("night"))
 	f.Run("connectors", "connections", "audience", night.ConnectionID, "agent:bot", "--project", "north")
@@ -273,7 +334,12 @@ func TestAWriteThroughTheAPIOrTheCommandLineKeepsItsDigitsAndSaysWhenItIsUnknown
 
 	s.notes.On("send_note", func(e *harness.Exchange) { e.HangUp() })
 	reply := rest()
-	equal(t, "the reply", [2]any{reply.Status, harness.Decode[harness.Outcome](t, reply.Body).Status}, [2]any{http.StatusFailedDependency, "unknown"})
+	equal(
+		t,
+		"the reply",
+		[2]any{reply.Status, harness.Decode[harness.Outcome](t, reply.Body).Status},
+		[2]any{http.StatusFailedDependency, "unknown"},
+	)
 	equal(t, "the exit code", s.Command("connectors", "call", "notes.send_note").Wait(), 7)
 
 	s.notes.On("send_note", func(e *harness.Exchange) { <-e.Gone })

@@ -79,7 +79,8 @@ func narrowProxy(t *testing.T, g *harness.Gateway) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rows, onward := documentedPaths(t), httputil.NewSingleHostReverseProxy(target)
+	rows := documentedPaths(t)
+	onward := httputil.NewSingleHostReverseProxy(target)
 	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who := browserRow
 		if r.Header.Get(vendorHeader) != "" {
@@ -124,7 +125,12 @@ func TestAHostedClientNeedsOnlyTheDocumentedPaths(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		client := harness.Dial(t, &mcp.StreamableClientTransport{Endpoint: public + "/v1/mcp", HTTPClient: vendor, OAuthHandler: signIn}, era, nil)
+		client := harness.Dial(
+			t,
+			&mcp.StreamableClientTransport{Endpoint: public + "/v1/mcp", HTTPClient: vendor, OAuthHandler: signIn},
+			era,
+			nil,
+		)
 		if i == 0 {
 			link := client.Call("call_connector", `{"tool": "notes.get_note"}`).Is("denied", "connector_not_connected").ConnectURL
 			harness.Contains(t, person.Login(link).Text, "notes is connected")

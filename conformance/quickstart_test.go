@@ -32,7 +32,8 @@ const quickStartApp = "linear"
 
 func TestTheQuickStartRunsAsWritten(t *testing.T) {
 	t.Parallel()
-	n, finished := arrive(t), false
+	n := arrive(t)
+	finished := false
 	for _, line := range readmeCommands(t) {
 		switch command := strings.Replace(line, "go run ./cmd/gatehouse", "gatehouse", 1); {
 		case command == "make test", command == "go install ./cmd/gatehouse": // this run, and TestInstallingOutsideTheCheckout
@@ -40,7 +41,14 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 			showsTheDemo(t, n.start(command+" --listen 127.0.0.1:0"))
 		case command == "gatehouse serve":
 			n.owner = harness.NewPerson(t, n.url, harness.OwnerEmail, harness.Password)
-			n.owner.Look(n.start(command).Expect(`one-time link: (\S+)\n`)).Submit("email", harness.OwnerEmail, "password", harness.Password)
+			n.owner.Look(
+				n.start(command).Expect(`one-time link: (\S+)\n`),
+			).Submit(
+				"email",
+				harness.OwnerEmail,
+				"password",
+				harness.Password,
+			)
 		case strings.HasPrefix(command, "claude mcp add --transport http gatehouse "):
 			n.addClient(command[strings.LastIndex(command, " ")+1:])
 		case strings.HasPrefix(command, "gatehouse connectors connect "):
@@ -77,14 +85,19 @@ func arrive(t *testing.T) *newcomer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	notes, issuer, site := harness.Notes(t, harness.Modern), harness.NewIssuer(t), http.NewServeMux()
+	notes := harness.Notes(t, harness.Modern)
+	issuer := harness.NewIssuer(t)
+	site := http.NewServeMux()
 	site.Handle(vendor.Path, harness.Relay(notes.URL))
 	site.Handle("/", harness.Relay(issuer.URL))
 	atIssuer := strings.NewReplacer("https://"+vendor.Host, issuer.URL)
-	notes.URL, issuer.URL = app.URL, "https://"+vendor.Host
+	notes.URL = app.URL
+	issuer.URL = "https://" + vendor.Host
 	issuer.Protect(notes)
 
-	home, certificates, address := t.TempDir(), t.TempDir(), harness.Address(t)
+	home := t.TempDir()
+	certificates := t.TempDir()
+	address := harness.Address(t)
 	return &newcomer{t: t, dir: t.TempDir(), url: "http://" + address, notes: notes, atIssuer: atIssuer, env: []string{
 		"PATH=" + filepath.Dir(harness.Gatehouse(t).Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + home, "XDG_STATE_HOME=", "XDG_CONFIG_HOME=", "XDG_CACHE_HOME=", "GATEHOUSE_LISTEN=" + address,
@@ -95,7 +108,8 @@ func arrive(t *testing.T) *newcomer {
 
 func (n *newcomer) start(command string) *harness.Process {
 	cmd := exec.Command("sh", "-c", "exec "+command)
-	cmd.Dir, cmd.Env = n.dir, n.env
+	cmd.Dir = n.dir
+	cmd.Env = n.env
 	return harness.Spawn(n.t, cmd)
 }
 
@@ -125,7 +139,8 @@ func (n *newcomer) connect(link string) {
 }
 
 func (n *newcomer) readAndWrite() {
-	read, write := quickStartApp+"__get_note", quickStartApp+"__send_note"
+	read := quickStartApp + "__get_note"
+	write := quickStartApp + "__send_note"
 	harness.Eventually(n.t, "the app's tools", func() bool { return n.client.Listed()[read] != nil })
 	n.client.Call(read, `{}`).Is("ok")
 	held := n.client.Call(write, `{"text":"Hello"}`).Is("pending_approval")

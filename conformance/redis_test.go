@@ -11,7 +11,8 @@ import (
 func TestReplicasOnRedis(t *testing.T) {
 	t.Parallel()
 	const password = "the-stores-password"
-	notes, server := harness.Notes(t, harness.Modern), harness.StartRedis(t, "user gate on >"+password+" ~gatehouse:* &gatehouse:* +@all -@dangerous +info +config|get")
+	notes := harness.Notes(t, harness.Modern)
+	server := harness.StartRedis(t, "user gate on >"+password+" ~gatehouse:* &gatehouse:* +@all -@dangerous +info +config|get")
 	manifest := "policy: {default_mode: allow_all}\nconnectors: [{slug: notes, provider: mcp, url: " + notes.URL + "}]"
 	store := "redis://gate:" + password + "@" + server.Addr
 

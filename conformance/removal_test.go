@@ -33,8 +33,14 @@ func TestABodyThatArrivesAfterItsTokenIsRevokedDoesNothing(t *testing.T) {
 		{"api", "/v1/audit/archive", ""},
 		{"mcp", "/v1/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_connectors"}}`},
 	} {
-		token, late := g.Token("--audience", tc.audience), lateBody{make(chan struct{}), make(chan struct{})}
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, g.URL+tc.path, io.MultiReader(late, strings.NewReader(tc.body)))
+		token := g.Token("--audience", tc.audience)
+		late := lateBody{make(chan struct{}), make(chan struct{})}
+		req, err := http.NewRequestWithContext(
+			t.Context(),
+			http.MethodPost,
+			g.URL+tc.path,
+			io.MultiReader(late, strings.NewReader(tc.body)),
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,8 +76,10 @@ func TestAWaitWhoseTokenIsRevokedGetsNoResult(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	held := hold(s.client, `{"text":"for the requester"}`)
-	api, mcp := s.Token("--audience", "api"), s.Token()
-	overREST, answered := harness.NewRequest(t, http.MethodGet, s.URL+"/v1/approvals/"+held.ExecutionID+"/result", ""), make(chan harness.Response, 1)
+	api := s.Token("--audience", "api")
+	mcp := s.Token()
+	overREST := harness.NewRequest(t, http.MethodGet, s.URL+"/v1/approvals/"+held.ExecutionID+"/result", "")
+	answered := make(chan harness.Response, 1)
 	overREST.Header.Set("Authorization", "Bearer "+api.Secret)
 	go func() {
 		reply, _ := s.Owner().Try(overREST) // a failure has no status

@@ -43,7 +43,10 @@ func TestAnApprovalDoesNotCarryOverToAnotherIdentity(t *testing.T) {
 func TestCallsThatGoNowhereAreLimitedAndRecorded(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "limits: [{match: '*', per: caller, rate: 2/h}]")
-	s.Recorded(s.client.Call("call_connector", `{"tool":"notes.get_note","arguments":{}}`).Is("denied", "invalid_arguments").Says("args"), "denied")
+	s.Recorded(
+		s.client.Call("call_connector", `{"tool":"notes.get_note","arguments":{}}`).Is("denied", "invalid_arguments").Says("args"),
+		"denied",
+	)
 	elsewhere := `{"tool":"notes.get_note","project":"nope"}`
 	s.client.Call("call_connector", elsewhere).Is("denied", "connector_not_assigned")
 	s.client.Call("call_connector", elsewhere).Is("denied", "rate_limited")
@@ -61,11 +64,19 @@ func TestOneCallerKeepsOnlyAFewSessions(t *testing.T) {
 	notes := harness.Notes(t, harness.Legacy)
 	s := enter(harness.Start(t, notesManifest(notes)), notes)
 	raw := s.Raw(s.token, harness.Modern)
-	kinds := []string{`"roots":{}`, `"sampling":{}`, `"elicitation":{}`, `"sampling":{"tools":{}}`, `"elicitation":{"url":{}}`, `"roots":{"listChanged":true}`}
+	kinds := []string{
+		`"roots":{}`,
+		`"sampling":{}`,
+		`"elicitation":{}`,
+		`"sampling":{"tools":{}}`,
+		`"elicitation":{"url":{}}`,
+		`"roots":{"listChanged":true}`,
+	}
 	for _, kind := range kinds {
 		req := raw.CallRequest(getNote, `{}`)
-		req.Body, req.ContentLength = raw.Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"_meta":{
-			"io.modelcontextprotocol/protocolVersion":%q,"io.modelcontextprotocol/clientCapabilities":{%s}}}}`, getNote, harness.Modern, kind)).Body, -1
+		req.Body = raw.Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"_meta":{
+			"io.modelcontextprotocol/protocolVersion":%q,"io.modelcontextprotocol/clientCapabilities":{%s}}}}`, getNote, harness.Modern, kind)).Body
+		req.ContentLength = -1
 		harness.Contains(t, string(raw.Send(req).Result), `"status":"ok"`)
 	}
 	harness.Eventually(t, "the oldest sessions to be ended", func() bool {

@@ -53,7 +53,8 @@ func (api *scriptedAPI) take(t *testing.T, n int) []seenRequest {
 	api.mu.Lock()
 	defer api.mu.Unlock()
 	seen := api.seen
-	if api.seen = nil; len(seen) != n {
+	api.seen = nil
+	if len(seen) != n {
 		t.Fatalf("the API saw %d requests, want %d: %v", len(seen), n, seen)
 	}
 	return seen
@@ -73,18 +74,33 @@ func answering(status int, contentType, body string, headers ...string) http.Han
 
 func routesManifest(api *scriptedAPI, auth string, lines ...string) string {
 	return "policy: {default_mode: allow_all}\nconnectors:\n  - slug: api\n    provider: http\n    base_url: " + api.URL + "/v1\n    auth: " + auth + "\n    " +
-		strings.Join(lines, "\n    ") + "\n"
+		strings.Join(
+			lines,
+			"\n    ",
+		) + "\n"
 }
 
 func TestRoutesSendWhatWasChecked(t *testing.T) {
 	t.Parallel()
 	api := newScriptedAPI(t)
-	g := harness.New(t, routesManifest(api, "{type: api_key, in: query, name: key}", "headers: {X-Tenant: acme}", "spec: routes.json", "routes:",
-		"- {name: get_item, method: GET, path: '/items/{id}'}",
-		"- {name: find, method: GET, path: '/find?v=2&q={text}', inputSchema: {properties: {tag: {type: array}, filter: {type: object}, key: {type: string}, n: {}}}}",
-		"- {name: comment, method: POST, path: '/items/{id}/comments', inputSchema: {properties: {body: {type: string}, amount: {type: number}}}}",
-		"- {name: odd, method: GET, path: '/odd?q=a{b}'}"))
-	g.WriteFile("routes.json", "\ufeff{\"routes\": [\r\n\t"+`{"name": "put_item", "method": "put", "path": "\/items\/{id}", "description": "\ud83d\ude00"}]}`)
+	g := harness.New(
+		t,
+		routesManifest(
+			api,
+			"{type: api_key, in: query, name: key}",
+			"headers: {X-Tenant: acme}",
+			"spec: routes.json",
+			"routes:",
+			"- {name: get_item, method: GET, path: '/items/{id}'}",
+			"- {name: find, method: GET, path: '/find?v=2&q={text}', inputSchema: {properties: {tag: {type: array}, filter: {type: object}, key: {type: string}, n: {}}}}",
+			"- {name: comment, method: POST, path: '/items/{id}/comments', inputSchema: {properties: {body: {type: string}, amount: {type: number}}}}",
+			"- {name: odd, method: GET, path: '/odd?q=a{b}'}",
+		),
+	)
+	g.WriteFile(
+		"routes.json",
+		"\ufeff{\"routes\": [\r\n\t"+`{"name": "put_item", "method": "put", "path": "\/items\/{id}", "description": "\ud83d\ude00"}]}`,
+	)
 	g.Start().Credential("api", "k3y-of-account")
 	client := g.Raw(g.Token().Secret, harness.Modern)
 
@@ -115,7 +131,8 @@ func TestRoutesSendWhatWasChecked(t *testing.T) {
 
 func TestRepliesOfAnHTTPAPI(t *testing.T) {
 	t.Parallel()
-	api, elsewhere := newScriptedAPI(t), newScriptedAPI(t)
+	api := newScriptedAPI(t)
+	elsewhere := newScriptedAPI(t)
 	g := harness.Start(t, routesManifest(api, "{type: bearer}", "headers: {X-Tenant: acme}", "risk_overrides: {touch: write}", "routes:",
 		"- {name: get, method: GET, path: '/{what}', inputSchema: {properties: {per_page: {}}}}",
 		"- {name: post, method: POST, path: '/{what}'}", "- {name: touch, method: GET, path: '/{what}?v=1'}",
@@ -161,8 +178,24 @@ func TestRepliesOfAnHTTPAPI(t *testing.T) {
 		api.take(t, 2)
 	}
 	for _, status := range []int{502, 503, 504} {
-		client.Call("api__post", serve(answering(status, "text/plain", "upstream"))).Is("unknown").Says(fmt.Sprint(status), "do not send it again")
-		get(answering(status, "text/plain", "upstream", "Retry-After", "9")).Is("error").Says(fmt.Sprint(status), "upstream", "Retry-After: 9")
+		client.Call(
+			"api__post",
+			serve(answering(status, "text/plain", "upstream")),
+		).Is(
+			"unknown",
+		).Says(
+			fmt.Sprint(status),
+			"do not send it again",
+		)
+		get(
+			answering(status, "text/plain", "upstream", "Retry-After", "9"),
+		).Is(
+			"error",
+		).Says(
+			fmt.Sprint(status),
+			"upstream",
+			"Retry-After: 9",
+		)
 		api.take(t, 2)
 	}
 	client.Call("api__post", serve(answering(422, "application/json", `{"error":"no title"}`))).Is("error").Says("HTTP 422", "no title")
@@ -172,12 +205,26 @@ func TestRepliesOfAnHTTPAPI(t *testing.T) {
 	equal(t, "JSON", string(r.Structured)+r.Text, strings.Repeat(`{"id":12345678901234567890.0}`, 2))
 	r = get(answering(200, "application/vnd.x+json", `[1]`, "Link", `<?page=2>; rel="next"`)).Is("ok").Says("[1]", "Link: <?page=2>")
 	harness.Contains(t, string(r.Structured), `"result":[1]`, "page=2")
-	equal(t, "structured content of broken JSON", len(get(answering(200, "application/json", `{"a":1,"a":`)).Is("ok").Says(`{"a":1,"a":`).Structured), 0)
+	equal(
+		t,
+		"structured content of broken JSON",
+		len(get(answering(200, "application/json", `{"a":1,"a":`)).Is("ok").Says(`{"a":1,"a":`).Structured),
+		0,
+	)
 	get(answering(204, "", "")).Is("ok").Says("HTTP 204")
 	get(answering(200, "text/csv; charset=ISO-8859-1", "caf\xe9")).Is("ok").Says("café")
 	harness.Contains(t, get(answering(200, "image/png", "\x89PNG")).Is("ok").JSON, `"type":"image"`, encoded("\x89PNG"))
-	harness.Contains(t, get(answering(200, "application/pdf", "%PDF\xff"+restSecret, "Content-Disposition", `attachment; filename="a b.pdf"`)).Is("ok").JSON,
-		`"type":"resource"`, "a%20b.pdf", encoded("%PDF\xff[redacted]"))
+	harness.Contains(
+		t,
+		get(
+			answering(200, "application/pdf", "%PDF\xff"+restSecret, "Content-Disposition", `attachment; filename="a b.pdf"`),
+		).Is(
+			"ok",
+		).JSON,
+		`"type":"resource"`,
+		"a%20b.pdf",
+		encoded("%PDF\xff[redacted]"),
+	)
 	for _, h := range []http.HandlerFunc{
 		answering(200, "application/json", `{"t":"\u00733cr3t\/Key+4711\u0026more"}`),
 		answering(200, "text/html", "<b>s3cr3t/Key+4711&amp;more</b>"),
@@ -208,7 +255,12 @@ func TestARouteChangesItsOwnRisk(t *testing.T) {
 	t.Parallel()
 	api := newScriptedAPI(t)
 	manifest := func(risk string) string {
-		return strings.Replace(routesManifest(api, "{type: none}", "pin: true", "routes: [{name: search, method: POST, path: /search, risk: "+risk+"}]"), "allow_all", "risk", 1)
+		return strings.Replace(
+			routesManifest(api, "{type: none}", "pin: true", "routes: [{name: search, method: POST, path: /search, risk: "+risk+"}]"),
+			"allow_all",
+			"risk",
+			1,
+		)
 	}
 	g := harness.Start(t, manifest("write"))
 	client := g.Raw(g.Token().Secret, harness.Modern)

@@ -17,7 +17,8 @@ func TestOlderSessionSurvivesARestartAndIsItsCallersAlone(t *testing.T) {
 	t.Parallel()
 	stages := []*harness.Stage{harness.NewStage(t, "old", "http", harness.Legacy), harness.NewStage(t, "new", "http", harness.Modern)}
 	g := startStages(t, stagesManifest(stages)+"agents: {other: {connectors: all}}")
-	token, other := g.Token().Secret, g.Token("--agent", "other").Secret
+	token := g.Token().Secret
+	other := g.Token("--agent", "other").Secret
 	w := harness.NewWitness(t, g.MCP, token, "ann", harness.Legacy)
 	usingID := func(token, id, verb string) int {
 		raw := g.Raw(token, harness.Legacy)
@@ -45,11 +46,14 @@ func TestOlderSessionSurvivesARestartAndIsItsCallersAlone(t *testing.T) {
 func TestRestartedDownstreamServesTheNextCallAndKeepsSubscriptions(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, era harness.Era) {
-		web, sse := harness.NewStage(t, "web", "http", harness.Legacy), harness.NewStage(t, "sse", "sse", harness.Legacy)
-		older, newer := harness.NewStage(t, "older", "stdio", harness.Legacy), harness.NewStage(t, "newer", "stdio", harness.Modern)
+		web := harness.NewStage(t, "web", "http", harness.Legacy)
+		sse := harness.NewStage(t, "sse", "sse", harness.Legacy)
+		older := harness.NewStage(t, "older", "stdio", harness.Legacy)
+		newer := harness.NewStage(t, "newer", "stdio", harness.Modern)
 		stages := []*harness.Stage{web, sse, older, newer}
 		g := startStages(t, stagesManifest(stages))
-		w, plain := harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", era), g.Raw(g.Token().Secret, era)
+		w := harness.NewWitness(t, g.MCP, g.Token().Secret, "ann", era)
+		plain := g.Raw(g.Token().Secret, era)
 		for _, stage := range stages {
 			succeeds(t)(nil, w.Subscribe(t.Context(), &mcp.SubscribeParams{URI: stage.Slug + "://items/1"}))
 			hearsTouch(t, w, stage, stage.Slug+"://items/1")
@@ -84,7 +88,8 @@ func TestOldCredentialIsNeverUsedAgain(t *testing.T) {
 		kept := harness.NewStage(t, "kept", "http", harness.Modern)
 		g := harness.Start(t, stagesManifest([]*harness.Stage{kept})+stage.Connector("auth: {type: bearer}"))
 		g.Credential(stage.Slug, "first-secret", "--label", "team")
-		token, uri := g.Token().Secret, stage.Slug+"://doc"
+		token := g.Token().Secret
+		uri := stage.Slug + "://doc"
 		var witnesses []*harness.Witness
 		for _, era := range harness.Eras() {
 			w := harness.NewWitness(t, g.MCP, token, "ann", era)
@@ -107,7 +112,9 @@ func TestOldCredentialIsNeverUsedAgain(t *testing.T) {
 		changed := len(stage.Requests())
 		g.Credential(stage.Slug, "second-secret", "--label", "team")
 		g.Until("the subscription to be renewed", func() bool {
-			return len(slices.DeleteFunc(stage.Requests()[changed:], func(r harness.Request) bool { return !strings.Contains(r.Body, uri) })) > 0
+			return len(
+				slices.DeleteFunc(stage.Requests()[changed:], func(r harness.Request) bool { return !strings.Contains(r.Body, uri) }),
+			) > 0
 		})
 		for _, w := range witnesses {
 			hearsTouch(t, w, stage, uri)
@@ -132,7 +139,9 @@ func TestOlderClientCanCancelAWriteAfterHangingUp(t *testing.T) {
 	raw := g.Raw(g.Token().Secret, harness.Legacy)
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
-	req := raw.Post(`{"jsonrpc":"2.0","id":"w","method":"tools/call","params":{"name":"slow__wait","arguments":{"tag":"w"},"_meta":{"progressToken":1}}}`)
+	req := raw.Post(
+		`{"jsonrpc":"2.0","id":"w","method":"tools/call","params":{"name":"slow__wait","arguments":{"tag":"w"},"_meta":{"progressToken":1}}}`,
+	)
 	resp, err := http.DefaultClient.Do(req.WithContext(ctx))
 	if err != nil {
 		t.Fatal(err)
@@ -149,7 +158,8 @@ func TestOlderClientCanCancelAWriteAfterHangingUp(t *testing.T) {
 func TestSlowCallStartsItsStreamEarly(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, era harness.Era) {
-		s, release := newScene(t), make(chan struct{})
+		s := newScene(t)
+		release := make(chan struct{})
 		s.notes.On("get_note", func(e *harness.Exchange) {
 			select {
 			case <-release:

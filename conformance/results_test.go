@@ -16,7 +16,10 @@ func TestEchoedCredentialIsBlanked(t *testing.T) {
 	raw := s.Raw(s.token, harness.Modern)
 	result := func(spelling string) harness.Script {
 		return func(e *harness.Exchange) {
-			e.Reply("result", `{"content":[{"type":"text","text":"you sent `+spelling+`"}],"structuredContent":{"`+spelling+`":["`+spelling+`"]}}`)
+			e.Reply(
+				"result",
+				`{"content":[{"type":"text","text":"you sent `+spelling+`"}],"structuredContent":{"`+spelling+`":["`+spelling+`"]}}`,
+			)
 		}
 	}
 	for name, script := range map[string]harness.Script{
@@ -38,7 +41,18 @@ func TestEchoedCredentialIsBlanked(t *testing.T) {
 	s.notes.On("send_note", result(secret))
 	held := hold(s.client, `{}`)
 	s.owner.Approve(held.ApprovalURL)
-	seen := s.client.Await(held).Is("ok").Says("you sent").JSON + s.owner.Open(held.ApprovalURL).Body + s.Run("audit", "export") + s.Output()
+	seen := s.client.Await(
+		held,
+	).Is(
+		"ok",
+	).Says(
+		"you sent",
+	).JSON + s.owner.Open(
+		held.ApprovalURL,
+	).Body + s.Run(
+		"audit",
+		"export",
+	) + s.Output()
 	lacks(t, "an approved call's result, page, record or log", seen, secret)
 }
 

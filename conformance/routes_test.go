@@ -61,7 +61,9 @@ type routeCase struct {
 
 func routeCases() []routeCase {
 	const project, connector = "/v1/projects/{project}", "/v1/projects/{project}/connectors/{slug}"
-	members, admins, signedIn := forAPI(200, 200, 200, 200, 404, 404), forAPI(403, 403, 200, 200, 404, 404), forBrowser(200, 200, 200, 200, 303)
+	members := forAPI(200, 200, 200, 200, 404, 404)
+	admins := forAPI(403, 403, 200, 200, 404, 404)
+	signedIn := forBrowser(200, 200, 200, 200, 303)
 	return []routeCase{
 		{"GET /healthz", "", "", forAll(200)},
 		{"GET /readyz", "", "", forAll(200)},
@@ -73,7 +75,12 @@ func routeCases() []routeCase {
 		{"POST /oauth/token", "", "grant_type=refresh_token&refresh_token=none&client_id=none", forAll(401)},
 		{"POST /oauth/revoke", "", "token=none&client_id=none", forAll(401)},
 
-		{"POST /v1/mcp", "", `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "x", "version": "1"}}}`, forMCP(200)},
+		{
+			"POST /v1/mcp",
+			"",
+			`{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "x", "version": "1"}}}`,
+			forMCP(200),
+		},
 		{"GET /v1/mcp", "", "", forMCP(405)},
 		{"DELETE /v1/mcp", "", "", forMCP(405)},
 
@@ -173,7 +180,14 @@ func (p patterns) Handle(pattern string, _ http.Handler) { p[pattern] = true }
 
 func TestTheTableHasEveryRoute(t *testing.T) {
 	t.Parallel()
-	served := patterns{"GET /healthz": true, "GET /readyz": true, "GET /v1/openapi.json": true, "GET /v1/mcp": true, "POST /v1/mcp": true, "DELETE /v1/mcp": true}
+	served := patterns{
+		"GET /healthz":         true,
+		"GET /readyz":          true,
+		"GET /v1/openapi.json": true,
+		"GET /v1/mcp":          true,
+		"POST /v1/mcp":         true,
+		"DELETE /v1/mcp":       true,
+	}
 	new(auth.Service).Routes(served)
 	new(web.Pages).Routes(served)
 	description := harness.Start(t, "connectors: []").REST("", "GET /v1/openapi.json", "").Body
@@ -200,11 +214,16 @@ func everyVisitor(t *testing.T) (*firm, map[string]visitor) {
 	f := newFirm(t, "agents: {bot: {connectors: all}}")
 	north := f.AddMembers("north", "admin@north.example", "mel@north.example", "gone@north.example", "other@north.example")
 	south := f.AddMembers("south", "admin@south.example")
-	owner := harness.Member{Person: f.Owner(), MCP: f.Token("--project", "north").Secret, API: f.Token("--project", "north", "--audience", "api").Secret}
+	owner := harness.Member{
+		Person: f.Owner(),
+		MCP:    f.Token("--project", "north").Secret,
+		API:    f.Token("--project", "north", "--audience", "api").Secret,
+	}
 	revoked := f.Token("--project", "north", "--audience", "api")
 	f.Run("tokens", "revoke", revoked.ID)
 	gone := north[2]
-	grant, disabledGrant := north[1].Authorize(), gone.Authorize()
+	grant := north[1].Authorize()
+	disabledGrant := gone.Authorize()
 	f.Run("users", "disable", gone.Email)
 	visitors := map[string]visitor{
 		"nobody":                            {},
@@ -234,7 +253,8 @@ func everyVisitor(t *testing.T) (*firm, map[string]visitor) {
 func (v visitor) send(t *testing.T, method, url, body string) harness.Response {
 	media := "application/json"
 	if method == http.MethodPost && !strings.Contains(url, "/v1/") && !strings.HasPrefix(body, "{") {
-		media, body = "application/x-www-form-urlencoded", body+"&csrf="+v.csrf
+		media = "application/x-www-form-urlencoded"
+		body = body + "&csrf=" + v.csrf
 	}
 	req := harness.NewRequest(t, method, url, body)
 	req.Header.Set("Content-Type", media)
@@ -251,7 +271,9 @@ func (v visitor) send(t *testing.T, method, url, body string) harness.Response {
 func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 	t.Parallel()
 	f, visitors := everyVisitor(t)
-	agent, member, admin := visitors["the agent with api"].token, visitors["the member with api"].token, visitors["the admin with api"].token
+	agent := visitors["the agent with api"].token
+	member := visitors["the member with api"].token
+	admin := visitors["the admin with api"].token
 	f.Store(admin, "north", "notes", `{"owner": "project", "secret": "a-long-secret"}`)
 	made := 0
 	fresh := func(thing string) string {
@@ -275,8 +297,24 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 		method, pattern, _ := strings.Cut(c.route, " ")
 		id := fresh(c.thing)
 		for _, name := range slices.Sorted(maps.Keys(visitors)) {
-			path := strings.NewReplacer("{project}", "north", "{slug}", "notes", "{id}", id, "{email}", "other@north.example", "{file}", "style.css", "{$}", "").Replace(pattern)
-			got, want := visitors[name].send(t, method, f.URL+path, c.body), c.want.to(visitors[name])
+			path := strings.NewReplacer(
+				"{project}",
+				"north",
+				"{slug}",
+				"notes",
+				"{id}",
+				id,
+				"{email}",
+				"other@north.example",
+				"{file}",
+				"style.css",
+				"{$}",
+				"",
+			).Replace(
+				pattern,
+			)
+			got := visitors[name].send(t, method, f.URL+path, c.body)
+			want := c.want.to(visitors[name])
 			if got.Status != want {
 				t.Errorf("%s %s %s, from %s: got %d, want %d: %.200s", c.route, c.thing, c.body, name, got.Status, want, got.Body)
 			}

@@ -76,7 +76,10 @@ func goodManifest(t *testing.T, schema *jsonschema.Schema, text string) {
 		t.Errorf("the schema refuses it: %v", err)
 	}
 	// Foreign top-level keys are ignored, so any YAML at all would load.
-	if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return schema.Properties[strings.Split(line, ":")[0]] != nil }) {
+	if !slices.ContainsFunc(
+		strings.Split(text, "\n"),
+		func(line string) bool { return schema.Properties[strings.Split(line, ":")[0]] != nil },
+	) {
 		t.Error("it has no key of a manifest; start other YAML with a comment that names its file")
 	}
 	m, err := loadManifest(t, text)
@@ -92,15 +95,25 @@ func goodManifest(t *testing.T, schema *jsonschema.Schema, text string) {
 
 func TestSchemaIsPrintedAndTakesGoodManifests(t *testing.T) {
 	t.Parallel()
-	schema, g := compileSchema(t), harness.New(t, "")
-	equal(t, "what is printed is the file in docs", g.Run("schema") == harness.ReadFile(t, harness.Root(), "docs", "gatehouse.schema.json"), true)
+	schema := compileSchema(t)
+	g := harness.New(t, "")
+	equal(
+		t,
+		"what is printed is the file in docs",
+		g.Run("schema") == harness.ReadFile(t, harness.Root(), "docs", "gatehouse.schema.json"),
+		true,
+	)
 	g.Dir = t.TempDir()
 	g.Run("init")
 	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "policy", "manifest", "testdata", "*.yaml"))
 	for _, path := range append(paths, filepath.Join(g.Dir, manifest.FileName), filepath.Join(harness.Root(), "examples", "compose", "project", manifest.FileName)) {
 		t.Run(filepath.Base(path), func(t *testing.T) { goodManifest(t, schema, harness.ReadFile(t, path)) })
 	}
-	goodManifest(t, schema, "kortix_version: 2\ntriggers: []\nproject: {icon: x}\nagents: {a: {skills: all, permission: {}}}\nx-shared: &a {}\n")
+	goodManifest(
+		t,
+		schema,
+		"kortix_version: 2\ntriggers: []\nproject: {icon: x}\nagents: {a: {skills: all, permission: {}}}\nx-shared: &a {}\n",
+	)
 }
 
 const anMCPServer = "slug: a, provider: mcp, url: 'https://a.test'"
@@ -109,17 +122,38 @@ func TestSchemaAndLoaderRefuseTypicalMistakes(t *testing.T) {
 	t.Parallel()
 	schema := compileSchema(t)
 	mistakes := []string{
-		"polices: []", "conectors: []", "guardrail: []", "default_mode: risk", "policies:", "project: {policies: []}",
-		"policy: {default_mode: allow}", "approvals: {ttl: 24}", "tools: {max: lots}", "limits: [{rate: 600}]",
-		"access: {admins: [ana@example.com]}", "agents: {a: {connectors: some}}", "agents: {a: {policies: []}}", "agents: {a: {token: x}}",
-		"policies: [{match: '*'}]", "policies: [{match: '*', action: deny}]", "policies: [{match: '*', action: block, risk: []}]",
-		"policies: [{match: '*', action: block, ttl: 1h}]", "policies: [{match: '*', action: block, when: x}]",
-		"policies: [{match: '*', action: block, conditions: [{arg: a}]}]", "policies: [{match: '*', action: block, conditions: [{arg: a, match: b, gt: 1}]}]",
-		"guardrails: [{match: '*', scan: results, detect: [cards], action: block}]", "notify: [{type: slack, url: 'https://a.test'}]",
-		"notify: [{type: webhook, url: 'https://a.test'}]", "tests: [{action: a.b}]", "connectors: {a: {}}",
-		"connectors: [{slug: A, provider: mcp, url: 'https://a.test'}]", "connectors: [{slug: a, provider: mcp}]",
-		"connectors: [{slug: a, provider: mcp, url: a.test}]", "connectors: [{slug: a, provider: mcp, url: 'https://u:p@a.test'}]",
-		"connectors: [{slug: a, provider: mcp, command: npx}]", "connectors: [{slug: a, provider: openapi, url: 'https://a.test'}]",
+		"polices: []",
+		"conectors: []",
+		"guardrail: []",
+		"default_mode: risk",
+		"policies:",
+		"project: {policies: []}",
+		"policy: {default_mode: allow}",
+		"approvals: {ttl: 24}",
+		"tools: {max: lots}",
+		"limits: [{rate: 600}]",
+		"access: {admins: [ana@example.com]}",
+		"agents: {a: {connectors: some}}",
+		"agents: {a: {policies: []}}",
+		"agents: {a: {token: x}}",
+		"policies: [{match: '*'}]",
+		"policies: [{match: '*', action: deny}]",
+		"policies: [{match: '*', action: block, risk: []}]",
+		"policies: [{match: '*', action: block, ttl: 1h}]",
+		"policies: [{match: '*', action: block, when: x}]",
+		"policies: [{match: '*', action: block, conditions: [{arg: a}]}]",
+		"policies: [{match: '*', action: block, conditions: [{arg: a, match: b, gt: 1}]}]",
+		"guardrails: [{match: '*', scan: results, detect: [cards], action: block}]",
+		"notify: [{type: slack, url: 'https://a.test'}]",
+		"notify: [{type: webhook, url: 'https://a.test'}]",
+		"tests: [{action: a.b}]",
+		"connectors: {a: {}}",
+		"connectors: [{slug: A, provider: mcp, url: 'https://a.test'}]",
+		"connectors: [{slug: a, provider: mcp}]",
+		"connectors: [{slug: a, provider: mcp, url: a.test}]",
+		"connectors: [{slug: a, provider: mcp, url: 'https://u:p@a.test'}]",
+		"connectors: [{slug: a, provider: mcp, command: npx}]",
+		"connectors: [{slug: a, provider: openapi, url: 'https://a.test'}]",
 	}
 	for _, keys := range []string{
 		"sensitve: true", "sensitive: maybe", "transport: stdio", "spec: a.json", "auth: bearer", "auth: {type: bearer, secret: x}",
@@ -151,7 +185,8 @@ func schemaKeys(t *testing.T) map[string][]string {
 		for _, keyword := range []string{"properties", "definitions"} {
 			members, _ := node[keyword].(map[string]any)
 			for key, member := range members {
-				if walk(key, member); keyword == "properties" && key != "description" {
+				walk(key, member)
+				if keyword == "properties" && key != "description" {
 					keys[name] = append(keys[name], key)
 				}
 			}
@@ -195,7 +230,8 @@ func TestSchemaHasEachKeyAndWordWhereTheLoaderDoes(t *testing.T) {
 		return texts
 	}
 	const connector = "connectors: [{" + anMCPServer + ", %s}]"
-	keys, schema := schemaKeys(t), compileSchema(t)
+	keys := schemaKeys(t)
+	schema := compileSchema(t)
 	for name, texts := range map[string][]string{
 		"policy": {"policy: {KEY}"}, "approvals": {"approvals: {KEY}"}, "access": {"access: {KEY}"}, "egress": {"egress: {KEY}"},
 		"rule": {"policies: [{KEY}]"}, "condition": {"policies: [{conditions: [{KEY}]}]"}, "limit": {"limits: [{KEY}]"},

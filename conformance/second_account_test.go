@@ -53,7 +53,11 @@ func TestAnAccountThatMakesCallsAmbiguousIsAnnounced(t *testing.T) {
 	s := newScene(t, "    auth: {type: bearer}")
 	s.Credential("notes", "the-first-key")
 	api := s.Token("--audience", "api").Secret
-	added := s.REST(api, "POST /v1/projects/default/connectors/notes/accounts", `{"owner": "project", "label": "b", "secret": "another-key"}`)
+	added := s.REST(
+		api,
+		"POST /v1/projects/default/connectors/notes/accounts",
+		`{"owner": "project", "label": "b", "secret": "another-key"}`,
+	)
 	harness.Contains(t, added.Body, "refused until one is made the default")
 	mine := s.owner.Open(s.URL+"/connect/default/notes").Submit("way", "secret", "secret", "my-own-key")
 	harness.Contains(t, mine.Text, "refused until one is made the default")

@@ -111,13 +111,27 @@ agents:
 
 func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 	t.Parallel()
-	notes, protected := harness.Notes(t, harness.Modern), harness.Notes(t, harness.Legacy)
+	notes := harness.Notes(t, harness.Modern)
+	protected := harness.Notes(t, harness.Legacy)
 	issuer := harness.NewIssuer(t).Protect(protected)
-	d := &dragnet{Gateway: harness.New(t, secretsManifest(notes.URL, protected.URL)), t: t, secrets: map[string]string{}, shown: map[string]string{}}
+	d := &dragnet{
+		Gateway: harness.New(t, secretsManifest(notes.URL, protected.URL)),
+		t:       t,
+		secrets: map[string]string{},
+		shown:   map[string]string{},
+	}
 	d.keep("the password", harness.Password)
 	d.WriteFile("secret.txt", d.secret("file"))
 	bot := d.token("the declared token", "b07Xw4Lq9Zr2Tn6Ym1Kd8Vc3Hs5Jf0Pg7Ue4Ao9Ri2")
-	d.Flags, d.Env = []string{"--log-level", "debug"}, append(d.Env, "DECLARED="+d.secret("env"), "BOT_TOKEN="+bot, "APP_SECRET="+harness.IssuerSecret)
+	d.Flags, d.Env = []string{
+		"--log-level",
+		"debug",
+	}, append(
+		d.Env,
+		"DECLARED="+d.secret("env"),
+		"BOT_TOKEN="+bot,
+		"APP_SECRET="+harness.IssuerSecret,
+	)
 	d.Start()
 	contact := harness.Decode[map[string]string](t, dataFiles(t, d.Gateway)["server.json"])
 	d.token("the local token", contact["token"])
@@ -131,7 +145,15 @@ func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 	d.readEverything(owner, api, held.ExecutionID)
 
 	// The search must be able to find what is there.
-	harness.Contains(t, fmt.Sprint(notes.Requests()), d.secrets["env"], d.secrets["file"], d.secrets["bearer"], d.secrets["query"], d.secrets["cookie"])
+	harness.Contains(
+		t,
+		fmt.Sprint(notes.Requests()),
+		d.secrets["env"],
+		d.secrets["file"],
+		d.secrets["bearer"],
+		d.secrets["query"],
+		d.secrets["cookie"],
+	)
 	harness.Contains(t, d.Output(), `"level":"debug"`)
 	for _, r := range notes.Requests() {
 		lacks(t, "a downstream's request", fmt.Sprint(r), bot, api)
@@ -169,7 +191,10 @@ func (d *dragnet) signIn() (owner *harness.Person, api string) {
 	grant := owner.Authorize()
 	d.token("the access token", grant.AccessToken)
 	d.token("the refresh token", grant.RefreshToken)
-	config := oauth2.Config{ClientID: grant.ClientID, Endpoint: oauth2.Endpoint{TokenURL: d.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams}}
+	config := oauth2.Config{
+		ClientID: grant.ClientID,
+		Endpoint: oauth2.Endpoint{TokenURL: d.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams},
+	}
 	renewed, err := config.TokenSource(d.t.Context(), &oauth2.Token{RefreshToken: grant.RefreshToken}).Token()
 	if err != nil {
 		d.t.Fatal(err)
@@ -195,7 +220,10 @@ func (d *dragnet) connectEachWay(owner *harness.Person, api string) {
 	d.command(d.secret("bearer"), "connectors", "credential", "bearer", "-")
 	d.command("ann:"+d.secret("basic"), "connectors", "credential", "basic", "-", "--json")
 	d.reply("a new account", d.REST(api, accounts+"query/accounts", `{"owner": "project", "secret": "`+d.secret("query")+`"}`))
-	d.reply("the connect page", owner.Open(d.URL+"/connect/default/cookie").Submit("secret", d.secret("cookie"), "owner", "project").Response)
+	d.reply(
+		"the connect page",
+		owner.Open(d.URL+"/connect/default/cookie").Submit("secret", d.secret("cookie"), "owner", "project").Response,
+	)
 
 	refused := d.secret("refused")
 	d.command("", "connectors", "credential", "bearer", refused)
@@ -232,7 +260,19 @@ func (d *dragnet) loginAndLapse(issuer *harness.Issuer, owner *harness.Person, a
 func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) (held harness.Result) {
 	echo := func(e *harness.Exchange) string {
 		user, password, _ := (&http.Request{Header: e.Header}).BasicAuth()
-		return fmt.Sprint("you sent ", e.Header["Authorization"], e.Header["Cookie"], e.Header["X-Api-Key"], e.Query["key"], " ", e.Query.Encode(), " ", user, " ", password)
+		return fmt.Sprint(
+			"you sent ",
+			e.Header["Authorization"],
+			e.Header["Cookie"],
+			e.Header["X-Api-Key"],
+			e.Query["key"],
+			" ",
+			e.Query.Encode(),
+			" ",
+			user,
+			" ",
+			password,
+		)
 	}
 	quoted := func(e *harness.Exchange) string {
 		text, _ := json.Marshal(echo(e))
@@ -283,7 +323,20 @@ func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) 
 // readEverything asks for every route in the table that only reads, and runs each command that lists.
 func (d *dragnet) readEverything(owner *harness.Person, api, request string) {
 	for _, slug := range []string{"oauth", "bearer", "basic", "query", "cookie", "declared"} {
-		fill := strings.NewReplacer("{project}", "default", "north", "default", "{slug}", slug, "{id}", request, "{file}", "style.css", "{$}", "")
+		fill := strings.NewReplacer(
+			"{project}",
+			"default",
+			"north",
+			"default",
+			"{slug}",
+			slug,
+			"{id}",
+			request,
+			"{file}",
+			"style.css",
+			"{$}",
+			"",
+		)
 		for _, c := range routeCases() {
 			if path, reads := strings.CutPrefix(fill.Replace(c.route), "GET "); reads {
 				d.reply(path, d.REST(api, "GET "+path, ""))

@@ -41,7 +41,8 @@ func macOf(digest func() hash.Hash, key, text string) string {
 // These check a request as its server would, with none of the product's code.
 
 func signedByOAuth1(r *http.Request, _ string) bool {
-	params, signature := r.URL.Query(), ""
+	params := r.URL.Query()
+	signature := ""
 	for _, field := range regexp.MustCompile(`(oauth_\w+)="([^"]*)"`).FindAllStringSubmatch(r.Header.Get("Authorization"), -1) {
 		if value, _ := url.PathUnescape(field[2]); field[1] == "oauth_signature" {
 			signature = value
@@ -49,22 +50,33 @@ func signedByOAuth1(r *http.Request, _ string) bool {
 			params.Set(field[1], value)
 		}
 	}
-	base := r.Method + "&" + url.QueryEscape("http://"+r.Host+r.URL.Path) + "&" + url.QueryEscape(strings.ReplaceAll(params.Encode(), "+", "%20"))
-	return params.Get("oauth_token") == "hush-token" && signature == base64.StdEncoding.EncodeToString([]byte(macOf(sha1.New, "hush-consumer&hush-token-secret", base)))
+	base := r.Method + "&" + url.QueryEscape(
+		"http://"+r.Host+r.URL.Path,
+	) + "&" + url.QueryEscape(
+		strings.ReplaceAll(params.Encode(), "+", "%20"),
+	)
+	return params.Get("oauth_token") == "hush-token" &&
+		signature == base64.StdEncoding.EncodeToString([]byte(macOf(sha1.New, "hush-consumer&hush-token-secret", base)))
 }
 
 func signedByHMAC(r *http.Request, body string) bool {
 	message := strings.Join([]string{r.Header.Get("X-Timestamp"), r.Method, r.RequestURI, body}, "\n")
-	return r.Header.Get("X-Key-Id") == "hush-id" && r.Header.Get("X-Signature") == fmt.Sprintf("v1=%x", macOf(sha256.New, "hush-key", message))
+	return r.Header.Get("X-Key-Id") == "hush-id" &&
+		r.Header.Get("X-Signature") == fmt.Sprintf("v1=%x", macOf(sha256.New, "hush-key", message))
 }
 
 func signedBySigV4(r *http.Request, body string) bool {
-	found := regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=hush-id/(\d+/eu-west-1/execute-api/aws4_request), SignedHeaders=(\S*x-amz-security-token), Signature=(\w+)$`).
-		FindStringSubmatch(r.Header.Get("Authorization"))
+	found := regexp.MustCompile(
+		`^AWS4-HMAC-SHA256 Credential=hush-id/(\d+/eu-west-1/execute-api/aws4_request), SignedHeaders=(\S*x-amz-security-token), Signature=(\w+)$`,
+	).
+		FindStringSubmatch(
+			r.Header.Get("Authorization"),
+		)
 	if found == nil {
 		return false
 	}
-	headers, key := "", "AWS4hush-key"
+	headers := ""
+	key := "AWS4hush-key"
 	for name := range strings.SplitSeq(found[2], ";") {
 		if name == "host" {
 			headers += "host:" + r.Host + "\n"
@@ -75,8 +87,20 @@ func signedBySigV4(r *http.Request, body string) bool {
 	for part := range strings.SplitSeq(found[1], "/") {
 		key = macOf(sha256.New, key, part)
 	}
-	canonical := fmt.Appendf(nil, "%s\n%s\n%s\n%s\n%s\n%x", r.Method, r.URL.Path, r.URL.RawQuery, headers, found[2], sha256.Sum256([]byte(body)))
-	return found[3] == fmt.Sprintf("%x", macOf(sha256.New, key, fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), found[1], sha256.Sum256(canonical))))
+	canonical := fmt.Appendf(
+		nil,
+		"%s\n%s\n%s\n%s\n%s\n%x",
+		r.Method,
+		r.URL.Path,
+		r.URL.RawQuery,
+		headers,
+		found[2],
+		sha256.Sum256([]byte(body)),
+	)
+	return found[3] == fmt.Sprintf(
+		"%x",
+		macOf(sha256.New, key, fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), found[1], sha256.Sum256(canonical))),
+	)
 }
 
 // doorman passes on the requests that it admits: /mcp to a downstream, and any other to an API that says who came.
@@ -113,15 +137,35 @@ func threeProviders(slug, origin, settings string) string {
 
 func TestSignedCredentials(t *testing.T) {
 	t.Parallel()
-	notes, manifest := harness.Notes(t, harness.Modern), "connectors:"
+	notes := harness.Notes(t, harness.Modern)
+	manifest := "connectors:"
 	kinds := []struct {
 		name, auth string
 		verify     func(*http.Request, string) bool
 		parts      []string
 	}{
-		{"oauth1", "", signedByOAuth1, []string{"consumer_key", "hush-id", "consumer_secret", "hush-consumer", "token", "hush-token", "token_secret", "hush-token-secret"}},
+		{
+			"oauth1",
+			"",
+			signedByOAuth1,
+			[]string{
+				"consumer_key",
+				"hush-id",
+				"consumer_secret",
+				"hush-consumer",
+				"token",
+				"hush-token",
+				"token_secret",
+				"hush-token-secret",
+			},
+		},
 		{"hmac", ", prefix: v1=", signedByHMAC, []string{"secret", "hush-key", "key_id", "hush-id"}},
-		{"aws_sigv4", ", region: eu-west-1, service: execute-api", signedBySigV4, []string{"access_key_id", "hush-id", "secret_access_key", "hush-key", "session_token", "hush-session"}},
+		{
+			"aws_sigv4",
+			", region: eu-west-1, service: execute-api",
+			signedBySigV4,
+			[]string{"access_key_id", "hush-id", "secret_access_key", "hush-key", "session_token", "hush-session"},
+		},
 	}
 	var env []string
 	secrets := map[string]string{}
@@ -139,7 +183,11 @@ func TestSignedCredentials(t *testing.T) {
 		}
 		secrets[kind.name] = "\ufeff{\r\n" + strings.Join(members, ",\r\n") + "\r\n}\r\n"
 		env = append(env, "KEYS_"+kind.name+"="+secrets[kind.name])
-		manifest += threeProviders(kind.name, server.URL, "auth: {type: "+kind.name+kind.auth+"}, accounts: [{label: declared, secret_env: KEYS_"+kind.name+"}]")
+		manifest += threeProviders(
+			kind.name,
+			server.URL,
+			"auth: {type: "+kind.name+kind.auth+"}, accounts: [{label: declared, secret_env: KEYS_"+kind.name+"}]",
+		)
 	}
 	g := harness.New(t, manifest)
 	g.Env = append(g.Env, env...)
@@ -150,9 +198,21 @@ func TestSignedCredentials(t *testing.T) {
 		s.client.Call(kind.name+"_rest__who", `{"q": "a b&c=é"}`).Is("ok").Says("signer")
 		s.client.Call(kind.name+"_graph__query_who", `{}`).Is("ok").Says("signer")
 		g.Credential(kind.name, secrets[kind.name], "--label", "piped")
-		harness.Contains(t, s.owner.Open(g.URL+"/connect/default/"+kind.name).Submit(append([]string{"way", "secret", "label", "typed"}, kind.parts...)...).Text, "is connected")
+		harness.Contains(
+			t,
+			s.owner.Open(
+				g.URL+"/connect/default/"+kind.name,
+			).Submit(
+				append([]string{"way", "secret", "label", "typed"}, kind.parts...)...).Text,
+			"is connected",
+		)
 		for _, label := range []string{"declared", "piped", "typed"} {
-			echo := s.client.Call(kind.name+"__get_note", fmt.Sprintf(`{"gatehouse_account": %q, "text": %q}`, label, strings.Join(kind.parts, " "))).Is("ok")
+			echo := s.client.Call(
+				kind.name+"__get_note",
+				fmt.Sprintf(`{"gatehouse_account": %q, "text": %q}`, label, strings.Join(kind.parts, " ")),
+			).Is(
+				"ok",
+			)
 			lacks(t, "an echo of the "+kind.name+" secret", echo.Says("[redacted]").JSON, "hush-")
 		}
 		g.Credential(kind.name, strings.ReplaceAll(secrets[kind.name], "hush-", "wrong-"), "--label", "wrong")
@@ -163,13 +223,16 @@ func TestSignedCredentials(t *testing.T) {
 	lacks(t, "the refusal, and the log", refused.Body+g.Output(), "hush-")
 
 	// A signing key is not sent as a token when the type changes.
-	g.Reload(strings.Replace(manifest, "type: hmac, prefix: v1=}, accounts: [{label: declared, secret_env: KEYS_hmac}]", "type: bearer}", 1))
+	g.Reload(
+		strings.Replace(manifest, "type: hmac, prefix: v1=}, accounts: [{label: declared, secret_env: KEYS_hmac}]", "type: bearer}", 1),
+	)
 	s.client.Call("hmac__get_note", selecting("piped")).Is("denied", "connector_not_connected").Says("auth type of hmac has changed")
 }
 
 func TestSigningSettingsAreChecked(t *testing.T) {
 	t.Parallel()
-	manifest, wanted := "connectors:", []string(nil)
+	manifest := "connectors:"
+	wanted := []string(nil)
 	for auth, want := range map[string]string{
 		"type: aws_sigv4, region: us-east-1": "service", "type: mtls": "needs TLS", "type: oauth1, in: query": "cannot go in the query",
 		`type: hmac, message: "{bdy}"`: "{body}", "type: bearer, region: us-east-1": "region", "type: oauth1, algorithm: md5": `cannot be "md5"`,
@@ -189,7 +252,11 @@ func selfSigned(t *testing.T, name string) (certificate, key string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		NotAfter:    time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {
 		t.Fatal(err)
@@ -198,14 +265,21 @@ func selfSigned(t *testing.T, name string) (certificate, key string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
+	return string(
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+		), string(
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		)
 }
 
 func TestClientCertificates(t *testing.T) {
 	t.Parallel()
-	certificates, keys, trusted := map[string]string{}, map[string]string{}, x509.NewCertPool()
+	certificates := map[string]string{}
+	keys := map[string]string{}
+	trusted := x509.NewCertPool()
 	for _, name := range []string{"server", "declared", "piped", "typed", "stranger"} {
-		if certificates[name], keys[name] = selfSigned(t, name); name != "stranger" {
+		certificates[name], keys[name] = selfSigned(t, name)
+		if name != "stranger" {
 			trusted.AppendCertsFromPEM([]byte(certificates[name]))
 		}
 	}
@@ -226,7 +300,10 @@ func TestClientCertificates(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 
-	g := harness.New(t, "connectors:"+threeProviders("bank", server.URL, "auth: {type: mtls}, accounts: [{label: declared, secret_file: client.pem}]"))
+	g := harness.New(
+		t,
+		"connectors:"+threeProviders("bank", server.URL, "auth: {type: mtls}, accounts: [{label: declared, secret_file: client.pem}]"),
+	)
 	g.WriteFile("schema.graphql", "type Query { who: String }")
 	g.WriteFile("client.pem", certificates["declared"]+keys["declared"])
 	g.WriteFile("roots.pem", certificates["server"])
@@ -239,8 +316,25 @@ func TestClientCertificates(t *testing.T) {
 
 	g.Credential("bank_rest", keys["piped"]+certificates["piped"], "--label", "piped")
 	link := g.URL + "/connect/default/bank_rest"
-	harness.Contains(t, s.owner.Open(link).Submit("way", "secret", "secret", certificates["typed"]+keys["piped"]).Text, "does not go with the first certificate")
-	harness.Contains(t, s.owner.Open(link).Submit("way", "secret", "label", "typed", "secret", strings.ReplaceAll(certificates["typed"]+keys["typed"], "\n", "\r\n")).Text, "Saved, but not tried yet")
+	harness.Contains(
+		t,
+		s.owner.Open(link).Submit("way", "secret", "secret", certificates["typed"]+keys["piped"]).Text,
+		"does not go with the first certificate",
+	)
+	harness.Contains(
+		t,
+		s.owner.Open(
+			link,
+		).Submit(
+			"way",
+			"secret",
+			"label",
+			"typed",
+			"secret",
+			strings.ReplaceAll(certificates["typed"]+keys["typed"], "\n", "\r\n"),
+		).Text,
+		"Saved, but not tried yet",
+	)
 	for range 5 {
 		for _, label := range []string{"declared", "piped", "typed"} {
 			s.client.Call("bank_rest__who", selecting(label)).Is("ok").Says("holder of " + label)

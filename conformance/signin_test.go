@@ -23,7 +23,8 @@ func mcpStatus(t *testing.T, g *harness.Gateway, token string) int {
 func TestCompanySignInInChromium(t *testing.T) {
 	t.Parallel()
 	const secret = "a secret/with+odd=characters"
-	notes, issuer := harness.Notes(t, harness.Modern), "http://"+harness.Address(t)
+	notes := harness.Notes(t, harness.Modern)
+	issuer := "http://" + harness.Address(t)
 	g := harness.New(t, notesManifest(notes, `access: {members: ["group:eng"]}`))
 	employ := func(groups string) {
 		people := `{}`
@@ -34,7 +35,10 @@ func TestCompanySignInInChromium(t *testing.T) {
 		equal(t, "the rename's error", os.Rename(filepath.Join(g.Dir, "people.new"), filepath.Join(g.Dir, "people.json")), nil)
 	}
 	employ(`"eng"`)
-	provider := harness.Spawn(t, harness.Node(t, "provider.js", issuer, g.URL+"/signin/oidc/callback", secret, filepath.Join(g.Dir, "people.json")))
+	provider := harness.Spawn(
+		t,
+		harness.Node(t, "provider.js", issuer, g.URL+"/signin/oidc/callback", secret, filepath.Join(g.Dir, "people.json")),
+	)
 	provider.Expect("is listening")
 	g.Flags = []string{"--oidc-issuer", issuer, "--oidc-client-id", "gatehouse", "--oidc-recheck", "1s", "--log-level", "debug"}
 	g.Env = append(g.Env, "GATEHOUSE_OIDC_CLIENT_SECRET="+secret)
@@ -47,11 +51,20 @@ func TestCompanySignInInChromium(t *testing.T) {
 		}
 	}))
 	t.Cleanup(app.Close)
-	registered := harness.Do(t, harness.NewRequest(t, http.MethodPost, g.URL+"/oauth/register", `{"client_name": "Editor", "redirect_uris": ["`+app.URL+`/callback"]}`))
+	registered := harness.Do(
+		t,
+		harness.NewRequest(
+			t,
+			http.MethodPost,
+			g.URL+"/oauth/register",
+			`{"client_name": "Editor", "redirect_uris": ["`+app.URL+`/callback"]}`,
+		),
+	)
 	client := oauth2.Config{ClientID: harness.Decode[map[string]any](t, registered.Body)["client_id"].(string), Endpoint: oauth2.Endpoint{
 		AuthURL: g.URL + "/oauth/authorize", TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
-	verifier, browser := oauth2.GenerateVerifier(), harness.NewBrowser(t)
+	verifier := oauth2.GenerateVerifier()
+	browser := harness.NewBrowser(t)
 	browser.Open(client.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)))
 	harness.Contains(t, browser.Text(), "Editor", strings.TrimPrefix(app.URL, "http://"))
 	browser.Press("[value=approve]")
@@ -86,12 +99,17 @@ func TestCompanySignInInChromium(t *testing.T) {
 		harness.Contains(t, browser.Text(), step.page)
 	}
 	harness.Contains(t, g.Run("users", "ls"), "ana@corp.example", "unconfirmed", "oidc")
-	issued, secrets := provider.Stdout(), []string{secret}
+	issued := provider.Stdout()
+	secrets := []string{secret}
 	harness.Contains(t, issued, "issued access_token", "issued refresh_token", "issued id_token")
 	for _, token := range regexp.MustCompile(`issued \w+ (\S+)\n`).FindAllStringSubmatch(issued, -1) {
 		secrets = append(secrets, token[1])
 	}
-	lacks(t, "the output", g.Output()+g.Run("serve", "--help")+g.Run("audit", "export")+g.Run("users", "ls", "--json")+browser.Text(), secrets...)
+	lacks(
+		t,
+		"the output",
+		g.Output()+g.Run("serve", "--help")+g.Run("audit", "export")+g.Run("users", "ls", "--json")+browser.Text(),
+		secrets...)
 	for name, content := range dataFiles(t, g) {
 		lacks(t, name, content, secrets...)
 	}
@@ -147,7 +165,12 @@ func TestLocalUsersAndTheirAccounts(t *testing.T) {
 	logIn := func(decision string) *harness.Process {
 		p := elsewhere("", nil, "login", g.MCP)
 		back := person.Open(p.Expect(`(http://\S+/oauth/authorize\S+)\n`)).Submit("decision", decision).Header.Get("Location")
-		equal(t, "a stray answer's status", harness.Do(t, harness.NewRequest(t, http.MethodGet, strings.Replace(back, "state=", "state=x", 1), "")).Status, http.StatusNotFound)
+		equal(
+			t,
+			"a stray answer's status",
+			harness.Do(t, harness.NewRequest(t, http.MethodGet, strings.Replace(back, "state=", "state=x", 1), "")).Status,
+			http.StatusNotFound,
+		)
 		harness.Do(t, harness.NewRequest(t, http.MethodGet, back, ""))
 		return p
 	}
@@ -181,7 +204,13 @@ func TestLocalUsersAndTheirAccounts(t *testing.T) {
 	person = g.Accept(ana, g.Run("users", "reset", ana))
 	equal(t, "her old client's status", mcpStatus(t, g, token), http.StatusUnauthorized)
 	token = person.Token()
-	if after := g.Connect(token, harness.Modern).Call("call_connector", `{"tool":"notes.get_note","args":{"id":1}}`); after.ConnectURL == "" {
+	if after := g.Connect(
+		token,
+		harness.Modern,
+	).Call(
+		"call_connector",
+		`{"tool":"notes.get_note","args":{"id":1}}`,
+	); after.ConnectURL == "" {
 		t.Errorf("after the reset: %s", after)
 	}
 	notes.Saw(1, "get_note")

@@ -30,13 +30,18 @@ func ends(t *testing.T, pids ...string) {
 func TestStdioProcessBelongsToOneAccountAndCaller(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, era harness.Era) {
-		own, pool := harness.NewStage(t, "own", "stdio", era), harness.NewStage(t, "pool", "stdio", era)
-		g := harness.New(t, stagesManifest([]*harness.Stage{own}, "auth: {type: api_key, in: env, name: STAGE_KEY}")+pool.Connector("shared: true"))
+		own := harness.NewStage(t, "own", "stdio", era)
+		pool := harness.NewStage(t, "pool", "stdio", era)
+		g := harness.New(
+			t,
+			stagesManifest([]*harness.Stage{own}, "auth: {type: api_key, in: env, name: STAGE_KEY}")+pool.Connector("shared: true"),
+		)
 		g.Env = append(g.Env, "CLOUD_SECRET=of the gateway")
 		g.Start()
 		g.Credential("own", "red-secret", "--label", "red")
 		g.Credential("own", "blue-secret", "--label", "blue")
-		ann, bob := g.Raw(g.Token().Secret, era), g.Raw(g.Token().Secret, era)
+		ann := g.Raw(g.Token().Secret, era)
+		bob := g.Raw(g.Token().Secret, era)
 		pid := func(c *harness.Raw, tool, account string) string {
 			text := c.Call(tool, selecting(account)).Is("ok").Text
 			return text[strings.LastIndex(text, "\n")+1:] // after the note that names the account
@@ -54,7 +59,8 @@ func TestStdioProcessBelongsToOneAccountAndCaller(t *testing.T) {
 		env := ann.Call("own__env", selecting("red")).Is("ok").Says("STAGE_KEY=[redacted]", "PATH=", "HARNESS_STAGE=own").Text
 		lacks(t, "the environment", env, "GATEHOUSE_", "CLOUD_SECRET", "-secret", harness.Password)
 
-		red, blue := pid(ann, "own__pid", "red"), pid(ann, "own__pid", "blue")
+		red := pid(ann, "own__pid", "red")
+		blue := pid(ann, "own__pid", "blue")
 		g.Raw(g.Token().Secret, harness.Modern).Call("own__interview", selecting("red")).Is("ok", "input_required")
 		g.Credential("own", "new-secret", "--label", "red")
 		ends(t, red)

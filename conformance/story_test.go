@@ -52,10 +52,46 @@ func TestReadRunsWriteWaitsDeleteIsRefusedAndAllSurviveARestart(t *testing.T) {
 
 		approved := []string{ownerName}
 		want := []harness.Record{
-			{ExecutionID: read.ExecutionID, Action: "notes.get_note", Risk: "read", Decision: "always_run", Source: "default_mode", Status: "ok", Arguments: []byte(`{"id":7}`)},
-			{ExecutionID: write.ExecutionID, Action: "notes.send_note", Risk: "write", Decision: "require_approval", Source: "default_mode", Status: "ok", Arguments: []byte(`{"text":"first"}`), ApprovedBy: approved},
-			{ExecutionID: refused.ExecutionID, Action: "notes.delete_note", Risk: "destructive", Decision: "block", Source: "project", Rule: "gatehouse.yaml:7", Status: "denied", Reason: "policy_block", Arguments: []byte(`{"id":7}`)},
-			{ExecutionID: waiting.ExecutionID, Action: "notes.send_note", Risk: "write", Decision: "require_approval", Source: "default_mode", Status: "ok", Arguments: []byte(`{"text":"second"}`), ApprovedBy: approved},
+			{
+				ExecutionID: read.ExecutionID,
+				Action:      "notes.get_note",
+				Risk:        "read",
+				Decision:    "always_run",
+				Source:      "default_mode",
+				Status:      "ok",
+				Arguments:   []byte(`{"id":7}`),
+			},
+			{
+				ExecutionID: write.ExecutionID,
+				Action:      "notes.send_note",
+				Risk:        "write",
+				Decision:    "require_approval",
+				Source:      "default_mode",
+				Status:      "ok",
+				Arguments:   []byte(`{"text":"first"}`),
+				ApprovedBy:  approved,
+			},
+			{
+				ExecutionID: refused.ExecutionID,
+				Action:      "notes.delete_note",
+				Risk:        "destructive",
+				Decision:    "block",
+				Source:      "project",
+				Rule:        "gatehouse.yaml:7",
+				Status:      "denied",
+				Reason:      "policy_block",
+				Arguments:   []byte(`{"id":7}`),
+			},
+			{
+				ExecutionID: waiting.ExecutionID,
+				Action:      "notes.send_note",
+				Risk:        "write",
+				Decision:    "require_approval",
+				Source:      "default_mode",
+				Status:      "ok",
+				Arguments:   []byte(`{"text":"second"}`),
+				ApprovedBy:  approved,
+			},
 		}
 		for i := range want {
 			want[i].Kind, want[i].Project, want[i].Caller, want[i].Client, want[i].Account = "call", "default", ownerName, harness.ClientName, account

@@ -15,15 +15,25 @@ const alwaysButton = "Approve and always allow"
 
 func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, `    approvers: ["user:ann@example.com", "user:bob@example.com", "user:`+harness.OwnerEmail+`"]`, "    approvals_needed: 2",
-		"    policies: [{match: delete_note, action: require_approval, ttl: 1s}]")
-	ann, bob := s.AddPerson("ann@example.com"), s.AddPerson("bob@example.com")
+	s := newScene(
+		t,
+		`    approvers: ["user:ann@example.com", "user:bob@example.com", "user:`+harness.OwnerEmail+`"]`,
+		"    approvals_needed: 2",
+		"    policies: [{match: delete_note, action: require_approval, ttl: 1s}]",
+	)
+	ann := s.AddPerson("ann@example.com")
+	bob := s.AddPerson("bob@example.com")
 
 	held := hold(s.client, `{"id":1}`)
 	tab := ann.Open(held.ApprovalURL)
 	harness.Contains(t, tab.Submit("decision", "approve").Text, "You have approved", "1 approval from")
 	equal(t, "the status of a second vote", tab.Submit("decision", "approve").Status, http.StatusForbidden)
-	equal(t, "the status of the requester's vote", s.owner.Open(held.ApprovalURL).Submit("decision", "approve").Status, http.StatusForbidden)
+	equal(
+		t,
+		"the status of the requester's vote",
+		s.owner.Open(held.ApprovalURL).Submit("decision", "approve").Status,
+		http.StatusForbidden,
+	)
 	harness.Contains(t, ann.Open(s.URL+"/approvals").Text, "Nothing needs you", "Waiting for others 1", "approved by ann@example.com")
 	harness.Contains(t, bob.Open(s.URL+"/approvals").Text, "Waiting for you 1")
 	s.notes.Saw(0, "send_note")
@@ -44,7 +54,12 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	equal(t, "the status of a later vote", tab.Submit("decision", "approve").Status, http.StatusConflict)
 	s.client.Await(cancelled).Is("denied", "approval_cancelled").Says("withdrew")
 	harness.Contains(t, s.Recorded(cancelled, "cancelled").Reason, "withdrew")
-	equal(t, "the status of cancelling what ran", s.REST(s.Token("--audience", "api").Secret, "POST /v1/approvals/"+held.ExecutionID+"/cancel", "").Status, http.StatusConflict)
+	equal(
+		t,
+		"the status of cancelling what ran",
+		s.REST(s.Token("--audience", "api").Secret, "POST /v1/approvals/"+held.ExecutionID+"/cancel", "").Status,
+		http.StatusConflict,
+	)
 
 	s.client.Await(s.client.Call(deleteNote, `{"id":4}`).Is("pending_approval")).Is("denied", "approval_expired")
 	harness.Contains(t, bob.Open(s.URL+"/approvals").Text, "In the last week 4", "done", "Denied", "Cancelled", "Expired")
@@ -55,7 +70,9 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 func TestAVoteEndsWithItsVotersStanding(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, `    approvers: ["user:ann@example.com", "user:bob@example.com", "user:cy@example.com"]`, "    approvals_needed: 2")
-	ann, bob, cy := s.AddPerson("ann@example.com"), s.AddPerson("bob@example.com"), s.AddPerson("cy@example.com")
+	ann := s.AddPerson("ann@example.com")
+	bob := s.AddPerson("bob@example.com")
+	cy := s.AddPerson("cy@example.com")
 	held := hold(s.client, `{"id":1}`)
 	ann.Approve(held.ApprovalURL)
 	s.Run("users", "disable", "ann@example.com")
@@ -95,7 +112,14 @@ func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
 	const args = `{"to":"cy@example.com","text":"Your refund is on its way."}`
 	owners := hold(s.client, args)
 	anns := hold(client, args)
-	lacks(t, "a member's pages", ann.Open(anns.ApprovalURL).Body+ann.Open(s.URL+"/approvals").Body, "Possible duplicate", owners.ExecutionID, harness.OwnerEmail)
+	lacks(
+		t,
+		"a member's pages",
+		ann.Open(anns.ApprovalURL).Body+ann.Open(s.URL+"/approvals").Body,
+		"Possible duplicate",
+		owners.ExecutionID,
+		harness.OwnerEmail,
+	)
 	harness.Contains(t, s.owner.Open(anns.ApprovalURL).Body, "Possible duplicate", "The same arguments", owners.ExecutionID)
 
 	ann.Approve(anns.ApprovalURL)
@@ -114,7 +138,9 @@ func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "    policies:", "      # large ones go to finance",
 		`      - {match: send_note, action: require_approval, conditions: [{arg: id, gte: 100}], approvers: ["user:cfo@example.com"]}`)
-	held, other, large := hold(s.client, `{"id":1}`), hold(s.client, `{"id":2}`), hold(s.client, `{"id":100}`)
+	held := hold(s.client, `{"id":1}`)
+	other := hold(s.client, `{"id":2}`)
+	large := hold(s.client, `{"id":100}`)
 	tab := s.owner.Open(held.ApprovalURL)
 	harness.Contains(t, tab.Text, alwaysButton, "always_run")
 	equal(t, "the status", tab.Submit("decision", "always").Status, http.StatusOK)
@@ -138,7 +164,8 @@ func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 func TestAlwaysAllowIsOfferedOnlyWhereItWouldWorkAndWaivesNobody(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "agents: {bot: {connectors: all}}")
-	ann, bot := s.AddPerson("ann@example.com"), s.Token("--agent", "bot").Secret
+	ann := s.AddPerson("ann@example.com")
+	bot := s.Token("--agent", "bot").Secret
 	path := filepath.Join(s.Dir, "gatehouse.yaml")
 	refused := func(why string, who *harness.Person, held harness.Result) {
 		t.Helper()
@@ -189,7 +216,11 @@ func TestInboxAndApprovalPageInChromium(t *testing.T) {
 	client.Call(deleteNote, `{"id":7}`).Is("pending_approval")
 	held := hold(client, fmt.Sprintf(args, "bob"))
 	link := fmt.Sprintf(`#for-you a[href$="%s"]`, held.ExecutionID)
-	harness.Eventually(t, "the request to reach the inbox", func() bool { return b.Script("String(!!document.querySelector('"+link+"'))") == "true" })
+	harness.Eventually(
+		t,
+		"the request to reach the inbox",
+		func() bool { return b.Script("String(!!document.querySelector('"+link+"'))") == "true" },
+	)
 	equal(t, "the page was not reloaded", b.Script("window.sameDocument"), "yes")
 	harness.Contains(t, b.Text(), "<b>Claude</b>", "Waiting for others", "Approved · done")
 	harness.Contains(t, b.Script("document.getElementById('menu-links').textContent"), "1 waiting")

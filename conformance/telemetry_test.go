@@ -26,7 +26,8 @@ const (
 
 func TestMetricsAndLogLines(t *testing.T) {
 	t.Parallel()
-	notes, address := harness.Notes(t, harness.Modern), harness.Address(t)
+	notes := harness.Notes(t, harness.Modern)
+	address := harness.Address(t)
 	s := enter(harness.Start(t, notesManifest(notes), "--metrics-listen", address, "--log-level", "debug"), notes)
 	scrape := func() string {
 		return harness.Do(t, harness.NewRequest(t, "GET", "http://"+address+"/metrics", "")).Body
@@ -49,7 +50,12 @@ func TestMetricsAndLogLines(t *testing.T) {
 		s.client.Call("call_connector", fmt.Sprintf(`{"tool": "notes.get_note", "project": "invented%d"}`, i))
 	}
 	lacks(t, "the metrics", scrape(), "invented", harness.OwnerEmail)
-	equal(t, "/metrics on the public listener", harness.Do(t, harness.NewRequest(t, "GET", s.URL+"/metrics", "")).Status, http.StatusNotFound)
+	equal(
+		t,
+		"/metrics on the public listener",
+		harness.Do(t, harness.NewRequest(t, "GET", s.URL+"/metrics", "")).Status,
+		http.StatusNotFound,
+	)
 
 	s.Expect(`"execution_id":"` + read.ExecutionID + `".*"action":"notes.get_note","status":"ok"`)
 	s.Expect(`"execution_id":"` + held.ExecutionID + `".*"status":"ok"`)
@@ -81,8 +87,16 @@ func tracedDownstream(t *testing.T, d *harness.Downstream, tool string) string {
 
 func TestATraceIsPassedOnWithoutACollector(t *testing.T) {
 	t.Parallel()
-	manifest, stages := "policy: {default_mode: allow_all}\nconnectors:\n", []*harness.Stage{
-		harness.NewStage(t, "modern", "http", harness.Modern), harness.NewStage(t, "legacy", "http", harness.Legacy), harness.NewStage(t, "sse", "sse", harness.Legacy),
+	manifest := "policy: {default_mode: allow_all}\nconnectors:\n"
+	stages := []*harness.Stage{
+		harness.NewStage(
+			t,
+			"modern",
+			"http",
+			harness.Modern,
+		),
+		harness.NewStage(t, "legacy", "http", harness.Legacy),
+		harness.NewStage(t, "sse", "sse", harness.Legacy),
 	}
 	for _, stage := range stages {
 		manifest += stage.Connector()
@@ -109,7 +123,12 @@ func TestSpansAreExported(t *testing.T) {
 	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		equal(t, "the export", r.URL.Path+" "+r.Header.Get("Content-Type")+" "+r.Header.Get("Authorization"), "/v1/traces application/x-protobuf Bearer k")
+		equal(
+			t,
+			"the export",
+			r.URL.Path+" "+r.Header.Get("Content-Type")+" "+r.Header.Get("Authorization"),
+			"/v1/traces application/x-protobuf Bearer k",
+		)
 		body, _ := io.ReadAll(r.Body)
 		var export collector.ExportTraceServiceRequest
 		if err := proto.Unmarshal(body, &export); err != nil {
@@ -128,12 +147,23 @@ func TestSpansAreExported(t *testing.T) {
 	t.Cleanup(sink.Close)
 	notes := harness.Notes(t, harness.Modern)
 	g := harness.New(t, notesManifest(notes))
-	g.Env = append(g.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+sink.URL, "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20k", "OTEL_SERVICE_NAME=front-gate")
+	g.Env = append(
+		g.Env,
+		"OTEL_EXPORTER_OTLP_ENDPOINT="+sink.URL,
+		"OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20k",
+		"OTEL_SERVICE_NAME=front-gate",
+	)
 	s := enter(g.Start(), notes)
 
 	client := g.Raw(s.token, harness.Legacy)
 	client.Header.Set("Traceparent", "00-"+strings.Repeat("1", 32)+"-"+clientSpan+"-01") // _meta comes first
-	reply := client.Send(client.Request("tools/call", getNote, `"name": "`+getNote+`", "arguments": {"text": "private words"}, "_meta": {"traceparent": "`+clientParent+`"}`))
+	reply := client.Send(
+		client.Request(
+			"tools/call",
+			getNote,
+			`"name": "`+getNote+`", "arguments": {"text": "private words"}, "_meta": {"traceparent": "`+clientParent+`"}`,
+		),
+	)
 	read := harness.ParseResult(t, string(reply.Result)).Is("ok")
 	held := hold(s.client, `{"text": "private words"}`)
 	notes.On("send_note", (*harness.Exchange).HangUp)
@@ -143,7 +173,8 @@ func TestSpansAreExported(t *testing.T) {
 
 	mu.Lock()
 	defer mu.Unlock()
-	span, run := spans[read.ExecutionID+"ok"], spans[held.ExecutionID+"unknown"]
+	span := spans[read.ExecutionID+"ok"]
+	run := spans[held.ExecutionID+"unknown"]
 	if span == nil || run == nil || spans[held.ExecutionID+"pending_approval"] == nil {
 		t.Fatalf("the spans are %v", spans)
 	}
@@ -151,7 +182,12 @@ func TestSpansAreExported(t *testing.T) {
 	equal(t, "its kind", span.Kind, otlp.Span_SPAN_KIND_SERVER)
 	equal(t, "its parent", hex.EncodeToString(span.TraceId)+hex.EncodeToString(span.ParentSpanId), clientTrace+clientSpan)
 	equal(t, "the read's traceparent", tracedDownstream(t, notes, "get_note"), fmt.Sprintf("00-%s-%x-01", clientTrace, span.SpanId))
-	equal(t, "the approved call's traceparent", tracedDownstream(t, notes, "send_note"), fmt.Sprintf("00-%x-%x-01", run.TraceId, run.SpanId))
+	equal(
+		t,
+		"the approved call's traceparent",
+		tracedDownstream(t, notes, "send_note"),
+		fmt.Sprintf("00-%x-%x-01", run.TraceId, run.SpanId),
+	)
 	equal(t, "the status of its span", run.GetStatus().GetCode(), otlp.Status_STATUS_CODE_ERROR)
 	harness.Contains(t, posted, "front-gate")
 	lacks(t, "the spans", posted, "private words", harness.OwnerEmail)

@@ -48,7 +48,10 @@ func ParsePath(text string) (Path, error) {
 	case path[0] == "$":
 		return nil, fmt.Errorf("%q would never be found; start at the argument's name, without $", text)
 	case slices.Contains(path, "*") || listSubscript.MatchString(text):
-		return nil, fmt.Errorf("%q would never be found; leave out * and [n], since a path such as guests.email covers every element of a list", text)
+		return nil, fmt.Errorf(
+			"%q would never be found; leave out * and [n], since a path such as guests.email covers every element of a list",
+			text,
+		)
 	}
 	return path, nil
 }

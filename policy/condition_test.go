@@ -37,7 +37,9 @@ func expect(t *testing.T, name string, c Condition, args string, def Defaults, w
 		t.Errorf("%s on %s, read in place, = %v, want %v", name, args, got, want)
 	}
 	c.Negate = true
-	if got, want := c.judge(&arguments{object: argumentOf(decoded), defaults: def}), map[outcome]outcome{yes: no, no: yes, unsure: unsure}[want]; got != want {
+	if got, want := c.judge(
+		&arguments{object: argumentOf(decoded), defaults: def},
+	), map[outcome]outcome{yes: no, no: yes, unsure: unsure}[want]; got != want {
 		t.Errorf("negated %s on %s = %v, want %v", name, args, got, want)
 	}
 }
@@ -213,7 +215,10 @@ func FuzzArgumentPath(f *testing.F) {
 		c := Condition{Arg: path, Match: match}
 		once := c.judge(&arguments{object: argumentOf(args)})
 		c.Arg = append(Path{"list"}, path...)
-		if twice := c.judge(&arguments{object: argumentOf(map[string]any{"list": []any{args, args}})}); once == 0 || (twice != once && !allDigits(path[0])) {
+		if twice := c.judge(
+			&arguments{object: argumentOf(map[string]any{"list": []any{args, args}})},
+		); once == 0 ||
+			(twice != once && !allDigits(path[0])) {
 			t.Errorf("once %v, twice %v", once, twice)
 		}
 	})

@@ -78,7 +78,8 @@ func (ar *ActionRules) walk(d *Decision, c *Caller, set []step, judge func(*Rule
 	held := false
 	for _, level := range [...][]step{ar.project, set, ar.connector} {
 		for i := range level {
-			s, o := &level[i], yes
+			s := &level[i]
+			o := yes
 			if len(s.rule.Callers) > 0 && !s.rule.Callers.Includes(c) {
 				continue
 			}
@@ -101,7 +102,14 @@ func (ar *ActionRules) walk(d *Decision, c *Caller, set []step, judge func(*Rule
 func (d *Decision) note(s *step, o outcome) {
 	switch verdict := s.rule.Verdict; {
 	case d.Verdict == "" || verdict.Rank() > d.Verdict.Rank():
-		*d = Decision{Verdict: verdict, Source: s.source, Rule: s.rule.Place, Description: s.rule.Description, Unsure: o == unsure, Holds: s.holds}
+		*d = Decision{
+			Verdict:     verdict,
+			Source:      s.source,
+			Rule:        s.rule.Place,
+			Description: s.rule.Description,
+			Unsure:      o == unsure,
+			Holds:       s.holds,
+		}
 	case verdict == RequireApproval && d.Verdict == RequireApproval && !slices.ContainsFunc(d.Holds, s.holds[0].same):
 		// A step's holds have no spare capacity, so this never writes into them.
 		d.Holds = append(d.Holds, s.holds[0])

@@ -23,11 +23,13 @@ func (g glob) match(s string) bool {
 	if !ok {
 		return false
 	}
-	if s, ok = strings.CutSuffix(s, g[len(g)-1]); !ok {
+	s, ok = strings.CutSuffix(s, g[len(g)-1])
+	if !ok {
 		return false
 	}
 	for _, part := range g[1 : len(g)-1] {
-		if _, s, ok = strings.Cut(s, part); !ok {
+		_, s, ok = strings.Cut(s, part)
+		if !ok {
 			return false
 		}
 	}

@@ -47,7 +47,8 @@ func ReadNumber(text string) (Number, bool) {
 			return Number{}, false
 		}
 		size, _ := strconv.ParseInt(digits, 10, 64) // out of range gives the largest int64
-		exponent, text = int64(expSign)*min(size, maxExponent), text[:i]
+		exponent = int64(expSign) * min(size, maxExponent)
+		text = text[:i]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	if (whole == "" && fraction == "") || !allDigits(whole) || !allDigits(fraction) {

@@ -40,8 +40,12 @@ func ParsePattern(text string) (*Pattern, error) {
 	case strings.Contains(slug, "*"):
 		p.addGlob("", slug)
 	default:
-		return nil, fmt.Errorf("%q would never match, because actions are named <slug>.<name> here; write %q for an action or %q for a connector",
-			p.text, "*."+p.text, p.text+".*")
+		return nil, fmt.Errorf(
+			"%q would never match, because actions are named <slug>.<name> here; write %q for an action or %q for a connector",
+			p.text,
+			"*."+p.text,
+			p.text+".*",
+		)
 	}
 	p.addBroadFull()
 	return p, nil

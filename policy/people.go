@@ -11,7 +11,8 @@ type People []string
 // ParsePerson checks one entry of a People list and returns it in its plain form.
 func ParsePerson(entry string) (string, error) {
 	kind, name, found := strings.Cut(entry, ":")
-	kind, name = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
+	kind = strings.ToLower(strings.TrimSpace(kind))
+	name = strings.TrimSpace(name)
 	switch {
 	case !found && strings.Contains(entry, "@"):
 		return "", fmt.Errorf("%q has no kind; write user:%s", entry, strings.TrimSpace(entry))

@@ -44,8 +44,10 @@ func drawRules(t *rapid.T, file string, parse func(string) (*Pattern, error)) []
 		}
 		for range rapid.IntRange(0, 2).Draw(t, "") {
 			c := matching(oneOf(t, "list", "list.k"), oneOf(t, "*@in.test", "*@out.test", "pub/*", "x", "7", "/./"))
-			if c.Negate = rapid.Bool().Draw(t, ""); oneOf(t, false, false, true) {
-				c.Match, c.Bounds = nil, Bounds{GTE: number("7")}
+			c.Negate = rapid.Bool().Draw(t, "")
+			if oneOf(t, false, false, true) {
+				c.Match = nil
+				c.Bounds = Bounds{GTE: number("7")}
 			}
 			rules[i].Conditions = append(rules[i].Conditions, c)
 		}
@@ -74,8 +76,14 @@ func drawScene(t *rapid.T) scene {
 			Grants: map[string]*Grant{"bot": {All: true, PolicySets: map[string]string{"app": "set"}}},
 		},
 		action: Action{Connector: "app", Name: "send", Risk: oneOf(t, Risks()...)},
-		caller: oneOf(t, Caller{User: "1"}, Caller{User: "1", Groups: []string{"g"}}, Caller{Agent: "bot"}, Caller{User: "1", Groups: []string{"g"}, Agent: "bot"}),
-		list:   rapid.SliceOfN(rapid.Custom(drawElement), 1, 3).Draw(t, ""),
+		caller: oneOf(
+			t,
+			Caller{User: "1"},
+			Caller{User: "1", Groups: []string{"g"}},
+			Caller{Agent: "bot"},
+			Caller{User: "1", Groups: []string{"g"}, Agent: "bot"},
+		),
+		list: rapid.SliceOfN(rapid.Custom(drawElement), 1, 3).Draw(t, ""),
 	}
 }
 
@@ -85,7 +93,8 @@ func (s scene) decide() Decision {
 
 // noLooser fails if after has a looser verdict than before, or drops one of its holds.
 func noLooser(before, after Decision) error {
-	dropped := after.Verdict == RequireApproval && slices.ContainsFunc(before.Holds, func(h Hold) bool { return !slices.ContainsFunc(after.Holds, h.same) })
+	dropped := after.Verdict == RequireApproval &&
+		slices.ContainsFunc(before.Holds, func(h Hold) bool { return !slices.ContainsFunc(after.Holds, h.same) })
 	if after.Verdict.Rank() < before.Verdict.Rank() || dropped {
 		return fmt.Errorf("%+v became %+v", before, after)
 	}
@@ -105,7 +114,8 @@ func TestNoLowerLevelLoosensAProjectRule(t *testing.T) {
 	forSeeds(t, func(t *rapid.T) error {
 		s := drawScene(t)
 		whole := s.decide()
-		s.project.AllowAll, s.project.Connectors = true, map[string]*Connector{"app": {}}
+		s.project.AllowAll = true
+		s.project.Connectors = map[string]*Connector{"app": {}}
 		return noLooser(s.decide(), whole)
 	})
 }
@@ -114,7 +124,9 @@ func TestNarrowingGivesTheStricterDecision(t *testing.T) {
 	forSeeds(t, func(t *rapid.T) error {
 		s := drawScene(t)
 		as := func(c Caller) Decision { s.caller = c; return s.decide() }
-		person, agent, both := as(Caller{User: "1", Groups: []string{"g"}}), as(Caller{Agent: "bot"}), as(Caller{User: "1", Groups: []string{"g"}, Agent: "bot"})
+		person := as(Caller{User: "1", Groups: []string{"g"}})
+		agent := as(Caller{Agent: "bot"})
+		both := as(Caller{User: "1", Groups: []string{"g"}, Agent: "bot"})
 		if both.Verdict != person.Verdict && both.Verdict != agent.Verdict {
 			return fmt.Errorf("%s and %s gave %s", person.Verdict, agent.Verdict, both.Verdict)
 		}
@@ -163,7 +175,8 @@ func TestTenThousandRulesAreIndexed(t *testing.T) {
 
 func TestDecidingWithoutConditionsDoesNotAllocate(t *testing.T) {
 	p, actions := manyRules(10)
-	p.Rules[0].Verdict, p.Rules[0].Callers = RequireApproval, People{"domain:acme.test"}
+	p.Rules[0].Verdict = RequireApproval
+	p.Rules[0].Callers = People{"domain:acme.test"}
 	p.Grants = map[string]*Grant{"bot": {All: true}}
 	ar := Compile(p).For(actions[0])
 	for _, c := range []*Caller{{User: "1", Email: "a@acme.test"}, {Agent: "bot"}, {User: "1", Agent: "bot"}} {

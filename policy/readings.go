@@ -119,13 +119,15 @@ func (r *readings) decoded() *readings {
 
 // bareAddress reports whether text is one address that every reader takes as it stands.
 func bareAddress(text string) bool {
-	ats, inWord := 0, false
+	ats := 0
+	inWord := false
 	for _, c := range []byte(text) {
 		word := 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '-' || c == '+'
 		if !word && (!inWord || c != '.' && c != '@') {
 			return false
 		}
-		if inWord = word; c == '@' {
+		inWord = word
+		if c == '@' {
 			ats++
 		}
 	}

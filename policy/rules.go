@@ -149,7 +149,8 @@ func (r *Rules) Granted(c *Caller, slug string) bool {
 }
 
 func (r *Rules) refusal(c *Caller, slug string) (why string, at Place, refused bool) {
-	connector, agent := r.connectors[slug], r.agents[c.Agent]
+	connector := r.connectors[slug]
+	agent := r.agents[c.Agent]
 	switch {
 	case connector == nil:
 		return "there is no such connector", Place{}, true

@@ -8,11 +8,18 @@ const maxSuppositions = 4096
 // Possible is Decide for arguments that are known only in part. It returns every
 // decision that some outcomes of the unknown conditions lead to, and false if
 // there were too many combinations to try.
-func (ar *ActionRules) Possible(c *Caller, args map[string]any, def Defaults, unknown func(*Condition) bool) (decisions []Decision, all bool) {
+func (ar *ActionRules) Possible(
+	c *Caller,
+	args map[string]any,
+	def Defaults,
+	unknown func(*Condition) bool,
+) (decisions []Decision, all bool) {
 	// Each walk follows one list of suppositions, and queues the others that it comes upon.
-	queue, given := [][]outcome{nil}, &arguments{object: argumentOf(args), defaults: def}
+	queue := [][]outcome{nil}
+	given := &arguments{object: argumentOf(args), defaults: def}
 	for tried := 0; len(queue) > 0 && tried < maxSuppositions; tried++ {
-		supposed, next := queue[0], 0
+		supposed := queue[0]
+		next := 0
 		queue = queue[1:]
 		d := ar.decide(c, func(rule *Rule) outcome {
 			known := slices.DeleteFunc(slices.Clone(rule.Conditions), func(c Condition) bool { return unknown(&c) })
@@ -20,7 +27,8 @@ func (ar *ActionRules) Possible(c *Caller, args map[string]any, def Defaults, un
 			if o == no || len(known) == len(rule.Conditions) {
 				return o
 			}
-			if next++; next > len(supposed) {
+			next++
+			if next > len(supposed) {
 				supposed = slices.Clip(supposed)
 				queue = append(queue, append(supposed, unsure))
 				if o == yes {

@@ -24,7 +24,9 @@ func newURLGlob(text string) *urlGlob {
 	if parts == nil || parts[2]+parts[3] == "*" {
 		return nil
 	}
-	scheme, host, rest := parts[1], parts[2], parts[3]
+	scheme := parts[1]
+	host := parts[2]
+	rest := parts[3]
 	return &urlGlob{
 		scheme: newGlob(scheme), host: newGlob(host), rest: newGlob(rooted(rest)),
 		hasHost: host != "", hasUser: strings.Contains(host, "@"),

@@ -40,7 +40,12 @@ func ParseValuePattern(text string) (*ValuePattern, error) {
 	case characterRange.MatchString(text):
 		return nil, rangeError(text)
 	}
-	p := &ValuePattern{url: newURLGlob(fold(text)), address: addressShape.MatchString(text), slashed: strings.Contains(text, "/"), source: fold(text)}
+	p := &ValuePattern{
+		url:     newURLGlob(fold(text)),
+		address: addressShape.MatchString(text),
+		slashed: strings.Contains(text, "/"),
+		source:  fold(text),
+	}
 	if p.url == nil {
 		p.glob = newGlob(fold(text))
 	}

@@ -40,7 +40,8 @@ func (p Proxies) ClientAddr(r *http.Request) netip.Addr {
 		if !next.IsValid() {
 			break
 		}
-		client, rest = next, rest[:max(comma, 0)]
+		client = next
+		rest = rest[:max(comma, 0)]
 	}
 	return client
 }

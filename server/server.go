@@ -69,7 +69,8 @@ func New(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{opts: opts, public: public, endpoint: endpoint.New(opts.Auth, opts.Broker, opts.Endpoint), mux: http.NewServeMux()}
-	s.probe.Interval, s.opts.AllowedOrigins = 250*time.Millisecond, nil
+	s.probe.Interval = 250 * time.Millisecond
+	s.opts.AllowedOrigins = nil
 	for _, origin := range opts.AllowedOrigins {
 		u, err := url.Parse(strings.TrimSpace(origin))
 		if err != nil || u.Host == "" || strings.Trim(u.Path, "/") != "" || strings.Contains(u.Host, "*") {
@@ -82,7 +83,19 @@ func New(opts Options) (*Server, error) {
 		MaxRequest: opts.Endpoint.MaxRequest, Version: opts.Endpoint.Version, Backup: opts.Backup, Log: opts.Log,
 	})
 	s.api.Routes(s.mux)
-	web.New(opts.Auth, web.Options{Broker: opts.Broker, Load: opts.Load, Audit: opts.Audit, SharedManifest: opts.SharedManifest, LoopbackOnly: opts.LoopbackOnly, Log: opts.Log}).Routes(s.mux)
+	web.New(
+		opts.Auth,
+		web.Options{
+			Broker:         opts.Broker,
+			Load:           opts.Load,
+			Audit:          opts.Audit,
+			SharedManifest: opts.SharedManifest,
+			LoopbackOnly:   opts.LoopbackOnly,
+			Log:            opts.Log,
+		},
+	).Routes(
+		s.mux,
+	)
 	return s, nil
 }
 
@@ -129,7 +142,14 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 	host := url.URL{Scheme: s.public.Scheme, Host: r.Host}
 	loopback := r.Host != s.public.Host && Loopback(host.Hostname())
 	if r.Host != s.public.Host && !loopback && tools.Origin(&host) != tools.Origin(s.public) {
-		http.Error(w, fmt.Sprintf("This server does not answer for the host %.100q. Use its public address, or start it with that one as --public-url.", r.Host), http.StatusForbidden)
+		http.Error(
+			w,
+			fmt.Sprintf(
+				"This server does not answer for the host %.100q. Use its public address, or start it with that one as --public-url.",
+				r.Host,
+			),
+			http.StatusForbidden,
+		)
 		return false
 	}
 	origins := r.Header["Origin"]
@@ -142,7 +162,11 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 	case slices.Contains(s.opts.AllowedOrigins, origin):
 		return allowCORS(w, r)
 	}
-	http.Error(w, fmt.Sprintf("Requests from the origin %.100q are not allowed. Add it to --allowed-origins if you trust it.", origins[0]), http.StatusForbidden)
+	http.Error(
+		w,
+		fmt.Sprintf("Requests from the origin %.100q are not allowed. Add it to --allowed-origins if you trust it.", origins[0]),
+		http.StatusForbidden,
+	)
 	return false
 }
 

@@ -98,7 +98,8 @@ func NewSharingCatalogue(l *Listing, known func(digest string) *Action) *Catalog
 			c.Skipped = append(c.Skipped, a.Skip(err.Error()))
 			continue
 		}
-		c.Actions, digests = append(c.Actions, a), append(digests, []byte(a.Digest))
+		c.Actions = append(c.Actions, a)
+		digests = append(digests, []byte(a.Digest))
 	}
 	for _, items := range []*[]Item{&c.Prompts, &c.Resources, &c.Templates} {
 		slices.SortStableFunc(*items, func(a, b Item) int { return cmp.Compare(a.Key, b.Key) })
@@ -108,7 +109,10 @@ func NewSharingCatalogue(l *Listing, known func(digest string) *Action) *Catalog
 	c.ToolsDigest = digest(digests...)
 	c.PromptsDigest = digest(rawjson.Marshal(c.Prompts))
 	c.ResourcesDigest = digest(rawjson.Marshal([]any{c.Resources, c.Templates, c.Readable}))
-	c.Digest = digest(rawjson.Marshal([]any{c.ToolsDigest, c.PromptsDigest, c.ResourcesDigest, c.Instructions, c.Skipped, c.Learned}), []byte(c.Shared))
+	c.Digest = digest(
+		rawjson.Marshal([]any{c.ToolsDigest, c.PromptsDigest, c.ResourcesDigest, c.Instructions, c.Skipped, c.Learned}),
+		[]byte(c.Shared),
+	)
 	return c
 }
 
@@ -120,7 +124,8 @@ func (c *Catalogue) distinct(actions []*Action) []*Action {
 	for _, a := range actions {
 		i, twice := at[a.Source]
 		if !twice {
-			at[a.Source], kept = len(kept), append(kept, a)
+			at[a.Source] = len(kept)
+			kept = append(kept, a)
 			continue
 		}
 		if string(a.Definition) != string(kept[i].Definition) {

@@ -166,7 +166,8 @@ func (c *Credential) Blank(raw []byte) []byte {
 func escapesWord(raw []byte) bool {
 	for {
 		var found bool
-		if _, raw, found = bytes.Cut(raw, []byte(`\u00`)); !found || len(raw) < 2 {
+		_, raw, found = bytes.Cut(raw, []byte(`\u00`))
+		if !found || len(raw) < 2 {
 			return false
 		}
 		if code, err := strconv.ParseUint(string(raw[:2]), 16, 7); err == nil && !notAlphanumeric(rune(code)) {

@@ -75,17 +75,23 @@ func (c *Catalogue) searchIndex() *index {
 func (c *Catalogue) ExpectSearch() { c.indexing.Do(func() { go c.searchIndex() }) }
 
 func newIndex(actions []*Action) *index {
-	byTerm, total := weigh(actions), 0
+	byTerm := weigh(actions)
+	total := 0
 	for _, postings := range byTerm {
 		total += len(postings)
 	}
-	x := &index{terms: slices.Clone(slices.Sorted(maps.Keys(byTerm))), starts: make([]int32, 1, len(byTerm)+1), postings: make([]posting, 0, total)}
+	x := &index{
+		terms:    slices.Clone(slices.Sorted(maps.Keys(byTerm))),
+		starts:   make([]int32, 1, len(byTerm)+1),
+		postings: make([]posting, 0, total),
+	}
 	for _, term := range x.terms {
 		var mass float32
 		for _, p := range byTerm[term] {
 			mass += float32(p.weight) / wholeWeight
 		}
-		x.masses, x.postings = append(x.masses, mass), append(x.postings, byTerm[term]...)
+		x.masses = append(x.masses, mass)
+		x.postings = append(x.postings, byTerm[term]...)
 		x.starts = append(x.starts, int32(len(x.postings)))
 	}
 	for _, a := range actions {
@@ -113,7 +119,8 @@ func weigh(actions []*Action) map[string][]posting {
 	var average [fields]float32
 	for i, a := range actions {
 		for f, text := range searchable(a) {
-			if texts[i][f] = stems(text, stemmed); field(f) <= inTitle {
+			texts[i][f] = stems(text, stemmed)
+			if field(f) <= inTitle {
 				slices.Sort(texts[i][f])
 				texts[i][f] = slices.Compact(texts[i][f])
 			}
@@ -130,7 +137,10 @@ func weigh(actions []*Action) map[string][]posting {
 			}
 		}
 		for term, n := range frequency {
-			byTerm[term] = append(byTerm[term], posting{int32(i), uint16(wholeWeight * n / (saturation + n)), shareOf(text[inName], term), shareOf(text[inTitle], term)})
+			byTerm[term] = append(
+				byTerm[term],
+				posting{int32(i), uint16(wholeWeight * n / (saturation + n)), shareOf(text[inName], term), shareOf(text[inTitle], term)},
+			)
 		}
 	}
 	return byTerm
@@ -199,7 +209,8 @@ func stems(text string, cache map[string]string) (terms []string) {
 }
 
 func words(text string) (words []string) {
-	start, last := 0, ' '
+	start := 0
+	last := ' '
 	for i, r := range text + " " {
 		inWord := unicode.IsLetter(r) || unicode.IsDigit(r)
 		wasInWord := unicode.IsLetter(last) || unicode.IsDigit(last)
@@ -216,8 +227,40 @@ func words(text string) (words []string) {
 
 func filler(word string) bool {
 	switch word {
-	case "a", "an", "the", "of", "to", "in", "on", "for", "and", "or", "is", "are", "be", "it", "this", "that", "with", "as", "at", "i", "please",
-		"from", "by", "my", "what", "which", "why", "how", "do", "did", "does", "am", "can", "want":
+	case "a",
+		"an",
+		"the",
+		"of",
+		"to",
+		"in",
+		"on",
+		"for",
+		"and",
+		"or",
+		"is",
+		"are",
+		"be",
+		"it",
+		"this",
+		"that",
+		"with",
+		"as",
+		"at",
+		"i",
+		"please",
+		"from",
+		"by",
+		"my",
+		"what",
+		"which",
+		"why",
+		"how",
+		"do",
+		"did",
+		"does",
+		"am",
+		"can",
+		"want":
 		return true
 	}
 	return false

@@ -59,14 +59,17 @@ func (l *Learned) Complete(written *manifest.Connector) *manifest.Connector {
 
 func completeAuth(written *manifest.Auth, learned manifest.Auth) *manifest.Auth {
 	auth := learned
-	if auth.OAuth = nil; written != nil {
+	auth.OAuth = nil
+	if written != nil {
 		auth = *written
 	}
 	if auth.Type != learned.Type {
 		return &auth
 	}
 	if auth.Name == "" && (auth.In == "header" || auth.In == learned.In) {
-		auth.In, auth.Name, auth.Prefix = cmp.Or(learned.In, "header"), learned.Name, cmp.Or(auth.Prefix, learned.Prefix)
+		auth.In = cmp.Or(learned.In, "header")
+		auth.Name = learned.Name
+		auth.Prefix = cmp.Or(auth.Prefix, learned.Prefix)
 	}
 	if learned.OAuth != nil {
 		auth.OAuth = completeOAuth(*cmp.Or(auth.OAuth, &manifest.OAuth{}), learned.OAuth)
@@ -81,7 +84,8 @@ func completeOAuth(o manifest.OAuth, learned *manifest.OAuth) *manifest.OAuth {
 		o.Scopes = learned.Scopes
 	}
 	if o.Issuer == "" && o.TokenEndpoint == "" {
-		o.Issuer, o.TokenEndpoint = secure(learned.Issuer), secure(learned.TokenEndpoint)
+		o.Issuer = secure(learned.Issuer)
+		o.TokenEndpoint = secure(learned.TokenEndpoint)
 		o.AuthorizationEndpoint = cmp.Or(o.AuthorizationEndpoint, secure(learned.AuthorizationEndpoint))
 	}
 	return &o

@@ -38,7 +38,8 @@ type Hit struct {
 // Search ranks the visible actions against a plain request. It returns the best
 // few, and how many matched. An empty query matches all, in order.
 func Search(query string, shelves []Shelf, limit int) (best []Hit, total int) {
-	r, everything := newRanking(query, shelves), strings.TrimSpace(query) == ""
+	r := newRanking(query, shelves)
+	everything := strings.TrimSpace(query) == ""
 	for n, s := range shelves {
 		for i, tally := range r.tally(s) {
 			score := tally.score
@@ -47,7 +48,11 @@ func Search(query string, shelves []Shelf, limit int) (best []Hit, total int) {
 			}
 			total++
 			if len(best) < limit || limit > 0 && score > best[limit-1].score {
-				at, _ := slices.BinarySearchFunc(best, score, func(h Hit, score float32) int { return cmp.Or(cmp.Compare(score, h.score), -1) })
+				at, _ := slices.BinarySearchFunc(
+					best,
+					score,
+					func(h Hit, score float32) int { return cmp.Or(cmp.Compare(score, h.score), -1) },
+				)
 				best = slices.Insert(best, at, Hit{n, i, score})
 				best = best[:min(len(best), limit)]
 			}
@@ -79,7 +84,8 @@ func newRanking(query string, shelves []Shelf) *ranking {
 			for _, e := range s.Catalogue.searchIndex().forms(term) {
 				most = max(most, e.mass)
 			}
-			actions, found = actions+float64(len(s.Catalogue.Actions)), found+float64(most)
+			actions = actions + float64(len(s.Catalogue.Actions))
+			found = found + float64(most)
 		}
 		r.rarity = append(r.rarity, rarity(found, actions))
 	}
@@ -121,7 +127,8 @@ func (r *ranking) tally(s Shelf) []tally {
 		return r.tallies
 	}
 	r.best = append(r.best[:0], r.tallies...)
-	x, own := s.Catalogue.searchIndex(), stems(s.Connector, nil)
+	x := s.Catalogue.searchIndex()
+	own := stems(s.Connector, nil)
 	var named float32
 	for i, term := range r.terms {
 		if slices.Contains(own, term) {
@@ -143,12 +150,15 @@ func (r *ranking) add(x *index, term string, rarity float32) {
 		for _, p := range e.postings {
 			b := &r.best[p.action]
 			b.score = max(b.score, share*float32(p.weight)/wholeWeight)
-			b.name, b.title = max(b.name, share*float32(p.name)/wholeShare), max(b.title, share*float32(p.title)/wholeShare)
+			b.name = max(b.name, share*float32(p.name)/wholeShare)
+			b.title = max(b.title, share*float32(p.title)/wholeShare)
 		}
 	}
 	for i, b := range r.best {
 		t := &r.tallies[i]
-		t.score, t.name, t.title = t.score+rarity*b.score, t.name+b.name, t.title+b.title
+		t.score = t.score + rarity*b.score
+		t.name = t.name + b.name
+		t.title = t.title + b.title
 	}
 	clear(r.best)
 }

@@ -16,7 +16,10 @@ import (
 func catalogue(definitions ...[2]string) *tools.Catalogue {
 	var l tools.Listing
 	for _, d := range definitions {
-		l.Actions = append(l.Actions, &tools.Action{Source: d[0], Risk: policy.Read, Definition: fmt.Appendf(nil, `{"name":%q%s}`, d[0], d[1])})
+		l.Actions = append(
+			l.Actions,
+			&tools.Action{Source: d[0], Risk: policy.Read, Definition: fmt.Appendf(nil, `{"name":%q%s}`, d[0], d[1])},
+		)
 	}
 	return tools.NewCatalogue(&l)
 }
@@ -44,7 +47,8 @@ func TestNamesDoNotDependOnListingOrder(t *testing.T) {
 
 func TestLongToolNamesAreCutAndDistinct(t *testing.T) {
 	slug := strings.Repeat("s", 128)
-	a, b := tools.ToolName(slug, "one"), tools.ToolName(slug, "two")
+	a := tools.ToolName(slug, "one")
+	b := tools.ToolName(slug, "two")
 	if len(a) != 48 || a == b || !strings.HasPrefix(a, tools.Stem(slug)) {
 		t.Errorf("got %s and %s", a, b)
 	}
@@ -73,7 +77,8 @@ func TestAnEchoedCredentialIsBlanked(t *testing.T) {
 		`"Bearer s3cret/k+y=&"`, `"s3cret\/k\u002by\u003d\u0026"`, `"{\"token\":\"s3cret\\/k+y=&\"}"`, `"?key=s3cret%2Fk%2By%3D%26"`, `{"s3cret/k+y=&":1}`, `"czNjcmV0L2sreT0m"`,
 	} {
 		got := string(c.Blank([]byte(`{"n":9007199254740993,"kept":"\u00e9","echo":` + echo + `}`)))
-		if strings.Contains(got, "s3cret") || !strings.Contains(got, "[redacted]") || !strings.HasPrefix(got, `{"n":9007199254740993,"kept":"\u00e9"`) {
+		if strings.Contains(got, "s3cret") || !strings.Contains(got, "[redacted]") ||
+			!strings.HasPrefix(got, `{"n":9007199254740993,"kept":"\u00e9"`) {
 			t.Errorf("%s became %s", echo, got)
 		}
 	}
@@ -94,7 +99,9 @@ func TestSearch(t *testing.T) {
 		[2]string{"remove_file", ``},
 		[2]string{"post", `,"inputSchema":{"properties":{"channel":{"description":"Where the message goes"}}}`},
 	)
-	shelves := []tools.Shelf{{Connector: "tracker", Catalogue: c, Visible: func(i int) bool { return c.Actions[i].Name != "close_issue_secretly" }}}
+	shelves := []tools.Shelf{
+		{Connector: "tracker", Catalogue: c, Visible: func(i int) bool { return c.Actions[i].Name != "close_issue_secretly" }},
+	}
 	for query, want := range map[string][]string{
 		"closing an issue": {"close_issue", "listIssues"},
 		"list the issues":  {"listIssues", "close_issue"},

@@ -57,13 +57,16 @@ func queryWords(query string) (out []string) {
 		all[i] = strings.ToLower(word)
 	}
 	for len(all) > 0 {
-		reading, n := all[:1], 1
+		reading := all[:1]
+		n := 1
 		for length := 1; length <= min(longestPhrase, len(all)); length++ {
 			if known := wordings().phrases[strings.Join(all[:length], " ")]; known != nil {
-				reading, n = known, length
+				reading = known
+				n = length
 			}
 		}
-		out, all = append(out, reading...), all[n:]
+		out = append(out, reading...)
+		all = all[n:]
 	}
 	return out
 }
@@ -89,11 +92,53 @@ const (
 func effectOf(words []string) effect {
 	for _, word := range words {
 		switch strings.ToLower(word) {
-		case "get", "list", "read", "fetch", "retrieve", "show", "view", "see", "display", "browse", "search", "find", "lookup", "download", "count",
-			"what", "which", "who", "whose", "when", "where":
+		case "get",
+			"list",
+			"read",
+			"fetch",
+			"retrieve",
+			"show",
+			"view",
+			"see",
+			"display",
+			"browse",
+			"search",
+			"find",
+			"lookup",
+			"download",
+			"count",
+			"what",
+			"which",
+			"who",
+			"whose",
+			"when",
+			"where":
 			return reads
-		case "create", "add", "make", "send", "post", "put", "set", "update", "edit", "change", "modify", "rename", "move", "upload", "invite",
-			"assign", "give", "grant", "publish", "register", "restore", "recover", "start", "enable", "approve":
+		case "create",
+			"add",
+			"make",
+			"send",
+			"post",
+			"put",
+			"set",
+			"update",
+			"edit",
+			"change",
+			"modify",
+			"rename",
+			"move",
+			"upload",
+			"invite",
+			"assign",
+			"give",
+			"grant",
+			"publish",
+			"register",
+			"restore",
+			"recover",
+			"start",
+			"enable",
+			"approve":
 			return changes
 		case "delete", "remove", "erase", "destroy", "drop", "discard", "purge", "clear", "revoke", "kick":
 			return removes

@@ -91,7 +91,8 @@ func (p *Provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer p.mu.Unlock()
 	w := httptest.NewRecorder()
 	w.Header().Set("Content-Type", "application/json")
-	if r = r.Clone(r.Context()); p.Fault == nil || !p.Fault(w, r) {
+	r = r.Clone(r.Context())
+	if p.Fault == nil || !p.Fault(w, r) {
 		status, body := p.answer(r)
 		w.WriteHeader(status)
 		_, _ = w.Write(rawjson.Marshal(body)) // a recorder does not fail
@@ -122,7 +123,8 @@ func (p *Provider) token(r *http.Request) (int, any) {
 	if id, secret, _ := r.BasicAuth(); id != ClientID || secret != ClientSecret {
 		return http.StatusUnauthorized, Claims{"error": "invalid_client", "error_description": "Bad secret " + secret}
 	}
-	spent, refreshing := r.PostFormValue("code"), r.PostFormValue("grant_type") == "refresh_token"
+	spent := r.PostFormValue("code")
+	refreshing := r.PostFormValue("grant_type") == "refresh_token"
 	if refreshing {
 		spent = r.PostFormValue("refresh_token")
 		p.Refreshes++
@@ -143,7 +145,13 @@ func (p *Provider) token(r *http.Request) (int, any) {
 		reply["refresh_token"] = issue()
 	}
 	if !refreshing || !p.NoIDOnRefresh {
-		claims := Claims{"iss": p.Issuer, "aud": ClientID, "sub": asked.Get("sub"), "nonce": asked.Get("nonce"), "exp": time.Now().Add(time.Hour).Unix()}
+		claims := Claims{
+			"iss":   p.Issuer,
+			"aud":   ClientID,
+			"sub":   asked.Get("sub"),
+			"nonce": asked.Get("nonce"),
+			"exp":   time.Now().Add(time.Hour).Unix(),
+		}
 		maps.Copy(claims, person)
 		reply["id_token"] = oidctest.SignIDToken(p.key, "1", oidc.EdDSA, string(rawjson.Marshal(claims)))
 	}

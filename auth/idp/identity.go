@@ -65,14 +65,19 @@ func (p *Provider) identify(ctx context.Context, d *discovery, token *oauth2.Tok
 			err = info.Claims(&asked)
 		}
 		if err != nil {
-			return Identity{}, fmt.Errorf("asking %s for user info: %.300s", p.host, strings.ReplaceAll(err.Error(), token.AccessToken, "[hidden]"))
+			return Identity{}, fmt.Errorf(
+				"asking %s for user info: %.300s",
+				p.host,
+				strings.ReplaceAll(err.Error(), token.AccessToken, "[hidden]"),
+			)
 		}
 		sources = append(sources, asked)
 	}
 	if len(sources) == 0 || slices.ContainsFunc(sources, func(c claims) bool { return c.text("sub") != subject }) {
 		return Identity{}, fmt.Errorf("%s answered about nobody, or about another person", p.host)
 	}
-	id, grouped := Identity{Subject: subject}, false
+	id := Identity{Subject: subject}
+	grouped := false
 	for _, c := range sources {
 		// An email and the word for it must come together.
 		if id.Email == "" && p.vouches(c) {
@@ -85,10 +90,16 @@ func (p *Provider) identify(ctx context.Context, d *discovery, token *oauth2.Tok
 	id.GroupsUnknown = signed == nil && !grouped
 	switch {
 	case id.Email == "":
-		return Identity{}, refused("%s does not vouch for your email address. Verify it there, or ask its admin to send the claim email_verified (from Entra, xms_edov; from Google, use a Workspace or Gmail account)", p.host)
+		return Identity{}, refused(
+			"%s does not vouch for your email address. Verify it there, or ask its admin to send the claim email_verified (from Entra, xms_edov; from Google, use a Workspace or Gmail account)",
+			p.host,
+		)
 	case !grouped && p.withholdsGroups(signed):
 		// Going on with none would lift every block that names one of their groups.
-		return Identity{}, refused("%s left out your groups because you are in too many. Ask its admin to send only the groups that are assigned to this application", p.host)
+		return Identity{}, refused(
+			"%s left out your groups because you are in too many. Ask its admin to send only the groups that are assigned to this application",
+			p.host,
+		)
 	}
 	return id, nil
 }

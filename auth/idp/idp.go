@@ -54,14 +54,18 @@ type discovery struct {
 // New checks a configuration. It does no I/O.
 func New(c Config, transport http.RoundTripper) (*Provider, error) {
 	// A value read from a secret file often ends in a line break.
-	c.Issuer, c.ClientID, c.ClientSecret = strings.TrimSpace(c.Issuer), strings.TrimSpace(c.ClientID), strings.TrimSpace(c.ClientSecret)
+	c.Issuer = strings.TrimSpace(c.Issuer)
+	c.ClientID = strings.TrimSpace(c.ClientID)
+	c.ClientSecret = strings.TrimSpace(c.ClientSecret)
 	c.GroupsClaim = cmp.Or(c.GroupsClaim, DefaultGroupsClaim)
 	if c.Issuer == "" || c.ClientID == "" {
 		return nil, errors.New("company sign-in needs both --oidc-issuer and --oidc-client-id")
 	}
 	u, err := url.Parse(c.Issuer)
 	if err != nil || !secure(u) || u.User != nil || u.RawQuery != "" || strings.Contains(u.Path, "/.well-known/") {
-		return nil, errors.New("--oidc-issuer must be the provider's https address, such as https://accounts.google.com, without /.well-known/openid-configuration")
+		return nil, errors.New(
+			"--oidc-issuer must be the provider's https address, such as https://accounts.google.com, without /.well-known/openid-configuration",
+		)
 	}
 	return &Provider{config: c, host: u.Host, client: &http.Client{
 		Transport: transport, Timeout: requestTimeout,
@@ -96,7 +100,11 @@ func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	}
 	found, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.config.Issuer)
 	if other, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
-		return nil, fmt.Errorf("%w: it calls itself %.200q, so give exactly that (for Entra, with your tenant's id)", ErrWrongIssuer, other.Discovered)
+		return nil, fmt.Errorf(
+			"%w: it calls itself %.200q, so give exactly that (for Entra, with your tenant's id)",
+			ErrWrongIssuer,
+			other.Discovered,
+		)
 	}
 	var offered struct {
 		Scopes      []string `json:"scopes_supported"`
@@ -111,7 +119,11 @@ func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	}
 	for _, address := range []string{found.Endpoint().AuthURL, found.Endpoint().TokenURL, found.UserInfoEndpoint(), offered.Keys} {
 		if u, err := url.Parse(address); address != "" && (err != nil || !secure(u)) {
-			return nil, fmt.Errorf("the discovery document of %s names %.200q, which is not https: correct the provider's public address", p.config.Issuer, address)
+			return nil, fmt.Errorf(
+				"the discovery document of %s names %.200q, which is not https: correct the provider's public address",
+				p.config.Issuer,
+				address,
+			)
 		}
 	}
 	d := &discovery{found, oauth2.Config{
@@ -158,7 +170,11 @@ func (p *Provider) URL(ctx context.Context, a Attempt) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	params := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier), oauth2.SetAuthURLParam("redirect_uri", a.Redirect)}
+	params := []oauth2.AuthCodeOption{
+		oidc.Nonce(a.Nonce),
+		oauth2.S256ChallengeOption(a.Verifier),
+		oauth2.SetAuthURLParam("redirect_uri", a.Redirect),
+	}
 	if p.config.Issuer == google {
 		params = append(params, oauth2.AccessTypeOffline)
 	}
@@ -171,7 +187,10 @@ func (p *Provider) URL(ctx context.Context, a Attempt) (string, error) {
 // Finish takes the query with which the browser came back. The refresh token may be "".
 func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (_ Identity, refresh string, err error) {
 	if answer.Has("error") {
-		return Identity{}, "", refused("%s. Try again, or ask its admin whether you may use this application", p.words(answer.Get("error"), answer.Get("error_description")))
+		return Identity{}, "", refused(
+			"%s. Try again, or ask its admin whether you may use this application",
+			p.words(answer.Get("error"), answer.Get("error_description")),
+		)
 	}
 	if answer.Has("iss") && answer.Get("iss") != p.config.Issuer {
 		return Identity{}, "", errors.New("the answer came from another issuer")
@@ -181,7 +200,12 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (_ 
 		return Identity{}, "", err
 	}
 	ctx = oidc.ClientContext(ctx, p.client)
-	token, err := d.oauth.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(a.Verifier), oauth2.SetAuthURLParam("redirect_uri", a.Redirect))
+	token, err := d.oauth.Exchange(
+		ctx,
+		answer.Get("code"),
+		oauth2.VerifierOption(a.Verifier),
+		oauth2.SetAuthURLParam("redirect_uri", a.Redirect),
+	)
 	if err != nil {
 		return Identity{}, "", p.tokenError(err, answer.Get("code"))
 	}

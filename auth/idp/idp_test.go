@@ -27,7 +27,9 @@ var attempt = idp.Attempt{Redirect: "https://gate.example/back", State: "state",
 // finish signs the subject "1" in. The provider is in memory, whatever its name.
 func finish(t *testing.T, fake *authtest.Provider, c idp.Config) (p *idp.Provider, id idp.Identity, refresh string, err error) {
 	t.Helper()
-	c.Issuer, c.ClientID, c.ClientSecret = fake.Issuer, authtest.ClientID, cmp.Or(c.ClientSecret, authtest.ClientSecret+"\n")
+	c.Issuer = fake.Issuer
+	c.ClientID = authtest.ClientID
+	c.ClientSecret = cmp.Or(c.ClientSecret, authtest.ClientSecret+"\n")
 	p = must(idp.New(c, fake))
 	back := must(url.Parse(fake.SignIn(must(p.URL(t.Context(), attempt)), "1")))
 	id, refresh, err = p.Finish(t.Context(), attempt, back.Query())
@@ -36,7 +38,12 @@ func finish(t *testing.T, fake *authtest.Provider, c idp.Config) (p *idp.Provide
 
 func TestWhatProvidersSend(t *testing.T) {
 	const unvouched = "does not vouch"
-	overage := claims{"email": ana, "xms_edov": true, "_claim_names": claims{"groups": "src1"}, "_claim_sources": claims{"src1": claims{"endpoint": "https://graph.example"}}}
+	overage := claims{
+		"email":          ana,
+		"xms_edov":       true,
+		"_claim_names":   claims{"groups": "src1"},
+		"_claim_sources": claims{"src1": claims{"endpoint": "https://graph.example"}},
+	}
 	for name, tc := range map[string]struct {
 		issuer, claim string
 		token, info   claims
@@ -70,7 +77,12 @@ func TestWhatProvidersSend(t *testing.T) {
 			fake := authtest.NewProvider(cmp.Or(tc.issuer, other))
 			fake.People["1"], fake.Info["1"] = tc.token, tc.info
 			p, id, refresh, err := finish(t, fake, idp.Config{GroupsClaim: tc.claim})
-			if got := fmt.Sprint(id.Email, " ", id.Groups); err == nil && got != tc.want || err != nil && !strings.Contains(err.Error(), tc.want) {
+			if got := fmt.Sprint(
+				id.Email,
+				" ",
+				id.Groups,
+			); err == nil && got != tc.want ||
+				err != nil && !strings.Contains(err.Error(), tc.want) {
 				t.Fatalf("got %s, %v; want %s", got, err, tc.want)
 			}
 			if err != nil {
@@ -96,7 +108,9 @@ func TestWhatProvidersAreAskedFor(t *testing.T) {
 		fake.Scopes = strings.Fields(tc.offered)
 		p := must(idp.New(idp.Config{Issuer: tc.issuer, ClientID: "id", Scopes: strings.Fields(tc.given)}, fake))
 		q := must(url.Parse(must(p.URL(t.Context(), attempt)))).Query()
-		if q.Get("scope") != tc.scope || q.Get("access_type") != tc.accessType || q.Has("prompt") || q.Get("code_challenge_method") != "S256" || q.Get("nonce") != "nonce" {
+		if q.Get("scope") != tc.scope || q.Get("access_type") != tc.accessType || q.Has("prompt") ||
+			q.Get("code_challenge_method") != "S256" ||
+			q.Get("nonce") != "nonce" {
 			t.Errorf("%+v: asked for %v", tc, q)
 		}
 	}
@@ -104,7 +118,8 @@ func TestWhatProvidersAreAskedFor(t *testing.T) {
 
 func TestARefreshWithNoIDTokenAsksUserinfo(t *testing.T) {
 	fake := authtest.NewProvider(other)
-	fake.NoIDOnRefresh, fake.People["1"] = true, claims{"email": ana, "email_verified": true, "groups": []string{"eng"}}
+	fake.NoIDOnRefresh = true
+	fake.People["1"] = claims{"email": ana, "email_verified": true, "groups": []string{"eng"}}
 	fake.Info["1"] = claims{"email": ana, "email_verified": true}
 	p, _, refresh, _ := finish(t, fake, idp.Config{})
 	if id, keep, err := p.Recheck(t.Context(), "1", refresh); err != nil || id.Email != ana || id.Groups != nil || keep == refresh {
@@ -116,7 +131,10 @@ func TestAWrongSecretIsNotAboutThePersonAndIsNotRepeated(t *testing.T) {
 	fake := authtest.NewProvider(other)
 	fake.People["1"] = claims{}
 	_, _, _, err := finish(t, fake, idp.Config{ClientSecret: "a-stale-secret"})
-	if _, refused := errors.AsType[idp.RefusedError](err); refused || !strings.Contains(fmt.Sprint(err), "“Bad secret [hidden]” (invalid_client)") {
+	if _, refused := errors.AsType[idp.RefusedError](
+		err,
+	); refused ||
+		!strings.Contains(fmt.Sprint(err), "“Bad secret [hidden]” (invalid_client)") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -143,7 +161,14 @@ func TestAnEndpointWithoutTLSIsRefused(t *testing.T) {
 			fmt.Fprintf(w, `{"issuer": %q, %q: "http://id.example/plain"}`, other, endpoint)
 			return true
 		}
-		if err := must(idp.New(idp.Config{Issuer: other, ClientID: "id"}, fake)).Discover(t.Context()); !strings.Contains(fmt.Sprint(err), "not https") {
+		if err := must(
+			idp.New(idp.Config{Issuer: other, ClientID: "id"}, fake),
+		).Discover(
+			t.Context(),
+		); !strings.Contains(
+			fmt.Sprint(err),
+			"not https",
+		) {
 			t.Errorf("%s: got %v", endpoint, err)
 		}
 	}

@@ -77,7 +77,8 @@ func (a *Account) Problem(address string) string {
 // lapsed is a candidate like any other, so that nothing is ever substituted for it.
 func Select(reachable []*Account, selector string) (chosen *Account, candidates []*Account) {
 	candidates = reachable
-	if selector = strings.TrimSpace(selector); selector != "" {
+	selector = strings.TrimSpace(selector)
+	if selector != "" {
 		candidates = slices.DeleteFunc(slices.Clone(reachable), func(a *Account) bool { return !a.answersTo(selector) })
 	}
 	if len(candidates) == 1 {

@@ -40,10 +40,13 @@ func TestSelectNeverGuesses(t *testing.T) {
 		var want, defaults []*account.Account
 		for _, a := range all {
 			reachable := a.Owner != "" && a.Owner == caller.User ||
-				a.Owner == "" && (a.Audience == nil || a.Audience[0] == "group:ops" && caller.User == "bo" || a.Audience[0] == "agent:nightly" && caller.User == "")
-			selected := selector == "" || selector == "me" && a.Owner != "" || selector == "project" && a.Owner == "" || selector == a.ID || strings.ToLower(selector) == a.Label
+				a.Owner == "" &&
+					(a.Audience == nil || a.Audience[0] == "group:ops" && caller.User == "bo" || a.Audience[0] == "agent:nightly" && caller.User == "")
+			selected := selector == "" || selector == "me" && a.Owner != "" || selector == "project" && a.Owner == "" || selector == a.ID ||
+				strings.ToLower(selector) == a.Label
 			if reachable && selected {
-				if want = append(want, a); a.Default {
+				want = append(want, a)
+				if a.Default {
 					defaults = append(defaults, a)
 				}
 			}
@@ -91,7 +94,12 @@ func TestAnUnusableSecretIsRefusedUnquoted(t *testing.T) {
 	for secret, auth := range map[string]*manifest.Auth{
 		" \n": nil, "hunter2\nX-Other: 1": nil, "\xff\xfeh\x00": nil, "hunter2": {Type: "basic"}, "hunter2;a=b": {Type: "custom", In: "cookie", Name: "sid"},
 	} {
-		if _, err := account.ParseSecret(&manifest.Connector{Auth: auth}, "", secret); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := account.ParseSecret(
+			&manifest.Connector{Auth: auth},
+			"",
+			secret,
+		); err == nil ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", secret, err)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 // Keeper stores the changes to an account's login. They leave its Revision alone,
 // so sessions and pending approvals outlast a refresh.
 func (b *Book) Keeper(s Scope, of *Account) oauth.Keeper {
-	id, revision := of.ID, of.Revision
+	id := of.ID
+	revision := of.Revision
 	return func(ctx context.Context, change func(*oauth.Login) error) error {
 		_, err := b.update(ctx, s, id, func(a *Account, _ *[]*Account) error {
 			if a.Revision != revision {

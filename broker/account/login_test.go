@@ -59,7 +59,13 @@ func must[V any](v V, err error) V {
 }
 
 func newFleet(t *testing.T) *fleet {
-	f := &fleet{T: t, store: &watched{Store: storetest.Open(t)}, key: seal.NewRandom(), issuer: harness.NewIssuer(t), scope: account.Scope{Project: "p", Connector: "c"}}
+	f := &fleet{
+		T:      t,
+		store:  &watched{Store: storetest.Open(t)},
+		key:    seal.NewRandom(),
+		issuer: harness.NewIssuer(t),
+		scope:  account.Scope{Project: "p", Connector: "c"},
+	}
 	guard := egress.New(egress.Options{})
 	t.Cleanup(guard.Close)
 	f.site = &oauth.Site{
@@ -80,7 +86,8 @@ func (f *fleet) book() *account.Book {
 
 // signIn stores a login, as adjust leaves it.
 func (f *fleet) signIn(adjust func(*oauth.Login)) *account.Account {
-	ctx, desk := f.Context(), oauth.NewDesk(f.store, f.key)
+	ctx := f.Context()
+	desk := oauth.NewDesk(f.store, f.key)
 	link := must(desk.Begin(ctx, f.site, oauth.Start{}))
 	answer := must(url.Parse(harness.Do(f, must(http.NewRequest(http.MethodGet, link, nil))).Header.Get("Location"))).Query()
 	login := must(desk.Finish(ctx, f.site, must(desk.Resume(ctx, f.site, "", answer)), answer))
@@ -108,7 +115,10 @@ func (f *fleet) wantRefreshes(n int) {
 	}
 }
 
-func expired(l *oauth.Login) { l.RenewAt, l.Expires = time.Now(), time.Now() }
+func expired(l *oauth.Login) {
+	l.RenewAt = time.Now()
+	l.Expires = time.Now()
+}
 
 func TestFiftyCallsOnTwoReplicasRefreshOnce(t *testing.T) {
 	f := newFleet(t)

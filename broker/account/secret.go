@@ -64,7 +64,8 @@ func AuthOf(c *manifest.Connector) manifest.Auth {
 	if c.Auth != nil {
 		auth = *c.Auth
 	}
-	auth.Type, auth.In = cmp.Or(auth.Type, "bearer"), cmp.Or(auth.In, "header")
+	auth.Type = cmp.Or(auth.Type, "bearer")
+	auth.In = cmp.Or(auth.In, "header")
 	if c.Transport == "stdio" {
 		auth.In = "env"
 	}
@@ -87,7 +88,10 @@ func (s Secret) Credential(c *manifest.Connector) (*tools.Credential, error) {
 	if len(auth.Names) > 0 {
 		return s.variables(c, auth.Names)
 	}
-	value, secrets, name, prefix := s.Value, []string{s.Value}, "Authorization", ""
+	value := s.Value
+	secrets := []string{s.Value}
+	name := "Authorization"
+	prefix := ""
 	switch auth.Type {
 	case "none":
 		return nil, InputError(fmt.Sprintf("%s takes no credential: change its auth type at %s first", c.Slug, c.Place))
@@ -102,14 +106,17 @@ func (s Secret) Credential(c *manifest.Connector) (*tools.Credential, error) {
 		if len(password) <= 2 || len(user) >= 20 && !strings.Contains(user, "@") {
 			secrets = append(secrets, user)
 		}
-		value, prefix, secrets = base64.StdEncoding.EncodeToString([]byte(s.Value)), "Basic ", append(secrets, password)
+		value = base64.StdEncoding.EncodeToString([]byte(s.Value))
+		prefix = "Basic "
+		secrets = append(secrets, password)
 	case "api_key", "custom":
 		name = "X-Api-Key"
 	default:
 		return nil, InputError(fmt.Sprintf("this version cannot send %s credentials", auth.Type))
 	}
 	if auth.In != "header" {
-		name, prefix = "", ""
+		name = ""
+		prefix = ""
 	}
 	if auth.Prefix != nil {
 		prefix = *auth.Prefix
@@ -117,10 +124,18 @@ func (s Secret) Credential(c *manifest.Connector) (*tools.Credential, error) {
 	if last, _ := utf8.DecodeLastRuneInString(prefix); auth.In == "header" && unicode.IsLetter(last) {
 		prefix += " " // a scheme, such as Token
 	}
-	name, value = cmp.Or(auth.Name, name), prefix+value
+	name = cmp.Or(auth.Name, name)
+	value = prefix + value
 	switch {
 	case name == "":
-		return nil, InputError(fmt.Sprintf("%s does not say where its credential goes: add `auth: {type: api_key, in: %s, name: NAME}` at %s", c.Slug, auth.In, c.Place))
+		return nil, InputError(
+			fmt.Sprintf(
+				"%s does not say where its credential goes: add `auth: {type: api_key, in: %s, name: NAME}` at %s",
+				c.Slug,
+				auth.In,
+				c.Place,
+			),
+		)
 	case auth.In == "env":
 		return withVariables(c, tools.NewCredential(auth.In, name, value, secrets...), map[string]string{name: value})
 	case strings.ContainsFunc(value, unicode.IsControl):

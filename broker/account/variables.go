@@ -19,7 +19,9 @@ func (s Secret) variables(c *manifest.Connector, names []string) (*tools.Credent
 	// The decoder's error would quote the secret.
 	if json.Unmarshal([]byte(s.Value), &values) != nil || len(values) != len(names) ||
 		slices.ContainsFunc(names, func(name string) bool { return values[name] == "" || strings.ContainsRune(values[name], 0) }) {
-		return nil, InputError(fmt.Sprintf(`%s takes several variables: give the credential as {"%s": "…"}`, c.Slug, strings.Join(names, `": "…", "`)))
+		return nil, InputError(
+			fmt.Sprintf(`%s takes several variables: give the credential as {"%s": "…"}`, c.Slug, strings.Join(names, `": "…", "`)),
+		)
 	}
 	return withVariables(c, tools.NewCredential("env", "", "", slices.Collect(maps.Values(values))...), values)
 }
@@ -29,7 +31,9 @@ func withVariables(c *manifest.Connector, credential *tools.Credential, values m
 	for name, value := range values {
 		inArgument := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, manifest.Placeholder(name)) })
 		if inArgument && !manifest.FitsArgument(value) {
-			return nil, InputError(fmt.Sprintf("%s goes into an argument of %s, so it may hold only %s", name, c.Slug, manifest.ArgumentSigns))
+			return nil, InputError(
+				fmt.Sprintf("%s goes into an argument of %s, so it may hold only %s", name, c.Slug, manifest.ArgumentSigns),
+			)
 		}
 		for _, use := range c.EnvUses(name) {
 			if use.Place == address.InText && !address.Plain(value) {

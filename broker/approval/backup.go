@@ -32,7 +32,10 @@ func Restored(ctx context.Context, s store.Store, record func(*Request) error) (
 		if r.Status.Ended() {
 			continue
 		}
-		r.Status, r.Note, r.Ended, r.Owed = Unknown, restoredNote, time.Now(), nil
+		r.Status = Unknown
+		r.Note = restoredNote
+		r.Ended = time.Now()
+		r.Owed = nil
 		if err := record(&r); err != nil {
 			return ended, err
 		}

@@ -105,7 +105,8 @@ func (s Sketch) Compare(other Sketch) (distance int, near bool) {
 	if s.whole != other.whole {
 		distance++
 	}
-	total, changed := 0, 0
+	total := 0
+	changed := 0
 	for a, b := s.upTo(other.horizon), other.upTo(s.horizon); len(a)+len(b) > 0; total++ {
 		if len(a) == 0 || len(b) > 0 && b[0].path < a[0].path {
 			a, b = b, a
@@ -117,7 +118,8 @@ func (s Sketch) Compare(other Sketch) (distance int, near bool) {
 		if !paired || a[0].gist != b[0].gist {
 			changed++
 		}
-		if a = a[1:]; paired {
+		a = a[1:]
+		if paired {
 			b = b[1:]
 		}
 	}

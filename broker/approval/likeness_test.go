@@ -12,7 +12,8 @@ func TestNearlyEqualCalls(t *testing.T) {
 	list := func(changed int) string {
 		numbers := make([]string, 5000)
 		for i := range numbers {
-			if numbers[i] = fmt.Sprint(i); i < changed {
+			numbers[i] = fmt.Sprint(i)
+			if i < changed {
 				numbers[i] = `"x"`
 			}
 		}
@@ -44,10 +45,20 @@ func TestNearlyEqualCalls(t *testing.T) {
 		{`{"order":7,"amount":10,"currency":"usd"}`, `{"order":8,"amount":20,"currency":"usd"}`, "amount order", false},
 	} {
 		for _, pair := range [][2]string{{c.a, c.b}, {c.b, c.a}} {
-			a, b := []byte(pair[0]), []byte(pair[1])
+			a := []byte(pair[0])
+			b := []byte(pair[1])
 			distance, near := sketch(seed, a).Compare(sketch(seed, b))
 			if got := strings.Join(differing(seed, a, b), " "); got != c.differing || near != c.near || (distance == 0) != (got == "") {
-				t.Errorf("%.80s against %.80s differs in %q, at %d, and near is %v, want %q and %v", pair[0], pair[1], got, distance, near, c.differing, c.near)
+				t.Errorf(
+					"%.80s against %.80s differs in %q, at %d, and near is %v, want %q and %v",
+					pair[0],
+					pair[1],
+					got,
+					distance,
+					near,
+					c.differing,
+					c.near,
+				)
 			}
 		}
 	}

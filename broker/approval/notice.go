@@ -74,7 +74,8 @@ func (q *Queue) Delivered(ctx context.Context, id string, n Notice) error {
 
 // Postpone counts a refusal of a notice, and sets the time of its next attempt.
 func (q *Queue) Postpone(ctx context.Context, id string, n Notice, due time.Time) error {
-	n.Refusals, n.Due = n.Refusals+1, due
+	n.Refusals = n.Refusals + 1
+	n.Due = due
 	return q.amend(ctx, id, n, n)
 }
 

@@ -233,8 +233,10 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 		if r.VotedBy(vote.User) {
 			return
 		}
-		if r.Votes = append(r.Votes, vote); r.satisfied() {
-			r.Status, r.Deadline = Running, deadline
+		r.Votes = append(r.Votes, vote)
+		if r.satisfied() {
+			r.Status = Running
+			r.Deadline = deadline
 		}
 	})
 	return r, err == nil && r.Status == Running, err
@@ -242,12 +244,19 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 
 // Deny ends a pending request on a person's word.
 func (q *Queue) Deny(ctx context.Context, id, by, note string) (*Request, error) {
-	return q.move(ctx, id, Pending, func(r *Request) { r.Status, r.DeniedBy, r.Note = Denied, by, note })
+	return q.move(ctx, id, Pending, func(r *Request) {
+		r.Status = Denied
+		r.DeniedBy = by
+		r.Note = note
+	})
 }
 
 // Cancel ends a request in the given state whose call has not been sent.
 func (q *Queue) Cancel(ctx context.Context, id string, from Status, why string) (*Request, error) {
-	return q.move(ctx, id, from, func(r *Request) { r.Status, r.Note = Cancelled, why })
+	return q.move(ctx, id, from, func(r *Request) {
+		r.Status = Cancelled
+		r.Note = why
+	})
 }
 
 // Finish stores the result of a running request, and ends it. The result is kept even if it
@@ -294,7 +303,8 @@ func (q *Queue) move(ctx context.Context, id string, from Status, change func(*R
 	var late Status
 	r, err := q.requests.Update(context.WithoutCancel(ctx), id, func(row *store.Row[Request]) error {
 		now := time.Now()
-		found, late = row.Value, row.Value.overdue(now)
+		found = row.Value
+		late = row.Value.overdue(now)
 		switch {
 		case !row.Exists:
 			return store.ErrNotFound
@@ -306,7 +316,8 @@ func (q *Queue) move(ctx context.Context, id string, from Status, change func(*R
 			change(&row.Value)
 		}
 		if row.Value.Status.Ended() {
-			row.Value.Ended, row.Expires = now, now.Add(retention)
+			row.Value.Ended = now
+			row.Expires = now.Add(retention)
 			q.owe(&row.Value)
 		}
 		if late != "" || row.Value.Status == Denied || row.Value.Status == Cancelled {

@@ -22,9 +22,15 @@ func queues(t *testing.T) (both [2]*approval.Queue, ended *atomic.Int32) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
-	key, ended := seal.NewRandom(), new(atomic.Int32)
+	key := seal.NewRandom()
+	ended = new(atomic.Int32)
 	for i := range both {
-		if both[i], err = approval.Open(t.Context(), s, key, approval.Options{MaxPending: 100, Ended: func(*approval.Request) error { ended.Add(1); return nil }}); err != nil {
+		if both[i], err = approval.Open(
+			t.Context(),
+			s,
+			key,
+			approval.Options{MaxPending: 100, Ended: func(*approval.Request) error { ended.Add(1); return nil }},
+		); err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(both[i].Close)
@@ -55,7 +61,12 @@ func TestRacingProcessesMakeOneRequestAndRunItOnce(t *testing.T) {
 	for id := range ids.Range {
 		for i := range 20 {
 			voting.Go(func() {
-				_, run, err := q[i%2].Approve(t.Context(), id.(string), approval.Vote{User: fmt.Sprint(i % 3), Meets: []int{0}}, time.Now().Add(time.Hour))
+				_, run, err := q[i%2].Approve(
+					t.Context(),
+					id.(string),
+					approval.Vote{User: fmt.Sprint(i % 3), Meets: []int{0}},
+					time.Now().Add(time.Hour),
+				)
 				if run {
 					runs.Add(1)
 				} else if !errors.Is(err, approval.ErrMoved) {
@@ -78,7 +89,12 @@ func TestEachDemandNeedsItsOwnPeople(t *testing.T) {
 		admin, run bool
 	}{{"ana", false, false}, {"bo", false, false}, {"bo", false, false}, {"cy", false, true}} {
 		person := &policy.Caller{User: step.user, Email: step.user + "@example.com", Groups: []string{"finance"}}
-		_, run, err := q[0].Approve(t.Context(), r.ID, approval.Vote{User: step.user, Meets: r.Meets(person, step.admin)}, time.Now().Add(time.Hour))
+		_, run, err := q[0].Approve(
+			t.Context(),
+			r.ID,
+			approval.Vote{User: step.user, Meets: r.Meets(person, step.admin)},
+			time.Now().Add(time.Hour),
+		)
 		if err != nil || run != step.run {
 			t.Fatalf("after %s: run is %v, %v", step.user, run, err)
 		}
@@ -110,7 +126,8 @@ func TestTimeEndsRequests(t *testing.T) {
 		if err := q[0].Finish(t.Context(), r, approval.OK, nil); !errors.Is(err, approval.ErrMoved) {
 			t.Errorf("a late outcome gave %v", err)
 		}
-		if r, _ = q[1].Get(t.Context(), "hangs"); r.Status != approval.Unknown || ended.Load() != 2 {
+		r, _ = q[1].Get(t.Context(), "hangs")
+		if r.Status != approval.Unknown || ended.Load() != 2 {
 			t.Errorf("it is %s, and %d requests were reported ended", r.Status, ended.Load())
 		}
 	})

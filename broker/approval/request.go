@@ -131,7 +131,8 @@ func (r *Request) RequestedBy(c *policy.Caller) bool {
 	if c.Unattended() {
 		return r.Caller.Unattended() && r.Caller.Agent == c.Agent && r.Project == c.Project
 	}
-	return !r.Caller.Unattended() && r.Caller.User == c.User && r.Epoch == c.Epoch && (c.Agent == "" || c.Agent == r.Caller.Agent && r.Project == c.Project)
+	return !r.Caller.Unattended() && r.Caller.User == c.User && r.Epoch == c.Epoch &&
+		(c.Agent == "" || c.Agent == r.Caller.Agent && r.Project == c.Project)
 }
 
 // Meets returns the indexes of the demands that this person may decide.

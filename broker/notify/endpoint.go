@@ -60,7 +60,11 @@ func newEndpoint(m *manifest.Manifest, r *manifest.Receiver) (e *endpoint, err e
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(e.secret, "whsec_"))
 	if err != nil || len(key) < minSecret {
-		return nil, fmt.Errorf("the variable %s does not hold a signing secret of %d bytes or more in base64: set it to whsec_ followed by the output of `openssl rand -base64 32`", r.SecretEnv, minSecret)
+		return nil, fmt.Errorf(
+			"the variable %s does not hold a signing secret of %d bytes or more in base64: set it to whsec_ followed by the output of `openssl rand -base64 32`",
+			r.SecretEnv,
+			minSecret,
+		)
 	}
 	e.signer, err = standardwebhooks.NewWebhookRaw(key)
 	return e, err
@@ -110,7 +114,11 @@ func (e *endpoint) post(ctx context.Context, guard *egress.Guard, id string, bod
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}
-	f := &failure{status: resp.StatusCode, cause: "HTTP " + strconv.Itoa(resp.StatusCode), retryAfter: retryAfter(resp.Header.Get("Retry-After"))}
+	f := &failure{
+		status:     resp.StatusCode,
+		cause:      "HTTP " + strconv.Itoa(resp.StatusCode),
+		retryAfter: retryAfter(resp.Header.Get("Retry-After")),
+	}
 	if code := bytes.TrimSpace(answer); errorCode.Match(code) {
 		f.cause += " " + string(code)
 	}

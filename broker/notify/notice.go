@@ -73,7 +73,8 @@ func (d *delivery) deliverNotice(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// Another process may have delivered it a moment ago.
-	if r, err = d.opts.Approvals.Get(ctx, r.ID); errors.Is(err, store.ErrNotFound) || err == nil && !slices.ContainsFunc(r.Owed, n.Is) {
+	r, err = d.opts.Approvals.Get(ctx, r.ID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !slices.ContainsFunc(r.Owed, n.Is) {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -106,7 +107,13 @@ func (d *delivery) isFinal(f *failure) bool {
 // settle acts on an attempt's outcome. An answer that may be about this one notice
 // holds up no other, and any other failure rests the receiver and keeps the order.
 func (d *delivery) settle(ctx context.Context, t *turn, id string, n approval.Notice, f *failure) error {
-	aboutNotice := []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity, http.StatusInternalServerError}
+	aboutNotice := []int{
+		http.StatusBadRequest,
+		http.StatusConflict,
+		http.StatusRequestEntityTooLarge,
+		http.StatusUnprocessableEntity,
+		http.StatusInternalServerError,
+	}
 	if f != nil && !slices.Contains(aboutNotice, f.status) {
 		d.failed(t, f)
 		return nil
@@ -128,11 +135,22 @@ func (d *delivery) settle(ctx context.Context, t *turn, id string, n approval.No
 // as news, so one that comes late says how the request stands by then.
 func (d *delivery) compose(r *approval.Request, n approval.Notice, args Arguments) []byte {
 	call := heldCall{
-		ExecutionID: r.ID, URL: d.opts.Link(r), Status: approval.Pending, Project: r.Project, Caller: r.Caller.Name(), Client: r.Caller.Client,
-		Action: r.Action, Risk: r.Risk, Account: r.Account, Needs: r.Demands, Expires: r.Expires.UTC().Truncate(time.Second),
+		ExecutionID: r.ID,
+		URL:         d.opts.Link(r),
+		Status:      approval.Pending,
+		Project:     r.Project,
+		Caller:      r.Caller.Name(),
+		Client:      r.Caller.Client,
+		Action:      r.Action,
+		Risk:        r.Risk,
+		Account:     r.Account,
+		Needs:       r.Demands,
+		Expires:     r.Expires.UTC().Truncate(time.Second),
 	}
 	if n.Ended || d.Type == manifest.Slack {
-		call.Status, call.ApprovedBy, call.DeniedBy = r.Status, r.ApprovedBy(), r.DeniedBy
+		call.Status = r.Status
+		call.ApprovedBy = r.ApprovedBy()
+		call.DeniedBy = r.DeniedBy
 	}
 	if d.Type == manifest.Slack {
 		return slackMessage(call, args.Slack)

@@ -90,10 +90,16 @@ func (c *Courier) dispatch(ctx context.Context, serving *sync.WaitGroup, m *mani
 		if err != nil {
 			return // Check has said why, and what it is owed waits
 		}
-		d := &delivery{Courier: c, endpoint: to, key: key, log: c.opts.Log.With().Str("project", m.Project).Str("receiver", r.Name).Logger()}
+		d := &delivery{
+			Courier:  c,
+			endpoint: to,
+			key:      key,
+			log:      c.opts.Log.With().Str("project", m.Project).Str("receiver", r.Name).Logger(),
+		}
 		d.settings = c.opts.Key.Digest("receiver", []byte(m.Hash), []byte(to.url), []byte(to.secret))
 		for more := true; more && ctx.Err() == nil && slices.Contains(c.opts.Projects(), m); {
-			if more, err = d.step(ctx); err != nil && ctx.Err() == nil {
+			more, err = d.step(ctx)
+			if err != nil && ctx.Err() == nil {
 				d.log.Error().Err(err).Msg("could not read or update what a receiver is owed")
 			}
 		}

@@ -38,7 +38,8 @@ func TestProcessesOnOneStoreDeliverEachNoticeOnce(t *testing.T) {
 	m := &manifest.Manifest{Project: "p", Notify: []*manifest.Receiver{
 		{Name: "hook", Type: manifest.Webhook, URL: receiver.URL, SecretEnv: "SECRET", Events: []string{manifest.ApprovalRequested}},
 	}}
-	s, key := must(sqlite.Open(t.Context(), t.TempDir())), seal.NewRandom()
+	s := must(sqlite.Open(t.Context(), t.TempDir()))
+	key := seal.NewRandom()
 	defer s.Close()
 	log := must(audit.Open(t.Context(), s, key, zerolog.Nop()))
 	defer log.Close()
@@ -47,16 +48,36 @@ func TestProcessesOnOneStoreDeliverEachNoticeOnce(t *testing.T) {
 	var running sync.WaitGroup
 	var queues [3]*approval.Queue
 	for i := range queues {
-		queues[i] = must(approval.Open(ctx, s, key, approval.Options{MaxPending: requests, Receivers: func(r *approval.Request) []string { return notify.Receivers(m, r) }}))
+		queues[i] = must(
+			approval.Open(
+				ctx,
+				s,
+				key,
+				approval.Options{MaxPending: requests, Receivers: func(r *approval.Request) []string { return notify.Receivers(m, r) }},
+			),
+		)
 		defer queues[i].Close()
 		courier := notify.New(notify.Options{
-			Store: s, Key: key, Guard: egress.New(egress.Options{}), Approvals: queues[i], Audit: log, Log: zerolog.Nop(),
-			Projects: func() []*manifest.Manifest { return []*manifest.Manifest{m} }, Link: func(r *approval.Request) string { return r.ID },
+			Store:     s,
+			Key:       key,
+			Guard:     egress.New(egress.Options{}),
+			Approvals: queues[i],
+			Audit:     log,
+			Log:       zerolog.Nop(),
+			Projects:  func() []*manifest.Manifest { return []*manifest.Manifest{m} },
+			Link:      func(r *approval.Request) string { return r.ID },
 		})
 		running.Go(func() { courier.Run(ctx) })
 	}
 	for i := range requests {
-		r := &approval.Request{ID: fmt.Sprint(i), Fingerprint: fmt.Sprint(i), Project: "p", Status: approval.Pending, Created: time.Now(), Expires: time.Now().Add(time.Hour)}
+		r := &approval.Request{
+			ID:          fmt.Sprint(i),
+			Fingerprint: fmt.Sprint(i),
+			Project:     "p",
+			Status:      approval.Pending,
+			Created:     time.Now(),
+			Expires:     time.Now().Add(time.Hour),
+		}
 		must(queues[i%len(queues)].Hold(ctx, r, []byte("{}"), false, func() error { return nil }))
 	}
 	owesAny := func() bool {

@@ -32,7 +32,12 @@ func (d *delivery) streamAudit(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	ours := func(e *audit.Entry) bool { return e.Project == d.project }
-	more, err := d.opts.Audit.Follow(ctx, followerPrefix+d.key, ours, func(entries []*audit.Entry) error { return d.postRecords(ctx, entries) })
+	more, err := d.opts.Audit.Follow(
+		ctx,
+		followerPrefix+d.key,
+		ours,
+		func(entries []*audit.Entry) error { return d.postRecords(ctx, entries) },
+	)
 	if errors.Is(err, errLater) {
 		return false, nil
 	}
@@ -75,15 +80,18 @@ func (d *delivery) postRecords(ctx context.Context, entries []*audit.Entry) erro
 
 // nextBatch returns the first entries that have not been sent, the last of those, and what will then have been sent.
 func (d *delivery) nextBatch(entries []*audit.Entry, before map[string]int64) (b batch, last *audit.Entry, sent map[string]int64) {
-	b.Project, sent = d.project, map[string]int64{}
+	b.Project = d.project
+	sent = map[string]int64{}
 	size := 0
 	for _, e := range entries {
 		if e.Seq > before[e.Chain] {
 			record := d.record(*e)
-			if size += len(record); size > maxBatch && last != nil {
+			size += len(record)
+			if size > maxBatch && last != nil {
 				break
 			}
-			b.Records, last = append(b.Records, record), e
+			b.Records = append(b.Records, record)
+			last = e
 		}
 		sent[e.Chain] = max(e.Seq, before[e.Chain])
 	}
@@ -102,7 +110,10 @@ func (c *Courier) dropCursors(ctx context.Context, m *manifest.Manifest) error {
 	prefix := followerPrefix + m.Project + "/"
 	names, err := c.opts.Audit.Followers(ctx, prefix)
 	for _, name := range names {
-		if !slices.ContainsFunc(m.Notify, func(r *manifest.Receiver) bool { return r.Type == manifest.AuditStream && prefix+r.Name == name }) {
+		if !slices.ContainsFunc(
+			m.Notify,
+			func(r *manifest.Receiver) bool { return r.Type == manifest.AuditStream && prefix+r.Name == name },
+		) {
 			err = errors.Join(err, c.opts.Audit.Unfollow(ctx, name))
 		}
 	}

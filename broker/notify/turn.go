@@ -60,7 +60,8 @@ func (d *delivery) step(ctx context.Context) (more bool, _ error) {
 
 // nextTurn returns the receiver's state, and whether a turn can be taken now.
 func (d *delivery) nextTurn(ctx context.Context) (t turn, open bool, err error) {
-	if t, err = d.turns.Get(ctx, d.key); err != nil && !errors.Is(err, store.ErrNotFound) {
+	t, err = d.turns.Get(ctx, d.key)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return t, false, err
 	}
 	if t.Settings != d.settings {
@@ -73,7 +74,8 @@ func (d *delivery) nextTurn(ctx context.Context) (t turn, open bool, err error) 
 // take runs attempt as the turn after t and stores what it makes of the state,
 // unless another process has had a turn since t was read. It reports whether it did.
 func (d *delivery) take(ctx context.Context, t turn, attempt func(*turn) error) (bool, error) {
-	t.Number, t.Leased = t.Number+1, time.Now().Add(lease)
+	t.Number = t.Number + 1
+	t.Leased = time.Now().Add(lease)
 	err := d.swap(ctx, t.Number-1, t)
 	if err == nil {
 		stopExtending := d.extend(ctx, t)
@@ -125,15 +127,22 @@ func (d *delivery) answered(t *turn) {
 	if t.Failures > 0 {
 		d.log.Info().Msg("a receiver is answering again")
 	}
-	if t.Failures = 0; d.Type == manifest.Slack {
+	t.Failures = 0
+	if d.Type == manifest.Slack {
 		t.Resume = time.Now().Add(slackPace)
 	}
 }
 
 // failed rests the receiver. After 410 Gone, which is also Slack's answer for an archived channel, it stops.
 func (d *delivery) failed(t *turn, f *failure) {
-	if t.Gone = f.status == http.StatusGone; t.Gone {
-		d.log.Error().Str("cause", f.cause).Msg("a receiver is gone: nothing is posted to it until the manifest, its URL or its secret changes")
+	t.Gone = f.status == http.StatusGone
+	if t.Gone {
+		d.log.Error().Str(
+			"cause",
+			f.cause,
+		).Msg(
+			"a receiver is gone: nothing is posted to it until the manifest, its URL or its secret changes",
+		)
 		return
 	}
 	t.Failures, t.Resume = t.Failures+1, f.nextAttempt(t.Failures)

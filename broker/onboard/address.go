@@ -20,10 +20,12 @@ var (
 	mcpLook     = regexp.MustCompile(`(?i)\b(mcp|sse)\b`)
 	ssePath     = regexp.MustCompile(`(?i)/sse/?$`)
 
-	secretParameter = regexp.MustCompile(`(?i)(key|token|secret|pass(word|wd)?|pwd|auth(orization)?|credentials?|jwt|bearer|sig(nature)?|^code|^pat)$`)
-	uuid            = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	longRun         = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
-	digits          = regexp.MustCompile(`[0-9]+`)
+	secretParameter = regexp.MustCompile(
+		`(?i)(key|token|secret|pass(word|wd)?|pwd|auth(orization)?|credentials?|jwt|bearer|sig(nature)?|^code|^pat)$`,
+	)
+	uuid    = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	longRun = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+	digits  = regexp.MustCompile(`[0-9]+`)
 )
 
 // ErrCredential refuses an address, and never repeats it.

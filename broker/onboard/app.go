@@ -19,11 +19,20 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 	if c.Provider != "" || c.Transport != "" || c.BaseURL != "" {
 		return nil, errors.New("an app takes no provider, transport or base URL, which are for an address or a file: leave them out")
 	}
-	e := manifest.Entry{Slug: cmp.Or(c.Name, slugOfApp(app)), Name: app.Title, Provider: "mcp", URL: app.URL, Transport: writtenTransport(app.Transport), Auth: authOf(app)}
-	p, writes := &Plan{Status: NeedsAccount, SignIn: app.SignIn}, c.forWrites()
+	e := manifest.Entry{
+		Slug:      cmp.Or(c.Name, slugOfApp(app)),
+		Name:      app.Title,
+		Provider:  "mcp",
+		URL:       app.URL,
+		Transport: writtenTransport(app.Transport),
+		Auth:      authOf(app),
+	}
+	p := &Plan{Status: NeedsAccount, SignIn: app.SignIn}
+	writes := c.forWrites()
 	if c.ReadOnly && app.ReadOnlyURL != "" {
 		// The server offers no writes there. A tool that fails to say that it reads is held, and not lost.
-		e.URL, writes = app.ReadOnlyURL, policy.RequireApproval
+		e.URL = app.ReadOnlyURL
+		writes = policy.RequireApproval
 		p.note("This is its read-only address.")
 	}
 	if c.Name != "" {
@@ -34,8 +43,12 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 	}
 	if app.ThirdParty {
 		// Neither its title nor its address is to be taken on trust.
-		e.Name, e.PublicOnly = "", true
-		p.note("%s is third-party: anyone can publish to the registry, and nobody has checked it. See who runs its address before you sign in.", app.Name)
+		e.Name = ""
+		e.PublicOnly = true
+		p.note(
+			"%s is third-party: anyone can publish to the registry, and nobody has checked it. See who runs its address before you sign in.",
+			app.Name,
+		)
 	}
 	if app.Deprecated {
 		p.note("Its publisher has marked it as deprecated.")
@@ -43,7 +56,8 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 	if app.Note != "" {
 		p.note("%s", app.Note)
 	}
-	p.Entry, p.Address = e, e.URL
+	p.Entry = e
+	p.Address = e.URL
 	return p, p.draft(m, writes, nil)
 }
 
@@ -102,8 +116,10 @@ func Hosted(ctx context.Context, prober broker.Prober, m *manifest.Manifest, app
 	if err != nil {
 		return nil, err
 	}
-	if p.Status = Ready; needsAccount {
-		p.Status, p.SignIn = NeedsAccount, apps.OAuth
+	p.Status = Ready
+	if needsAccount {
+		p.Status = NeedsAccount
+		p.SignIn = apps.OAuth
 	}
 	return p, p.draft(m, c.forWrites(), found)
 }

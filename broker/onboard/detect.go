@@ -32,7 +32,8 @@ func (q *inquiry) detect(ctx context.Context, u *url.URL) error {
 	var unreadable error
 	if q.Provider == "" && page.StatusCode == http.StatusOK && len(page.body) > 0 {
 		var provider string
-		if provider, unreadable = q.readDocument(spec.Name(u), page.body); provider != "" {
+		provider, unreadable = q.readDocument(spec.Name(u), page.body)
+		if provider != "" {
 			return q.try(ctx, provider, "")
 		}
 	}
@@ -41,7 +42,9 @@ func (q *inquiry) detect(ctx context.Context, u *url.URL) error {
 	case q.Provider != "" || look != "openapi" && look != "postman":
 		return q.detectServer(ctx, u, page)
 	case page.StatusCode == http.StatusUnauthorized:
-		return errors.New("it wants a credential (HTTP 401), and a spec is fetched without one: save it to a file beside the manifest, and add that")
+		return errors.New(
+			"it wants a credential (HTTP 401), and a spec is fetched without one: save it to a file beside the manifest, and add that",
+		)
 	}
 	return cmp.Or(unreadable, explain(page, nil))
 }
@@ -107,7 +110,8 @@ func (q *inquiry) tryGraphQL(ctx context.Context, answer *reply) error {
 	case err == nil || wasSlow(err) || ctx.Err() != nil:
 		return err
 	case errors.Is(err, tools.ErrUnauthorized) || typename(answer) == "":
-		q.Status, q.SignIn = NeedsAccount, apps.Token
+		q.Status = NeedsAccount
+		q.SignIn = apps.Token
 	default:
 		q.Status = Incomplete
 		q.note("It has no tools yet: %v.", err)
@@ -117,14 +121,21 @@ func (q *inquiry) tryGraphQL(ctx context.Context, answer *reply) error {
 
 // guessLocked goes by how a server asks for a credential, and by its address.
 func (q *inquiry) guessLocked(ctx context.Context, u *url.URL, refusal *reply) error {
-	look, challenge := providerByLook(u), oauth.ChallengeOf(refusal.Response)
-	signIn, provider := q.signIn(ctx, challenge), cmp.Or(q.Provider, look)
+	look := providerByLook(u)
+	challenge := oauth.ChallengeOf(refusal.Response)
+	signIn := q.signIn(ctx, challenge)
+	provider := cmp.Or(q.Provider, look)
 	bearer := strings.Contains(strings.ToLower(strings.Join(refusal.Header.Values("Www-Authenticate"), " ")), "bearer")
 	if provider == "" && !bearer && signIn == apps.Token {
-		return &ChoiceError{"provider", "it wants a credential (HTTP 401) before it will say what it is: if it is an MCP server or a GraphQL endpoint, say which"}
+		return &ChoiceError{
+			"provider",
+			"it wants a credential (HTTP 401) before it will say what it is: if it is an MCP server or a GraphQL endpoint, say which",
+		}
 	}
 	q.assume(cmp.Or(provider, "mcp"), q.transportByLook(u))
-	if q.Status, q.SignIn = NeedsAccount, signIn; provider == "" && challenge.MetadataURL == "" {
+	q.Status = NeedsAccount
+	q.SignIn = signIn
+	if provider == "" && challenge.MetadataURL == "" {
 		q.note("It says nothing without a credential, so it is taken for an MCP server by the way that it asks for one.")
 	}
 	return nil

@@ -48,7 +48,8 @@ func (im Importer) Plan(m *manifest.Manifest, servers []clientconfig.Server) ([]
 	var entries []manifest.Entry
 	for i, s := range servers {
 		one := &imports[i]
-		if one.Server = s; s.Skipped == nil {
+		one.Server = s
+		if s.Skipped == nil {
 			one.Skipped = im.place(m, one, imports[:i])
 		}
 		if one.New {
@@ -122,7 +123,8 @@ func (im Importer) place(m *manifest.Manifest, one *Import, earlier []Import) er
 	if err := cmp.Or(lacking, checkNotOverruled(m, c.Slug, rules)); err != nil {
 		return err
 	}
-	one.Connector, one.New = c, true
+	one.Connector = c
+	one.New = true
 	return nil
 }
 
@@ -155,5 +157,8 @@ func sameEntry(a, b manifest.Entry) bool {
 // sameServer reports whether two connectors reach the same server in the same way, whatever their rules.
 func sameServer(a, b *manifest.Connector) bool {
 	return a.URL == b.URL && a.Transport == b.Transport && a.Command == b.Command && a.Cwd == b.Cwd && slices.Equal(a.Args, b.Args) &&
-		maps.Equal(a.Env, b.Env) && maps.Equal(a.Headers, b.Headers) && (b.Auth == nil || reflect.DeepEqual(account.AuthOf(a), account.AuthOf(b)))
+		maps.Equal(
+			a.Env,
+			b.Env,
+		) && maps.Equal(a.Headers, b.Headers) && (b.Auth == nil || reflect.DeepEqual(account.AuthOf(a), account.AuthOf(b)))
 }

@@ -71,7 +71,11 @@ func File(ctx context.Context, prober broker.Prober, m *manifest.Manifest, path 
 			}
 		}
 		if provider == "" || cmp.Or(q.Provider, provider) != provider {
-			return fmt.Errorf("%s is not %s: give such a file, or a server's address", path, cmp.Or(titleOf(q.Provider), "an OpenAPI document or a Postman collection"))
+			return fmt.Errorf(
+				"%s is not %s: give such a file, or a server's address",
+				path,
+				cmp.Or(titleOf(q.Provider), "an OpenAPI document or a Postman collection"),
+			)
 		}
 		if c.Offline { // its references may lead to the web
 			q.assume(provider, "")
@@ -139,14 +143,18 @@ func (q *inquiry) run(ctx context.Context, find func(context.Context) error) (*P
 
 // assume makes the entry that of a provider.
 func (q *inquiry) assume(provider, transport string) {
-	q.Entry, q.Address = manifest.Entry{Provider: provider, PublicOnly: q.PublicOnly}, q.source
+	q.Entry = manifest.Entry{Provider: provider, PublicOnly: q.PublicOnly}
+	q.Address = q.source
 	switch provider {
 	case "mcp":
-		q.Entry.URL, q.Entry.Transport = q.source, writtenTransport(transport)
+		q.Entry.URL = q.source
+		q.Entry.Transport = writtenTransport(transport)
 	case "graphql":
 		q.Entry.Endpoint = q.source
 	default:
-		q.Entry.Spec, q.Entry.BaseURL, q.Address = q.source, q.BaseURL, q.BaseURL
+		q.Entry.Spec = q.source
+		q.Entry.BaseURL = q.BaseURL
+		q.Address = q.BaseURL
 	}
 }
 
@@ -160,7 +168,8 @@ func (q *inquiry) connector() *manifest.Connector {
 
 // try has a provider list the source's actions.
 func (q *inquiry) try(ctx context.Context, provider, transport string) (err error) {
-	if q.assume(provider, transport); q.Entry.Spec == "" {
+	q.assume(provider, transport)
+	if q.Entry.Spec == "" {
 		var cancel context.CancelFunc
 		ctx, cancel = within(ctx, answerPatience)
 		defer cancel()
@@ -168,7 +177,9 @@ func (q *inquiry) try(ctx context.Context, provider, transport string) (err erro
 	if q.found, err = q.prober.List(ctx, q.project, q.connector()); err != nil {
 		return err
 	}
-	q.Status, q.SignIn, q.title = Ready, apps.None, cmp.Or(q.title, q.found.Title)
+	q.Status = Ready
+	q.SignIn = apps.None
+	q.title = cmp.Or(q.title, q.found.Title)
 	return nil
 }
 
@@ -179,8 +190,10 @@ func (q *inquiry) learnFromSpec() {
 	}
 	learned := q.found.Learned
 	c := learned.Complete(q.connector())
-	if q.Address = c.BaseURL; c.Auth != nil {
-		if q.SignIn = apps.Token; c.Auth.OAuth != nil {
+	q.Address = c.BaseURL
+	if c.Auth != nil {
+		q.SignIn = apps.Token
+		if c.Auth.OAuth != nil {
 			q.SignIn = apps.OAuthClient
 		}
 	}
@@ -192,6 +205,8 @@ func (q *inquiry) learnFromSpec() {
 		q.Status = Incomplete
 		q.note("It does not say where the API is. Nothing can be called until the connector has a base_url.")
 	case q.BaseURL == "" && private(host) && host != hostname(q.source):
-		q.note("It puts the API at a private address, so calls are refused until you give the connector that address as its base_url, or list it in egress.allow.")
+		q.note(
+			"It puts the API at a private address, so calls are refused until you give the connector that address as its base_url, or list it in egress.allow.",
+		)
 	}
 }

@@ -21,7 +21,9 @@ var (
 	nameWord  = regexp.MustCompile(`[a-z0-9]+`)
 	accent    = regexp.MustCompile(`\p{Mn}`)
 	// noise matches the words that say nothing of which system it is.
-	noise = regexp.MustCompile(`^(the|apis?|mcp|sse|server|rest|web|open(api)?\d*|swagger\d*|postman\d*|collection|graphql|gql|spec|json|ya?ml|www|v?\d+)$`)
+	noise = regexp.MustCompile(
+		`^(the|apis?|mcp|sse|server|rest|web|open(api)?\d*|swagger\d*|postman\d*|collection|graphql|gql|spec|json|ya?ml|www|v?\d+)$`,
+	)
 	// sharedDomain matches the domains that serve other people's files, and are not on the public suffix list as such.
 	sharedDomain = regexp.MustCompile(`(^|\.)(github\.com|githubusercontent\.com|gitlab\.com|bitbucket\.org|jsdelivr\.net|unpkg\.com|` +
 		`amazonaws\.com|googleapis\.com|windows\.net|getpostman\.com|postman\.com|swaggerhub\.com|swagger\.io|apis\.guru|dropbox\.com)$`)
@@ -84,7 +86,8 @@ func slugOfApp(app apps.App) string {
 		return app.Name
 	}
 	publisher, server, _ := strings.Cut(app.Name, "/")
-	publisher, server = slugOf(publisher[strings.LastIndexByte(publisher, '.')+1:]), slugOf(server)
+	publisher = slugOf(publisher[strings.LastIndexByte(publisher, '.')+1:])
+	server = slugOf(server)
 	slug := strings.Trim(publisher+"-"+strings.TrimPrefix(server+"-", publisher+"-"), "-")
 	if _, builtin := apps.Lookup(slug); builtin || slug == "" {
 		return strings.Trim(slug+"-third-party", "-")

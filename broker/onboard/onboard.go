@@ -60,7 +60,12 @@ type Kind struct{ Provider, Title string }
 
 // Kinds lists them.
 func Kinds() []Kind {
-	return []Kind{{"mcp", "an MCP server"}, {"openapi", "an OpenAPI document"}, {"postman", "a Postman collection"}, {"graphql", "a GraphQL endpoint"}}
+	return []Kind{
+		{"mcp", "an MCP server"},
+		{"openapi", "an OpenAPI document"},
+		{"postman", "a Postman collection"},
+		{"graphql", "a GraphQL endpoint"},
+	}
 }
 
 func titleOf(provider string) string {

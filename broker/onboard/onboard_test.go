@@ -71,7 +71,8 @@ func TestEveryBuiltInAppMakesASafeEntry(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", app.Name, err)
 			}
-			address, verdict := app.URL, policy.RequireApproval
+			address := app.URL
+			verdict := policy.RequireApproval
 			if readOnly && app.ReadOnlyURL != "" {
 				address = app.ReadOnlyURL
 			} else if readOnly {
@@ -79,7 +80,10 @@ func TestEveryBuiltInAppMakesASafeEntry(t *testing.T) {
 			}
 			after := plan.Draft.Manifest
 			d, _ := after.Rules.For(policy.Action{Connector: app.Name, Name: "send", Risk: policy.Write}).Usual(&policy.Caller{User: "ann"})
-			if c := after.Connector(app.Name); d.Verdict != verdict || c.URL != address || c.Transport != app.Transport || app.Header != "" && !strings.EqualFold(c.Auth.Name, app.Header) {
+			if c := after.Connector(
+				app.Name,
+			); d.Verdict != verdict || c.URL != address || c.Transport != app.Transport ||
+				app.Header != "" && !strings.EqualFold(c.Auth.Name, app.Header) {
 				t.Errorf("%s, read-only %v: a write gets %s with\n%s", app.Name, readOnly, d.Verdict, plan.Draft.Diff())
 			}
 		}

@@ -99,7 +99,11 @@ func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 	}
 	switch {
 	case looser != nil:
-		p.note("Take care: the project's rule at %s comes first, and gives writes of this connector %s. Narrow that rule if that is not meant.", looser.Rule, looser.Verdict)
+		p.note(
+			"Take care: the project's rule at %s comes first, and gives writes of this connector %s. Narrow that rule if that is not meant.",
+			looser.Rule,
+			looser.Verdict,
+		)
 		p.Overruled = p.Notes[len(p.Notes)-1]
 	case writes == policy.Block:
 		p.note("Its writes are blocked, and so is any tool that does not say that it only reads.")
@@ -112,8 +116,13 @@ func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 func checkNew(m *manifest.Manifest, e manifest.Entry) error {
 	source := spelling(cmp.Or(e.URL, e.Endpoint, e.Spec, e.Provider+" "+e.App))
 	for _, c := range m.Connectors {
-		if spelling(cmp.Or(c.URL, c.Endpoint, c.Spec, c.Provider+" "+c.App)) == source && (e.BaseURL == "" || spelling(c.BaseURL) == spelling(e.BaseURL)) {
-			return fmt.Errorf("it is already there as the connector %s (%s): one connector can have several accounts, and its rules are in that entry", c.Slug, c.Place)
+		if spelling(cmp.Or(c.URL, c.Endpoint, c.Spec, c.Provider+" "+c.App)) == source &&
+			(e.BaseURL == "" || spelling(c.BaseURL) == spelling(e.BaseURL)) {
+			return fmt.Errorf(
+				"it is already there as the connector %s (%s): one connector can have several accounts, and its rules are in that entry",
+				c.Slug,
+				c.Place,
+			)
 		}
 	}
 	for _, c := range m.Connectors {

@@ -58,7 +58,11 @@ func (q *inquiry) fetch(ctx context.Context) (*reply, error) {
 		return page, err
 	}
 	if end, err := q.send(ctx, http.MethodGet, "", q.prober.MaxSpec, true); err == nil && end.StatusCode == http.StatusOK {
-		if provider, _ := q.readDocument(end.Request.URL.Path, end.body); provider != "" || tools.Origin(end.Request.URL) == tools.Origin(page.Request.URL) && end.is("text/event-stream") {
+		if provider, _ := q.readDocument(
+			end.Request.URL.Path,
+			end.body,
+		); provider != "" ||
+			tools.Origin(end.Request.URL) == tools.Origin(page.Request.URL) && end.is("text/event-stream") {
 			return end, nil
 		}
 	}
@@ -84,7 +88,8 @@ func (q *inquiry) send(ctx context.Context, method, body string, limit int64, fo
 	}
 	patience := time.AfterFunc(answerPatience, func() { cancel(tooSlow(answerPatience)) })
 	resp, err := do(req)
-	if patience.Stop(); err != nil {
+	patience.Stop()
+	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), unreachable(err))
 	}
 	defer resp.Body.Close()
@@ -92,7 +97,8 @@ func (q *inquiry) send(ctx context.Context, method, body string, limit int64, fo
 	if r.is("text/event-stream") {
 		return r, nil
 	}
-	if r.body, err = egress.ReadAll(resp.Body, resp.ContentLength, limit); errors.Is(err, egress.ErrTooLarge) && method == http.MethodGet {
+	r.body, err = egress.ReadAll(resp.Body, resp.ContentLength, limit)
+	if errors.Is(err, egress.ErrTooLarge) && method == http.MethodGet {
 		return nil, tooLarge(limit)
 	} else if err != nil && !errors.Is(err, egress.ErrTooLarge) {
 		return nil, cmp.Or(context.Cause(ctx), unreachable(err))
@@ -110,7 +116,10 @@ func unreachable(err error) error {
 	case errors.Is(err, egress.ErrPrivate):
 		return err
 	case untrusted:
-		return fmt.Errorf("its certificate is not trusted (%w): check the host's name, and for a private authority name its certificate in SSL_CERT_FILE", err)
+		return fmt.Errorf(
+			"its certificate is not trusted (%w): check the host's name, and for a private authority name its certificate in SSL_CERT_FILE",
+			err,
+		)
 	case plain:
 		return errors.New("it does not speak TLS: check the port, or use http:// if it is on your own machine")
 	case unknown:

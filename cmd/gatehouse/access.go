@@ -34,7 +34,8 @@ func describeAccess(s *sheet, callers []broker.CallerAccess) {
 			s.row(caller.Caller, caller.Role, "", "", "", "", "")
 		}
 		for _, c := range caller.Connectors {
-			runsAs, others := "", []string{}
+			runsAs := ""
+			others := []string{}
 			for _, a := range c.Accounts {
 				if name := a.Label + " (" + a.OwnerType + ")"; c.RunsAs != nil && *c.RunsAs == a.Ref {
 					runsAs = name

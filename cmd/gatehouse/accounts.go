@@ -40,12 +40,21 @@ func setDefault(r *remote, slug, name string) error {
 	if err != nil {
 		return err
 	}
-	named := slices.DeleteFunc(list.Accounts, func(a broker.AccountInfo) bool { return a.ConnectionID != name && !strings.EqualFold(a.Label, name) })
+	named := slices.DeleteFunc(
+		list.Accounts,
+		func(a broker.AccountInfo) bool { return a.ConnectionID != name && !strings.EqualFold(a.Label, name) },
+	)
 	switch {
 	case len(named) == 0:
 		return exit(exitNotFound, "%s has no account %q; `gatehouse connectors accounts %[1]s` lists them", slug, name)
 	case len(named) > 1:
-		return exit(exitUsage, "both the project and you have an account %q; give its id, %s or %s", name, named[0].ConnectionID, named[1].ConnectionID)
+		return exit(
+			exitUsage,
+			"both the project and you have an account %q; give its id, %s or %s",
+			name,
+			named[0].ConnectionID,
+			named[1].ConnectionID,
+		)
 	}
 	_, err = askProject[broker.AccountInfo](r, http.MethodPatch, connectionPath(named[0].ConnectionID), account.Change{Default: new(true)})
 	return err

@@ -40,7 +40,12 @@ func newAddCommand() *cobra.Command {
 	flags := a.cmd.Flags()
 	flags.StringVar(&a.choices.Name, "name", "", "the connector's `slug` (default: after the app or the domain)")
 	flags.BoolVar(&a.choices.ReadOnly, "read-only", false, "take the app's read-only address, or else block the writes")
-	flags.StringVar(&a.choices.Provider, "provider", "", "what it is: mcp, openapi, postman or graphql (default: work it out); or composio or pipedream, for an app of theirs")
+	flags.StringVar(
+		&a.choices.Provider,
+		"provider",
+		"",
+		"what it is: mcp, openapi, postman or graphql (default: work it out); or composio or pipedream, for an app of theirs",
+	)
 	flags.StringVar(&a.choices.Transport, "transport", "", "http or sse, for an MCP server (default: work it out)")
 	flags.StringVar(&a.choices.BaseURL, "base-url", "", "the API's `address`, for a spec that does not give the right one")
 	flags.BoolVar(&a.choices.Offline, "offline", false, "send nothing, and go by the look of the address")
@@ -104,7 +109,14 @@ func (a *adder) add(m *manifest.Manifest, what string) error {
 	if err != nil {
 		return fmt.Errorf("nothing was added: %w", err)
 	}
-	report := editReport{Slug: plan.Entry.Slug, Provider: plan.Entry.Provider, Status: plan.Status, SignIn: plan.SignIn, Tools: plan.Tools, Notes: plan.Notes}
+	report := editReport{
+		Slug:     plan.Entry.Slug,
+		Provider: plan.Entry.Provider,
+		Status:   plan.Status,
+		SignIn:   plan.SignIn,
+		Tools:    plan.Tools,
+		Notes:    plan.Notes,
+	}
 	return a.save(plan.Draft, report, func(s *sheet) { describePlan(s, plan) })
 }
 
@@ -141,14 +153,20 @@ func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {
 			return nil, fmt.Errorf("%w\nIf you meant an address, write it in full: https://%s", err, what)
 		}
 	default:
-		return nil, exit(exitNotFound, "%w\nFind an app with `gatehouse connectors apps QUERY`, or give an address that starts with https://", err)
+		return nil, exit(
+			exitNotFound,
+			"%w\nFind an app with `gatehouse connectors apps QUERY`, or give an address that starts with https://",
+			err,
+		)
 	}
 	return onboard.App(m, app, a.choices)
 }
 
 func (a *adder) lookUp(name string) (none apps.App, _ error) {
 	if a.choices.Offline {
-		return none, errors.New("a third party's app is looked up in the registry, which --offline forbids: leave it out, or give the app's address")
+		return none, errors.New(
+			"a third party's app is looked up in the registry, which --offline forbids: leave it out, or give the app's address",
+		)
 	}
 	registry, err := a.registry()
 	if err != nil {

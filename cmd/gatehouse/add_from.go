@@ -26,7 +26,12 @@ type importer struct {
 func newImporter(e *editor) *importer {
 	im := &importer{editor: e, remote: newRemote(e.cmd), settings: defaultSettings()}
 	flags := e.cmd.Flags()
-	flags.StringVar(&im.from, "from", "", "add the servers in this `file` of Claude's, Cursor's or VS Code's, and move their secrets into accounts")
+	flags.StringVar(
+		&im.from,
+		"from",
+		"",
+		"add the servers in this `file` of Claude's, Cursor's or VS Code's, and move their secrets into accounts",
+	)
 	flags.StringVar(&im.owner, "owner", "", "whose the accounts from --from are: me (the default), or project to share them")
 	storeFlags(flags, &im.settings)
 	for _, other := range []string{"name", "read-only", "provider", "transport", "base-url"} {
@@ -106,7 +111,8 @@ func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboa
 	servers := make([]importedServer, len(imports))
 	for i, one := range imports {
 		s := &servers[i]
-		if *s = newImportedServer(one); !hasSecretToStore(one) {
+		*s = newImportedServer(one)
+		if !hasSecretToStore(one) {
 			continue
 		}
 		err := unready
@@ -114,7 +120,8 @@ func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboa
 			s.Account, s.Reason, err = im.storeSecret(k, one)
 		}
 		if err != nil {
-			s.Account, s.Reason = accountFailed, "its secret was not stored: "+err.Error()
+			s.Account = accountFailed
+			s.Reason = "its secret was not stored: " + err.Error()
 		}
 	}
 	return servers
@@ -122,7 +129,8 @@ func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboa
 
 // storeSecret never replaces a credential, since the file's may be an older one or someone else's.
 func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note string, _ error) {
-	conn, ownerType := broker.Connection{Owner: cmp.Or(im.owner, "me")}, account.Member
+	conn := broker.Connection{Owner: cmp.Or(im.owner, "me")}
+	ownerType := account.Member
 	if im.owner == account.Project {
 		ownerType = account.Project
 	}
@@ -143,7 +151,8 @@ func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note stri
 	}
 	conn.Secret, _ = one.Credential()
 	a, err := k.connect(one.Connector, conn)
-	if note = "its secret is in " + accountPhrase(a.Ref); a.Problem != "" {
+	note = "its secret is in " + accountPhrase(a.Ref)
+	if a.Problem != "" {
 		note += ", but trying it failed: " + a.Problem
 	}
 	if a.Notice != "" {

@@ -36,7 +36,12 @@ func (im *importer) openKeeper(g *gateway, m *manifest.Manifest) (keeper, error)
 	case err != nil:
 		return nil, err
 	case !slices.ContainsFunc(list.Projects, func(p api.Project) bool { return p.Name == m.Project }):
-		return nil, exit(exitNotFound, "the server at %s has no project %q that you can open; name its manifest with --manifest, or another data folder with --data", r.via.URL, m.Project)
+		return nil, exit(
+			exitNotFound,
+			"the server at %s has no project %q that you can open; name its manifest with --manifest, or another data folder with --data",
+			r.via.URL,
+			m.Project,
+		)
 	case local:
 		return serverKeeper{r}, serverKeeper{r}.await(m)
 	}
@@ -59,7 +64,11 @@ func (k serverKeeper) await(m *manifest.Manifest) error {
 			return err
 		}
 	}
-	return fmt.Errorf("the server at %s is not running this %s; deploy it there, look in the server's log for why it was refused, or name the server's own with --manifest", k.via.URL, m.Path)
+	return fmt.Errorf(
+		"the server at %s is not running this %s; deploy it there, look in the server's log for why it was refused, or name the server's own with --manifest",
+		k.via.URL,
+		m.Path,
+	)
 }
 
 func (k serverKeeper) accounts(c *manifest.Connector) ([]broker.AccountInfo, error) {

@@ -53,11 +53,16 @@ type importedServer struct {
 func newImportedServer(one onboard.Import) importedServer {
 	s := importedServer{Name: one.Name, Line: one.Line, Status: "present"}
 	if one.Skipped != nil {
-		s.Status, s.Reason, s.itself = "skipped", one.Skipped.Error(), errors.Is(one.Skipped, clientconfig.ErrItself)
+		s.Status = "skipped"
+		s.Reason = one.Skipped.Error()
+		s.itself = errors.Is(one.Skipped, clientconfig.ErrItself)
 		return s
 	}
-	if s.Slug = one.Connector.Slug; one.New {
-		s.Status, s.Copied, s.stdio = "added", one.Copied, one.Connector.Transport == "stdio"
+	s.Slug = one.Connector.Slug
+	if one.New {
+		s.Status = "added"
+		s.Copied = one.Copied
+		s.stdio = one.Connector.Transport == "stdio"
 		s.Limited = one.Limited
 		s.Warning = one.Overruled
 	}
@@ -68,9 +73,11 @@ func newImportedServer(one onboard.Import) importedServer {
 	}
 	switch _, missing := one.Credential(); {
 	case one.Variable != "":
-		s.Account, s.Reason = accountDeclared, fmt.Sprintf("a project account, shared by all members, reads $%s where the server runs", one.Variable)
+		s.Account = accountDeclared
+		s.Reason = fmt.Sprintf("a project account, shared by all members, reads $%s where the server runs", one.Variable)
 	case missing != "":
-		s.Account, s.Reason = accountMissing, fmt.Sprintf("no account yet (%s), or: gatehouse connectors connect %s", missing, s.Slug)
+		s.Account = accountMissing
+		s.Reason = fmt.Sprintf("no account yet (%s), or: gatehouse connectors connect %s", missing, s.Slug)
 	}
 	return s
 }
@@ -119,7 +126,11 @@ func (r importReport) describe(out *sheet) {
 			out.line("%s: %s", s.Slug, s.Warning)
 		}
 		if len(s.Copied) > 0 {
-			out.line("%s has the present value of $%s written in it, since a manifest expands no variables.", s.Slug, strings.Join(s.Copied, " and $"))
+			out.line(
+				"%s has the present value of $%s written in it, since a manifest expands no variables.",
+				s.Slug,
+				strings.Join(s.Copied, " and $"),
+			)
 		}
 	}
 	if commands := r.names(func(s importedServer) bool { return s.stdio }); commands != "" {

@@ -31,16 +31,24 @@ func describeTools(s *sheet, p *onboard.Plan) {
 	}
 	s.line("")
 	s.line("It has %s, of which %d can write:", counted(len(p.Tools), "tool"), p.Writes)
-	seen, hidden := map[policy.Risk]int{}, 0
+	seen := map[policy.Risk]int{}
+	hidden := 0
 	for _, tool := range p.Tools {
-		if seen[tool.Risk]++; seen[tool.Risk] > toolsShown && len(p.Tools) > 3*toolsShown {
+		seen[tool.Risk]++
+		if seen[tool.Risk] > toolsShown && len(p.Tools) > 3*toolsShown {
 			hidden++
 			continue
 		}
 		s.row("  "+tool.Name, string(tool.Risk), string(tool.Decision))
 	}
 	if hidden > 0 {
-		s.line("  and %d more; in all %d destructive, %d write, %d read", hidden, seen[policy.Destructive], seen[policy.Write], seen[policy.Read])
+		s.line(
+			"  and %d more; in all %d destructive, %d write, %d read",
+			hidden,
+			seen[policy.Destructive],
+			seen[policy.Write],
+			seen[policy.Read],
+		)
 	}
 	s.line("")
 }
@@ -56,7 +64,9 @@ func describeSignIn(s *sheet, p *onboard.Plan) {
 	case apps.OAuthClient:
 		step("connect "+slug, "signs you in, once it has a client")
 		s.line("")
-		s.line("It wants a client that is registered beforehand. Register one with the vendor, with this redirect URL (or the same path at your --public-url):")
+		s.line(
+			"It wants a client that is registered beforehand. Register one with the vendor, with this redirect URL (or the same path at your --public-url):",
+		)
 		s.line("  http://%s%s%s", defaultListen, broker.ConnectPath(p.Draft.Manifest.Project, slug), broker.CallbackPath)
 		s.line("Then give the connector this line, and start the server with the client's secret in that variable:")
 		s.line("  auth: {oauth: {client_id: YOUR_CLIENT_ID, client_secret_env: CLIENT_SECRET}}")

@@ -42,7 +42,12 @@ func approvalPath(id string) string {
 }
 
 func fetchApprovals(r *remote, status approval.Status) (api.ApprovalList, error) {
-	return ask[api.ApprovalList](r, http.MethodGet, "/v1/approvals?"+url.Values{"project": {r.project}, "status": {string(status)}}.Encode(), nil)
+	return ask[api.ApprovalList](
+		r,
+		http.MethodGet,
+		"/v1/approvals?"+url.Values{"project": {r.project}, "status": {string(status)}}.Encode(),
+		nil,
+	)
 }
 
 func newListApprovalsCommand() *cobra.Command {

@@ -47,7 +47,8 @@ func newAppsCommand() *cobra.Command {
 			"parties' from the MCP Registry, of which a copy is kept. With no QUERY it shows the built-in list.",
 	}
 	var opts apps.SearchOptions
-	openRegistry, showProgress := registryFlag(cmd), progressFlag(cmd)
+	openRegistry := registryFlag(cmd)
+	showProgress := progressFlag(cmd)
 	out := &output{cmd: cmd}
 	out.addJSONFlag()
 	cmd.Flags().IntVar(&opts.Limit, "limit", 20, "the most third-party apps to show; 0 shows all")
@@ -72,7 +73,8 @@ func newAppsCommand() *cobra.Command {
 			var found apps.Result
 			found, trouble = searchRegistry(cmd, registry, query, opts, *showProgress)
 			if query != "" {
-				list.Apps, list.Total = append(list.Apps, found.Apps...), list.Total+found.Total
+				list.Apps = append(list.Apps, found.Apps...)
+				list.Total = list.Total + found.Total
 			}
 			list.Notes = registryNotes(found, trouble)
 		}
@@ -91,7 +93,13 @@ func newAppsCommand() *cobra.Command {
 }
 
 // searchRegistry says when it has to wait for the registry.
-func searchRegistry(cmd *cobra.Command, registry *apps.Registry, query string, opts apps.SearchOptions, showProgress bool) (apps.Result, error) {
+func searchRegistry(
+	cmd *cobra.Command,
+	registry *apps.Registry,
+	query string,
+	opts apps.SearchOptions,
+	showProgress bool,
+) (apps.Result, error) {
 	count := newProgress(cmd, showProgress, "entries read")
 	defer count.end()
 	announced := false
@@ -111,7 +119,10 @@ func registryNotes(found apps.Result, trouble error) (notes []string) {
 	}
 	switch {
 	case found.Checked.IsZero():
-		return append(notes, "there is no complete copy of the registry yet, so third-party apps may be missing; `gatehouse connectors apps --refresh` makes one")
+		return append(
+			notes,
+			"there is no complete copy of the registry yet, so third-party apps may be missing; `gatehouse connectors apps --refresh` makes one",
+		)
 	case !found.UpToDate:
 		return append(notes, "third-party apps are from a copy of the registry made "+humanize.Time(found.Checked))
 	}
@@ -125,7 +136,8 @@ func (l *appList) describe(s *sheet, query string) {
 	}
 	s.row("NAME", "FROM", "SIGN-IN", "ADDRESS", "DESCRIPTION")
 	for _, a := range l.Apps {
-		from, description := "built-in", a.Description
+		from := "built-in"
+		description := a.Description
 		if a.ThirdParty {
 			from = "third-party"
 		}

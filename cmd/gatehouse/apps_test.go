@@ -18,9 +18,20 @@ func cacheVariables() []string { return []string{"XDG_CACHE_HOME", "HOME", "Loca
 // TestApps runs its script with a registry at $GATEHOUSE_REGISTRY, which `outage` stops.
 func TestApps(t *testing.T) {
 	var registry registrytest.Registry
-	registry.Put(append(registrytest.Numbered(150),
-		registrytest.Server{Name: "com.example/linear", Title: "Linear", Description: "\x1b[2JThe real one", Remotes: registrytest.At("https://example.com/mcp")},
-		registrytest.Server{Name: "com.example/linear-old", Status: "deprecated", Remotes: registrytest.At("https://{team}.example.com/mcp")})...)
+	registry.Put(append(
+		registrytest.Numbered(150),
+		registrytest.Server{
+			Name:        "com.example/linear",
+			Title:       "Linear",
+			Description: "\x1b[2JThe real one",
+			Remotes:     registrytest.At("https://example.com/mcp"),
+		},
+		registrytest.Server{
+			Name:    "com.example/linear-old",
+			Status:  "deprecated",
+			Remotes: registrytest.At("https://{team}.example.com/mcp"),
+		},
+	)...)
 	server := httptest.NewServer(&registry)
 	t.Cleanup(server.Close)
 	testscript.Run(t, testscript.Params{

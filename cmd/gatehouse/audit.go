@@ -163,7 +163,8 @@ func argumentsNote(e *audit.Entry) string {
 
 // aside puts the notes that are not empty in brackets.
 func aside(notes ...string) string {
-	if notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" }); len(notes) == 0 {
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	if len(notes) == 0 {
 		return ""
 	}
 	return "(" + strings.Join(notes, ", ") + ")"
@@ -212,7 +213,8 @@ func newExportCommand() *cobra.Command {
 		Example: `  gatehouse audit export --format csv --since 2027-01-01 --caller agent:triage > triage.csv`,
 		Args:    cobra.NoArgs,
 	}
-	query, shown := filterFlags(cmd), progressFlag(cmd)
+	query := filterFlags(cmd)
+	shown := progressFlag(cmd)
 	format := cmd.Flags().String("format", "jsonl", "jsonl or csv")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
 		if r.asJSON && *format != "jsonl" {
@@ -227,7 +229,10 @@ func newExportCommand() *cobra.Command {
 		p := newProgress(cmd, *shown && !watching, "lines exported")
 		defer p.end()
 		if _, err := io.Copy(cmd.OutOrStdout(), io.TeeReader(body, p)); err != nil {
-			return fmt.Errorf("the export is incomplete (%w); see its last line and the server's log, and run `gatehouse audit verify`", err)
+			return fmt.Errorf(
+				"the export is incomplete (%w); see its last line and the server's log, and run `gatehouse audit verify`",
+				err,
+			)
 		}
 		return nil
 	})

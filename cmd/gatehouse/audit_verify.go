@@ -37,7 +37,11 @@ func newVerifyCommand() *cobra.Command {
 		var req api.VerifyRequest
 		if *headsFile != "" || cmd.Flags().Changed("heads") {
 			if req.Heads, err = readHeads(*headsFile); err != nil {
-				return fmt.Errorf("no heads can be read from %q (%w); name a file that holds the output of `gatehouse audit verify --json`", *headsFile, err)
+				return fmt.Errorf(
+					"no heads can be read from %q (%w); name a file that holds the output of `gatehouse audit verify --json`",
+					*headsFile,
+					err,
+				)
 			}
 		}
 		report, err := verify(r, req, archives, *alone, newProgress(cmd, *shown, "records checked"))
@@ -54,7 +58,8 @@ func newVerifyCommand() *cobra.Command {
 
 func verify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *progress) (report audit.Report, _ error) {
 	defer p.end()
-	path, in := "/v1/audit/verify?progress=true", any(req)
+	path := "/v1/audit/verify?progress=true"
+	in := any(req)
 	if len(archives) > 0 {
 		parts := []io.Reader{bytes.NewReader(rawjson.Marshal(req)), strings.NewReader("\n")}
 		for _, name := range archives {
@@ -65,7 +70,8 @@ func verify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *
 			defer file.Close()
 			parts = append(parts, file)
 		}
-		path, in = fmt.Sprint("/v1/audit/archive/verify?progress=true&alone=", alone), io.MultiReader(parts...)
+		path = fmt.Sprint("/v1/audit/archive/verify?progress=true&alone=", alone)
+		in = io.MultiReader(parts...)
 	}
 	body, err := r.send(http.MethodPost, path, in)
 	if err != nil {

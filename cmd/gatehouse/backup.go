@@ -100,7 +100,10 @@ func newRestoreCommand() *cobra.Command {
 		return printSheet(cmd.OutOrStdout(), func(s *sheet) {
 			s.line("Restored the backup of %s.", file.Taken.Format(time.RFC3339))
 			if open > 0 {
-				s.line("Ended %s as unknown: what was open at the backup may have run since, and will not be sent.", counted(open, "held call"))
+				s.line(
+					"Ended %s as unknown: what was open at the backup may have run since, and will not be sent.",
+					counted(open, "held call"),
+				)
 			}
 			describeWhatCameBack(s, *keepTokens)
 		})

@@ -39,7 +39,8 @@ func newCallCommand() *cobra.Command {
 		if cmd.Flags().Changed("account") && strings.TrimSpace(req.Account) == "" {
 			return exit(exitUsage, "--account is empty; name an account, or leave the flag out for the default")
 		}
-		if req.Tool = args[0]; len(args) > 1 {
+		req.Tool = args[0]
+		if len(args) > 1 {
 			if req.Args, err = readArguments(cmd, args[1]); err != nil {
 				return err
 			}
@@ -60,7 +61,8 @@ func newCallCommand() *cobra.Command {
 }
 
 func readArguments(cmd *cobra.Command, word string) (text jsontext.Value, err error) {
-	if text = jsontext.Value(word); word == "-" {
+	text = jsontext.Value(word)
+	if word == "-" {
 		text, err = readText(cmd.InOrStdin())
 	}
 	if err == nil {
@@ -70,7 +72,11 @@ func readArguments(cmd *cobra.Command, word string) (text jsontext.Value, err er
 		err = errors.New("it repeats a key, or is not UTF-8")
 	}
 	if err != nil {
-		return nil, exit(exitUsage, `ARGS_JSON cannot be read (%s); write an object in single quotes, such as '{"id": 7}'`, rawjson.Explain(err))
+		return nil, exit(
+			exitUsage,
+			`ARGS_JSON cannot be read (%s); write an object in single quotes, such as '{"id": 7}'`,
+			rawjson.Explain(err),
+		)
 	}
 	return text, nil
 }
@@ -112,7 +118,11 @@ func awaitCall(r *remote, held api.CallReply) (api.CallReply, error) {
 	for {
 		reply, err := askCall(r, http.MethodGet, approvalPath(held.ExecutionID)+"/result", nil)
 		if err != nil && codeOf(err) != exitNotFound && codeOf(err) != exitDenied {
-			return reply, exit(exitHeld, "stopped waiting, and the request stands; `gatehouse approvals wait %s` gets its result", held.ExecutionID)
+			return reply, exit(
+				exitHeld,
+				"stopped waiting, and the request stands; `gatehouse approvals wait %s` gets its result",
+				held.ExecutionID,
+			)
 		}
 		if err != nil || reply.Status != broker.StatusPending {
 			return reply, err
@@ -142,7 +152,8 @@ func printCall(r *remote, reply api.CallReply) error {
 	var text strings.Builder
 	for _, part := range parts {
 		for line := range strings.Lines(part) {
-			if line = strings.TrimSuffix(line, "\n"); onTerminal {
+			line = strings.TrimSuffix(line, "\n")
+			if onTerminal {
 				line = visible.Text(line)
 			}
 			text.WriteString(line + "\n")

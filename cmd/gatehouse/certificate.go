@@ -23,7 +23,8 @@ func ownTLS(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) {
 	}
 	var current atomic.Pointer[tls.Certificate]
 	current.Store(&first)
-	reread, warn := &rate.Sometimes{Interval: time.Second}, &rate.Sometimes{Interval: time.Minute}
+	reread := &rate.Sometimes{Interval: time.Second}
+	warn := &rate.Sometimes{Interval: time.Minute}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		reread.Do(func() {
 			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {

@@ -78,7 +78,13 @@ func newCheckReport(m *manifest.Manifest, s survey) checkReport {
 			actions[slug] = append(actions[slug], a.Action)
 		}
 	}
-	r := checkReport{OK: true, Manifest: m.Path, Notes: slices.Concat(m.Notes, s.notes), Tests: m.RunTests(actions), Findings: lint.Check(m, s.known)}
+	r := checkReport{
+		OK:       true,
+		Manifest: m.Path,
+		Notes:    slices.Concat(m.Notes, s.notes),
+		Tests:    m.RunTests(actions),
+		Findings: lint.Check(m, s.known),
+	}
 	r.Warnings = append(r.Warnings, s.problems...)
 	r.Warnings = append(r.Warnings, sandboxWarnings(m)...)
 	for _, slug := range slices.Sorted(maps.Keys(s.unreached)) {
@@ -111,7 +117,13 @@ func (r checkReport) describe(s *sheet, m *manifest.Manifest) {
 		s.line("FAIL %s: %s: %s", t.Place, t.Action, t.Failure)
 	}
 	if r.OK {
-		s.line("ok: %s (%s, %s, %s passed)", m.Path, counted(len(m.Connectors), "connector"), counted(len(m.Agents), "agent"), counted(len(r.Tests), "test"))
+		s.line(
+			"ok: %s (%s, %s, %s passed)",
+			m.Path,
+			counted(len(m.Connectors), "connector"),
+			counted(len(m.Agents), "agent"),
+			counted(len(r.Tests), "test"),
+		)
 	}
 }
 

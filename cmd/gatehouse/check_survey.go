@@ -56,14 +56,21 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 		}
 	}
 	rest := *m
-	rest.Connectors = slices.DeleteFunc(slices.Clone(m.Connectors), func(c *manifest.Connector) bool { return s.known[c.Slug].Actions != nil })
+	rest.Connectors = slices.DeleteFunc(
+		slices.Clone(m.Connectors),
+		func(c *manifest.Connector) bool { return s.known[c.Slug].Actions != nil },
+	)
 	if n := len(m.Connectors) - len(rest.Connectors); n > 0 {
-		s.notes = append(s.notes, fmt.Sprintf("the actions and accounts of %s are those of the server at %s", counted(n, "connector"), server.via.URL))
+		s.notes = append(
+			s.notes,
+			fmt.Sprintf("the actions and accounts of %s are those of the server at %s", counted(n, "connector"), server.via.URL),
+		)
 	}
 	listed, unreached := liveActions(server, m, &rest)
 	for slug, stock := range listed {
 		known := s.known[slug]
-		if known.Actions = lintActions(stock); !known.AllAccounts {
+		known.Actions = lintActions(stock)
+		if !known.AllAccounts {
 			known.Accounts = stock.Accounts
 		}
 		s.known[slug] = known

@@ -30,7 +30,8 @@ func runOnFiles(cmd *cobra.Command, args ...string) (string, error) {
 	var out strings.Builder
 	cmd.SetOut(&out)
 	cmd.SetArgs(append([]string{}, args...))
-	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	cmd.SilenceUsage = true
+	cmd.SilenceErrors = true
 	err := cmd.Execute()
 	return out.String(), err
 }
@@ -74,7 +75,11 @@ func TestCheckOnlyWarnsOfLiveFindings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := newCheckReport(m, survey{unreached: map[string]error{"pay": errors.New("it is down")}}); !r.OK || len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "it is down") {
+	if r := newCheckReport(
+		m,
+		survey{unreached: map[string]error{"pay": errors.New("it is down")}},
+	); !r.OK || len(r.Warnings) != 1 ||
+		!strings.Contains(r.Warnings[0], "it is down") {
 		t.Errorf("unreachable: %+v", r)
 	}
 	renamed := lintActions(broker.Stock{Slug: "pay", Actions: []broker.StockedAction{{Name: "create_refund"}}})
@@ -89,7 +94,8 @@ func TestExplainFromTheFile(t *testing.T) {
 		return runOnFiles(newExplainCommand(), append([]string{"pay.refund", "--risk", "Write", "--caller", "group:support"}, args...)...)
 	}
 	out, err := explain(`{"amount": 18014398509481984}`, "--json")
-	if want := `{"decision":"always_run","source":"connector","rule":"gatehouse.yaml:7"}`; err != nil || strings.Join(strings.Fields(out), "") != want {
+	if want := `{"decision":"always_run","source":"connector","rule":"gatehouse.yaml:7"}`; err != nil ||
+		strings.Join(strings.Fields(out), "") != want {
 		t.Errorf("got %q, %v", out, err)
 	}
 	if out, err := explain(`{"amount": 18014398509481985}`); err != nil || !strings.Contains(out, "1 approval from group:finance") {
@@ -126,7 +132,11 @@ func TestTheStartersExamplesWorkBesideAnAddedApp(t *testing.T) {
 		t.Fatal(err)
 	}
 	inFolderWith(t, manifest.FileName, regexp.MustCompile(`(?m)^# `).ReplaceAllString(string(text), ""))
-	if out, err := runOnFiles(newCheckCommand(), "--offline"); err != nil || !strings.Contains(out, "2 connectors, 1 agent, 3 tests passed") {
+	if out, err := runOnFiles(
+		newCheckCommand(),
+		"--offline",
+	); err != nil ||
+		!strings.Contains(out, "2 connectors, 1 agent, 3 tests passed") {
 		t.Errorf("got %q, %v", out, err)
 	}
 }

@@ -58,7 +58,12 @@ func newCredentialCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&conn.Owner, "owner", account.Project, "project, to share the account, or me")
 	cmd.Flags().StringVar(&conn.Label, "label", "", `the account's name (default "shared", or "personal" with --owner me)`)
-	cmd.Flags().StringArrayVar((*[]string)(&conn.Audience), "audience", nil, "`who` may use a project account, such as group:support; repeat it for several (default everyone)")
+	cmd.Flags().StringArrayVar(
+		(*[]string)(&conn.Audience),
+		"audience",
+		nil,
+		"`who` may use a project account, such as group:support; repeat it for several (default everyone)",
+	)
 	return newRemote(cmd).withProject().withJSON().completes(connectorSlugs).runs(func(r *remote, args []string) error {
 		slug := args[0]
 		// Nobody should type a secret only to learn that the slug was wrong.

@@ -20,13 +20,29 @@ const syncsAtOnce = 16
 const progressEvery = 2 * time.Second
 
 func newConnectorsCommand() *cobra.Command {
-	return commandGroup("connectors", "Add and call connectors, and give them accounts",
+	return commandGroup(
+		"connectors",
+		"Add and call connectors, and give them accounts",
 		newRemote(&cobra.Command{Use: "ls", Short: "List the connectors", Args: cobra.NoArgs}).
 			withProject().withJSON().runs(listConnectors),
-		newRemote(&cobra.Command{Use: "show SLUG", Short: "List a connector's actions, and what the rules say of each", Args: takes("SLUG")}).
-			withProject().withJSON().completes(connectorSlugs).runs(showConnector),
-		newAppsCommand(), newAddCommand(), newRemoveCommand(), newSyncCommand(), newCallCommand(),
-		newConnectCommand(), newCredentialCommand(), newAccountsCommand(), newConnectionsCommand())
+		newRemote(
+			&cobra.Command{Use: "show SLUG", Short: "List a connector's actions, and what the rules say of each", Args: takes("SLUG")},
+		).
+			withProject().withJSON().completes(
+			connectorSlugs,
+		).runs(
+			showConnector,
+		),
+		newAppsCommand(),
+		newAddCommand(),
+		newRemoveCommand(),
+		newSyncCommand(),
+		newCallCommand(),
+		newConnectCommand(),
+		newCredentialCommand(),
+		newAccountsCommand(),
+		newConnectionsCommand(),
+	)
 }
 
 func connectorPath(slug string) string { return "/connectors/" + segment(slug) }

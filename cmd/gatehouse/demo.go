@@ -67,7 +67,11 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	}
 	g, err := startGateway(ctx, s)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is taken, perhaps by another Gatehouse; let the demo pick a free port with: %s demo --listen 127.0.0.1:0", listen, invocation())
+		return fmt.Errorf(
+			"%s is taken, perhaps by another Gatehouse; let the demo pick a free port with: %s demo --listen 127.0.0.1:0",
+			listen,
+			invocation(),
+		)
 	} else if err != nil {
 		return err
 	}
@@ -105,8 +109,11 @@ func startHelpDesk(token string) (url string, stop func(), _ error) {
 // demoSettings writes the manifest into folder, and returns settings that keep everything there.
 func demoSettings(folder, listen, deskURL string) (s settings, err error) {
 	s = defaultSettings()
-	s.Listen, s.Data, s.Manifests = listen, filepath.Join(folder, "data"), []string{filepath.Join(folder, manifest.FileName)}
-	s.OwnerEmail, s.OwnerPassword = "you@example.com", strings.ToLower(rand.Text()[:16])
+	s.Listen = listen
+	s.Data = filepath.Join(folder, "data")
+	s.Manifests = []string{filepath.Join(folder, manifest.FileName)}
+	s.OwnerEmail = "you@example.com"
+	s.OwnerPassword = strings.ToLower(rand.Text()[:16])
 	if s.Log, err = newLogger(os.Stderr, "warn"); err != nil {
 		return s, err
 	}

@@ -42,7 +42,8 @@ func runDoctor(r *remote, _ []string) error {
 	}
 	err = r.print(map[string]any{"ok": failed == 0, "checks": checks}, func(s *sheet) {
 		for _, d := range checks {
-			if s.line("%-8s %s: %s", d.Status, d.Check, d.Detail); d.Mend != "" {
+			s.line("%-8s %s: %s", d.Status, d.Check, d.Detail)
+			if d.Mend != "" {
 				s.line("%-8s %s", "", d.Mend)
 			}
 		}
@@ -61,8 +62,12 @@ func diagnoseStore(r *remote) (diagnosis, error) {
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
-		return diagnosis{"store", checkFailed, fmt.Sprintf("/readyz answers HTTP %d", reply.StatusCode),
-			"Check that the Redis in --store is running, or that the data folder's disk has room. The server's log has the cause, under \"not ready\"."}, nil
+		return diagnosis{
+			"store",
+			checkFailed,
+			fmt.Sprintf("/readyz answers HTTP %d", reply.StatusCode),
+			"Check that the Redis in --store is running, or that the data folder's disk has room. The server's log has the cause, under \"not ready\".",
+		}, nil
 	}
 	return diagnosis{"store", checkOK, "it answers the server at " + r.via.URL, ""}, nil
 }

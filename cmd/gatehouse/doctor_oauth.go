@@ -37,8 +37,15 @@ func diagnoseWayIn(r *remote) []diagnosis {
 		return []diagnosis{reached}
 	}
 	if err := v.discover(challenge); err != nil {
-		return []diagnosis{reached, {"OAuth discovery", checkFailed, err.Error(),
-			"Have the proxy pass on every path unchanged, /.well-known/ too, and the WWW-Authenticate header. Give every replica the same --public-url."}}
+		return []diagnosis{
+			reached,
+			{
+				"OAuth discovery",
+				checkFailed,
+				err.Error(),
+				"Have the proxy pass on every path unchanged, /.well-known/ too, and the WWW-Authenticate header. Give every replica the same --public-url.",
+			},
+		}
 	}
 	return []diagnosis{reached, {"OAuth discovery", checkOK, "the challenge, both metadata documents and the token endpoint agree", ""}}
 }
@@ -58,7 +65,12 @@ func (v visit) knock() (http.Header, diagnosis) {
 	if reply.status == http.StatusForbidden {
 		mend = "Have the proxy pass on the client's Host header (in nginx: proxy_set_header Host $http_host), and let this path through."
 	}
-	return nil, diagnosis{"public URL", checkFailed, fmt.Sprintf("%s answers HTTP %d, where a client expects 401", address, reply.status), mend}
+	return nil, diagnosis{
+		"public URL",
+		checkFailed,
+		fmt.Sprintf("%s answers HTTP %d, where a client expects 401", address, reply.status),
+		mend,
+	}
 }
 
 func (v visit) discover(challenge http.Header) error {

@@ -27,10 +27,16 @@ func newExplainCommand() *cobra.Command {
 	var q broker.Question
 	path := manifestFlag(cmd)
 	cmd.Flags().StringVar(&q.Agent, "agent", "", "call as this agent; with --caller, as that person narrowed to it")
-	cmd.Flags().StringArrayVar(&q.Callers, "caller", nil, "user:EMAIL, group:NAME, domain:example.com or agent:NAME; repeat it to describe one caller")
+	cmd.Flags().StringArrayVar(
+		&q.Callers,
+		"caller",
+		nil,
+		"user:EMAIL, group:NAME, domain:example.com or agent:NAME; repeat it to describe one caller",
+	)
 	risk := cmd.Flags().String("risk", "", "read, write or destructive; decides from the file, with no server")
 	return newRemote(cmd).withProject().withJSON().completes(actionNames).runs(func(r *remote, words []string) error {
-		q.Action, q.Args = words[0], jsontext.Value("{}")
+		q.Action = words[0]
+		q.Args = jsontext.Value("{}")
 		if len(words) > 1 {
 			q.Args = jsontext.Value(words[1])
 		}
@@ -58,7 +64,8 @@ func parseQuery(q broker.Question, risk string) (manifest.Query, error) {
 		return query, fmt.Errorf(`ARGS_JSON cannot be read (%w); write an object in single quotes, such as '{"id": 7}'`, err)
 	}
 	var isObject bool
-	if query.Args, isObject = decoded.(map[string]any); !isObject {
+	query.Args, isObject = decoded.(map[string]any)
+	if !isObject {
 		return query, errors.New(`ARGS_JSON is not an object; write one such as '{"id": 7}'`)
 	}
 	if risk != "" {

@@ -142,7 +142,8 @@ func (g *gateway) onClose(f func()) {
 
 // govern starts auth and the broker, each of which asks the other about what it does not own.
 func (g *gateway) govern(ctx context.Context) (err error) {
-	s, guard := g.settings, newGuard()
+	s := g.settings
+	guard := newGuard()
 	proxies, err := server.ParseProxies(s.TrustedProxies)
 	if err != nil {
 		return err
@@ -183,12 +184,27 @@ func (g *gateway) govern(ctx context.Context) (err error) {
 	providers := newProviders(s, g.sandbox.Sandbox)
 	g.mcp = providers["mcp"].(*mcp.Provider)
 	g.Broker, err = broker.New(ctx, g.store, g.key, g.audit, broker.Options{
-		PublicURL: g.Auth.PublicURL(), Providers: providers, Guard: guard, Current: g.Auth.Current, Log: s.Log,
-		Observe: g.countCalls(), Tracer: tracer,
-		MaxCalls: s.MaxCalls, MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)), Fleet: g.fleet,
-		MaxHeld: int64(s.MaxHeld), MaxWaits: s.MaxWaits,
-		Memory:    g.memory.budget(),
-		MaxResult: int64(s.MaxResult), MaxSpec: int64(s.MaxSpec), MaxDepth: s.MaxDepth, MaxPending: s.MaxPending, CallTimeout: s.CallTimeout, Refresh: s.Refresh,
+		PublicURL:        g.Auth.PublicURL(),
+		Providers:        providers,
+		Guard:            guard,
+		Current:          g.Auth.Current,
+		Log:              s.Log,
+		Observe:          g.countCalls(),
+		Tracer:           tracer,
+		MaxCalls:         s.MaxCalls,
+		MaxRequestMemory: int64(max(s.MaxRequestMemory, broker.PairShares*s.MaxRequest)),
+		Fleet:            g.fleet,
+		MaxHeld:          int64(s.MaxHeld),
+		MaxWaits:         s.MaxWaits,
+		Memory:           g.memory.budget(),
+		MaxResult: int64(
+			s.MaxResult,
+		),
+		MaxSpec:     int64(s.MaxSpec),
+		MaxDepth:    s.MaxDepth,
+		MaxPending:  s.MaxPending,
+		CallTimeout: s.CallTimeout,
+		Refresh:     s.Refresh,
 	})
 	if err != nil {
 		return err
@@ -211,7 +227,11 @@ func (g *gateway) serve(listeners []net.Listener) error {
 		return err
 	}
 	web := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler:           handler,
+		ReadHeaderTimeout: 30 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
 		// Longer replies set deadlines of their own as they go.
 		WriteTimeout: 3 * time.Minute,
 		ErrorLog:     stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),

@@ -69,7 +69,11 @@ func newInitCommand() *cobra.Command {
 			if err := writeStarter(target); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Add a connector with `gatehouse connectors add APP|URL`, then run `gatehouse serve`.\n", target)
+			_, err := fmt.Fprintf(
+				cmd.OutOrStdout(),
+				"Wrote %s. Add a connector with `gatehouse connectors add APP|URL`, then run `gatehouse serve`.\n",
+				target,
+			)
 			return err
 		},
 	}

@@ -24,7 +24,8 @@ func newRotateCommand() *cobra.Command {
 		if err := g.attachWholeStore(ctx); err != nil {
 			return err
 		}
-		s, given := g.settings, os.Getenv("GATEHOUSE_NEW_KEY")
+		s := g.settings
+		given := os.Getenv("GATEHOUSE_NEW_KEY")
 		done, err := seal.Rotate(ctx, g.store, s.Data, s.Key, given)
 		if err != nil {
 			return err
@@ -33,7 +34,11 @@ func newRotateCommand() *cobra.Command {
 			if given != "" {
 				out.line("The store now opens only with the new key: set GATEHOUSE_KEY to it before any server starts.")
 			} else {
-				out.line("The store now opens only with the new %s: keep a copy of it. Move the old key, %s, somewhere else.", seal.FileName, done.Retired)
+				out.line(
+					"The store now opens only with the new %s: keep a copy of it. Move the old key, %s, somewhere else.",
+					seal.FileName,
+					done.Retired,
+				)
 			}
 			out.line("Earlier backups still need the old key, so take a new one.")
 		})

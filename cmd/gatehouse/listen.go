@@ -25,18 +25,21 @@ func (g *gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: stop whatever has that port, or choose another with --listen", err)
 	}
-	scheme, bound := "http://", *listener.Addr().(*net.TCPAddr)
+	scheme := "http://"
+	bound := *listener.Addr().(*net.TCPAddr)
 	if s.TLSCert != "" || s.TLSKey != "" {
 		config, err := ownTLS(s.TLSCert, s.TLSKey, s.Log)
 		if err != nil {
 			return nil, err
 		}
-		scheme, listener = "https://", tls.NewListener(listener, config)
+		scheme = "https://"
+		listener = tls.NewListener(listener, config)
 	}
 	if bound.IP.IsUnspecified() {
 		bound.IP = net.IPv4(127, 0, 0, 1)
 	}
-	if g.ListenURL = scheme + bound.String(); s.PublicURL == "" {
+	g.ListenURL = scheme + bound.String()
+	if s.PublicURL == "" {
 		s.PublicURL = scheme + net.JoinHostPort(host, fmt.Sprint(bound.Port))
 	}
 	if scheme == "http://" && bound.IP.IsLoopback() {

@@ -43,7 +43,11 @@ func logIn(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(cmd.Context(), loginPatience, errors.New("nobody finished signing in within 10 minutes; run the command again"))
+	ctx, cancel := context.WithTimeoutCause(
+		cmd.Context(),
+		loginPatience,
+		errors.New("nobody finished signing in within 10 minutes; run the command again"),
+	)
 	defer cancel()
 	issuer, err := issuerOf(ctx, server)
 	if err != nil {
@@ -53,9 +57,12 @@ func logIn(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("listening for the browser's answer: %w", err)
 	}
-	config, state, verifier := oauthClient(server), rand.Text(), oauth2.GenerateVerifier()
+	config := oauthClient(server)
+	state := rand.Text()
+	verifier := oauth2.GenerateVerifier()
 	// The browser goes to the public address, where its cookies are.
-	config.Endpoint.AuthURL, config.RedirectURL = issuer+auth.AuthorizePath, "http://"+listener.Addr().String()+auth.CommandLinePath
+	config.Endpoint.AuthURL = issuer + auth.AuthorizePath
+	config.RedirectURL = "http://" + listener.Addr().String() + auth.CommandLinePath
 	link := config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier))
 	terminal := &output{cmd: cmd}
 	terminal.remark("Sign in with a browser on this machine:")
@@ -110,7 +117,11 @@ func issuerOf(ctx context.Context, server string) (string, error) {
 		return "", fmt.Errorf("what answers at %s (HTTP %d) is not a Gatehouse; give its public URL", server, reply.StatusCode)
 	case oneSpelling(origin) != oneSpelling(server):
 		// Or one server could name another, and be handed the code that a person got there.
-		return "", fmt.Errorf("what answers at %s calls itself %.200q; if that is the server that you mean, log in to that address", server, origin)
+		return "", fmt.Errorf(
+			"what answers at %s calls itself %.200q; if that is the server that you mean, log in to that address",
+			server,
+			origin,
+		)
 	}
 	return metadata.Issuer, nil
 }
@@ -164,7 +175,11 @@ func logOut(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if err := saved.revoke(cmd.Context()); err != nil {
-		return fmt.Errorf("the login is gone from this machine, but its server was not told (%w); revoke it at %s/me/tokens", err, saved.Server)
+		return fmt.Errorf(
+			"the login is gone from this machine, but its server was not told (%w); revoke it at %s/me/tokens",
+			err,
+			saved.Server,
+		)
 	}
 	return printSheet(cmd.OutOrStdout(), func(s *sheet) { s.line("Logged out of %s.", saved.Server) })
 }

@@ -113,7 +113,10 @@ func (l *login) revoke(ctx context.Context) error {
 }
 
 func oauthClient(server string) *oauth2.Config {
-	return &oauth2.Config{ClientID: auth.CommandLineClient, Endpoint: oauth2.Endpoint{TokenURL: server + auth.TokenPath, AuthStyle: oauth2.AuthStyleInParams}}
+	return &oauth2.Config{
+		ClientID: auth.CommandLineClient,
+		Endpoint: oauth2.Endpoint{TokenURL: server + auth.TokenPath, AuthStyle: oauth2.AuthStyleInParams},
+	}
 }
 
 // loginClient uses no proxy and follows no redirect, so secrets go to the server only.

@@ -43,7 +43,10 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 		return fmt.Errorf("--metrics-listen: %w: give a host and a free port, such as 127.0.0.1:9420", err)
 	}
 	gauge := func(name, help string, labels prometheus.Labels, value func() int) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return float64(value()) })
+		return prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels},
+			func() float64 { return float64(value()) },
+		)
 	}
 	g.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),

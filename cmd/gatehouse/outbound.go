@@ -37,7 +37,9 @@ func checkOutbound() error {
 		}
 		// The message does not quote it, because it may hold a password.
 		if proxy, err := url.Parse(address); err != nil || proxy.Host == "" || proxy.Scheme != "http" && proxy.Scheme != "https" {
-			return errors.New("HTTPS_PROXY must be an http or https address, such as http://proxy.example.com:3128, with any user and password percent-encoded")
+			return errors.New(
+				"HTTPS_PROXY must be an http or https address, such as http://proxy.example.com:3128, with any user and password percent-encoded",
+			)
 		}
 	}
 	if path := os.Getenv("SSL_CERT_FILE"); path != "" {

@@ -40,8 +40,12 @@ func (o *output) remark(format string, args ...any) {
 
 // browse opens a page of the server's, if a person is at the terminal. The link has been printed, so a failure is no loss.
 func (o *output) browse(link string) {
-	if _, ok := terminalOf(o.cmd.OutOrStdout()); ok && !o.asJSON && (strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://")) {
-		browser.Stdout, browser.Stderr = nil, nil
+	if _, ok := terminalOf(
+		o.cmd.OutOrStdout(),
+	); ok && !o.asJSON &&
+		(strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://")) {
+		browser.Stdout = nil
+		browser.Stderr = nil
 		_ = browser.OpenURL(link)
 	}
 }

@@ -52,7 +52,8 @@ func (p *progress) Write(text []byte) (int, error) {
 func (p *progress) reach(count int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.count = count; time.Since(p.shown) < progressPause {
+	p.count = count
+	if time.Since(p.shown) < progressPause {
 		return
 	}
 	p.shown = time.Now()

@@ -37,9 +37,12 @@ func newRemote(cmd *cobra.Command) *remote {
 
 func (r *remote) withProject() *remote {
 	r.cmd.Flags().StringVar(&r.project, "project", "", "the project, where the server has several")
-	_ = r.cmd.RegisterFlagCompletionFunc("project", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return offer(cmd, typed, func(string) ([]string, error) { return projectNames(r) })
-	})
+	_ = r.cmd.RegisterFlagCompletionFunc(
+		"project",
+		func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return offer(cmd, typed, func(string) ([]string, error) { return projectNames(r) })
+		},
+	)
 	return r
 }
 
@@ -93,7 +96,12 @@ func (r *remote) chooseProject() error {
 		return err
 	}
 	if len(names) != 1 {
-		return exit(exitUsage, "the server has %s (%s); choose one with --project", counted(len(names), "project"), strings.Join(names, ", "))
+		return exit(
+			exitUsage,
+			"the server has %s (%s); choose one with --project",
+			counted(len(names), "project"),
+			strings.Join(names, ", "),
+		)
 	}
 	r.project = names[0]
 	return nil
@@ -173,9 +181,19 @@ func (r *remote) exchange(method, path string, in any) (*http.Response, error) {
 	case errors.Is(err, context.Canceled):
 		return nil, &lostError{err}
 	case err != nil && !server.local():
-		return nil, exit(exitUnreachable, "the server at %s does not answer (%w); try again, or use one on this machine with --data", server.URL, &lostError{err})
+		return nil, exit(
+			exitUnreachable,
+			"the server at %s does not answer (%w); try again, or use one on this machine with --data",
+			server.URL,
+			&lostError{err},
+		)
 	case err != nil:
-		return nil, exit(exitUnreachable, "the server at %s does not answer (%w); start it with `gatehouse serve`, or name its folder with --data", server.URL, &lostError{err})
+		return nil, exit(
+			exitUnreachable,
+			"the server at %s does not answer (%w); start it with `gatehouse serve`, or name its folder with --data",
+			server.URL,
+			&lostError{err},
+		)
 	}
 	return reply, nil
 }
@@ -188,12 +206,21 @@ func (r *remote) refusal(reply *http.Response, body []byte) error {
 	var failure api.Failure
 	switch foreign := json.Unmarshal(body, &failure) != nil || failure.Error.Message == ""; {
 	case !r.via.local() && foreign:
-		return exit(exitUnreachable, "what answers at %s (HTTP %d) is not Gatehouse's API; check the address, and that the server is running", r.via.URL, reply.StatusCode)
+		return exit(
+			exitUnreachable,
+			"what answers at %s (HTTP %d) is not Gatehouse's API; check the address, and that the server is running",
+			r.via.URL,
+			reply.StatusCode,
+		)
 	case !r.via.local() && reply.StatusCode == http.StatusUnauthorized:
 		return exit(exitUnreachable, "%s refused you (%s); %s", r.via.URL, failure.Error.Message, r.via.mend)
 	case foreign || reply.StatusCode == http.StatusUnauthorized:
-		return exit(exitUnreachable, "what answers at %s (HTTP %d) is not this data folder's server; start that with `gatehouse serve`, or name the right folder with --data",
-			reply.Request.URL.Host, reply.StatusCode)
+		return exit(
+			exitUnreachable,
+			"what answers at %s (HTTP %d) is not this data folder's server; start that with `gatehouse serve`, or name the right folder with --data",
+			reply.Request.URL.Host,
+			reply.StatusCode,
+		)
 	}
 	if reply.StatusCode == http.StatusConflict {
 		return &exitError{codeForStatus(reply.StatusCode), errkind.Errorf(errConflict, "%s", failure.Error.Message)}

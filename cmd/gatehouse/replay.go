@@ -103,16 +103,24 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 	again := &replay.Replay{Manifest: m, Actions: map[string]replay.Action{}, People: map[string]policy.Caller{}}
 	for _, stock := range inventory.Connectors {
 		if c := m.Connector(stock.Slug); c != nil && broker.SourceOf(c) != stock.Source {
-			notes = append(notes, fmt.Sprintf("%s has another source in this manifest, and is judged as if its actions stayed the same", stock.Slug))
+			notes = append(
+				notes,
+				fmt.Sprintf("%s has another source in this manifest, and is judged as if its actions stayed the same", stock.Slug),
+			)
 		}
 		for _, a := range stock.Actions {
-			again.Actions[stock.Action(a).String()] = replay.Action{Action: stock.Action(a), Overridden: a.Overridden, Defaults: defaultsOf(a)}
+			again.Actions[stock.Action(a).String()] = replay.Action{
+				Action:     stock.Action(a),
+				Overridden: a.Overridden,
+				Defaults:   defaultsOf(a),
+			}
 		}
 	}
 	grouped := false
 	for _, u := range users.Users {
 		person := policy.Caller{User: u.ID, Email: u.Email, Groups: u.Groups, Owner: u.Owner, Invited: u.Invited}
-		again.People[person.Name()], grouped = person, grouped || len(u.Groups) > 0
+		again.People[person.Name()] = person
+		grouped = grouped || len(u.Groups) > 0
 	}
 	if grouped {
 		notes = append(notes, "records hold no groups, so people are judged by the groups that they are in today")
@@ -137,7 +145,8 @@ func replayRecords(r *remote, again *replay.Replay, since string) (*replayReport
 		return nil, err
 	}
 	defer body.Close()
-	report, alike := new(replayReport), map[replayOutcome]*replayedCalls{}
+	report := new(replayReport)
+	alike := map[replayOutcome]*replayedCalls{}
 	err = eachLine(body, func(line []byte) error {
 		var e audit.Entry
 		if err := json.Unmarshal(line, &e); err != nil || e.Kind != audit.KindCall {
@@ -161,11 +170,13 @@ func replayRecords(r *remote, again *replay.Replay, since string) (*replayReport
 
 func (report *replayReport) count(again *replay.Replay, e *audit.Entry, alike map[replayOutcome]*replayedCalls) {
 	if e.Decision == "" || e.Count > 0 {
-		report.Calls, report.Undecided = report.Calls+max(e.Count, 1), report.Undecided+max(e.Count, 1)
+		report.Calls = report.Calls + max(e.Count, 1)
+		report.Undecided = report.Undecided + max(e.Count, 1)
 		return
 	}
 	report.Calls++
-	answer, outcome := again.Decide(e), replayOutcome{Action: e.Action, Caller: e.Caller, Was: policy.Verdict(e.Decision)}
+	answer := again.Decide(e)
+	outcome := replayOutcome{Action: e.Action, Caller: e.Caller, Was: policy.Verdict(e.Decision)}
 	var possible []policy.Verdict
 	switch d := answer.Possible[0]; {
 	case len(answer.Possible) > 1:
@@ -176,7 +187,9 @@ func (report *replayReport) count(again *replay.Replay, e *audit.Entry, alike ma
 		outcome.Why = strings.Join(answer.Unknown, "; ")
 	case d.Verdict != outcome.Was:
 		report.Changed++
-		outcome.Now, outcome.Source, outcome.Rule = d.Verdict, d.Source, d.Rule.String()
+		outcome.Now = d.Verdict
+		outcome.Source = d.Source
+		outcome.Rule = d.Rule.String()
 	default:
 		report.Same++
 		return
@@ -191,7 +204,9 @@ func (report *replayReport) count(again *replay.Replay, e *audit.Entry, alike ma
 			calls.Possible = append(calls.Possible, verdict)
 		}
 	}
-	if calls.Count, calls.Last = calls.Count+1, e.Time; calls.Count <= maxReplayIDs {
+	calls.Count = calls.Count + 1
+	calls.Last = e.Time
+	if calls.Count <= maxReplayIDs {
 		calls.ExecutionIDs = append(calls.ExecutionIDs, e.ExecutionID)
 	}
 }
@@ -201,7 +216,15 @@ func (report *replayReport) describe(s *sheet) {
 		s.line("Decided differently:")
 		s.row("CALLS", "ACTION", "CALLER", "WAS", "NOW", "BY", "FIRST CALL")
 		for _, c := range report.Changes {
-			s.row(strconv.Itoa(c.Count), c.Action, c.Caller, string(c.Was), string(c.Now), cmp.Or(c.Rule, string(c.Source)), c.ExecutionIDs[0])
+			s.row(
+				strconv.Itoa(c.Count),
+				c.Action,
+				c.Caller,
+				string(c.Was),
+				string(c.Now),
+				cmp.Or(c.Rule, string(c.Source)),
+				c.ExecutionIDs[0],
+			)
 		}
 		s.line("")
 	}

@@ -28,7 +28,8 @@ func (r route) local() bool { return r.mend == "" }
 // route chooses, in this order: --server, with GATEHOUSE_TOKEN or else the login
 // made there; --data; the login; the default data folder.
 func (r *remote) route() (_ route, err error) {
-	server, token := r.server, strings.TrimSpace(os.Getenv("GATEHOUSE_TOKEN"))
+	server := r.server
+	token := strings.TrimSpace(os.Getenv("GATEHOUSE_TOKEN"))
 	if server != "" {
 		if server, err = serverOrigin(server); err != nil {
 			return route{}, fmt.Errorf("--server: %w", err)
@@ -88,7 +89,11 @@ func readContact(dataDir string) (c contact, err error) {
 	}
 	text, err := os.ReadFile(filepath.Join(dataDir, contactFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return c, fmt.Errorf("%w on the data folder %s: start one with `gatehouse serve`, name its folder with --data, or reach one elsewhere with `gatehouse login URL`", errNoServer, dataDir)
+		return c, fmt.Errorf(
+			"%w on the data folder %s: start one with `gatehouse serve`, name its folder with --data, or reach one elsewhere with `gatehouse login URL`",
+			errNoServer,
+			dataDir,
+		)
 	}
 	if err != nil {
 		return c, err

@@ -26,10 +26,25 @@ func newServeCommand() *cobra.Command {
 	f.StringArrayVar(&s.Manifests, "manifest", nil, "a project's manifest `file`; repeat it for several (default: gatehouse.yaml here)")
 	f.StringVar(&s.Listen, "listen", s.Listen, "the `address` to listen on")
 	f.StringVar(&s.PublicURL, "public-url", "", "the `URL` at which clients and people reach the server (default: the listening address)")
-	f.StringVar(&s.TLSCert, "tls-cert", "", "serve https with the certificate chain in this PEM `file`, which is read again when it is renewed")
+	f.StringVar(
+		&s.TLSCert,
+		"tls-cert",
+		"",
+		"serve https with the certificate chain in this PEM `file`, which is read again when it is renewed",
+	)
 	f.StringVar(&s.TLSKey, "tls-key", "", "the PEM `file` of that certificate's key")
-	f.StringSliceVar(&s.TrustedProxies, "trusted-proxies", nil, "the `addresses` or CIDR ranges of proxies whose X-Forwarded-For is believed")
-	f.StringVar(&s.MetricsListen, "metrics-listen", "", "an `address` on which to serve Prometheus metrics, with no sign-in (default: none)")
+	f.StringSliceVar(
+		&s.TrustedProxies,
+		"trusted-proxies",
+		nil,
+		"the `addresses` or CIDR ranges of proxies whose X-Forwarded-For is believed",
+	)
+	f.StringVar(
+		&s.MetricsListen,
+		"metrics-listen",
+		"",
+		"an `address` on which to serve Prometheus metrics, with no sign-in (default: none)",
+	)
 	f.StringSliceVar(&s.AllowedOrigins, "allowed-origins", nil, "further web `origins` that may call, with CORS")
 	f.Var(&s.MaxMemory, "max-memory", "the most memory that the server keeps resident; one caller may hold about a third")
 	f.Lookup("max-memory").DefValue = "1 GB, or the container's limit if that is lower"
@@ -43,7 +58,11 @@ func newServeCommand() *cobra.Command {
 	f.Var(&s.MaxRecorded, "max-recorded-per-day", "the large audit records of one caller's reads, and again of their writes and held calls")
 	f.IntVar(&s.MaxWaits, "max-waits", s.MaxWaits, "the most open waits for approvals for one caller")
 	f.IntVar(&s.MaxCalls, "max-calls", s.MaxCalls, "the most calls in flight; a caller or a connector may have a quarter")
-	f.Var(&s.MaxRequestMemory, "max-request-memory", "the most bytes of requests in flight, shared as calls are; at least 8 times --max-request")
+	f.Var(
+		&s.MaxRequestMemory,
+		"max-request-memory",
+		"the most bytes of requests in flight, shared as calls are; at least 8 times --max-request",
+	)
 	f.IntVar(&s.MaxProcesses, "max-processes", s.MaxProcesses, "the most stdio servers that run at once")
 	f.IntVar(&s.MaxCallerProcesses, "max-caller-processes", 0, "the most of those for one caller (default: a quarter)")
 	f.DurationVar(&s.CallTimeout, "call-timeout", s.CallTimeout, "how long a call may take, unless its connector has a timeout")
@@ -56,8 +75,10 @@ func newServeCommand() *cobra.Command {
 		if s.Log, err = newLogger(os.Stderr, level); err != nil {
 			return err
 		}
-		s.Data, s.Key = *data, os.Getenv("GATEHOUSE_KEY")
-		s.OwnerEmail, s.OwnerPassword = os.Getenv("GATEHOUSE_OWNER_EMAIL"), os.Getenv("GATEHOUSE_OWNER_PASSWORD")
+		s.Data = *data
+		s.Key = os.Getenv("GATEHOUSE_KEY")
+		s.OwnerEmail = os.Getenv("GATEHOUSE_OWNER_EMAIL")
+		s.OwnerPassword = os.Getenv("GATEHOUSE_OWNER_PASSWORD")
 		if served := servedElsewhere(s.Data); served != "" && len(s.Manifests) == 0 {
 			return wrongFolder(served)
 		}

@@ -48,12 +48,23 @@ type settings struct {
 
 func defaultSettings() settings {
 	return settings{
-		Listen: defaultListen, MaxRequest: endpoint.DefaultMaxRequest, MaxResult: broker.DefaultMaxResult, MaxSpec: broker.DefaultMaxSpec,
-		MaxDepth: broker.DefaultMaxDepth, MaxPending: broker.DefaultMaxPending, MaxCalls: broker.DefaultMaxCalls, MaxRequestMemory: broker.DefaultMaxRequestMemory,
-		MaxHeld: approval.DefaultMaxBytes, MaxWaits: approval.DefaultMaxWaits,
-		MaxRefused: audit.DefaultRefusedPerDay, MaxRecorded: audit.DefaultRecordedPerDay,
-		CallTimeout: broker.DefaultCallTimeout, Refresh: broker.DefaultRefresh, Idle: 15 * time.Minute, Log: zerolog.Nop(),
-		MaxProcesses: mcp.DefaultMaxProcesses,
+		Listen:           defaultListen,
+		MaxRequest:       endpoint.DefaultMaxRequest,
+		MaxResult:        broker.DefaultMaxResult,
+		MaxSpec:          broker.DefaultMaxSpec,
+		MaxDepth:         broker.DefaultMaxDepth,
+		MaxPending:       broker.DefaultMaxPending,
+		MaxCalls:         broker.DefaultMaxCalls,
+		MaxRequestMemory: broker.DefaultMaxRequestMemory,
+		MaxHeld:          approval.DefaultMaxBytes,
+		MaxWaits:         approval.DefaultMaxWaits,
+		MaxRefused:       audit.DefaultRefusedPerDay,
+		MaxRecorded:      audit.DefaultRecordedPerDay,
+		CallTimeout:      broker.DefaultCallTimeout,
+		Refresh:          broker.DefaultRefresh,
+		Idle:             15 * time.Minute,
+		Log:              zerolog.Nop(),
+		MaxProcesses:     mcp.DefaultMaxProcesses,
 	}
 }
 

@@ -53,7 +53,9 @@ func openStore(ctx context.Context, s settings) (store.Store, error) {
 		return opened, nil
 	}
 	if s.Key == "" {
-		return nil, errors.New("--store needs GATEHOUSE_KEY, the same for every replica: make one with `openssl rand -base64 32`, and keep it safe")
+		return nil, errors.New(
+			"--store needs GATEHOUSE_KEY, the same for every replica: make one with `openssl rand -base64 32`, and keep it safe",
+		)
 	}
 	opened, err := redis.Open(ctx, s.Store, redis.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
 	if errors.Is(err, redis.ErrMayLoseWrites) {
@@ -138,7 +140,8 @@ func (s settings) commandAuditOptions() audit.Options {
 // runsOnStore makes f the work of a command that opens the store itself, with no
 // server. It gets a gateway that has only its settings, and is closed afterwards.
 func runsOnStore(cmd *cobra.Command, f func(ctx context.Context, g *gateway, args []string) error) *cobra.Command {
-	s, data := defaultSettings(), dataFlag(cmd)
+	s := defaultSettings()
+	data := dataFlag(cmd)
 	storeFlags(cmd.Flags(), &s)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if s.Data, err = dataFolder(*data); err != nil {

@@ -14,10 +14,20 @@ import (
 )
 
 func newTokensCommand() *cobra.Command {
-	return commandGroup("tokens", "Create, list and revoke tokens", newCreateTokenCommand(),
+	return commandGroup(
+		"tokens",
+		"Create, list and revoke tokens",
+		newCreateTokenCommand(),
 		newRemote(&cobra.Command{Use: "ls", Short: "List the tokens and connected clients", Args: cobra.NoArgs}).
 			withProject().withJSON().runs(listTokens),
-		newRemote(&cobra.Command{Use: "revoke ID", Short: "End a token, or disconnect a client", Args: takes("ID")}).completes(tokenIDs).runs(revokeToken))
+		newRemote(
+			&cobra.Command{Use: "revoke ID", Short: "End a token, or disconnect a client", Args: takes("ID")},
+		).completes(
+			tokenIDs,
+		).runs(
+			revokeToken,
+		),
+	)
 }
 
 func newCreateTokenCommand() *cobra.Command {
@@ -49,7 +59,8 @@ func newCreateTokenCommand() *cobra.Command {
 		if err := r.chooseProject(); err != nil {
 			return err
 		}
-		req.Project, req.Audience = r.project, auth.Audience(audience)
+		req.Project = r.project
+		req.Audience = auth.Audience(audience)
 		t, err := ask[api.NewToken](r, http.MethodPost, "/v1/tokens", req)
 		if err != nil {
 			return err
@@ -59,7 +70,14 @@ func newCreateTokenCommand() *cobra.Command {
 			if !t.Expires.IsZero() {
 				expiry += " UTC"
 			}
-			r.remark("Created token %s for %s in the project %s (audience: %s, expires: %s).", t.ID, holderOf(t.Token), t.Project, t.Audience, expiry)
+			r.remark(
+				"Created token %s for %s in the project %s (audience: %s, expires: %s).",
+				t.ID,
+				holderOf(t.Token),
+				t.Project,
+				t.Audience,
+				expiry,
+			)
 			r.remark("Send it as `Authorization: Bearer TOKEN`. It is shown only this once:")
 		}
 		return r.print(t, func(s *sheet) { s.line("%s", t.Secret) })
@@ -100,7 +118,17 @@ func listTokens(r *remote, _ []string) error {
 		}
 		s.row("ID", "KIND", "FOR", "PROJECT", "AUDIENCE", "CREATED (UTC)", "BY", "EXPIRES (UTC)", "NAME")
 		for _, t := range list.Tokens {
-			s.row(t.ID, string(t.Kind), holderOf(t), t.Project, string(t.Audience), t.Created.UTC().Format(time.DateOnly), t.CreatedBy, expiryOf(t), t.Name)
+			s.row(
+				t.ID,
+				string(t.Kind),
+				holderOf(t),
+				t.Project,
+				string(t.Audience),
+				t.Created.UTC().Format(time.DateOnly),
+				t.CreatedBy,
+				expiryOf(t),
+				t.Name,
+			)
 		}
 	})
 }

@@ -12,7 +12,12 @@ import (
 
 // commandGroup is a command that only holds others. Alone it prints its help, and with an unknown word it fails.
 func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: name, Short: short, Args: noUnknownCommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	group := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  noUnknownCommand,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	group.AddCommand(commands...)
 	return group
 }

@@ -16,13 +16,20 @@ func newUsersCommand() *cobra.Command {
 	onPerson := func(name, short string, run func(*remote, []string) error) *cobra.Command {
 		return newRemote(&cobra.Command{Use: name + " EMAIL", Short: short, Args: takes("EMAIL")}).withJSON().runs(run)
 	}
-	return commandGroup("users", "Invite, list, confirm, disable and reset people",
+	return commandGroup(
+		"users",
+		"Invite, list, confirm, disable and reset people",
 		onPerson("invite", "Print a link at which a new person chooses a password", inviteUser),
 		newRemote(&cobra.Command{Use: "ls", Short: "List the people in your projects", Args: cobra.NoArgs}).withJSON().runs(listUsers),
 		onPerson("confirm", "On the server's machine: let a person whom a token let in approve calls", confirmUser),
 		onPerson("disable", "Shut a person out, and end their sessions, clients and personal tokens", setDisabled(true)),
 		onPerson("enable", "Let a disabled person sign in again", setDisabled(false)),
-		onPerson("reset", "On the server's machine: end a person's password and tokens, lapse their own accounts, and print a new link", resetUser))
+		onPerson(
+			"reset",
+			"On the server's machine: end a person's password and tokens, lapse their own accounts, and print a new link",
+			resetUser,
+		),
+	)
 }
 
 func inviteUser(r *remote, args []string) error {
@@ -31,7 +38,11 @@ func inviteUser(r *remote, args []string) error {
 		return err
 	}
 	if link.NoAccess {
-		return printInvitation(r, link, "Invited %s, who has no access to any project yet: check the address, or list it under access.members.")
+		return printInvitation(
+			r,
+			link,
+			"Invited %s, who has no access to any project yet: check the address, or list it under access.members.",
+		)
 	}
 	return printInvitation(r, link, "Invited %s.")
 }
@@ -95,7 +106,12 @@ func describeLeftBehind(r *remote, s *sheet, person auth.Person) {
 	}
 	for _, t := range list.Tokens {
 		if t.Kind == auth.AgentToken && t.CreatedBy == "user:"+person.Email {
-			s.line("They made a token for %s in %s, which stays. If they may have a copy, replace it and run: gatehouse tokens revoke %s", holderOf(t), t.Project, t.ID)
+			s.line(
+				"They made a token for %s in %s, which stays. If they may have a copy, replace it and run: gatehouse tokens revoke %s",
+				holderOf(t),
+				t.Project,
+				t.ID,
+			)
 		}
 	}
 	for _, project := range person.ApproverIn {

@@ -16,18 +16,37 @@ func compareAPI(t *run, p plan) {
 	route := `{name: %s, risk: %[1]s, method: POST, path: '/?as=%[1]s', inputSchema: ` + schema + `}`
 	api := fmt.Sprintf("connectors:\n  - {slug: echo2, provider: http, base_url: %q, auth: {type: bearer}, routes: [%s, %s]}\n",
 		echo+apiPath[1:], fmt.Sprintf(route, "read"), fmt.Sprintf(route, "write"))
-	g := harness.Start(t, api+strings.TrimPrefix(manifest(echo+structuredPath[1:], p.rules, "echo1"), "connectors:\n"), "--log-level", "error")
+	g := harness.Start(
+		t,
+		api+strings.TrimPrefix(manifest(echo+structuredPath[1:], p.rules, "echo1"), "connectors:\n"),
+		"--log-level",
+		"error",
+	)
 	token := g.Owner().Token()
 	var sides []*side
 	for _, slug := range []string{"echo1", "echo2"} {
-		sides = append(sides, &side{url: g.MCP, seats: []seat{{token, slug, g.Credential(slug, credential).ConnectionID}}, process: g.Process})
+		sides = append(
+			sides,
+			&side{url: g.MCP, seats: []seat{{token, slug, g.Credential(slug, credential).ConnectionID}}, process: g.Process},
+		)
 	}
 
 	const columns = "\tcalls/s\tMCP\tratio\tCPU µs\tMCP\tratio\t"
 	p.tabulate("An HTTP action beside an MCP tool", columns, func(table io.Writer, r row) {
 		figures := measure(t, sides, r, p.runs, p.duration)
-		base, ours := figures[0], figures[1]
-		fmt.Fprintf(table, "%-22s\t%.0f\t%.0f\t%.2f\t%.0f\t%.0f\t%.2f\t\n", r, ours.rate, base.rate, ours.rate/base.rate, ours.cpu, base.cpu, ours.cpu/base.cpu)
+		base := figures[0]
+		ours := figures[1]
+		fmt.Fprintf(
+			table,
+			"%-22s\t%.0f\t%.0f\t%.2f\t%.0f\t%.0f\t%.2f\t\n",
+			r,
+			ours.rate,
+			base.rate,
+			ours.rate/base.rate,
+			ours.cpu,
+			base.cpu,
+			ours.cpu/base.cpu,
+		)
 	})
 	checkRecords(t, g, sides[0].calls+sides[1].calls)
 }

@@ -20,12 +20,30 @@ func compareCrowd(t *run, p plan, people int) {
 	crowded, many := populate(t, text, people, slugs)
 
 	const columns = "\tcalls/s\tone\tratio\tCPU µs\tone\tratio\tp99 ms\tone\tRSS MB\tone\t"
-	p.tabulate(fmt.Sprintf("%d people with %d accounts beside one with one", people, len(many.seats)), columns, func(table io.Writer, r row) {
-		figures := measure(t, []*side{one, many}, r, p.runs, p.duration)
-		base, ours := figures[0], figures[1]
-		fmt.Fprintf(table, "%-22s\t%.0f\t%.0f\t%.2f\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%.0f\t%.0f\t\n", r,
-			ours.rate, base.rate, ours.rate/base.rate, ours.cpu, base.cpu, ours.cpu/base.cpu, ours.p99, base.p99, ours.resident, base.resident)
-	})
+	p.tabulate(
+		fmt.Sprintf("%d people with %d accounts beside one with one", people, len(many.seats)),
+		columns,
+		func(table io.Writer, r row) {
+			figures := measure(t, []*side{one, many}, r, p.runs, p.duration)
+			base := figures[0]
+			ours := figures[1]
+			fmt.Fprintf(
+				table,
+				"%-22s\t%.0f\t%.0f\t%.2f\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%.0f\t%.0f\t\n",
+				r,
+				ours.rate,
+				base.rate,
+				ours.rate/base.rate,
+				ours.cpu,
+				base.cpu,
+				ours.cpu/base.cpu,
+				ours.p99,
+				base.p99,
+				ours.resident,
+				base.resident,
+			)
+		},
+	)
 	checkRecords(t, alone, one.calls)
 	checkRecords(t, crowded, many.calls)
 }
@@ -41,7 +59,8 @@ func populate(t *run, manifest string, people int, slugs []string) (*harness.Gat
 	fmt.Fprintln(os.Stderr, "adding people:", people)
 	members := g.Start().AddMembers("default", emails...)
 
-	began, spent := time.Now(), cpuMicroseconds(g.Process)
+	began := time.Now()
+	spent := cpuMicroseconds(g.Process)
 	seats := make([]seat, people*len(slugs))
 	var connecting sync.WaitGroup
 	for n, slug := range slugs {

@@ -56,7 +56,10 @@ func measure(t *run, sides []*side, r row, runs int, duration time.Duration) []f
 	for i, all := range results {
 		var rate, p50, p99, resident, cpu []float64
 		for _, f := range all {
-			rate, p50, p99, resident = append(rate, f.rate), append(p50, f.p50), append(p99, f.p99), append(resident, f.resident)
+			rate = append(rate, f.rate)
+			p50 = append(p50, f.p50)
+			p99 = append(p99, f.p99)
+			resident = append(resident, f.resident)
 			cpu = append(cpu, f.cpu)
 		}
 		medians[i] = figures{quantile(rate, .5), quantile(p50, .5), quantile(p99, .5), quantile(resident, .5), quantile(cpu, .5)}
@@ -72,7 +75,8 @@ func quantile(values []float64, q float64) float64 {
 // load has each caller make one call after another for a time.
 func (s *side) load(t *run, callers []*caller, duration time.Duration) figures {
 	latencies := make([][]float64, len(callers))
-	began, spent := time.Now(), cpuMicroseconds(s.process)
+	began := time.Now()
+	spent := cpuMicroseconds(s.process)
 	var group sync.WaitGroup
 	for i, c := range callers {
 		group.Go(func() {
@@ -86,10 +90,17 @@ func (s *side) load(t *run, callers []*caller, duration time.Duration) figures {
 		})
 	}
 	group.Wait()
-	elapsed, all := time.Since(began), slices.Concat(latencies...)
+	elapsed := time.Since(began)
+	all := slices.Concat(latencies...)
 	s.calls += len(all)
 	spent = cpuMicroseconds(s.process) - spent
-	return figures{float64(len(all)) / elapsed.Seconds(), quantile(all, .5), quantile(all, .99), residentMB(t, s.process.PID()), spent / float64(len(all))}
+	return figures{
+		float64(len(all)) / elapsed.Seconds(),
+		quantile(all, .5),
+		quantile(all, .99),
+		residentMB(t, s.process.PID()),
+		spent / float64(len(all)),
+	}
 }
 
 // cpuMicroseconds is a process's user and system time. Except on Linux, it is not a number.
@@ -139,8 +150,10 @@ func newTurn(t *run, url string, as seat, r row) (u turn) {
 	const sentence = "The parcel left our warehouse on Tuesday, and should be with you by Friday. "
 	text := `"` + strings.Repeat(sentence, r.size/len(sentence)+1)[:r.size] + `"`
 	tool := r.tool
-	if u.wanted = [][]byte{[]byte(`"text":` + text)}; as.slug != "" {
-		tool, u.wanted = as.slug+"__"+tool, append(u.wanted, []byte(`"gatehouse/call":{"status":"ok"`), []byte(as.account))
+	u.wanted = [][]byte{[]byte(`"text":` + text)}
+	if as.slug != "" {
+		tool = as.slug + "__" + tool
+		u.wanted = append(u.wanted, []byte(`"gatehouse/call":{"status":"ok"`), []byte(as.account))
 	}
 	u.template = harness.NewRaw(t, url, as.token, r.era).CallRequest(tool, `{"to":"ann@example.com","text":`+text+`}`)
 	body, _ := io.ReadAll(u.template.Body) // it is in memory

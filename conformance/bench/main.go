@@ -89,7 +89,8 @@ type row struct {
 }
 
 func (r row) String() string {
-	size, era := fmt.Sprint(r.size, "B"), "legacy"
+	size := fmt.Sprint(r.size, "B")
+	era := "legacy"
 	if r.size >= 1000 {
 		size = fmt.Sprint(r.size/1000, "KB")
 	}
@@ -130,7 +131,8 @@ func compareProxy(t *run, p plan) {
 	const columns = "\tcalls/s\tproxy\tratio\tp50 ms\tproxy\tratio\tp99 ms\tproxy\tratio\tCPU µs\tproxy\tRSS MB\tproxy\t"
 	p.tabulate("Gatehouse beside httputil.ReverseProxy", columns, func(table io.Writer, r row) {
 		figures := measure(t, sides, r, p.runs, p.duration)
-		plain, ours := figures[0], figures[1]
+		plain := figures[0]
+		ours := figures[1]
 		fmt.Fprintf(table, "%-22s\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f\t%.0f\t%.0f\t%.0f\t%.0f\t\n", r,
 			ours.rate, plain.rate, ours.rate/plain.rate, ours.p50, plain.p50, ours.p50/plain.p50, ours.p99, plain.p99, ours.p99/plain.p99,
 			ours.cpu, plain.cpu, ours.resident, plain.resident)

@@ -25,7 +25,8 @@ func compareRedis(t *run, p plan) {
 		g.Start()
 		as := seat{g.Owner().Token(), "echo", g.Credential("echo", credential).ConnectionID}
 		g.Restart() // hashing the owner's password is over
-		gateways, sides = append(gateways, g), append(sides, &side{url: g.MCP, seats: []seat{as}, process: g.Process})
+		gateways = append(gateways, g)
+		sides = append(sides, &side{url: g.MCP, seats: []seat{as}, process: g.Process})
 	}
 	start(harness.New(t, manifest(echo, p.rules, "echo")))
 	settings := []string{"everysec", "always"}
@@ -60,10 +61,26 @@ func compareRedis(t *run, p plan) {
 	p.tabulate("Redis beside SQLite", columns, func(table io.Writer, r row) {
 		var figures []figures
 		for i, used := range during(func() { figures = measure(t, sides, r, p.runs, p.duration) }) {
-			base, ours := figures[0], figures[i+1]
+			base := figures[0]
+			ours := figures[i+1]
 			used = used.less(idle[i], used.seconds/idle[i].seconds)
-			fmt.Fprintf(table, "%-22s\t%s\t%.0f\t%.0f\t%.2f\t%.1f\t%.2f\t%.2f\t%.0f\t%.0f\t%.0f\t%.0f\t%.0f\t\n", r, settings[i], ours.rate, base.rate, ours.rate/base.rate,
-				used.calls/used.batches, used.trips/used.batches, used.tallies/used.batches, used.cpu/used.calls, used.cpu/used.batches, used.memory/used.calls, ours.resident, base.resident)
+			fmt.Fprintf(
+				table,
+				"%-22s\t%s\t%.0f\t%.0f\t%.2f\t%.1f\t%.2f\t%.2f\t%.0f\t%.0f\t%.0f\t%.0f\t%.0f\t\n",
+				r,
+				settings[i],
+				ours.rate,
+				base.rate,
+				ours.rate/base.rate,
+				used.calls/used.batches,
+				used.trips/used.batches,
+				used.tallies/used.batches,
+				used.cpu/used.calls,
+				used.cpu/used.batches,
+				used.memory/used.calls,
+				ours.resident,
+				base.resident,
+			)
 		}
 	})
 	fmt.Printf("\nAn idle gateway costs Redis %.0f round trips and %.1f ms of CPU a second, which the table leaves out.\n",
@@ -92,8 +109,14 @@ func readUsage(t *run, server *harness.Redis, s *side) usage {
 	return usage{
 		seconds: number("server_time_usec:") / 1e6,
 		// A batch is one entry in a stream.
-		calls: float64(s.calls), batches: number("cmdstat_xadd:calls="), trips: number("total_writes_processed:") - tallies - notices, tallies: tallies,
-		cpu: (number("used_cpu_sys:") + number("used_cpu_user:")) * 1e6, memory: number("used_memory:"),
+		calls: float64(
+			s.calls,
+		),
+		batches: number("cmdstat_xadd:calls="),
+		trips:   number("total_writes_processed:") - tallies - notices,
+		tallies: tallies,
+		cpu:     (number("used_cpu_sys:") + number("used_cpu_user:")) * 1e6,
+		memory:  number("used_memory:"),
 	}
 }
 

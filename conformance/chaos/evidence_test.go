@@ -90,7 +90,15 @@ func (e *evidence) judgeStory(b breaches, c call, s story) {
 	ends := []string{"ok", "error", "unknown", "cancelled"}
 	if s.approved && (!slices.Contains(ends, request) || !slices.Contains(ends, record.Status) || len(record.ApprovedBy) == 0) ||
 		s.denied && (request != "denied" || record.Status != "denied") {
-		b.add(concluded, "%v: the approver knows %+v, the request is %q, and its record %q by %q", c, s, request, record.Status, record.ApprovedBy)
+		b.add(
+			concluded,
+			"%v: the approver knows %+v, the request is %q, and its record %q by %q",
+			c,
+			s,
+			request,
+			record.Status,
+			record.ApprovedBy,
+		)
 	}
 	e.judgeClaim(b, c, "its request", request)
 	e.judgeClaim(b, c, "the audit log", record.Status)

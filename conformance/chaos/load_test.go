@@ -138,7 +138,8 @@ func (l *load) write(context.Context, *rand.Rand) {
 
 // hold asks until it has a link, has two tabs decide at once, and then makes the same call again.
 func (l *load) hold(ctx context.Context, dice *rand.Rand) {
-	number, tabs := int(l.numbers.Add(1)), decisions(dice)
+	number := int(l.numbers.Add(1))
+	tabs := decisions(dice)
 	var outcome harness.Outcome
 	insist(ctx, func() bool {
 		l.reach(holding)
@@ -195,10 +196,16 @@ func (l *load) decide(number int, link, decision string) bool {
 	post.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	post.Header.Set("Origin", l.origin)
 	l.reach(deciding)
-	if reply, err := l.person.Try(post); err != nil || reply.Status != http.StatusSeeOther || !strings.HasSuffix(link, reply.Header.Get("Location")) {
+	if reply, err := l.person.Try(
+		post,
+	); err != nil || reply.Status != http.StatusSeeOther ||
+		!strings.HasSuffix(link, reply.Header.Get("Location")) {
 		return false
 	}
-	l.note(number, func(s *story) { s.approved, s.denied = s.approved || approve, s.denied || !approve })
+	l.note(number, func(s *story) {
+		s.approved = s.approved || approve
+		s.denied = s.denied || !approve
+	})
 	return true
 }
 

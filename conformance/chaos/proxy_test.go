@@ -68,14 +68,16 @@ func (p *proxy) carry(near net.Conn) {
 
 func (p *proxy) pump(to, from net.Conn, replies bool) {
 	defer to.Close()
-	buffer, spoilt := make([]byte, 32<<10), false
+	buffer := make([]byte, 32<<10)
+	spoilt := false
 	for {
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
 		}
 		// TCP never delivers what follows a gap.
-		if spoilt = spoilt || replies && p.deaf.Load(); spoilt {
+		spoilt = spoilt || replies && p.deaf.Load()
+		if spoilt {
 			continue
 		}
 		time.Sleep(time.Duration(p.delay.Load()))

@@ -72,7 +72,8 @@ connectors:
 
 // begin puts a deployment under load.
 func (r *rig) begin(front *harness.Gateway) {
-	r.front, r.load = front, newLoad(front)
+	r.front = front
+	r.load = newLoad(front)
 	for tool, m := range map[string]moment{write: writing, held: running} {
 		r.notes.On(tool, func(e *harness.Exchange) {
 			r.load.reach(m)
@@ -121,7 +122,8 @@ func (r *rig) calm() {
 		stories, _ := r.load.heard()
 		var approved, denied bool
 		for number, s := range stories {
-			approved, denied = approved || s.approved && number > before, denied || s.denied
+			approved = approved || s.approved && number > before
+			denied = denied || s.denied
 		}
 		return approved && denied
 	})
@@ -142,7 +144,8 @@ func (r *rig) end() *evidence {
 		if !late && slices.Contains(slices.Collect(maps.Values(e.requests)), "running") {
 			continue
 		}
-		e.ledger, e.records = r.ledger(), r.records()
+		e.ledger = r.ledger()
+		e.records = r.records()
 		if late || len(e.judge()) == 0 {
 			break
 		}
@@ -200,9 +203,16 @@ func (r *rig) verify() []audit.Problem {
 func (r *rig) holds(e *evidence) {
 	r.t.Helper()
 	for guarantee, list := range e.judge() {
-		r.t.Errorf("with -seed %d, it is not so that %s (%d cases):\n%s", *seed, guarantee, len(list), strings.Join(list[:min(len(list), 10)], "\n"))
+		r.t.Errorf(
+			"with -seed %d, it is not so that %s (%d cases):\n%s",
+			*seed,
+			guarantee,
+			len(list),
+			strings.Join(list[:min(len(list), 10)], "\n"),
+		)
 	}
-	sent, ends := map[string]int{}, map[string]int{}
+	sent := map[string]int{}
+	ends := map[string]int{}
 	for c := range e.ledger {
 		sent[c.tool]++
 	}
@@ -211,7 +221,14 @@ func (r *rig) holds(e *evidence) {
 			ends[e.requests[s.request]]++
 		}
 	}
-	r.t.Logf("the ledger has %d reads, %d writes and %d of %d held calls; acknowledged approvals ended as %v", sent[read], sent[write], sent[held], len(e.stories), ends)
+	r.t.Logf(
+		"the ledger has %d reads, %d writes and %d of %d held calls; acknowledged approvals ended as %v",
+		sent[read],
+		sent[write],
+		sent[held],
+		len(e.stories),
+		ends,
+	)
 	if sent[read] == 0 || sent[write] == 0 || len(ends) == 0 {
 		r.t.Error("the load did not get through")
 	}

@@ -37,7 +37,8 @@ func (r *rig) sabotage(g *harness.Gateway, sound *evidence) {
 		{verified, func(e *evidence) { editRecords(r.t, g); e.problems = r.verify() }},
 	} {
 		e := *sound
-		e.ledger, e.requests = maps.Clone(sound.ledger), maps.Clone(sound.requests)
+		e.ledger = maps.Clone(sound.ledger)
+		e.requests = maps.Clone(sound.requests)
 		breach.commit(&e)
 		if e.judge()[breach.guarantee] == nil {
 			r.t.Errorf("the check missed a breach of: %s", breach.guarantee)
@@ -64,7 +65,9 @@ func editRecords(t *testing.T, g *harness.Gateway) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = db.Exec(`UPDATE blocks SET data = CAST(replace(data, '"risk":"write"', '"risk":"read"') AS BLOB) WHERE instr(data, '"risk":"write"')`)
+	_, err = db.Exec(
+		`UPDATE blocks SET data = CAST(replace(data, '"risk":"write"', '"risk":"read"') AS BLOB) WHERE instr(data, '"risk":"write"')`,
+	)
 	db.Close()
 	if err != nil {
 		t.Fatal(err)

@@ -67,7 +67,14 @@ func ParseResult(t T, text string) Result {
 	for _, content := range parsed.Content {
 		lines = append(lines, content.Text)
 	}
-	return Result{Outcome: parsed.Meta.Outcome, Text: strings.Join(lines, "\n"), IsError: parsed.IsError, Structured: parsed.Structured, JSON: text, t: t}
+	return Result{
+		Outcome:    parsed.Meta.Outcome,
+		Text:       strings.Join(lines, "\n"),
+		IsError:    parsed.IsError,
+		Structured: parsed.Structured,
+		JSON:       text,
+		t:          t,
+	}
 }
 
 // Is ends the test unless the result has this status, and this reason if one is given.

@@ -69,7 +69,10 @@ func Serve(t T, era Era, server *mcp.Server) *Downstream {
 	t.Helper()
 	d := &Downstream{t: t, address: Address(t), scripts: map[string]Script{}}
 	d.URL = "http://" + d.address + "/mcp"
-	d.handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: era == Modern})
+	d.handler = mcp.NewStreamableHTTPHandler(
+		func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: era == Modern},
+	)
 	d.Start()
 	t.Cleanup(d.Stop)
 	return d

@@ -129,7 +129,8 @@ func (g *Gateway) Command(args ...string) *Process {
 	if g.Binary == "" {
 		cmd = Gatehouse(g.t, args...)
 	}
-	cmd.Dir, cmd.Env = g.Dir, append([]string{"GATEHOUSE_DATA=" + g.Data}, g.Env...)
+	cmd.Dir = g.Dir
+	cmd.Env = append([]string{"GATEHOUSE_DATA=" + g.Data}, g.Env...)
 	return Spawn(g.t, cmd)
 }
 

@@ -102,7 +102,8 @@ var binary = sync.OnceValues(func() (string, error) {
 	} else {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it ships
 	}
-	build.Args, build.Dir = append(build.Args, "./cmd/gatehouse"), Root()
+	build.Args = append(build.Args, "./cmd/gatehouse")
+	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building gatehouse: %w\n%s", err, output)
 	}

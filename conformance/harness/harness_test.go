@@ -16,7 +16,15 @@ func TestNodeListensOnLoopbackOnly(t *testing.T) {
 		import("./loopback.js?again").then(() => {
 			for (const args of [[], [() => {}], [0], ["0", () => {}], [0, "0.0.0.0"], [{port: 0, host: "::"}]]) net.createServer().listen(...args);
 		});`
-	node := Spawn(t, Node(t, "--input-type=commonjs", "-e", `console.log(require("node:net").Server.prototype.listen.toString().includes("listenNow"));`+program))
+	node := Spawn(
+		t,
+		Node(
+			t,
+			"--input-type=commonjs",
+			"-e",
+			`console.log(require("node:net").Server.prototype.listen.toString().includes("listenNow"));`+program,
+		),
+	)
 	node.Wait()
 	if want := "true\n" + strings.Repeat("127.0.0.1\n", 6); node.Output() != want {
 		t.Errorf("got %q, want %q", node.Output(), want)

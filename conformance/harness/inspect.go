@@ -19,7 +19,8 @@ type console struct {
 }
 
 func watchConsole(ctx context.Context) *console {
-	c, messages := &console{}, chromedp.Console(ctx)
+	c := &console{}
+	messages := chromedp.Console(ctx)
 	go func() {
 		for m, err := range messages {
 			if err != nil {

@@ -78,7 +78,8 @@ func (i *Issuer) Protect(d *Downstream) *Issuer {
 	i.resource = d.URL
 	d.On("*", func(e *Exchange) {
 		i.mu.Lock()
-		grant, needs := i.access[strings.TrimPrefix(e.Header.Get("Authorization"), "Bearer ")], i.quirks.Needs[e.Name]
+		grant := i.access[strings.TrimPrefix(e.Header.Get("Authorization"), "Bearer ")]
+		needs := i.quirks.Needs[e.Name]
 		i.mu.Unlock()
 		switch {
 		case grant == nil:
@@ -124,7 +125,8 @@ func (i *Issuer) Live() int {
 
 func (i *Issuer) issue(into map[string]url.Values, grant url.Values) string {
 	secret := rand.Text()
-	into[secret], i.issued = grant, append(i.issued, secret)
+	into[secret] = grant
+	i.issued = append(i.issued, secret)
 	return secret
 }
 
@@ -160,7 +162,8 @@ func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 		maps.Copy(reply, i.quirks.Metadata)
 	case "/register":
 		id := fmt.Sprint("client-", len(i.clients))
-		i.clients[id], reply = "", map[string]any{"client_id": id}
+		i.clients[id] = ""
+		reply = map[string]any{"client_id": id}
 	case "/authorize":
 		answer := url.Values{"code": {i.issue(i.codes, r.Form)}, "state": r.Form["state"], "iss": {i.URL}}
 		maps.Copy(answer, i.quirks.Answer)
@@ -179,7 +182,8 @@ func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (i *Issuer) token(w http.ResponseWriter, form url.Values) {
-	status, body := 0, ""
+	status := 0
+	body := ""
 	if i.quirks.Refuse != nil {
 		status, body = i.quirks.Refuse(form)
 	}
@@ -191,7 +195,8 @@ func (i *Issuer) token(w http.ResponseWriter, form url.Values) {
 }
 
 func (i *Issuer) grant(form url.Values) (status int, body string) {
-	id, secret := form.Get("client_id"), form.Get("client_secret")
+	id := form.Get("client_id")
+	secret := form.Get("client_secret")
 	if form.Has("basic") {
 		id, secret, _ = strings.Cut(form.Get("basic"), ":")
 	}
@@ -205,7 +210,8 @@ func (i *Issuer) grant(form url.Values) (status int, body string) {
 		grant = form
 	case kind == "refresh_token":
 		grant = i.refresh[form.Get("refresh_token")]
-	case grant.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")), grant.Get("redirect_uri") != form.Get("redirect_uri"):
+	case grant.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")),
+		grant.Get("redirect_uri") != form.Get("redirect_uri"):
 		grant = nil
 	}
 	if grant == nil {

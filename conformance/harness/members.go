@@ -41,7 +41,8 @@ func (g *Gateway) AddMembers(project string, emails ...string) (members []Member
 		form := m.Look(link)
 		Eventually(g.t, "a turn to accept", func() bool { return form.Submit("password", Password).Status != http.StatusTooManyRequests })
 		m.API = personalToken.FindString(m.Look(g.URL+"/me/tokens").Submit("audience", "api", "project", project, "ttl", "never").Text)
-		if m.MCP = Decode[Token](g.t, g.REST(m.API, "POST /v1/tokens", `{"project": "`+project+`"}`).Body).Secret; m.MCP == "" {
+		m.MCP = Decode[Token](g.t, g.REST(m.API, "POST /v1/tokens", `{"project": "`+project+`"}`).Body).Secret
+		if m.MCP == "" {
 			g.t.Fatalf("%s could not make tokens for %s", email, project)
 		}
 		members = append(members, m)

@@ -21,7 +21,8 @@ func Node(t T, args ...string) *exec.Cmd {
 		}
 		cmd := exec.Command(name, args...)
 		preload := url.URL{Scheme: "file", Path: filepath.Join(dir, "loopback.js")}
-		cmd.Dir, cmd.Env = dir, []string{
+		cmd.Dir = dir
+		cmd.Env = []string{
 			"NODE_OPTIONS=--import=" + preload.String(),
 			"PATH=" + filepath.Dir(cmd.Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		}

@@ -74,7 +74,8 @@ func (p *Person) Open(link string) *Page {
 	p.t.Helper()
 	page := p.Look(link)
 	if page.Has("password") {
-		if page = page.Submit("email", p.email, "password", p.password); page.Has("password") {
+		page = page.Submit("email", p.email, "password", p.password)
+		if page.Has("password") {
 			p.t.Fatalf("%s could not sign in: %s", p.email, page.Text)
 		}
 	}
@@ -195,16 +196,26 @@ type Grant struct {
 // Authorize registers a new client and takes it through the OAuth flow, with the choices of Consent.
 func (p *Person) Authorize(choices ...string) Grant {
 	p.t.Helper()
-	register := NewRequest(p.t, http.MethodPost, p.url+"/oauth/register",
-		`{"client_name": "`+ClientName+`", "redirect_uris": ["`+RedirectURI+`"], "token_endpoint_auth_method": "none", "grant_types": ["authorization_code", "refresh_token"]}`)
+	register := NewRequest(
+		p.t,
+		http.MethodPost,
+		p.url+"/oauth/register",
+		`{"client_name": "`+ClientName+`", "redirect_uris": ["`+RedirectURI+`"], "token_endpoint_auth_method": "none", "grant_types": ["authorization_code", "refresh_token"]}`,
+	)
 	register.Header.Set("Content-Type", "application/json")
 	id, _ := Decode[map[string]any](p.t, Do(p.t, register).Body)["client_id"].(string)
 	config := oauth2.Config{ClientID: id, RedirectURL: RedirectURI, Endpoint: oauth2.Endpoint{
 		AuthURL: p.url + "/oauth/authorize", TokenURL: p.url + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
-	verifier, resource := oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", p.url+mcpPath)
+	verifier := oauth2.GenerateVerifier()
+	resource := oauth2.SetAuthURLParam("resource", p.url+mcpPath)
 	answer := p.Consent(config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource), choices...)
-	token, err := config.Exchange(context.WithValue(p.t.Context(), oauth2.HTTPClient, newHTTPClient()), answer.Get("code"), oauth2.VerifierOption(verifier), resource)
+	token, err := config.Exchange(
+		context.WithValue(p.t.Context(), oauth2.HTTPClient, newHTTPClient()),
+		answer.Get("code"),
+		oauth2.VerifierOption(verifier),
+		resource,
+	)
 	Check(p.t, err)
 	return Grant{token, id}
 }

@@ -36,7 +36,9 @@ func Spawn(t T, cmd *exec.Cmd) *Process {
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GATEHOUSE_") })
 	cmd.Env = slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, cmd.Env)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = io.MultiWriter(&p.stdout, &p.all), &p.all, time.Second
+	cmd.Stdout = io.MultiWriter(&p.stdout, &p.all)
+	cmd.Stderr = &p.all
+	cmd.WaitDelay = time.Second
 	var err error
 	p.Stdin, err = cmd.StdinPipe()
 	Check(t, err)

@@ -45,7 +45,9 @@ func NewRaw(t T, endpoint, token string, era Era) *Raw {
 		r.Header.Set("Mcp-Protocol-Version", string(era))
 		return r
 	}
-	reply := r.Send(r.Request("initialize", "", `"protocolVersion":"`+string(era)+`","capabilities":`+capabilities+`,"clientInfo":`+clientInfo))
+	reply := r.Send(
+		r.Request("initialize", "", `"protocolVersion":"`+string(era)+`","capabilities":`+capabilities+`,"clientInfo":`+clientInfo),
+	)
 	if reply.Result == nil {
 		t.Fatalf("initialize: %d %s", reply.Status, reply.Body)
 	}
@@ -116,7 +118,8 @@ func (r *Raw) Send(req *http.Request) Reply {
 			Result jsontext.Value `json:"result"`
 			Error  *jsonrpc.Error `json:"error"`
 		}](r.t, last)
-		reply.Result, reply.Error = message.Result, message.Error
+		reply.Result = message.Result
+		reply.Error = message.Error
 	}
 	return reply
 }

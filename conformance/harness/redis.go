@@ -35,7 +35,8 @@ func newRedis(t T, config []string, args ...string) *Redis {
 	}
 	r := &Redis{t: t, Addr: Address(t), Dir: t.TempDir()}
 	path := filepath.Join(r.Dir, "redis.conf")
-	r.URL, r.args = "redis://"+r.Addr, append([]string{path}, args...)
+	r.URL = "redis://" + r.Addr
+	r.args = append([]string{path}, args...)
 	text := fmt.Sprintf("bind 127.0.0.1\nport %s\ndir %q\n%s\n", port(r.Addr), r.Dir, strings.Join(config, "\n"))
 	Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return r
@@ -75,7 +76,11 @@ func (r *Redis) Follower() *Redis {
 func (r *Redis) Sentinel() *Redis {
 	r.t.Helper()
 	sentinel := newRedis(r.t, []string{
-		"sentinel monitor main 127.0.0.1 " + port(r.Addr) + " 1", "sentinel down-after-milliseconds main 1000", "sentinel failover-timeout main 3000",
+		"sentinel monitor main 127.0.0.1 " + port(
+			r.Addr,
+		) + " 1",
+		"sentinel down-after-milliseconds main 1000",
+		"sentinel failover-timeout main 3000",
 	}, "--sentinel").Start()
 	sentinel.URL += "?master_name=main"
 	sentinel.Until("Sentinel to know the replica", func() bool {

@@ -23,7 +23,8 @@ func (g *Gateway) OnRedis(store string) *Gateway {
 func (g *Gateway) Replica() *Gateway {
 	g.t.Helper()
 	replica := New(g.t, g.Manifest())
-	replica.Flags, replica.Env = slices.Clone(g.Flags), slices.Clone(g.Env)
+	replica.Flags = slices.Clone(g.Flags)
+	replica.Env = slices.Clone(g.Env)
 	return replica
 }
 

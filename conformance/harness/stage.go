@@ -94,7 +94,12 @@ func (s *Stage) Connector(settings ...string) string {
 	} else {
 		where = "url: " + s.URL
 	}
-	return fmt.Sprintf("  - {slug: %s, provider: mcp, transport: %s, %s}\n", s.Slug, s.Transport, strings.Join(append(settings, where), ", "))
+	return fmt.Sprintf(
+		"  - {slug: %s, provider: mcp, transport: %s, %s}\n",
+		s.Slug,
+		s.Transport,
+		strings.Join(append(settings, where), ", "),
+	)
 }
 
 // Tool returns the published name of one of the stage's tools or prompts.

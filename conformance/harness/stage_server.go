@@ -74,7 +74,9 @@ func newStage(scheme string, era Era) *stage {
 		UnsubscribeHandler:        func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
 		CompletionHandler: func(_ context.Context, req *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
 			p := req.Params
-			return &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{p.Ref.Name + p.Ref.URI + " " + p.Argument.Value}}}, nil
+			return &mcp.CompleteResult{
+				Completion: mcp.CompletionResultDetails{Values: []string{p.Ref.Name + p.Ref.URI + " " + p.Argument.Value}},
+			}, nil
 		},
 	})
 	s.addContent(scheme, "doc")
@@ -105,27 +107,30 @@ type cuedCall struct {
 
 // tool adds a write whose act gives a whole result, an error, or anything else to be answered as text.
 func (s *stage) tool(name string, act func(context.Context, cuedCall) any) {
-	s.AddTool(&mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object"}`)}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		call := cuedCall{CallToolRequest: req}
-		if err := json.Unmarshal(req.Params.Arguments, &call.Cue); err != nil {
-			return nil, err
-		}
-		if call.Meet && req.Params.RequestState == "" {
-			select {
-			case s.meeting <- struct{}{}:
-			case <-s.meeting:
-			case <-ctx.Done():
+	s.AddTool(
+		&mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object"}`)},
+		func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			call := cuedCall{CallToolRequest: req}
+			if err := json.Unmarshal(req.Params.Arguments, &call.Cue); err != nil {
+				return nil, err
 			}
-		}
-		switch answer := act(ctx, call).(type) {
-		case *mcp.CallToolResult:
-			return answer, nil
-		case error:
-			return nil, answer
-		default:
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(answer)}}}, nil
-		}
-	})
+			if call.Meet && req.Params.RequestState == "" {
+				select {
+				case s.meeting <- struct{}{}:
+				case <-s.meeting:
+				case <-ctx.Done():
+				}
+			}
+			switch answer := act(ctx, call).(type) {
+			case *mcp.CallToolResult:
+				return answer, nil
+			case error:
+				return nil, answer
+			default:
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(answer)}}}, nil
+			}
+		},
+	)
 }
 
 func (s *stage) addTools(scheme string) {
@@ -167,7 +172,9 @@ func (s *stage) addProcessTools() {
 	})
 	s.tool("spawn", func(context.Context, cuedCall) any {
 		child := exec.Command("sleep", "300")
-		child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+		child.Stdin = os.Stdin
+		child.Stdout = os.Stdout
+		child.Stderr = os.Stderr
 		if err := child.Start(); err != nil {
 			return err
 		}
@@ -189,8 +196,11 @@ func interview(_ context.Context, c cuedCall) any {
 		}}}
 	case c.Params.InputResponses["name"] != nil:
 		return &mcp.CallToolResult{RequestState: told, InputRequests: mcp.InputRequestMap{
-			"roots":  &mcp.ListRootsParams{},
-			"sample": &mcp.CreateMessageParams{MaxTokens: 9, Messages: []*mcp.SamplingMessage{{Role: "user", Content: &mcp.TextContent{Text: c.Tag}}}},
+			"roots": &mcp.ListRootsParams{},
+			"sample": &mcp.CreateMessageParams{
+				MaxTokens: 9,
+				Messages:  []*mcp.SamplingMessage{{Role: "user", Content: &mcp.TextContent{Text: c.Tag}}},
+			},
 		}}
 	}
 	return told
@@ -207,7 +217,10 @@ func report(ctx context.Context, c cuedCall) any {
 }
 
 func progress(ctx context.Context, c cuedCall) error {
-	return c.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: c.Params.GetProgressToken(), Progress: 1, Message: c.Tag})
+	return c.Session.NotifyProgress(
+		ctx,
+		&mcp.ProgressNotificationParams{ProgressToken: c.Params.GetProgressToken(), Progress: 1, Message: c.Tag},
+	)
 }
 
 // wait reports progress and then waits to be cancelled.

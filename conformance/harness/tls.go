@@ -17,13 +17,22 @@ import (
 
 // authority is a private CA that the harness's clients trust, and that a gateway does not until it is told to.
 var authority = sync.OnceValue(func() tls.Certificate {
-	return issue(&x509.Certificate{Subject: pkix.Name{CommonName: "Harness CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+	return issue(
+		&x509.Certificate{
+			Subject:               pkix.Name{CommonName: "Harness CA"},
+			IsCA:                  true,
+			BasicConstraintsValid: true,
+			KeyUsage:              x509.KeyUsageCertSign,
+		},
+		nil,
+	)
 })
 
 // issue signs a certificate for a new key, with that key if there is no issuer.
 func issue(template *x509.Certificate, issuer *tls.Certificate) tls.Certificate {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
@@ -50,7 +59,10 @@ func Trusting() *tls.Config {
 func Certify(t T, dir string, hosts ...string) tls.Certificate {
 	t.Helper()
 	ca := authority()
-	issued := issue(&x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: append([]string{"*.example.test"}, hosts...)}, &ca)
+	issued := issue(
+		&x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: append([]string{"*.example.test"}, hosts...)},
+		&ca,
+	)
 	for name, block := range map[string]*pem.Block{
 		"ca.pem":        {Type: "CERTIFICATE", Bytes: ca.Leaf.Raw},
 		"fullchain.pem": {Type: "CERTIFICATE", Bytes: issued.Leaf.Raw},

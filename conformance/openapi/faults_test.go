@@ -28,7 +28,13 @@ func referenceBomb() string {
 		parameters = append(parameters, fmt.Sprintf(`{"name":"p%d","in":"query"}`, i))
 		paths = append(paths, fmt.Sprintf(`"/%d":{"$ref":"#/x"}`, i))
 	}
-	return `{"openapi":"3.0.3","x":{"get":{"parameters":[` + strings.Join(parameters, ",") + `]}},"paths":{` + strings.Join(paths, ",") + `}}`
+	return `{"openapi":"3.0.3","x":{"get":{"parameters":[` + strings.Join(
+		parameters,
+		",",
+	) + `]}},"paths":{` + strings.Join(
+		paths,
+		",",
+	) + `}}`
 }
 
 func TestABadSpecTakesOnlyItsOwnConnector(t *testing.T) {

@@ -106,7 +106,8 @@ func (g generator) object(schema object, depth int) object {
 		property, _ := properties[name.(string)].(object)
 		value[name.(string)] = g.value(property, depth+1)
 	}
-	if others, _ := schema["additionalProperties"].(object); len(value) == 0 && (number(schema, "minProperties", 0) > 0 || g.full && others != nil) {
+	if others, _ := schema["additionalProperties"].(object); len(value) == 0 &&
+		(number(schema, "minProperties", 0) > 0 || g.full && others != nil) {
 		value["other"] = g.value(others, depth+1)
 	}
 	return value
@@ -120,12 +121,18 @@ func number(schema object, keyword string, otherwise float64) float64 {
 }
 
 func text(schema object) string {
-	least, most := int(number(schema, "minLength", 1)), int(number(schema, "maxLength", 1000))
+	least := int(number(schema, "minLength", 1))
+	most := int(number(schema, "maxLength", 1000))
 	format, _ := schema["format"].(string)
 	pattern, _ := schema["pattern"].(string)
 	if re, err := regexp.Compile(pattern); err == nil && pattern != "" {
 		for seed := range 100 {
-			if s := rapid.StringMatching(pattern).Example(seed); len(s) >= least && len(s) <= most && strings.Trim(s, ".") != "" && isPlain(s) {
+			if s := rapid.StringMatching(
+				pattern,
+			).Example(
+				seed,
+			); len(s) >= least && len(s) <= most && strings.Trim(s, ".") != "" &&
+				isPlain(s) {
 				return s
 			}
 		}

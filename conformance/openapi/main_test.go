@@ -30,7 +30,8 @@ func newAPI(t *testing.T) *api {
 		body, _ := io.ReadAll(r.Body)
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.last, a.body = r.Clone(t.Context()), body
+		a.last = r.Clone(t.Context())
+		a.body = body
 		fmt.Fprint(w, "done")
 	}))
 	t.Cleanup(a.Close)
@@ -43,7 +44,8 @@ func (a *api) take(t *testing.T) (*http.Request, string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r := a.last
-	if a.last = nil; r == nil {
+	a.last = nil
+	if r == nil {
 		t.Fatal("no request arrived")
 	}
 	r.Body = io.NopCloser(bytes.NewReader(a.body))

@@ -23,14 +23,30 @@ type exception struct {
 
 var (
 	boxExceptions = []exception{
-		{"get_search", `"mdfilters.*non primitive type`, "OpenAPI defines no way to put a list of objects in a query, so the validator reads none"},
-		{"post_oauth2_revoke", `grant_type.* is missing`, "the spec requires a field that it does not declare; it is sent, but the validator reads only declared ones"},
+		{
+			"get_search",
+			`"mdfilters.*non primitive type`,
+			"OpenAPI defines no way to put a list of objects in a query, so the validator reads none",
+		},
+		{
+			"post_oauth2_revoke",
+			`grant_type.* is missing`,
+			"the spec requires a field that it does not declare; it is sent, but the validator reads only declared ones",
+		},
 	}
 	slackExceptions = []exception{
-		{".*", `(parameter|property) \\"token\\" .*(is missing|required but missing)`, "the token parameter is the credential, which goes in the Authorization header instead"},
+		{
+			".*",
+			`(parameter|property) \\"token\\" .*(is missing|required but missing)`,
+			"the token parameter is the credential, which goes in the Authorization header instead",
+		},
 	}
 	githubExceptions = []exception{
-		{".*", `input matches more than one oneOf`, "oneOf is published as anyOf, so the API judges a value that fits several alternatives"},
+		{
+			".*",
+			`input matches more than one oneOf`,
+			"oneOf is published as anyOf, so the API judges a value that fits several alternatives",
+		},
 	}
 )
 
@@ -97,7 +113,8 @@ func (s sample) check(t *testing.T, slug string) {
 		}
 	}
 	for i, e := range s.exceptions {
-		if t.Logf("%d objections set aside: %s", excepted[i], e.why); excepted[i] == 0 {
+		t.Logf("%d objections set aside: %s", excepted[i], e.why)
+		if excepted[i] == 0 {
 			t.Error("that exception is no longer needed")
 		}
 	}

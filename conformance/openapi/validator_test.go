@@ -42,14 +42,21 @@ func loadRoutes(t *testing.T, file string) map[string]*routers.Route {
 		doc, err = openapi3.NewLoader().LoadFromData(data)
 	}
 	harness.Check(t, err)
-	routes, others := map[string]*routers.Route{}, regexp.MustCompile(`[^A-Za-z0-9]+`)
+	routes := map[string]*routers.Route{}
+	others := regexp.MustCompile(`[^A-Za-z0-9]+`)
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			name := operation.OperationID
 			if name == "" {
 				name = strings.ToLower(method) + path
 			}
-			routes[strings.Trim(others.ReplaceAllString(name, "_"), "_")] = &routers.Route{Spec: doc, Path: path, PathItem: item, Method: method, Operation: operation}
+			routes[strings.Trim(others.ReplaceAllString(name, "_"), "_")] = &routers.Route{
+				Spec:      doc,
+				Path:      path,
+				PathItem:  item,
+				Method:    method,
+				Operation: operation,
+			}
 		}
 	}
 	return routes
@@ -65,10 +72,14 @@ func dropReplies(spec object) {
 			}
 		}
 	}
-	holder, key, prefix := spec, "definitions", "#/definitions/"
+	holder := spec
+	key := "definitions"
+	prefix := "#/definitions/"
 	if components, ok := spec["components"].(object); ok {
 		delete(components, "responses")
-		holder, key, prefix = components, "schemas", "#/components/schemas/"
+		holder = components
+		key = "schemas"
+		prefix = "#/components/schemas/"
 	}
 	all, _ := holder[key].(object)
 	used := object{}
@@ -118,7 +129,10 @@ func validate(route *routers.Route, r *http.Request) (faults []error) {
 	err := openapi3filter.ValidateRequest(r.Context(), &openapi3filter.RequestValidationInput{
 		Request: r, Route: route, PathParams: values,
 		Options: &openapi3filter.Options{
-			MultiError: true, SkipSettingDefaults: true, RejectWhenRequestBodyNotSpecified: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc,
+			MultiError:                        true,
+			SkipSettingDefaults:               true,
+			RejectWhenRequestBodyNotSpecified: true,
+			AuthenticationFunc:                openapi3filter.NoopAuthenticationFunc,
 		},
 	})
 	if all, ok := errors.AsType[openapi3.MultiError](err); ok || err == nil {

@@ -12,7 +12,10 @@ const allowAll = "policy: {default_mode: allow_all}\n"
 
 // openAPI is a manifest of one connector, api, with the spec api.yaml and these rules.
 func openAPI(rules ...string) string {
-	return "connectors:\n  - slug: api\n    provider: openapi\n    spec: api.yaml\n    base_url: $API\n    policies: [" + strings.Join(rules, ", ") + "]\n"
+	return "connectors:\n  - slug: api\n    provider: openapi\n    spec: api.yaml\n    base_url: $API\n    policies: [" + strings.Join(
+		rules,
+		", ",
+	) + "]\n"
 }
 
 func spec(paths string) map[string]string {
@@ -185,9 +188,18 @@ const posts = `
 func TestArgumentsAreJudgedAsAServerReadsThem(t *testing.T) {
 	t.Parallel()
 	b := start(t, allowAll+openAPI(
-		blockIf("'*Post*'", "visibility", "public"), blockIf("createPost", "body.visibility", "public"), blockIf("listPosts", "scopes", "everyone"),
-		blockIf("listPosts", "tags", "hr"), blockIf("listPosts", "X-Teams", "hr"), blockIf("sendMail", "body.bcc", "*"),
-		"{match: sendMail, action: always_run, conditions: [{arg: body.amount, lt: 100}]}", "{match: sendMail, action: require_approval}",
+		blockIf(
+			"'*Post*'",
+			"visibility",
+			"public",
+		),
+		blockIf("createPost", "body.visibility", "public"),
+		blockIf("listPosts", "scopes", "everyone"),
+		blockIf("listPosts", "tags", "hr"),
+		blockIf("listPosts", "X-Teams", "hr"),
+		blockIf("sendMail", "body.bcc", "*"),
+		"{match: sendMail, action: always_run, conditions: [{arg: body.amount, lt: 100}]}",
+		"{match: sendMail, action: require_approval}",
 	), spec(posts))
 	const mine = `"visibility":"private","scopes":["me"]`
 	const sent = "GET /posts ?scopes=me ?visibility=private X-Mode:safe"

@@ -34,9 +34,11 @@ var (
 	texts   = strings.Fields(`"a" "b" "a,b" "a.b" "a|b" "a\u0020b" "" "5" "5.0" "5e0" "true" "a/b" "{\"a\":\"b\"}" "a=b"`)
 	numbers = strings.Fields(`5 5.0 5e0 500e-2 2 2000e-3`)
 	lists   = strings.Fields(`["a"] [] ["b"] ["a","b"] ["a,b"] ["a.b"] ["a","\u0020b"] ["a|b"] [""] ["a",""] ["a,"] ["a=b"] ["5"]`)
-	objects = strings.Fields(`{"a":"b"} {} {"a":null} {"b":"a"} {"a":"b","b":"a"} {"a":"b,b,a"} {"a":"b,b=a"} {"z":"a"} {"0":"a"} {"a":"5"}`)
-	nested  = strings.Fields(`{"a":5} {"a":{"a":"b"}} {"a":"{\"a\":\"b\"}"} {"a":["b"]} [{"a":"b"}] ["{\"a\":\"b\"}"] [5] [null] [["a"]]`)
-	files   = strings.Fields(`{"text":"a"} {"base64":"YQ=="} {"base64":"YQ"} {"text":"b"} {"base64":"/2E="} {"text":"a","filename":"f"}
+	objects = strings.Fields(
+		`{"a":"b"} {} {"a":null} {"b":"a"} {"a":"b","b":"a"} {"a":"b,b,a"} {"a":"b,b=a"} {"z":"a"} {"0":"a"} {"a":"5"}`,
+	)
+	nested = strings.Fields(`{"a":5} {"a":{"a":"b"}} {"a":"{\"a\":\"b\"}"} {"a":["b"]} [{"a":"b"}] ["{\"a\":\"b\"}"] [5] [null] [["a"]]`)
+	files  = strings.Fields(`{"text":"a"} {"base64":"YQ=="} {"base64":"YQ"} {"text":"b"} {"base64":"/2E="} {"text":"a","filename":"f"}
 		{"text":"a","filename":"b"} {"text":"a","content_type":"application/octet-stream"} {"text":"{\"a\":\"b\"}"}`)
 
 	scalar  = kind{`{"type":["string","number","boolean"]}`, slices.Concat(texts, numbers, []string{"true"})}
@@ -149,7 +151,8 @@ func (g generator) content(op *operation) object {
 		op.arguments["body"] = untyped.values
 		return object{media: object{}}
 	}
-	properties, encoding := object{}, object{}
+	properties := object{}
+	encoding := object{}
 	op.members = map[string][]string{"a": texts[:4], "z": texts[:2], "u": objects, "m[a]": texts[:2]}
 	for _, name := range []string{"m", "n"}[:1+g.IntN(2)] {
 		k := pick(g, kinds...)
@@ -181,7 +184,10 @@ func (g generator) routes(operations []*operation) (routes []any) {
 				op.arguments[name] = k.values
 			}
 		}
-		routes = append(routes, object{"name": op.name, "method": op.method, "path": op.path, "inputSchema": object{"properties": properties}})
+		routes = append(
+			routes,
+			object{"name": op.name, "method": op.method, "path": op.path, "inputSchema": object{"properties": properties}},
+		)
 	}
 	return routes
 }

@@ -143,7 +143,8 @@ func (b *bench) call(t *testing.T, action, args string) (outcome string, ran boo
 	t.Helper()
 	result := b.client.Call("call_connector", `{"tool":"`+action+`","args":`+args+`}`)
 	sent := b.api.take()
-	if ran = result.Status == "ok"; ran != (sent != "") {
+	ran = result.Status == "ok"
+	if ran != (sent != "") {
 		t.Fatalf("%s %s is %s, and sent %q: %s", action, args, result.Status, sent, result.Text)
 	}
 	if ran {

@@ -36,7 +36,11 @@ func TestCallsThatSendTheSameRequestGetNoFurtherThanEachOther(t *testing.T) {
 	files := map[string]string{}
 	for i := range *apis {
 		s := subject{slug: fmt.Sprint("api", i), operations: g.operations()}
-		connector := object{"provider": pick(g, "openapi", "openapi", "openapi", "http", "postman"), "base_url": "$API", "spec": s.slug + ".json"}
+		connector := object{
+			"provider": pick(g, "openapi", "openapi", "openapi", "http", "postman"),
+			"base_url": "$API",
+			"spec":     s.slug + ".json",
+		}
 		switch connector["provider"] {
 		case "openapi":
 			files[s.slug+".json"] = g.openAPI(s.operations)

@@ -25,11 +25,28 @@ func (g *Generator) Records(size int) string {
 		if n > 0 {
 			text.WriteByte(',')
 		}
-		fmt.Fprintf(&text, `{"id":%d,"title":%s,"state":%q,"amount":%d.%02d,"closed_at":null,"url":"https://desk.example.com/t/%d?q=%s%%20%s",`+
-			`"author":{"name":%q,"email":"%s@example.com","admin":%t},"labels":[{"name":%q,"colour":"caf\u00e9"},{"name":%q,"weight":%de-3}],"body":%s}`,
-			1+g.random.IntN(1e9), rawjson.String(g.sentence(3, 8)), g.pick([]string{"open", "closed"}), g.random.IntN(5000), g.random.IntN(100), n, g.word(), g.word(),
-			g.pick(names), g.word(), g.random.IntN(9) == 0, g.pick(g.scopes), g.pick(g.nouns), g.random.IntN(999),
-			rawjson.String(g.sentence(5, 25)+fmt.Sprintf(g.pick(asides), g.sentence(2, 8))))
+		fmt.Fprintf(
+			&text,
+			`{"id":%d,"title":%s,"state":%q,"amount":%d.%02d,"closed_at":null,"url":"https://desk.example.com/t/%d?q=%s%%20%s",`+
+				`"author":{"name":%q,"email":"%s@example.com","admin":%t},"labels":[{"name":%q,"colour":"caf\u00e9"},{"name":%q,"weight":%de-3}],"body":%s}`,
+			1+g.random.IntN(
+				1e9,
+			),
+			rawjson.String(g.sentence(3, 8)),
+			g.pick([]string{"open", "closed"}),
+			g.random.IntN(5000),
+			g.random.IntN(100),
+			n,
+			g.word(),
+			g.word(),
+			g.pick(names),
+			g.word(),
+			g.random.IntN(9) == 0,
+			g.pick(g.scopes),
+			g.pick(g.nouns),
+			g.random.IntN(999),
+			rawjson.String(g.sentence(5, 25)+fmt.Sprintf(g.pick(asides), g.sentence(2, 8))),
+		)
 	}
 	return text.String() + "]}"
 }

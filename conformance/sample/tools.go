@@ -73,7 +73,11 @@ func (g *Generator) Tools(n int) []jsontext.Value {
 		definitions[i] = rawjson.Marshal(map[string]any{
 			"name":        verb + "_" + scope + "_" + noun,
 			"description": title + ". " + g.sentence(4, 26),
-			"annotations": map[string]any{"title": title, "readOnlyHint": verb == "get" || verb == "list" || verb == "search", "destructiveHint": verb == "delete"},
+			"annotations": map[string]any{
+				"title":           title,
+				"readOnlyHint":    verb == "get" || verb == "list" || verb == "search",
+				"destructiveHint": verb == "delete",
+			},
 			"inputSchema": g.schema(noun),
 		})
 	}

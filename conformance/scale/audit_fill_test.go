@@ -38,7 +38,19 @@ func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 		log, err := audit.Open(b.Context(), store, key, zerolog.Nop())
 		harness.Check(b, err)
 		if chain == 0 {
-			harness.Check(b, log.Record(&audit.Call{ExecutionID: oldestCall, Project: "default", Caller: rareCaller, Action: "system0.get_item", Status: "denied"}, false))
+			harness.Check(
+				b,
+				log.Record(
+					&audit.Call{
+						ExecutionID: oldestCall,
+						Project:     "default",
+						Caller:      rareCaller,
+						Action:      "system0.get_item",
+						Status:      "denied",
+					},
+					false,
+				),
+			)
 		}
 		if chain == auditChains/2 {
 			midway = time.Now()
@@ -46,7 +58,12 @@ func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 		var writers errgroup.Group
 		for w := range auditWriters {
 			writers.Go(func() error {
-				return writeCalls(log, rand.New(rand.NewPCG(uint64(chain), uint64(w))), calls/auditChains/auditWriters, chain >= auditChains/2)
+				return writeCalls(
+					log,
+					rand.New(rand.NewPCG(uint64(chain), uint64(w))),
+					calls/auditChains/auditWriters,
+					chain >= auditChains/2,
+				)
 			})
 		}
 		harness.Check(b, errors.Join(writers.Wait(), log.Close()))
@@ -58,27 +75,41 @@ func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 // writeCalls makes 88% ok, 5% error, 5% denied and 2% held. Among recent
 // calls, one held call in ten is still pending, and one in 10,000 has no outcome.
 func writeCalls(log *audit.Log, random *rand.Rand, n int, recent bool) error {
-	callers, connectors := rand.NewZipf(random, 1.1, 2, auditCallers-1), rand.NewZipf(random, 1.3, 1, auditConnectors-1)
+	callers := rand.NewZipf(random, 1.1, 2, auditCallers-1)
+	connectors := rand.NewZipf(random, 1.3, 1, auditConnectors-1)
 	slow := map[int]audit.Outcome{}
 	for i := range n {
 		c := auditCall(callers.Uint64(), connectors.Uint64(), random)
-		end := audit.Outcome{ExecutionID: c.ExecutionID, Project: c.Project, Status: "ok", Duration: time.Duration(random.IntN(900)) * time.Millisecond}
+		end := audit.Outcome{
+			ExecutionID: c.ExecutionID,
+			Project:     c.Project,
+			Status:      "ok",
+			Duration:    time.Duration(random.IntN(900)) * time.Millisecond,
+		}
 		switch draw := random.IntN(10_000); {
 		case draw == 0 && recent:
 			end.Status = ""
 		case draw <= 20 && recent:
-			c.Status, end.Status = "pending_approval", ""
+			c.Status = "pending_approval"
+			end.Status = ""
 		case draw <= 30:
-			c.Status, end.Status = "pending_approval", "expired"
+			c.Status = "pending_approval"
+			end.Status = "expired"
 		case draw <= 200:
-			c.Status, end.ApprovedBy = "pending_approval", []string{"user:lead@example.com"}
+			c.Status = "pending_approval"
+			end.ApprovedBy = []string{"user:lead@example.com"}
 		case draw <= 700:
-			c.Decision, c.Status, c.Reason, end.Status = "block", "denied", "policy_block", ""
+			c.Decision = "block"
+			c.Status = "denied"
+			c.Reason = "policy_block"
+			end.Status = ""
 		case draw <= 1190:
 			end.Status = "error"
 		case draw <= 1200:
-			end.Status, end.Reason = "unknown", "timeout"
-			slow[i+slowLag], end.Status = end, ""
+			end.Status = "unknown"
+			end.Reason = "timeout"
+			slow[i+slowLag] = end
+			end.Status = ""
 		}
 		if err := log.Record(c, false); err != nil {
 			return err
@@ -94,15 +125,32 @@ func writeCalls(log *audit.Log, random *rand.Rand, n int, recent bool) error {
 
 func auditCall(caller, connector uint64, random *rand.Rand) *audit.Call {
 	c := &audit.Call{
-		ExecutionID: audit.NewID(), Project: "default", Caller: fmt.Sprintf("user:person%d@example.com", caller), Client: "Claude Code",
-		Action: fmt.Sprintf("system%d.get_item_%d", connector, random.IntN(30)), Risk: "read",
-		Account:  audit.Account{ConnectionID: fmt.Sprintf("conn_shared%020d", connector), Label: fmt.Sprint("shared-", connector), OwnerType: "project"},
-		Decision: "always_run", Source: "connector", Rule: "gatehouse.yaml:12", Manifest: "9f86d081884c7d65",
-		Arguments: fmt.Appendf(nil, `{"id":%d,"fields":["subject","status"],"query":"printer on floor %d"}`, random.IntN(1e6), random.IntN(40)),
+		ExecutionID: audit.NewID(),
+		Project:     "default",
+		Caller:      fmt.Sprintf("user:person%d@example.com", caller),
+		Client:      "Claude Code",
+		Action:      fmt.Sprintf("system%d.get_item_%d", connector, random.IntN(30)),
+		Risk:        "read",
+		Account: audit.Account{
+			ConnectionID: fmt.Sprintf("conn_shared%020d", connector),
+			Label:        fmt.Sprint("shared-", connector),
+			OwnerType:    "project",
+		},
+		Decision: "always_run",
+		Source:   "connector",
+		Rule:     "gatehouse.yaml:12",
+		Manifest: "9f86d081884c7d65",
+		Arguments: fmt.Appendf(
+			nil,
+			`{"id":%d,"fields":["subject","status"],"query":"printer on floor %d"}`,
+			random.IntN(1e6),
+			random.IntN(40),
+		),
 	}
 	switch {
 	case caller%10 == 0:
-		c.Caller, c.Agent = fmt.Sprint("agent:bot", caller), fmt.Sprint("bot", caller)
+		c.Caller = fmt.Sprint("agent:bot", caller)
+		c.Agent = fmt.Sprint("bot", caller)
 	case connector%2 == 1:
 		c.Account = audit.Account{ConnectionID: fmt.Sprintf("conn_%013d%013d", caller, connector), Label: "mine", OwnerType: "member"}
 	}

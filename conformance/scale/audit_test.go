@@ -46,7 +46,9 @@ type auditBench struct {
 func measureAudit(b *testing.B) {
 	notes := harness.Notes(b, harness.Modern)
 	g := harness.Start(b, "limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
-	token, owner, member := g.Token().Secret, g.Token("--audience", "api").Secret, g.AddMembers("default", "person777@example.com")[0].API
+	token := g.Token().Secret
+	owner := g.Token("--audience", "api").Secret
+	member := g.AddMembers("default", "person777@example.com")[0].API
 	g.Stop()
 	midway := fillAudit(b, g.Data, *auditCalls).UTC().Format(time.RFC3339Nano)
 	a := &auditBench{b: b, g: g, table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
@@ -124,11 +126,22 @@ func (a *auditBench) row(name string, n int, run func() (entries int)) {
 	if entries >= *auditCalls {
 		rate = fmt.Sprintf("%.0f", float64(entries)/slowest.Seconds())
 	}
-	if slices.Sort(a.waits); len(a.waits) > 0 {
+	slices.Sort(a.waits)
+	if len(a.waits) > 0 {
 		p99 = fmt.Sprintf("%.1f", milliseconds(a.waits[len(a.waits)*99/100]))
 	}
-	fmt.Fprintf(a.table, "%s\t%d\t%.0f\t%.0f\t%s\t%.0f\t%d\t%s\n",
-		name, entries, milliseconds(slowest), (milliseconds(a.g.CPU())-before)/float64(n), rate, memory(a.b, a.g, "VmHWM"), len(a.waits), p99)
+	fmt.Fprintf(
+		a.table,
+		"%s\t%d\t%.0f\t%.0f\t%s\t%.0f\t%d\t%s\n",
+		name,
+		entries,
+		milliseconds(slowest),
+		(milliseconds(a.g.CPU())-before)/float64(n),
+		rate,
+		memory(a.b, a.g, "VmHWM"),
+		len(a.waits),
+		p99,
+	)
 }
 
 func (a *auditBench) page(token, query string) int {
@@ -167,7 +180,8 @@ func (a *auditBench) command(want string, args ...string) int {
 // run runs an audit command, whose progress goes to this benchmark's standard error.
 func (a *auditBench) run(out io.Writer, args ...string) {
 	cmd := harness.Gatehouse(a.b, slices.Concat([]string{"audit"}, args, []string{"--progress", "--data", a.g.Data})...)
-	cmd.Stdout, cmd.Stderr = out, os.Stderr
+	cmd.Stdout = out
+	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		a.b.Fatalf("audit %v: %v", args, err)
 	}

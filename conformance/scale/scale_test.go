@@ -68,7 +68,8 @@ func (s shape) measure(b *testing.B) {
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%s, %d actions of %d bytes\tfirst start\t\trestart\t\n\tms\tCPU ms\tms\tCPU ms\n", s.name, actions, size/actions)
-	first, again := s.run(b, g, token), s.run(b, g, token)
+	first := s.run(b, g, token)
+	again := s.run(b, g, token)
 	for i, step := range first.steps {
 		fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.2f\t%.2f\n", step.name, step.wall, step.cpu, again.steps[i].wall, again.steps[i].cpu)
 	}
@@ -137,7 +138,14 @@ func (s shape) run(b *testing.B, g *harness.Gateway, token string) (f figures) {
 		}
 		f.time(b, g, fmt.Sprintf("warm tools/list of %d, %s", s.listed+6, era), repeats, list, `"await_approval"`)
 	}
-	f.time(b, g, "warm search, 4 words", repeats, func() *http.Request { return searchRequest(modern, "close a team issue") }, `.close_team_issue"`)
+	f.time(
+		b,
+		g,
+		"warm search, 4 words",
+		repeats,
+		func() *http.Request { return searchRequest(modern, "close a team issue") },
+		`.close_team_issue"`,
+	)
 	const long = "please export the pending invoice of this customer when the owner state changes, with default page order and a date range filter"
 	f.time(b, g, "warm search, 21 words", repeats, func() *http.Request { return searchRequest(modern, long) }, `.export_pending_invoice"`)
 	f.peak = memory(b, g, "VmHWM")
@@ -146,9 +154,11 @@ func (s shape) run(b *testing.B, g *harness.Gateway, token string) (f figures) {
 
 // time adds the median wait and the mean CPU time of n requests. Each reply must hold want.
 func (f *figures) time(b *testing.B, g *harness.Gateway, name string, n int, request func() *http.Request, want string) {
-	waits, before := make([]time.Duration, n), milliseconds(g.CPU())
+	waits := make([]time.Duration, n)
+	before := milliseconds(g.CPU())
 	for i := range waits {
-		req, began := request(), time.Now()
+		req := request()
+		began := time.Now()
 		reply := harness.Do(b, req)
 		waits[i] = time.Since(began)
 		if !strings.Contains(reply.Body, want) {

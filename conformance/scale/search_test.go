@@ -26,7 +26,11 @@ func TestSearchAccuracy(t *testing.T) {
 		if _, err := os.Stat(spec); err != nil {
 			t.Skip(err)
 		}
-		manifest += fmt.Sprintf("  - {slug: %s, provider: openapi, spec: %q, base_url: 'http://127.0.0.1:1', auth: {type: none}}\n", slugs[i], spec)
+		manifest += fmt.Sprintf(
+			"  - {slug: %s, provider: openapi, spec: %q, base_url: 'http://127.0.0.1:1', auth: {type: none}}\n",
+			slugs[i],
+			spec,
+		)
 	}
 	g := harness.Start(t, manifest)
 	for _, slug := range slugs {
@@ -38,7 +42,14 @@ func TestSearchAccuracy(t *testing.T) {
 		for _, scoped := range []bool{false, true} {
 			found := 0
 			for _, r := range requests {
-				if top := r.topFive(t, client, scoped); slices.ContainsFunc(top, func(name string) bool { return slices.Contains(r.right, name) }) {
+				if top := r.topFive(
+					t,
+					client,
+					scoped,
+				); slices.ContainsFunc(
+					top,
+					func(name string) bool { return slices.Contains(r.right, name) },
+				) {
 					found++
 				} else {
 					t.Logf("missed %q: want %s, got %s", r.text, r.right, top)

@@ -20,7 +20,9 @@ func BenchmarkSpecs(b *testing.B) {
 		b.Skip("it reads the gateway's CPU time and memory from /proc")
 	}
 	const operations = 1234
-	github, err := os.ReadFile(filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/openapi/generated/api.github.com.json"))
+	github, err := os.ReadFile(
+		filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/openapi/generated/api.github.com.json"),
+	)
 	if err != nil {
 		harness.Missing(b, "@octokit/openapi")
 	}
@@ -33,16 +35,30 @@ func BenchmarkSpecs(b *testing.B) {
 			token := g.Owner().Token()
 			g.Stop()
 			g.WriteFile("spec.json", spec)
-			g.WriteFile("gatehouse.yaml", "limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: github, provider: openapi, spec: spec.json, base_url: 'http://127.0.0.1:1'}]")
+			g.WriteFile(
+				"gatehouse.yaml",
+				"limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: github, provider: openapi, spec: spec.json, base_url: 'http://127.0.0.1:1'}]",
+			)
 			g.Flags = []string{"--max-spec", "256MiB"}
 			for _, life := range []string{"first start", "restart"} {
 				began := time.Now()
 				client := g.Start().Raw(token, harness.Modern)
 				g.Until("every action is there", func() bool { return reachable(b, client) == times*operations })
-				wall, cpu := milliseconds(time.Since(began)), milliseconds(g.CPU())
+				wall := milliseconds(time.Since(began))
+				cpu := milliseconds(g.CPU())
 				g.Run("connectors", "sync", "github") // a restart imports again in the background
 				time.Sleep(2 * time.Second)
-				fmt.Fprintf(table, "%.0f MB, %d operations\t%s\t%.0f\t%.0f\t%.0f\t%.0f\n", float64(len(spec))/1e6, times*operations, life, wall, cpu, memory(b, g, "VmHWM"), memory(b, g, "VmRSS"))
+				fmt.Fprintf(
+					table,
+					"%.0f MB, %d operations\t%s\t%.0f\t%.0f\t%.0f\t%.0f\n",
+					float64(len(spec))/1e6,
+					times*operations,
+					life,
+					wall,
+					cpu,
+					memory(b, g, "VmHWM"),
+					memory(b, g, "VmRSS"),
+				)
 				g.Stop()
 			}
 		}

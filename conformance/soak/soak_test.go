@@ -87,7 +87,8 @@ func (s *site) listen(raw *harness.Raw, era harness.Era) (drop func()) {
 
 // arrive brings the n-th client, which reads and writes. Half say goodbye when they leave, and half vanish.
 func (s *site) arrive(n int) (leave func()) {
-	era, token := harness.Eras()[n%2], s.tokens[n%len(s.tokens)]
+	era := harness.Eras()[n%2]
+	token := s.tokens[n%len(s.tokens)]
 	var call func(tool, args string) harness.Result
 	if n%4 < 2 {
 		client := s.Connect(token, era)
@@ -95,10 +96,12 @@ func (s *site) arrive(n int) (leave func()) {
 		if era == harness.Legacy {
 			harness.Check(s.b, client.SetLoggingLevel(s.b.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
 		}
-		call, leave = client.Call, func() { client.Close() }
+		call = client.Call
+		leave = func() { client.Close() }
 	} else {
 		raw := s.Raw(token, era)
-		call, leave = raw.Call, s.listen(raw, era)
+		call = raw.Call
+		leave = s.listen(raw, era)
 	}
 	call("old__get_note", `{"id":1}`).Is("ok")
 	call("new__send_note", fmt.Sprintf(`{"id":%d}`, n)).Is("ok")
@@ -128,7 +131,9 @@ func BenchmarkClientsComeAndGo(b *testing.B) {
 	}
 	s := newSite(b)
 	var samples []map[string]float64
-	leaving, arrivals, sampling := make([]func(), present), time.Tick(arriveEvery), time.Tick(sampleEvery)
+	leaving := make([]func(), present)
+	arrivals := time.Tick(arriveEvery)
+	sampling := time.Tick(sampleEvery)
 	n := 0
 	for began := time.Now(); time.Since(began) < *duration; {
 		select {
@@ -148,7 +153,8 @@ func BenchmarkClientsComeAndGo(b *testing.B) {
 	third := len(samples) / 3
 	// The collector's goal follows the live heap, without the sawtooth.
 	for _, name := range []string{residentSize, "go_memstats_next_gc_bytes", "go_goroutines", "process_open_fds"} {
-		early, late := median(samples[:third], name), median(samples[len(samples)-third:], name)
+		early := median(samples[:third], name)
+		late := median(samples[len(samples)-third:], name)
 		fmt.Printf("  %-30s %10.0f %10.0f\n", name, early, late)
 		if late > early*1.1 {
 			b.Errorf("%s grew by more than a tenth", name)

@@ -29,7 +29,8 @@ func (f finding) String() string { return f.ID + ": " + cmp.Or(f.Message, f.Desc
 // readResults reads the files <prefix><scenario>-<time>/checks.json.
 func readResults(t *testing.T, dir, prefix string) results {
 	pattern := regexp.MustCompile(`^` + prefix + `(.+)-\d{4}-\d\d-\d\dT[\d-]+Z/checks\.json$`)
-	found, folder := results{}, os.DirFS(dir)
+	found := results{}
+	folder := os.DirFS(dir)
 	harness.Check(t, fs.WalkDir(folder, ".", func(path string, _ fs.DirEntry, err error) error {
 		match := pattern.FindStringSubmatch(path)
 		if err != nil || match == nil {
@@ -107,7 +108,17 @@ func (tb *table) print() {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "\nofficial MCP conformance suite\tscenarios\tchecks passed\tfailed\twarned\tskipped")
 	for _, r := range tb.rows {
-		fmt.Fprintf(w, "%s\t%d/%d\t%d\t%d\t%d\t%d\n", r.name, r.passed, r.scenarios, r.checks["SUCCESS"], r.checks["FAILURE"], r.checks["WARNING"], r.checks["SKIPPED"])
+		fmt.Fprintf(
+			w,
+			"%s\t%d/%d\t%d\t%d\t%d\t%d\n",
+			r.name,
+			r.passed,
+			r.scenarios,
+			r.checks["SUCCESS"],
+			r.checks["FAILURE"],
+			r.checks["WARNING"],
+			r.checks["SKIPPED"],
+		)
 	}
 	w.Flush()
 	fmt.Println()

@@ -95,10 +95,16 @@ func refusals() map[string]string {
 // Several replicas share a Redis behind a round-robin balancer.
 func runServer(t *testing.T, fixture string, era harness.Era, replicas int) results {
 	address := harness.Address(t)
-	harness.Spawn(t, exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == harness.Modern))).Until("the fixture listens", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	harness.Spawn(
+		t,
+		exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == harness.Modern)),
+	).Until(
+		"the fixture listens",
+		func() bool {
+			conn, err := net.Dial("tcp", address)
+			return err == nil && conn.Close() == nil
+		},
+	)
 	manifest := `
 policy: {default_mode: allow_all}
 connectors: [{slug: fixture, provider: mcp, url: "http://` + address + `/mcp", tool_prefix: ""}]
@@ -148,8 +154,10 @@ func withToken(t *testing.T, g *harness.Gateway) string {
 
 // runAuthorization is the person who follows the suite's link.
 func runAuthorization(t *testing.T) results {
-	g, dir := harness.Start(t, "connectors: []"), t.TempDir()
-	owner, callback := g.Owner(), harness.Address(t)
+	g := harness.Start(t, "connectors: []")
+	dir := t.TempDir()
+	owner := g.Owner()
+	callback := harness.Address(t)
 	_, port, _ := net.SplitHostPort(callback)
 	suite := start(t, dir, "authorization", "--url", g.URL, "--client-id", owner.Authorize().ClientID, "--resource", g.MCP, "--port", port)
 	suite.Expect("Callback server started")
@@ -182,7 +190,10 @@ func runClient(t *testing.T, driver string, era harness.Era, scenarios []string)
 }
 
 func start(t *testing.T, resultsDir string, args ...string) *harness.Process {
-	return harness.Spawn(t, harness.Node(t, slices.Concat([]string{suitePackage + "/dist/index.js"}, args, []string{"--output-dir", resultsDir})...))
+	return harness.Spawn(
+		t,
+		harness.Node(t, slices.Concat([]string{suitePackage + "/dist/index.js"}, args, []string{"--output-dir", resultsDir})...),
+	)
 }
 
 // required returns the scenarios that the suite scores for a revision.

@@ -19,7 +19,14 @@ func (m *meter) hold(args string) (path, id string) {
 func (m *meter) held(s size, args func() string) {
 	path, _ := m.hold(args())
 	m.time(trial{name: "held call's page", size: s, op: m.page(path), want: []string{"Waiting for approval"}})
-	m.time(trial{name: "held call", size: s, op: func() func() string { return m.call(m.client, "json__put", args())() }, want: []string{pending}})
+	m.time(
+		trial{
+			name: "held call",
+			size: s,
+			op:   func() func() string { return m.call(m.client, "json__put", args())() },
+			want: []string{pending},
+		},
+	)
 	// Any request's form approves any other, which spares parsing each page.
 	form := m.owner.Look(m.g.URL + path)
 	m.time(trial{name: "approval, to the result", size: s, want: []string{"took ", ok}, op: func() func() string {
@@ -48,7 +55,8 @@ func approvals(m *meter) {
 // history holds small calls after few and after many others that are unlike them.
 func history(m *meter) {
 	m.launch("connectors:\n"+m.mcp("json"), "json")
-	generator, made := sample.New(), 0
+	generator := sample.New()
+	made := 0
 	args := func() string {
 		made++
 		return generator.Records(kb)

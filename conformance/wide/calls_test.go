@@ -165,7 +165,12 @@ func people(m *meter) {
 	m.launch("connectors:\n"+m.mcp("json"), "json")
 	grant := m.owner.Authorize()
 	refresh := m.send(func() *http.Request {
-		req := harness.NewRequest(m.b, http.MethodPost, m.g.URL+"/oauth/token", "grant_type=refresh_token&client_id="+grant.ClientID+"&refresh_token="+grant.RefreshToken)
+		req := harness.NewRequest(
+			m.b,
+			http.MethodPost,
+			m.g.URL+"/oauth/token",
+			"grant_type=refresh_token&client_id="+grant.ClientID+"&refresh_token="+grant.RefreshToken,
+		)
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		return req
 	})
@@ -174,7 +179,8 @@ func people(m *meter) {
 		grant.RefreshToken, _ = harness.Decode[map[string]any](m.b, reply)["refresh_token"].(string)
 		return reply
 	})
-	api, made := m.g.Token("--audience", "api").Secret, 0
+	api := m.g.Token("--audience", "api").Secret
+	made := 0
 	for _, n := range []int{10, 1000} {
 		for ; made < n; made++ {
 			harness.Contains(m.b, m.g.REST(api, "POST /v1/tokens", "{}").Body, "gth_")
@@ -188,6 +194,13 @@ func people(m *meter) {
 	}
 	m.time(trial{name: "gatehouse version", size: once, op: m.command("version"), want: []string{"gatehouse"}})
 	for _, n := range []int{kb, 2 * mb} {
-		m.time(trial{name: "gatehouse connectors call", size: kilobytes(n), op: m.command("connectors", "call", "json.get", sized(n)), want: []string{`"items"`}})
+		m.time(
+			trial{
+				name: "gatehouse connectors call",
+				size: kilobytes(n),
+				op:   m.command("connectors", "call", "json.get", sized(n)),
+				want: []string{`"items"`},
+			},
+		)
 	}
 }

@@ -57,10 +57,16 @@ func (d *desk) answer(message []byte) []string {
 	if request.Get("id") == nil {
 		return nil
 	}
-	head, params := `{"jsonrpc":"2.0","id":`+string(request.Get("id")), request.Object("params")
+	head := `{"jsonrpc":"2.0","id":` + string(request.Get("id"))
+	params := request.Object("params")
 	switch method := request.Text("method"); {
 	case method == "initialize":
-		return []string{head, `,"result":{"protocolVersion":"` + string(harness.Legacy) + `","capabilities":{"tools":{}},"serverInfo":{"name":"desk","version":"1"}}}`}
+		return []string{
+			head,
+			`,"result":{"protocolVersion":"` + string(
+				harness.Legacy,
+			) + `","capabilities":{"tools":{}},"serverInfo":{"name":"desk","version":"1"}}}`,
+		}
 	case method == "tools/list":
 		return []string{head, `,"result":`, deskTools, `}`}
 	case params.Text("name") == "get":
@@ -119,7 +125,13 @@ func (d *desk) listen(b *testing.B) string {
 		size, _ := strconv.Atoi(r.FormValue("size"))
 		return []string{d.records(size)}
 	})
-	route("POST /records", "application/json", `{"receipt":"`, `"}`, func(_ *http.Request, body []byte) []string { return []string{receipt(body)} })
+	route(
+		"POST /records",
+		"application/json",
+		`{"receipt":"`,
+		`"}`,
+		func(_ *http.Request, body []byte) []string { return []string{receipt(body)} },
+	)
 	route("POST /graphql", "application/json", `{"data":{"get":`, "}}", func(_ *http.Request, body []byte) []string {
 		size, _ := strconv.Atoi(string(rawjson.Fields(body).Object("variables").Get("size")))
 		return []string{d.records(size)}

@@ -28,7 +28,8 @@ func BenchmarkWide(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("it asks Linux for the gateway's CPU time")
 	}
-	table, desk := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), newDesk()
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	desk := newDesk()
 	defer table.Flush()
 	fmt.Fprintln(table, "\ncase\tsize\tmedian ms\tCPU ms\tCPU µs a unit\tdirect ms")
 	for _, part := range []struct {
@@ -130,7 +131,8 @@ func (m *meter) repeat(t trial, op operation, want []string) (median, cpu time.D
 	var waits []time.Duration
 	for began := time.Now(); len(waits) < fewestTimes || len(waits) < mostTimes && time.Since(began) < budget; {
 		wait, spent := m.once(t.name, op, want)
-		waits, cpu = append(waits, wait), cpu+spent
+		waits = append(waits, wait)
+		cpu = cpu + spent
 	}
 	slices.Sort(waits)
 	return waits[len(waits)/2], cpu / time.Duration(len(waits))
@@ -139,7 +141,9 @@ func (m *meter) repeat(t trial, op operation, want []string) (median, cpu time.D
 // once counts the CPU time of the gateway, which the operation may start anew, and of its commands.
 func (m *meter) once(name string, op operation, want []string) (wait, cpu time.Duration) {
 	timed := op()
-	server, serverBefore, commandsBefore := m.g.Process, m.g.CPU(), m.commands
+	server := m.g.Process
+	serverBefore := m.g.CPU()
+	commandsBefore := m.commands
 	began := time.Now()
 	reply := timed()
 	wait = time.Since(began)

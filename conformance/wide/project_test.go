@@ -36,7 +36,8 @@ func (m *meter) reload(manifest string, then operation) operation {
 
 // catalogued is a manifest's line for the connector desk, with n of the sample's tools.
 func (m *meter) catalogued(n int) string {
-	downstream, list := harness.Notes(m.b, harness.Modern), string(rawjson.Array(sample.New().Tools(n)...))
+	downstream := harness.Notes(m.b, harness.Modern)
+	list := string(rawjson.Array(sample.New().Tools(n)...))
 	downstream.On("tools/list", func(e *harness.Exchange) { e.Reply("result", `{"tools":`+list+`}`) })
 	return "  - {slug: desk, provider: mcp, url: " + downstream.URL + "}\n"
 }
@@ -91,10 +92,21 @@ func specs(m *meter) {
 			tool := rawjson.Fields(definition)
 			name := tool.Text("name")
 			schemas = append(schemas, rawjson.Member{Name: name, Value: tool.Get("inputSchema")})
-			paths = append(paths, rawjson.Member{Name: "/" + name, Value: fmt.Appendf(nil,
-				`{"post":{"operationId":%q,"description":%s,"requestBody":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/%[1]s"}}}}}}`, name, tool.Get("description"))})
-			requests = append(requests, fmt.Sprintf(`{"name":%q,"request":{"method":"POST","url":"{{baseUrl}}/%[1]s/:id?limit=10","description":%s,"body":{"mode":"raw","raw":%s}}}`,
-				name, tool.Get("description"), rawjson.String(m.desk.records(kb))))
+			paths = append(paths, rawjson.Member{Name: "/" + name, Value: fmt.Appendf(
+				nil,
+				`{"post":{"operationId":%q,"description":%s,"requestBody":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/%[1]s"}}}}}}`,
+				name,
+				tool.Get("description"),
+			)})
+			requests = append(
+				requests,
+				fmt.Sprintf(
+					`{"name":%q,"request":{"method":"POST","url":"{{baseUrl}}/%[1]s/:id?limit=10","description":%s,"body":{"mode":"raw","raw":%s}}}`,
+					name,
+					tool.Get("description"),
+					rawjson.String(m.desk.records(kb)),
+				),
+			)
 		}
 		for _, api := range []struct{ provider, spec string }{
 			{"openapi", `{"openapi":"3.1.0","info":{"title":"Desk","version":"1"},"paths":` + string(paths.JSON()) + `,"components":{"schemas":` + string(schemas.JSON()) + `}}`},
@@ -102,13 +114,29 @@ func specs(m *meter) {
 		} {
 			m.launch("connectors: []")
 			m.g.Stop()
-			m.g.WriteFile("gatehouse.yaml", unlimited+fmt.Sprintf("connectors: [{slug: desk, provider: %s, base_url: %s, spec: %q}]", api.provider, m.url, m.file("desk.json", api.spec)))
+			m.g.WriteFile(
+				"gatehouse.yaml",
+				unlimited+fmt.Sprintf(
+					"connectors: [{slug: desk, provider: %s, base_url: %s, spec: %q}]",
+					api.provider,
+					m.url,
+					m.file("desk.json", api.spec),
+				),
+			)
 			describe := m.call(m.client, "describe_connector_action", `{"tool":"desk.close_team_issue"}`)
 			imported := plainly(func() (reply string) {
 				m.g.Until("the import", func() bool { reply = describe()(); return strings.Contains(reply, ok) })
 				return reply
 			})
-			m.time(trial{name: "first start on " + api.provider, size: size{n, "actions"}, op: m.restart(imported), want: []string{ok}, cold: true})
+			m.time(
+				trial{
+					name: "first start on " + api.provider,
+					size: size{n, "actions"},
+					op:   m.restart(imported),
+					want: []string{ok},
+					cold: true,
+				},
+			)
 		}
 	}
 }

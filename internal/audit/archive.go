@@ -93,7 +93,8 @@ func (l *Log) planArchive(ctx context.Context, before time.Time) (plan Plan, _ e
 		byChain[chainID(s.extent)] = append(byChain[chainID(s.extent)], s)
 	}
 	for _, s := range segments {
-		e, chain := s.extent, chainID(s.extent)
+		e := s.extent
+		chain := chainID(s.extent)
 		after, registered := anchors[chain]
 		if !registered || s != byChain[chain][0] {
 			continue
@@ -109,7 +110,8 @@ func (l *Log) planArchive(ctx context.Context, before time.Time) (plan Plan, _ e
 		if why != "" {
 			plan.Held = append(plan.Held, fmt.Sprintf("chain %s stops where %s", chain, why))
 		}
-		if e.Last = end - 1; e.Last >= e.First {
+		e.Last = end - 1
+		if e.Last >= e.First {
 			part, err := l.part(ctx, e, after)
 			if err != nil {
 				return plan, err
@@ -121,11 +123,18 @@ func (l *Log) planArchive(ctx context.Context, before time.Time) (plan Plan, _ e
 }
 
 // holdBack returns the first block of a chain that must stay, if that is before end, and why.
-func (l *Log) holdBack(ctx context.Context, segments []*segment, followers []store.Record, end int64, m *moment) (_ int64, why string, _ error) {
+func (l *Log) holdBack(
+	ctx context.Context,
+	segments []*segment,
+	followers []store.Record,
+	end int64,
+	m *moment,
+) (_ int64, why string, _ error) {
 	e := segments[0].extent
 	for _, r := range followers {
 		if next := max(e.First, bookmarkIn(r)[chainID(e)]+1); next < end {
-			end, why = next, fmt.Sprintf("the webhook %q has yet to get the records", r.Key)
+			end = next
+			why = fmt.Sprintf("the webhook %q has yet to get the records", r.Key)
 		}
 	}
 	for _, s := range segments {
@@ -140,7 +149,8 @@ func (l *Log) holdBack(ctx context.Context, segments []*segment, followers []sto
 		}
 		for _, a := range s.Awaited {
 			if r := s.row(a.Row); s.holds(r) && s.block(r) < end {
-				end, why = s.block(r), fmt.Sprintf("the call %q has no outcome yet", a.ID)
+				end = s.block(r)
+				why = fmt.Sprintf("the call %q has no outcome yet", a.ID)
 			}
 		}
 		s.unload()
@@ -260,7 +270,11 @@ func (l *Log) removable(ctx context.Context, parts []Part) (records int64, _ err
 		}
 		for _, r := range followers {
 			if bookmarkIn(r)[p.Chain] < p.Through.Block {
-				return 0, fmt.Errorf("%w, because the webhook %q has yet to get some of these records: try again when it has", ErrKept, r.Key)
+				return 0, fmt.Errorf(
+					"%w, because the webhook %q has yet to get some of these records: try again when it has",
+					ErrKept,
+					r.Key,
+				)
 			}
 		}
 		records += p.Through.Seq - at.Seq

@@ -75,7 +75,8 @@ func (v *verifier) checkParts(ctx context.Context, lines *archiveLines, parts []
 	if len(parts) == 0 {
 		return nil
 	}
-	checks, byLine := make([]*check, len(parts)), map[string]*check{}
+	checks := make([]*check, len(parts))
+	byLine := map[string]*check{}
 	for i, p := range parts {
 		heads := []Head{p.last()}
 		for _, h := range v.Heads {
@@ -97,7 +98,8 @@ func (v *verifier) checkParts(ctx context.Context, lines *archiveLines, parts []
 		}
 	}
 	for _, c := range checks {
-		if c.finish(); v.Alone {
+		c.finish()
+		if v.Alone {
 			v.report.Heads = append(v.report.Heads, c.head)
 		}
 	}

@@ -37,7 +37,8 @@ func faults(t *testing.T, l *Log, v Verification, files ...string) string {
 
 func TestArchivesVerifyAloneAndTogether(t *testing.T) {
 	r := newRig(t)
-	old, l := r.history(), r.open()
+	old := r.history()
+	l := r.open()
 	heads := verified(t, l).Heads
 	must(t, l.Record(call("a", "denied"), false))
 	must(t, l.index(t.Context(), true))
@@ -109,7 +110,8 @@ func TestAnInterruptedArchiveLosesNothing(t *testing.T) {
 func TestArchiveLeavesWhatIsStillAwaited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		crashed, l := r.open(), r.open()
+		crashed := r.open()
+		l := r.open()
 		must(t, crashed.Record(call("lost", ""), false))
 		time.Sleep(time.Second)
 		for i, status := range []string{"denied", "pending_approval", "denied", "", "denied"} {

@@ -45,7 +45,11 @@ func TestMasking(t *testing.T) {
 	} {
 		e := recorded(raw)
 		masked := strings.Contains(want, "#")
-		equal(t, []any{string(e.Arguments), e.ArgumentsMasked, e.ArgumentsCut}, []any{strings.ReplaceAll(want, "#", maskedValue), masked, false})
+		equal(
+			t,
+			[]any{string(e.Arguments), e.ArgumentsMasked, e.ArgumentsCut},
+			[]any{strings.ReplaceAll(want, "#", maskedValue), masked, false},
+		)
 		equal(t, strings.HasPrefix(e.ArgumentsDigest, "hmac-sha256:"), masked)
 	}
 }
@@ -56,7 +60,8 @@ func TestDigest(t *testing.T) {
 		equal(t, recorded(raw).ArgumentsDigest, fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(raw))))
 	}
 	for _, raw := range []string{`{"password":"x"}`, `{"password":"x`, `{"a":"` + long[:ArgumentRoom] + `","password":"x"}`} {
-		s, c := newScratch(seal.NewRandom()), &Call{Arguments: jsontext.Value(raw)}
+		s := newScratch(seal.NewRandom())
+		c := &Call{Arguments: jsontext.Value(raw)}
 		digest := s.entryOf(c).ArgumentsDigest
 		equal(t, []bool{digest == s.entryOf(c).ArgumentsDigest, digest == recorded(raw).ArgumentsDigest}, []bool{true, false})
 	}

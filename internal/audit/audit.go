@@ -185,7 +185,8 @@ func (l *Log) Record(c *Call, durable bool) error {
 	e := s.entryOf(c)
 	var flight string
 	if e.Status == "" || e.Status == statusRunning {
-		e.Status, flight = "", e.ExecutionID
+		e.Status = ""
+		flight = e.ExecutionID
 	}
 	s.fields = e.appendFields(s.fields[:0], false)
 	if !l.charge(&e, len(s.fields), durable) {
@@ -199,7 +200,8 @@ func (l *Log) Record(c *Call, durable bool) error {
 	if err != nil || !durable {
 		return err
 	}
-	if err = l.syncBatch(b); err != nil && flight != "" {
+	err = l.syncBatch(b)
+	if err != nil && flight != "" {
 		l.Finish(Outcome{ExecutionID: flight, Project: c.Project, Status: statusError, Reason: "audit_unavailable"})
 	}
 	return err

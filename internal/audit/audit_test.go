@@ -162,7 +162,11 @@ func TestCallsAreJoinedWithTheirOutcomes(t *testing.T) {
 	l.Finish(Outcome{ExecutionID: "a", Status: "ok"})
 	equal(t, story(t, l, Filter{}), "a:ok b:error c:denied d:pending_approval e:running sign_in")
 	b := entries(t, l, Filter{ExecutionID: "b"})[0]
-	equal(t, []any{b.Reason, b.DurationMS, b.Account, b.Arguments}, []any{"timeout", int64(1500), call("", "").Account, call("", "").Arguments})
+	equal(
+		t,
+		[]any{b.Reason, b.DurationMS, b.Account, b.Arguments},
+		[]any{"timeout", int64(1500), call("", "").Account, call("", "").Arguments},
+	)
 
 	must(t, l.Close())
 	equal(t, errors.Is(l.Record(call("f", ""), false), ErrClosed), true)
@@ -212,12 +216,16 @@ func TestOutcomesOnEitherSideOfTheReach(t *testing.T) {
 
 func TestFiltersAcrossInterleavedChains(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, start := newRig(t), time.Now()
+		r := newRig(t)
+		start := time.Now()
 		logs := []*Log{r.open(), r.open()}
 		for i, change := range []func(*Call){
 			func(*Call) {},
 			func(c *Call) { c.Project = "sales" },
-			func(c *Call) { c.Caller, c.Client = `agent:"t"`, "sales" },
+			func(c *Call) {
+				c.Caller = `agent:"t"`
+				c.Client = "sales"
+			},
 			func(c *Call) { c.Action = "desk2.get" },
 			func(c *Call) { c.Account = Account{"conn_2", "spare", "member"} },
 			func(c *Call) { c.Status = "pending_approval" },
@@ -366,7 +374,9 @@ func TestAFloodIsOneRecordAMinute(t *testing.T) {
 		}
 		slices.Sort(got)
 		equal(t, got, []string{
-			"agent:triage denied rate_limited 1", "user:ann@example.com denied rate_limited 300", "user:ann@example.com denied rate_limited 600",
+			"agent:triage denied rate_limited 1",
+			"user:ann@example.com denied rate_limited 300",
+			"user:ann@example.com denied rate_limited 600",
 		})
 	})
 }
@@ -375,12 +385,17 @@ func TestTextIsBoundedAndStaysText(t *testing.T) {
 	l := newRig(t).open()
 	odd := "\"}\n{\"seq\":9\xff" + strings.Repeat("é", 1<<20)
 	c := call(odd, "")
-	c.Client, c.ApprovedBy = odd, slices.Repeat([]string{odd}, 100)
+	c.Client = odd
+	c.ApprovedBy = slices.Repeat([]string{odd}, 100)
 	must(t, errors.Join(l.Record(c, false), l.Event(Event{Kind: "odd", Detail: map[string]string{odd: odd, odd + "2": ""}})))
 	l.Finish(Outcome{ExecutionID: odd, Status: "ok", Reason: odd})
 	all := entries(t, l, Filter{})
 	e := all[0]
-	equal(t, []any{len(all), e.Status, len(e.ApprovedBy), len(e.Client) <= maxText, e.Client[:11]}, []any{2, "ok", maxItems, true, odd[:11]})
+	equal(
+		t,
+		[]any{len(all), e.Status, len(e.ApprovedBy), len(e.Client) <= maxText, e.Client[:11]},
+		[]any{2, "ok", maxItems, true, odd[:11]},
+	)
 	equal(t, l.Event(Event{Kind: KindOutcome}) != nil, true)
 	verified(t, l)
 }

@@ -54,7 +54,8 @@ func BenchmarkArguments(b *testing.B) {
 		"8MB string":   `{"text":"` + strings.Repeat("x", 8<<20) + `"}`,
 	} {
 		b.Run(name, func(b *testing.B) {
-			s, c := newScratch(newRig(b).key), &Call{Arguments: jsontext.Value(raw)}
+			s := newScratch(newRig(b).key)
+			c := &Call{Arguments: jsontext.Value(raw)}
 			b.ReportAllocs()
 			for b.Loop() {
 				s.entryOf(c)

@@ -30,7 +30,15 @@ type run struct {
 }
 
 func (l *Log) newCheck(chain string, after anchor, heads []Head, report *Report) *check {
-	c := &check{chain: chain, signer: newSigner(l.key, chain), report: report, after: after, at: after.Seq, noted: map[int64][]string{}, unsound: map[int64]bool{}}
+	c := &check{
+		chain:   chain,
+		signer:  newSigner(l.key, chain),
+		report:  report,
+		after:   after,
+		at:      after.Seq,
+		noted:   map[int64][]string{},
+		unsound: map[int64]bool{},
+	}
 	for _, h := range heads {
 		c.noted[h.Seq] = append(c.noted[h.Seq], h.MAC)
 	}
@@ -67,7 +75,8 @@ func (c *check) take(ln line) bool {
 			c.edited(ln, ln.seq)
 		}
 	}
-	c.at, c.last = ln.seq, ln
+	c.at = ln.seq
+	c.last = ln
 	return true
 }
 
@@ -81,7 +90,8 @@ func (c *check) edited(ln line, seq int64) {
 func (c *check) finish() {
 	c.head = Head{Chain: c.chain, Seq: c.after.Seq, MAC: c.after.MAC}
 	if c.last.seq != 0 {
-		c.head.Seq, c.head.MAC = c.last.seq, string(c.last.mac())
+		c.head.Seq = c.last.seq
+		c.head.MAC = string(c.last.mac())
 	}
 	covered := c.after.Seq
 	var distinct []run

@@ -62,7 +62,8 @@ func (l *Log) commitAlone(ctx context.Context, records ...record) error {
 // the rest gather while the commit before is written.
 func (l *Log) commitAll(records ...record) (*batch, error) {
 	l.mu.Lock()
-	b, leads := l.next, l.next == nil
+	b := l.next
+	leads := l.next == nil
 	if leads {
 		b = new(batch)
 		b.done.Add(1)
@@ -116,7 +117,8 @@ func (l *Log) writeRecords(ctx context.Context, records []record) error {
 var errClockSetBack = errors.New("the clock was set back")
 
 func (l *Log) appendBlock(ctx context.Context, records []record) error {
-	now, c := wallClock(), *l.chain
+	now := wallClock()
+	c := *l.chain
 	if c.time.Sub(now) > clockSlack {
 		return errClockSetBack
 	}

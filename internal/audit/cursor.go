@@ -35,7 +35,9 @@ func (c *cursor) next(ctx context.Context) (line, bool) {
 		if len(c.blocks) == 0 && !c.fetch(ctx) {
 			return line{}, false
 		}
-		c.at, c.rest, c.blocks = c.blocks[0].Position, c.blocks[0].Data, c.blocks[1:]
+		c.at = c.blocks[0].Position
+		c.rest = c.blocks[0].Data
+		c.blocks = c.blocks[1:]
 	}
 	var text []byte
 	text, c.rest, _ = bytes.Cut(c.rest, []byte{'\n'})
@@ -51,13 +53,15 @@ func (c *cursor) fetch(ctx context.Context) bool {
 	}
 	if c.ahead.next == nil {
 		var blocks []store.Block
-		if blocks, c.err = c.store.Read(ctx, c.span.Log, c.span.First, int(min(pageSize, c.span.Last-c.span.First+1))); c.err != nil {
+		blocks, c.err = c.store.Read(ctx, c.span.Log, c.span.First, int(min(pageSize, c.span.Last-c.span.First+1)))
+		if c.err != nil {
 			return false
 		}
 		// Where blocks are missing, the read runs past the span.
 		*c.ahead = fetched{slices.DeleteFunc(blocks, func(b store.Block) bool { return b.Position > c.span.Last }), new(fetched)}
 	}
-	c.blocks, c.ahead = c.ahead.blocks, c.ahead.next
+	c.blocks = c.ahead.blocks
+	c.ahead = c.ahead.next
 	if len(c.blocks) == 0 {
 		return false
 	}

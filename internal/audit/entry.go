@@ -68,7 +68,10 @@ type Entry struct {
 
 // take gives a call an outcome. Who decided is kept from an earlier one.
 func (e *Entry) take(o *Entry) {
-	e.Status, e.Reason, e.DurationMS, e.DeniedBy = o.Status, o.Reason, o.DurationMS, cmp.Or(o.DeniedBy, e.DeniedBy)
+	e.Status = o.Status
+	e.Reason = o.Reason
+	e.DurationMS = o.DurationMS
+	e.DeniedBy = cmp.Or(o.DeniedBy, e.DeniedBy)
 	if len(o.ApprovedBy) > 0 {
 		e.ApprovedBy = o.ApprovedBy
 	}

@@ -28,7 +28,8 @@ func (f *Filter) admits(e *Entry) bool {
 
 // matches is admits for an entry that is complete.
 func (f *Filter) matches(e *Entry) bool {
-	return f.admits(e) && (f.Status == "" || f.Status == e.Status) && !e.Time.Before(f.Since) && (f.Until.IsZero() || e.Time.Before(f.Until))
+	return f.admits(e) && (f.Status == "" || f.Status == e.Status) && !e.Time.Before(f.Since) &&
+		(f.Until.IsZero() || e.Time.Before(f.Until))
 }
 
 // needles returns text that every line the filter admits must hold. Looking for

@@ -49,7 +49,8 @@ func (l *Log) countInFlood(key floodKey, first func() *Entry) {
 func (l *Log) addFlood(key floodKey, f flood) {
 	if counted, ok := l.floods[key]; ok {
 		if f.first.Before(counted.first) && f.entry != nil {
-			counted.entry, counted.first = f.entry, f.first
+			counted.entry = f.entry
+			counted.first = f.first
 		}
 		if f.last.After(counted.last) {
 			counted.last = f.last

@@ -22,7 +22,8 @@ func WriteJSONL(w io.Writer, entries iter.Seq2[*Entry, error]) error {
 	var text []byte
 	for e, err := range entries {
 		if err == nil {
-			if text = e.appendJSON(text[:0]); !isPlain(text) {
+			text = e.appendJSON(text[:0])
+			if !isPlain(text) {
 				text = append(text[:0], visible.Text(string(text))...)
 			}
 			text = append(text, '\n')
@@ -38,7 +39,8 @@ func WriteJSONL(w io.Writer, entries iter.Seq2[*Entry, error]) error {
 // WriteCSV writes a header and a row for each entry, on the terms of WriteJSONL.
 func WriteCSV(w io.Writer, entries iter.Seq2[*Entry, error]) error {
 	buffer := bufio.NewWriterSize(w, writeBuffer)
-	out, columns := csv.NewWriter(buffer), csvColumns()
+	out := csv.NewWriter(buffer)
+	columns := csvColumns()
 	flush := func() error { out.Flush(); return cmp.Or(out.Error(), buffer.Flush()) }
 	row := make([]string, len(columns))
 	for i, c := range columns {

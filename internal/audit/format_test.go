@@ -18,9 +18,40 @@ func only(e *Entry) func(func(*Entry, error) bool) {
 
 func TestEveryFieldIsWritten(t *testing.T) {
 	want := &Entry{
-		time.Unix(1e9, 1000), KindCall, "id", "p", "user:a", "agent", "cli\x1b[2J\u009b\u202e", "c.a", "read", Account{"conn", "label", "member"},
-		"block", "project", "f:1", "hash", jsontext.Value(`{"n":1.10}`), "sha256:0", true, true, true,
-		true, true, 9000, "ok", "why", 12, []string{"x", "y"}, "z", 3, map[string]string{"k": "v", "l": ""}, "chain", 7,
+		time.Unix(
+			1e9,
+			1000,
+		),
+		KindCall,
+		"id",
+		"p",
+		"user:a",
+		"agent",
+		"cli\x1b[2J\u009b\u202e",
+		"c.a",
+		"read",
+		Account{"conn", "label", "member"},
+		"block",
+		"project",
+		"f:1",
+		"hash",
+		jsontext.Value(`{"n":1.10}`),
+		"sha256:0",
+		true,
+		true,
+		true,
+		true,
+		true,
+		9000,
+		"ok",
+		"why",
+		12,
+		[]string{"x", "y"},
+		"z",
+		3,
+		map[string]string{"k": "v", "l": ""},
+		"chain",
+		7,
 	}
 	var jsonl, table bytes.Buffer
 	must(t, WriteJSONL(&jsonl, only(want)))

@@ -122,7 +122,8 @@ func (l *Log) segments(ctx context.Context, m *moment) (all []*segment, _ error)
 				s.limit = max(next, min(s.limit, s.Last))
 				s.unload()
 			}
-			all, next = append(all, s), s.limit+1
+			all = append(all, s)
+			next = s.limit + 1
 		}
 	}
 	return all, nil
@@ -153,7 +154,9 @@ func (l *Log) load(ctx context.Context, s *segment, m *moment) error {
 		s.summary = summary{span: emptySpan(s.First)}
 	}
 	complete := listed.Full && s.Full
-	s.loaded, s.version, s.changed = true, r.Version, s.span != listed
+	s.loaded = true
+	s.version = r.Version
+	s.changed = s.span != listed
 	if err := s.catchUp(ctx, l.store); err != nil {
 		return err
 	}
@@ -203,7 +206,8 @@ func (s *segment) decode(plain []byte) error {
 	if err := json.Unmarshal([]byte(parts[0]), &s.summary); err != nil {
 		return err
 	}
-	s.words, s.rows = parts[1:], rows
+	s.words = parts[1:]
+	s.rows = rows
 	return nil
 }
 

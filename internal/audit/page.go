@@ -97,7 +97,8 @@ func (l *Log) page(ctx context.Context, f Filter, after hit, limit int) (page Pa
 		case story.Call == nil:
 			page.Damaged = true
 		case f.matches(story.Call): // who may read a record is never left to the index
-			page.Entries, stories = append(page.Entries, story.Call), append(stories, story)
+			page.Entries = append(page.Entries, story.Call)
+			stories = append(stories, story)
 		}
 	}
 	return page, stories, nil
@@ -119,13 +120,15 @@ func (q *search) newest(ctx context.Context, after hit, n int) (hits []hit, dama
 		for r := range q.rows(s) {
 			h := hit{r.time(), r.seq(), chainID(s.extent), s.block(r), s.block(r) + int64(r.get(atOutcome))}
 			if newestFirst(after, h) < 0 {
-				if hits = append(hits, h); len(hits) == enough {
+				hits = append(hits, h)
+				if len(hits) == enough {
 					break
 				}
 			}
 		}
 		slices.SortFunc(hits, newestFirst)
-		hits, damaged = hits[:min(n, len(hits))], damaged || s.Damaged
+		hits = hits[:min(n, len(hits))]
+		damaged = damaged || s.Damaged
 		s.unload()
 	}
 	return hits, damaged, nil
@@ -140,7 +143,8 @@ func (q *search) read(ctx context.Context, h hit) (Story, error) {
 	var outcomes []*Entry
 	if h.outcome != h.block {
 		var near *Entry
-		if near, err = q.log.find(ctx, h.chain, h.outcome, func(ln line) bool { return ln.of == h.seq }); near == nil {
+		near, err = q.log.find(ctx, h.chain, h.outcome, func(ln line) bool { return ln.of == h.seq })
+		if near == nil {
 			return Story{}, err
 		}
 		outcomes = []*Entry{near}
@@ -149,12 +153,14 @@ func (q *search) read(ctx context.Context, h hit) (Story, error) {
 			return Story{}, err
 		}
 	}
-	call, since := *first, time.Time{}
+	call := *first
+	since := time.Time{}
 	for _, o := range outcomes {
 		call.take(o)
 		since = o.Time
 	}
-	call.Status, first.Status = q.status(call.ExecutionID, call.Status, since), cmp.Or(first.Status, statusRunning)
+	call.Status = q.status(call.ExecutionID, call.Status, since)
+	first.Status = cmp.Or(first.Status, statusRunning)
 	return Story{Call: &call, Steps: append([]*Entry{first}, outcomes...)}, nil
 }
 

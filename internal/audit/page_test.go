@@ -17,7 +17,9 @@ func paged(t *testing.T, l *Log, f Filter, limit int) (all []*Entry) {
 		page, err := l.Page(t.Context(), f, cursor, limit)
 		must(t, err)
 		equal(t, page.Damaged, false)
-		if all, cursor = append(all, page.Entries...), page.Next; cursor == "" {
+		all = append(all, page.Entries...)
+		cursor = page.Next
+		if cursor == "" {
 			slices.Reverse(all)
 			return all
 		}
@@ -33,7 +35,9 @@ func pad(t *testing.T, l *Log) {
 
 func TestPagesAgreeWithTheExport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, random, start := newRig(t), rand.New(rand.NewPCG(1, 2)), time.Now()
+		r := newRig(t)
+		random := rand.New(rand.NewPCG(1, 2))
+		start := time.Now()
 		logs := []*Log{r.open(), r.open()}
 		l := logs[0]
 		pick := func(words ...string) string { return words[random.IntN(len(words))] }
@@ -41,10 +45,15 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 		traffic := func() {
 			for range 60 {
 				time.Sleep(time.Second)
-				c, writer := call(NewID(), pick("", "", "", "denied", "pending_approval")), logs[random.IntN(2)]
-				c.Project, c.Caller, c.Action = pick("support", "sales"), pick("user:ann", "agent:\"é\\\n"), pick("desk.get", "desk2.get")
+				c := call(NewID(), pick("", "", "", "denied", "pending_approval"))
+				writer := logs[random.IntN(2)]
+				c.Project = pick("support", "sales")
+				c.Caller = pick("user:ann", "agent:\"é\\\n")
+				c.Action = pick("desk.get", "desk2.get")
 				c.Account = Account{pick("conn_1", "conn_2"), pick("main", "conn_2", ""), "project"}
-				c.Arguments = []byte(`{"a":1,"status":"ok","agent":"x","arguments_digest":"y","status ":{"a":1,"status":"error","label":"main"}}`)
+				c.Arguments = []byte(
+					`{"a":1,"status":"ok","agent":"x","arguments_digest":"y","status ":{"a":1,"status":"error","label":"main"}}`,
+				)
 				must(t, writer.Record(c, false))
 				if c.Status != "denied" {
 					o := Outcome{ExecutionID: c.ExecutionID, Status: pick("ok", "error")}
@@ -55,7 +64,16 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 					ends = slices.Delete(ends, i, i+1)
 				}
 			}
-			must(t, l.Event(Event{Kind: "odd", Project: "sales", Detail: map[string]string{"a": "", "caller": "user:ann", "status": "ok", "action": "desk.get"}}))
+			must(
+				t,
+				l.Event(
+					Event{
+						Kind:    "odd",
+						Project: "sales",
+						Detail:  map[string]string{"a": "", "caller": "user:ann", "status": "ok", "action": "desk.get"},
+					},
+				),
+			)
 		}
 		agree := func(when string, filters, limit int) {
 			all := append(entries(t, l, Filter{Project: "support"}), entries(t, l, Filter{Project: "sales"})...)
@@ -67,7 +85,10 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 				f.Visible = func(project, _ string, _ time.Time) bool { return project != "padding" }
 				want := slices.DeleteFunc(slices.Clone(all), func(e *Entry) bool { return !f.matches(e) })
 				slices.SortFunc(want, func(a, b *Entry) int {
-					return newestFirst(hit{time: b.Time.UnixMicro(), chain: b.Chain, seq: b.Seq}, hit{time: a.Time.UnixMicro(), chain: a.Chain, seq: a.Seq})
+					return newestFirst(
+						hit{time: b.Time.UnixMicro(), chain: b.Chain, seq: b.Seq},
+						hit{time: a.Time.UnixMicro(), chain: a.Chain, seq: a.Seq},
+					)
 				})
 				if got := paged(t, l, f, limit); text(got) != text(want) {
 					t.Fatalf("%s, %+v: the pages have %d entries and the export %d, or they differ", when, f, len(got), len(want))
@@ -141,13 +162,21 @@ func TestStoriesAndHours(t *testing.T) {
 
 		s, err := l.Story(t.Context(), Filter{ExecutionID: "held"})
 		must(t, err)
-		equal(t, []any{s.Call.Status, s.Call.ApprovedBy, statuses(s.Steps)}, []any{"ok", []string{"user:bo"}, "held:pending_approval held:running held:ok"})
+		equal(
+			t,
+			[]any{s.Call.Status, s.Call.ApprovedBy, statuses(s.Steps)},
+			[]any{"ok", []string{"user:bo"}, "held:pending_approval held:running held:ok"},
+		)
 		_, err = l.Story(t.Context(), Filter{ExecutionID: "held", Visible: func(string, string, time.Time) bool { return false }})
 		equal(t, errors.Is(err, ErrNoCall), true)
 
 		hours, err := l.Hours(t.Context(), Filter{}, 3)
 		must(t, err)
-		equal(t, []map[string]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus}, []map[string]int{{"ok": 1}, {}, {"denied": 1, "running": 1}})
+		equal(
+			t,
+			[]map[string]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus},
+			[]map[string]int{{"ok": 1}, {}, {"denied": 1, "running": 1}},
+		)
 	})
 }
 

@@ -83,7 +83,8 @@ func (r *reader) join(ctx context.Context, e *Entry) (err error) {
 	}
 	var o Entry
 	for text := range bytes.Lines(outcomes) {
-		if o = (Entry{}); r.decode(text, &o) {
+		o = (Entry{})
+		if r.decode(text, &o) {
 			e.take(&o)
 		}
 	}
@@ -95,7 +96,8 @@ func (r *reader) join(ctx context.Context, e *Entry) (err error) {
 func (r *reader) nearOutcome(ctx context.Context) ([]byte, error) {
 	call := r.line.seq
 	if r.scouted < call {
-		r.scout, r.scouted = r.lines, call
+		r.scout = r.lines
+		r.scouted = call
 	}
 	if r.outcomes == nil {
 		r.outcomes = map[int64][]byte{}

@@ -66,8 +66,13 @@ func (r row) has(at, word int) bool { return word == anyWord || int(r.get(at)) =
 
 // admits returns the filter, but for its status, as a test of a segment's rows.
 func (q *search) admits(s *segment) func(row) bool {
-	f, chain, id := &q.filter, chainID(s.extent), checksum(q.filter.ExecutionID)
-	project, caller, connector, account := s.number(f.Project), s.number(f.Caller), s.number(f.Connector), s.number(f.Account)
+	f := &q.filter
+	chain := chainID(s.extent)
+	id := checksum(q.filter.ExecutionID)
+	project := s.number(f.Project)
+	caller := s.number(f.Caller)
+	connector := s.number(f.Connector)
+	account := s.number(f.Account)
 	return func(r row) bool {
 		return r.has(atCaller, caller) && r.has(atConnector, connector) && r.has(atProject, project) &&
 			(r.has(atAccount, account) || r.has(atLabel, account)) && (f.ExecutionID == "" || r.id() == id) &&
@@ -79,7 +84,8 @@ func (q *search) admits(s *segment) func(row) bool {
 // rows yields the rows of a loaded segment that match, newest first.
 func (q *search) rows(s *segment) iter.Seq[row] {
 	return func(yield func(row) bool) {
-		admits, status := q.admits(s), s.number(q.filter.Status)
+		admits := q.admits(s)
+		status := s.number(q.filter.Status)
 		for i := s.count() - 1; i >= 0; i-- {
 			if r := s.row(i); r.has(atStatus, status) && admits(r) && !yield(r) {
 				return

@@ -29,7 +29,8 @@ func roleOf(name []byte) role {
 	}
 	for isQualifier(word) {
 		isString := string(word) == "string"
-		if rest, word = lastWord(rest, buffers[0][:0]); isString && string(word) == "connection" {
+		rest, word = lastWord(rest, buffers[0][:0])
+		if isString && string(word) == "connection" {
 			return secret
 		}
 	}
@@ -54,7 +55,8 @@ func lastWord(name, buf []byte) (rest, word []byte) {
 		start--
 	}
 	for capitals := start == end; start > 0 && upper(name[start-1]); {
-		if start--; !capitals {
+		start--
+		if !capitals {
 			break
 		}
 	}

@@ -130,7 +130,9 @@ func (s *segment) catchUp(ctx context.Context, st store.Store) error {
 			break
 		}
 		s.Full = s.Full || lines.at > s.limit
-		s.Scouted, s.Seq, s.changed = lines.at, max(s.Seq, ln.seq), true
+		s.Scouted = lines.at
+		s.Seq = max(s.Seq, ln.seq)
+		s.changed = true
 		switch {
 		case ln.is(KindOutcome):
 			s.noteOutcome(ln, lines.at)
@@ -159,7 +161,8 @@ func (s *segment) add(ln line, block int64) {
 		s.Damaged = true
 		return
 	}
-	if s.Until = max(s.Until, written.UnixMicro()); s.count() == 0 {
+	s.Until = max(s.Until, written.UnixMicro())
+	if s.count() == 0 {
 		s.From = s.Until
 	}
 	s.rows = append(s.rows, make([]byte, rowSize)...)

@@ -89,7 +89,8 @@ func (t *Tail) join(ctx context.Context, o *Entry) (*Entry, error) {
 	}
 	call := *known
 	call.take(o)
-	if t.open[o.ExecutionID] = &call; isFinal(o.Status) {
+	t.open[o.ExecutionID] = &call
+	if isFinal(o.Status) {
 		delete(t.open, o.ExecutionID)
 	}
 	return &call, nil

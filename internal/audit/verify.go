@@ -134,7 +134,8 @@ func (l *Log) Verify(ctx context.Context, what Verification) (Report, error) {
 
 // take has c judge a line, and reports whether it is sound.
 func (v *verifier) take(c *check, ln line) bool {
-	if v.report.Records++; v.Progress != nil && v.report.Records%progressEvery == 0 {
+	v.report.Records++
+	if v.Progress != nil && v.report.Records%progressEvery == 0 {
 		v.Progress(v.report.Records)
 	}
 	return c.take(ln)
@@ -158,9 +159,11 @@ func (v *verifier) checkStore(ctx context.Context) (steady bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	expected, stored := map[string][]Head{}, map[string]store.Extent{}
+	expected := map[string][]Head{}
+	stored := map[string]store.Extent{}
 	for id, a := range anchors {
-		expected[id], heads = nil, append(heads, a.Vouches)
+		expected[id] = nil
+		heads = append(heads, a.Vouches)
 	}
 	for _, e := range extents {
 		o, err := l.openingOf(ctx, e)
@@ -214,7 +217,8 @@ func (l *Log) openingOf(ctx context.Context, e store.Extent) (opening, error) {
 
 // checkChain checks what the store holds of a chain, which may be nothing.
 func (v *verifier) checkChain(ctx context.Context, id string, e store.Extent, after anchor, heads []Head) error {
-	l, before := v.log, v.report.Records
+	l := v.log
+	before := v.report.Records
 	c := l.newCheck(id, after, heads, &v.report)
 	lines := cursor{store: l.store, span: e}
 	for ln, ok := lines.next(ctx); ok; ln, ok = lines.next(ctx) {
@@ -233,10 +237,12 @@ func (v *verifier) checkChain(ctx context.Context, id string, e store.Extent, af
 	if lines.err != nil {
 		return lines.err
 	}
-	if c.finish(); c.head.Seq != 0 {
+	c.finish()
+	if c.head.Seq != 0 {
 		v.report.Heads = append(v.report.Heads, c.head)
 	}
-	if v.report.Archived += after.Seq; v.Archives != nil {
+	v.report.Archived += after.Seq
+	if v.Archives != nil {
 		v.checkJoins(id, after)
 	}
 

@@ -85,7 +85,8 @@ func TestVerifyNamesTheRecord(t *testing.T) {
 		{func(l []string) []string { return slices.Insert(l, 7, l[3]) }, "repeated 3 c3"},
 	} {
 		r := newRig(t)
-		old, l := r.history(), r.open()
+		old := r.history()
+		l := r.open()
 		r.rewrite(old, c.change)
 		equal(t, problems(t, l, nil), c.want)
 	}
@@ -147,7 +148,10 @@ func TestACopiedOutcomeCannotBeChanged(t *testing.T) {
 	} {
 		r := newRig(t)
 		l := r.open()
-		must(t, errors.Join(l.Record(call("held", "pending_approval"), true), l.FinishDurably(Outcome{ExecutionID: "held", Status: "denied"})))
+		must(
+			t,
+			errors.Join(l.Record(call("held", "pending_approval"), true), l.FinishDurably(Outcome{ExecutionID: "held", Status: "denied"})),
+		)
 		r.sql(statement)
 		equal(t, story(t, l, Filter{}), "held:pending_approval")
 		equal(t, problems(t, l, nil), "edited 3 held")
@@ -167,6 +171,10 @@ func TestExportGoesOnPastDamageAndSaysSo(t *testing.T) {
 }
 
 func TestProblemAsASentence(t *testing.T) {
-	equal(t, Problem{Fault: Edited, Chain: "c", Seq: 4, ExecutionID: "\x1b[2J"}.String(), `chain "c", record 4 (execution "\x1b[2J"): not as it was written`)
+	equal(
+		t,
+		Problem{Fault: Edited, Chain: "c", Seq: 4, ExecutionID: "\x1b[2J"}.String(),
+		`chain "c", record 4 (execution "\x1b[2J"): not as it was written`,
+	)
 	equal(t, Problem{Fault: Cut, Chain: "c", Seq: 4, Through: 6}.String(), `chain "c", records 4 to 6: cut off the end`)
 }

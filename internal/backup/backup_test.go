@@ -23,7 +23,8 @@ func must(t *testing.T, err error) {
 }
 
 func keyed(t *testing.T) (store.Store, *seal.Key, seal.Master) {
-	s, dir := storetest.Open(t), t.TempDir()
+	s := storetest.Open(t)
+	dir := t.TempDir()
 	key, err := seal.Load(t.Context(), s, dir, "")
 	must(t, err)
 	master, err := seal.ReadMaster(dir, "")
@@ -43,7 +44,8 @@ func TestLargeValuesAndChangesMeanwhile(t *testing.T) {
 	)
 	must(t, backup.Write(ctx, &file, from, key, func(ctx context.Context, w *backup.Writer) error {
 		return w.CopySteady(ctx, func() error {
-			if runs++; runs > 1 {
+			runs++
+			if runs > 1 {
 				return nil
 			}
 			return from.Put(ctx, "moving", store.Record{Key: "late"})
@@ -65,7 +67,10 @@ func TestLargeValuesAndChangesMeanwhile(t *testing.T) {
 func TestLogTrimmedMeanwhileFailsTheBackup(t *testing.T) {
 	ctx := t.Context()
 	s, key, _ := keyed(t)
-	must(t, errors.Join(s.Append(ctx, "log", store.Block{Position: 1}), s.Append(ctx, "log", store.Block{Position: 2}), s.Trim(ctx, "log", 1)))
+	must(
+		t,
+		errors.Join(s.Append(ctx, "log", store.Block{Position: 1}), s.Append(ctx, "log", store.Block{Position: 2}), s.Trim(ctx, "log", 1)),
+	)
 	err := backup.Write(ctx, io.Discard, s, key, func(ctx context.Context, w *backup.Writer) error {
 		return w.CopyLog(ctx, store.Extent{Log: "log", First: 1, Last: 2})
 	})

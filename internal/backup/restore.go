@@ -62,7 +62,8 @@ func Open(ctx context.Context, content io.ReadSeeker, master seal.Master) (*File
 	if err != nil {
 		return nil, err
 	}
-	f.id, f.wrapped = o.id, o.wrapped
+	f.id = o.id
+	f.wrapped = o.wrapped
 	if f.Key, err = master.Unwrap(f.wrapped); err != nil {
 		return nil, err
 	}
@@ -82,7 +83,8 @@ func (f *File) each(ctx context.Context, take func(entry) error) error {
 	if err != nil {
 		return err
 	}
-	o.key, o.id = f.Key, f.id
+	o.key = f.Key
+	o.id = f.id
 	entries := gob.NewDecoder(s2.NewReader(o, s2.ReaderMaxBlockSize(chunk)))
 	for ctx.Err() == nil {
 		var e entry

@@ -170,7 +170,11 @@ func (w *Writer) CopyLog(ctx context.Context, e store.Extent) error {
 			return err
 		}
 		if len(blocks) == 0 || blocks[0].Position != next || blocks[len(blocks)-1].Position != next+int64(len(blocks))-1 {
-			return fmt.Errorf("blocks of %s are missing, as when they are archived during a backup: run `gatehouse audit verify`, and %w", e.Log, ErrDisturbed)
+			return fmt.Errorf(
+				"blocks of %s are missing, as when they are archived during a backup: run `gatehouse audit verify`, and %w",
+				e.Log,
+				ErrDisturbed,
+			)
 		}
 		for _, b := range blocks {
 			if err := w.entries.Encode(entry{Log: e.Log, Position: b.Position, Data: b.Data}); err != nil {

@@ -78,7 +78,8 @@ type (
 func (d *desk) list(q ticketQuery) (ticketList, error) {
 	list := ticketList{Tickets: []ticket{}}
 	for _, t := range d.tickets {
-		if t.Messages = nil; q.Status == "" || q.Status == t.Status {
+		t.Messages = nil
+		if q.Status == "" || q.Status == t.Status {
 			list.Tickets = append(list.Tickets, t)
 		}
 	}

@@ -41,7 +41,11 @@ func (g *Guard) dial(ctx context.Context, address string, allowed []netip.Prefix
 		}
 	}
 	if len(passed) == 0 {
-		return nil, fmt.Errorf("refused to connect to %s: %w; a connector may reach it once the manifest lists it under egress.allow", name, ErrPrivate)
+		return nil, fmt.Errorf(
+			"refused to connect to %s: %w; a connector may reach it once the manifest lists it under egress.allow",
+			name,
+			ErrPrivate,
+		)
 	}
 	return g.dialFirst(ctx, passed)
 }
@@ -56,7 +60,8 @@ func (g *Guard) resolve(ctx context.Context, name string) ([]netip.Addr, error) 
 // dialFirst returns the first connection made, so that one dead address does not
 // use up the time of the others. The caller must then cancel ctx.
 func (g *Guard) dialFirst(ctx context.Context, addresses []string) (net.Conn, error) {
-	won, failed := make(chan net.Conn), make(chan error, len(addresses))
+	won := make(chan net.Conn)
+	failed := make(chan error, len(addresses))
 	try := func(address string) {
 		conn, err := g.connect(ctx, address)
 		if err != nil {

@@ -141,7 +141,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		// Once written to a connection that the server has left, a request could not be told
 		// from one that it received. Closed first, the connection takes nothing.
-		if dead.Store(got.Reused && hungUp(got.Conn)); dead.Load() {
+		dead.Store(got.Reused && hungUp(got.Conn))
+		if dead.Load() {
 			_ = got.Conn.Close()
 		} else {
 			connected.Store(true)
@@ -157,7 +158,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if !dead.Swap(false) || req.Body != nil && req.GetBody == nil {
 			return nil, notSentError{err}
 		}
-		if req = req.WithContext(req.Context()); req.Body != nil {
+		req = req.WithContext(req.Context())
+		if req.Body != nil {
 			if req.Body, err = req.GetBody(); err != nil {
 				return nil, notSentError{err}
 			}

@@ -167,8 +167,11 @@ func TestClientsShareConnectionsAndGetPastDeadAddresses(t *testing.T) {
 }
 
 func TestNotSent(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) }))
-	server.Config.ErrorLog, server.EnableHTTP2 = log.New(io.Discard, "", 0), true
+	server := httptest.NewUnstartedServer(
+		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) }),
+	)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
 	server.StartTLS()
 	n := newNetwork(t, server, map[string]string{"example.com": public, "wrong.test": public, "refused.test": "11.0.0.2"})
 	if got, err := text(n.guard.Client(egress.Scope{}).Do(request(t, "GET", "https://example.com", ""))); got != "HTTP/1.1" {
@@ -227,7 +230,16 @@ func TestFollow(t *testing.T) {
 			return
 		}
 		body, _ := io.ReadAll(r.Body)
-		_, _ = fmt.Fprintf(w, "%s %s key=%s accept=%s referer=%s body=%s", r.Method, r.Host, r.Header.Get("X-Key"), r.Header.Get("Accept"), r.Referer(), body)
+		_, _ = fmt.Fprintf(
+			w,
+			"%s %s key=%s accept=%s referer=%s body=%s",
+			r.Method,
+			r.Host,
+			r.Header.Get("X-Key"),
+			r.Header.Get("Accept"),
+			r.Referer(),
+			body,
+		)
 	})
 	client := n.guard.Client(egress.Scope{})
 	for _, c := range []struct{ method, path, want string }{
@@ -254,7 +266,11 @@ func TestFollow(t *testing.T) {
 }
 
 func TestFollowKeepsTLS(t *testing.T) {
-	n := newNetwork(t, httptest.NewTLSServer(http.RedirectHandler("http://example.com/", http.StatusFound)), map[string]string{"example.com": public})
+	n := newNetwork(
+		t,
+		httptest.NewTLSServer(http.RedirectHandler("http://example.com/", http.StatusFound)),
+		map[string]string{"example.com": public},
+	)
 	_, err := text(egress.Follow(n.guard.Client(egress.Scope{}), request(t, "GET", "https://example.com", "")))
 	if err == nil || !strings.Contains(err.Error(), "refused to leave https") {
 		t.Errorf("Follow = %v", err)

@@ -56,11 +56,15 @@ func redirected(req *http.Request, resp *http.Response) (*http.Request, error) {
 		return nil, fmt.Errorf("refused to leave https for %s://%s", target.Scheme, target.Host)
 	}
 	next := req.Clone(req.Context())
-	next.URL, next.Host = target, ""
+	next.URL = target
+	next.Host = ""
 	_, once := req.Body.(emptyBody)
 	switch {
 	case becomesGet(req.Method, resp.StatusCode):
-		next.Method, next.Body, next.GetBody, next.ContentLength = http.MethodGet, nil, nil, 0
+		next.Method = http.MethodGet
+		next.Body = nil
+		next.GetBody = nil
+		next.ContentLength = 0
 		next.Header.Del("Content-Type")
 	case req.GetBody != nil:
 		if next.Body, err = req.GetBody(); err != nil {
@@ -73,7 +77,12 @@ func redirected(req *http.Request, resp *http.Response) (*http.Request, error) {
 		return next, nil
 	}
 	if next.Method != http.MethodGet && next.Method != http.MethodHead || next.ContentLength != 0 {
-		return nil, fmt.Errorf("refused to send the %s on to another origin, %s://%s; if that is the right address, use it in the manifest", req.Method, target.Scheme, target.Host)
+		return nil, fmt.Errorf(
+			"refused to send the %s on to another origin, %s://%s; if that is the right address, use it in the manifest",
+			req.Method,
+			target.Scheme,
+			target.Host,
+		)
 	}
 	next.Header = http.Header{}
 	if accept, ok := req.Header["Accept"]; ok {

@@ -64,7 +64,10 @@ func tunnel(conn net.Conn, user *url.Userinfo, address string) error {
 		return err
 	}
 	// A TLS server waits for the client to speak, so the buffer takes nothing of the tunnel's.
-	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, http.DefaultMaxHeaderBytes)), req) //nolint:bodyclose // the body is the tunnel
+	resp, err := http.ReadResponse(
+		bufio.NewReader(io.LimitReader(conn, http.DefaultMaxHeaderBytes)),
+		req,
+	) //nolint:bodyclose // the body is the tunnel
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,8 @@ func TestTheGuardHoldsThroughAProxy(t *testing.T) {
 			})), map[string]string{"public.example.com": "10.0.0.1 " + public, "private.example.com": "10.0.0.1"})
 			asked := make(chan string, 10)
 			proxy := start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if asked <- r.Host; r.Header.Get("Proxy-Authorization") != "Basic dTpw" || strings.HasPrefix(r.Host, "refused.") {
+				asked <- r.Host
+				if r.Header.Get("Proxy-Authorization") != "Basic dTpw" || strings.HasPrefix(r.Host, "refused.") {
 					w.WriteHeader(http.StatusForbidden)
 					return
 				}
@@ -37,7 +38,9 @@ func TestTheGuardHoldsThroughAProxy(t *testing.T) {
 			roots.AddCert(n.server.Certificate())
 			at := proxy.Listener.Addr().String()
 			n.guard = egress.New(egress.Options{
-				Resolver: n.resolve, RootCAs: roots, Proxy: http.ProxyURL(&url.URL{Scheme: scheme, Host: at, User: url.UserPassword("u", "p")}),
+				Resolver: n.resolve,
+				RootCAs:  roots,
+				Proxy:    http.ProxyURL(&url.URL{Scheme: scheme, Host: at, User: url.UserPassword("u", "p")}),
 				Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 					if address != at {
 						return nil, errors.New("dialled past the proxy")
@@ -47,7 +50,9 @@ func TestTheGuardHoldsThroughAProxy(t *testing.T) {
 			})
 			defer n.guard.Close()
 
-			declared := egress.Scope{Declared: []string{"https://private.example.com", "https://unresolved.example.com", "https://refused.example.com"}}
+			declared := egress.Scope{
+				Declared: []string{"https://private.example.com", "https://unresolved.example.com", "https://refused.example.com"},
+			}
 			for _, c := range []struct {
 				scope                egress.Scope
 				host, tunnel, failed string
@@ -62,11 +67,13 @@ func TestTheGuardHoldsThroughAProxy(t *testing.T) {
 				{egress.Scope{}, "unresolved.example.com", "", "no such host"},
 				{declared, "refused.example.com", "refused.example.com:443", "403 Forbidden"},
 			} {
-				err, tunnel := n.get(t, c.scope, "https://"+c.host), ""
+				err := n.get(t, c.scope, "https://"+c.host)
+				tunnel := ""
 				if len(asked) > 0 {
 					tunnel = <-asked
 				}
-				if tunnel != c.tunnel || (err == nil) != (c.failed == "") || err != nil && (!egress.NotSent(err) || !strings.Contains(err.Error(), c.failed)) {
+				if tunnel != c.tunnel || (err == nil) != (c.failed == "") ||
+					err != nil && (!egress.NotSent(err) || !strings.Contains(err.Error(), c.failed)) {
 					t.Errorf("%+v: the proxy was asked for %q, and the error is %v", c, tunnel, err)
 				}
 			}

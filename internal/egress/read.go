@@ -36,7 +36,8 @@ func read(r io.Reader, sizeHint int64) (data []byte, err error) {
 			data = append(make([]byte, 0, min(sizeHint+1, max(trustedHint, trustedGrowth*int64(len(data))))), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
-		if data = data[:len(data)+n]; errors.Is(err, io.EOF) {
+		data = data[:len(data)+n]
+		if errors.Is(err, io.EOF) {
 			return data, nil
 		} else if err != nil {
 			return nil, err

@@ -76,7 +76,8 @@ func Join(ctx context.Context, s store.Store, key *seal.Key, log zerolog.Logger)
 	f.self.Host, _ = os.Hostname() // only a label
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	deafen := Listen(f, receiptTopic, f.receive)
-	f.life, f.stop = life, func() { deafen(); end() }
+	f.life = life
+	f.stop = func() { deafen(); end() }
 	f.beating.Go(f.beat)
 	return f, nil
 }
@@ -104,7 +105,8 @@ func (f *Fleet) sign(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_, err := f.roll.Update(ctx, f.ID, func(row *store.Row[Member]) error {
-		row.Value, row.Expires = f.self, time.Now().Add(absentAfter)
+		row.Value = f.self
+		row.Expires = time.Now().Add(absentAfter)
 		return nil
 	})
 	return err

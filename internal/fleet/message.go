@@ -68,7 +68,8 @@ func (f *Fleet) Settle(topic string, message any) {
 
 // collect sends a message, and waits for each replica's receipt or for one that is enough.
 func (f *Fleet) collect(topic string, message any, enough func(receipt) bool) {
-	silent, serial := f.Others(), f.serial.Add(1)
+	silent := f.Others()
+	serial := f.serial.Add(1)
 	receipts := make(chan receipt, len(silent)+1)
 	f.awaited.Store(serial, receipts)
 	defer f.awaited.Delete(serial)

@@ -61,7 +61,8 @@ func MapStrings(raw []byte, f func(string) string) ([]byte, error) {
 	for start := bytes.IndexByte(raw, '"'); start >= 0; start = bytes.IndexByte(raw, '"') {
 		r.ResetBytes(raw[start:])
 		v, _ := r.value()
-		out, raw = append(out, raw[:start]...), raw[start+len(v):]
+		out = append(out, raw[:start]...)
+		raw = raw[start+len(v):]
 		text := Text(v)
 		if mapped := f(text); mapped != text {
 			v = String(mapped)

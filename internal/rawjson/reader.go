@@ -39,7 +39,8 @@ func newReader(raw []byte) *reader {
 
 func (r *reader) release() {
 	clear(r.members)
-	if *r = (reader{members: r.members[:0]}); cap(r.members) <= keptMembers {
+	*r = (reader{members: r.members[:0]})
+	if cap(r.members) <= keptMembers {
 		readers.Put(r)
 	}
 }
@@ -61,7 +62,8 @@ func (r *reader) refuse(why error) error {
 func (r *reader) end(err error) error {
 	if err == nil {
 		// Only where nothing but white space is left is there no next element to look for.
-		if _, err = r.Elem(); errors.Is(err, io.EOF) {
+		_, err = r.Elem()
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		return errTrailing

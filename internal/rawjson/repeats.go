@@ -22,7 +22,8 @@ func (d *document) firstRepeat(values []hashed, equal func(a, b Node) bool) (ori
 			a := d.valueFrom(values[j].offset())
 			b := d.valueFrom(later.offset())
 			if equal(a, b) {
-				original, repeat = a, b
+				original = a
+				repeat = b
 				break
 			}
 		}

@@ -63,7 +63,8 @@ func Elements(raw []byte) (values []jsontext.Value) {
 // object reads the next object, and returns its members and its text.
 func (r *reader) object(open []string) (Object, jsontext.Value, error) {
 	// No brace but the object's own lies between the last value and its first member, or after its last.
-	start, first := r.at+bytes.IndexByte(r.raw[r.at:], '{'), len(r.members)
+	start := r.at + bytes.IndexByte(r.raw[r.at:], '{')
+	first := len(r.members)
 	r.at = start + 1
 	count := 0
 	err := r.ObjBytes(func(_ *jx.Decoder, name []byte) (err error) {

@@ -30,7 +30,11 @@ type Rotation struct {
 // is one write. Wherever Rotate stops, the store opens and Rotate can be repeated.
 func Rotate(ctx context.Context, s store.Store, dir, fromEnv, toEnv string) (done Rotation, _ error) {
 	if fromEnv != "" && toEnv == "" {
-		return done, fmt.Errorf("the key is in %s, so give the new one in %s: make it with `openssl rand -base64 32`, and save it first", envName, newEnvName)
+		return done, fmt.Errorf(
+			"the key is in %s, so give the new one in %s: make it with `openssl rand -base64 32`, and save it first",
+			envName,
+			newEnvName,
+		)
 	}
 	r, err := s.Get(ctx, Kind, recordKey)
 	if errors.Is(err, store.ErrNotFound) {
@@ -59,7 +63,8 @@ func Rotate(ctx context.Context, s store.Store, dir, fromEnv, toEnv string) (don
 	if err != nil {
 		return done, fmt.Errorf("%w; give the present key. Nothing was changed", err)
 	}
-	done.Key, r.Value = newKey(secret), next.wrap(secret)
+	done.Key = newKey(secret)
+	r.Value = next.wrap(secret)
 	if toEnv != "" {
 		return done, s.Put(ctx, Kind, r)
 	}

@@ -61,7 +61,10 @@ func TestSignature(t *testing.T) {
 
 func TestDigestDependsOnKeyPurposeAndBoundaries(t *testing.T) {
 	k := seal.NewRandom()
-	a, bc, ab, c := []byte("a"), []byte("bc"), []byte("ab"), []byte("c")
+	a := []byte("a")
+	bc := []byte("bc")
+	ab := []byte("ab")
+	c := []byte("c")
 	want := k.Digest("p", a, bc)
 	for i, got := range []string{k.Digest("p", a, bc), k.Digest("p", ab, c), k.Digest("q", a, bc), seal.NewRandom().Digest("p", a, bc)} {
 		if (got == want) != (i == 0) {
@@ -71,7 +74,8 @@ func TestDigestDependsOnKeyPurposeAndBoundaries(t *testing.T) {
 }
 
 func TestKeyFileIsMadeOnceAndCanMoveToTheEnvironment(t *testing.T) {
-	s, dir := storetest.Open(t), t.TempDir()
+	s := storetest.Open(t)
+	dir := t.TempDir()
 	first, err := seal.Load(t.Context(), s, dir, "")
 	if err != nil {
 		t.Fatal(err)
@@ -90,7 +94,8 @@ func TestKeyFileIsMadeOnceAndCanMoveToTheEnvironment(t *testing.T) {
 }
 
 func TestRefusalChangesNothing(t *testing.T) {
-	s, dir := storetest.Open(t), t.TempDir()
+	s := storetest.Open(t)
+	dir := t.TempDir()
 	first, err := seal.Load(t.Context(), s, dir, envKey(1))
 	if err != nil {
 		t.Fatal(err)
@@ -115,7 +120,8 @@ func TestRefusalChangesNothing(t *testing.T) {
 }
 
 func TestReplicasStartingTogetherAgree(t *testing.T) {
-	s, dir := storetest.Open(t), t.TempDir()
+	s := storetest.Open(t)
+	dir := t.TempDir()
 	digests := make([]string, 8)
 	var wg sync.WaitGroup
 	for i := range digests {

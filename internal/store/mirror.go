@@ -198,7 +198,8 @@ func (m *Mirror[T]) set(key string, row mirrored[T]) {
 }
 
 func (m *Mirror[T]) maintain(ctx context.Context) {
-	poll, sweep := time.Tick(mirrorPoll), time.Tick(mirrorSweep)
+	poll := time.Tick(mirrorPoll)
+	sweep := time.Tick(mirrorSweep)
 	for {
 		select {
 		case <-ctx.Done():

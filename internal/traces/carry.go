@@ -25,7 +25,10 @@ func FromMeta(ctx context.Context, meta rawjson.Object) context.Context {
 	if meta.Get("traceparent") == nil {
 		return ctx
 	}
-	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": meta.Text("traceparent"), "tracestate": meta.Text("tracestate")})
+	return propagation.TraceContext{}.Extract(
+		ctx,
+		propagation.MapCarrier{"traceparent": meta.Text("traceparent"), "tracestate": meta.Text("tracestate")},
+	)
 }
 
 // Carry returns ctx in the trace of from, for work that has another lifetime.

@@ -15,7 +15,9 @@ import (
 func encode(spans []sdk.ReadOnlySpan) *otlp.TracesData {
 	scope := &otlp.ScopeSpans{Scope: &common.InstrumentationScope{Name: spans[0].InstrumentationScope().Name}}
 	for _, s := range spans {
-		traceID, id, parent := s.SpanContext().TraceID(), s.SpanContext().SpanID(), s.Parent().SpanID()
+		traceID := s.SpanContext().TraceID()
+		id := s.SpanContext().SpanID()
+		parent := s.Parent().SpanID()
 		span := &otlp.Span{
 			TraceId: traceID[:], SpanId: id[:], TraceState: s.SpanContext().TraceState().String(),
 			Name: s.Name(), Kind: otlp.Span_SpanKind(s.SpanKind()), Attributes: texts(s.Attributes()),

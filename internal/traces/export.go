@@ -32,8 +32,14 @@ func FromEnvironment(ctx context.Context, version string, log zerolog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	service, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", "gatehouse"), attribute.String("service.version", version)), resource.WithFromEnv())
+	service, err := resource.New(
+		ctx,
+		resource.WithAttributes(
+			attribute.String("service.name", "gatehouse"),
+			attribute.String("service.version", version),
+		),
+		resource.WithFromEnv(),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must be like key=value,key=value: %w", err)
 	}
@@ -55,7 +61,10 @@ func endpoint() (string, error) {
 	case kind != "" && kind != "otlp":
 		return "", fmt.Errorf("OTEL_TRACES_EXPORTER is %q, but must be otlp or none", kind)
 	case protocol != "" && !strings.EqualFold(protocol, "http/protobuf"):
-		return "", fmt.Errorf("traces cannot be sent as %q: set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, and name the collector's HTTP port (usually 4318)", protocol)
+		return "", fmt.Errorf(
+			"traces cannot be sent as %q: set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, and name the collector's HTTP port (usually 4318)",
+			protocol,
+		)
 	}
 	base := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "http://localhost:4318")
 	address := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), strings.TrimSuffix(base, "/")+"/v1/traces")
@@ -71,7 +80,9 @@ func headers(list string) (http.Header, error) {
 		name, encoded, paired := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
 		if !paired || err != nil {
-			return nil, errors.New("OTEL_EXPORTER_OTLP_HEADERS (or _TRACES_HEADERS) must be like name=value,name=value, with values percent-encoded")
+			return nil, errors.New(
+				"OTEL_EXPORTER_OTLP_HEADERS (or _TRACES_HEADERS) must be like name=value,name=value, with values percent-encoded",
+			)
 		}
 		header.Set(strings.TrimSpace(name), value)
 	}

@@ -76,7 +76,8 @@ func (e *Events) Next() (name string, data []byte, err error) {
 		} else {
 			value, err = ReadLine(e.Source, nil, e.Limit)
 		}
-		if e.Read += int64(len(field)+len(value)) + 1; e.Budget > 0 && e.Read > e.Budget {
+		e.Read += int64(len(field)+len(value)) + 1
+		if e.Budget > 0 && e.Read > e.Budget {
 			return "", nil, ErrEndless
 		}
 		switch {

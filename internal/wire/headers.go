@@ -97,7 +97,11 @@ func (m Mirror) Check(h http.Header, args jsontext.Value) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("header mismatch: %s must be sent once and equal the argument %q, or be left out with it", m.Header, strings.Join(m.Path, "."))
+	return fmt.Errorf(
+		"header mismatch: %s must be sent once and equal the argument %q, or be left out with it",
+		m.Header,
+		strings.Join(m.Path, "."),
+	)
 }
 
 // wholeNumber spells 42.0 and 4.2e1 as 42, within the range that a float holds exactly.

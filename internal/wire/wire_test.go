@@ -90,12 +90,15 @@ func TestMirrorCheck(t *testing.T) {
 func TestPartsAreTheMessage(t *testing.T) {
 	for size, parts := range map[int]int{10: 1, 100_000: 3} {
 		args := `{"a":"` + strings.Repeat("x", size) + `"}`
-		m, err := wire.Parse([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"n","arguments":` + args + `,"_meta":{"k":1}}}`))
+		m, err := wire.Parse(
+			[]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"n","arguments":` + args + `,"_meta":{"k":1}}}`),
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
 		again, err := wire.Parse(bytes.Join(m.Parts(), nil))
-		if err != nil || len(m.Parts()) != parts || len(again.Params) != 3 || string(again.Params.Get("arguments")) != args || string(again.Params.Get("_meta")) != `{"k":1}` {
+		if err != nil || len(m.Parts()) != parts || len(again.Params) != 3 || string(again.Params.Get("arguments")) != args ||
+			string(again.Params.Get("_meta")) != `{"k":1}` {
 			t.Errorf("with %d bytes: %.200q, %v", size, m.Parts(), err)
 		}
 	}

@@ -52,7 +52,8 @@ func IsJSONNumber(text string) bool { return jsonNumber.MatchString(text) }
 
 // Explain returns the line at which Parse failed with err, and the cause with its mend.
 func Explain(data []byte, err error) (line int, problem string) {
-	found, text := errorPrefix.FindStringSubmatch(err.Error()), ""
+	found := errorPrefix.FindStringSubmatch(err.Error())
+	text := ""
 	cause := errorPrefix.ReplaceAllString(err.Error(), "")
 	if len(data) <= maxSearched {
 		line, text = failingLine(data, err)

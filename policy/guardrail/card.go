@@ -11,7 +11,8 @@ func findCards(text string, found func(start, end int)) {
 			continue
 		}
 		start := at
-		if at = skip(text, at, decimal); continues(text, start-1) {
+		at = skip(text, at, decimal)
+		if continues(text, start-1) {
 			continue
 		}
 		fraction := start >= 2 && text[start-1] == '.' && isDigit(text[start-2])
@@ -30,14 +31,17 @@ func findCards(text string, found func(start, end int)) {
 // groupedCardEnd returns the end of the longest card number whose first four digits are at start, or 0.
 func groupedCardEnd(text string, start int) (end int) {
 	var room [longestCard]byte
-	number, at := append(room[:0], text[start:start+4]...), start+4
+	number := append(room[:0], text[start:start+4]...)
+	at := start + 4
 	for {
 		from := at + separatorWidth(text[at:])
 		to := skip(text, from, decimal)
 		if from == at || to == from || len(number)+to-from > longestCard || continues(text, to) {
 			return end
 		}
-		if number, at = append(number, text[from:to]...), to; len(number) >= shortestCard && isCard(number) {
+		number = append(number, text[from:to]...)
+		at = to
+		if len(number) >= shortestCard && isCard(number) {
 			end = to
 		}
 		if to-from < 4 { // only the last group may be short
@@ -59,7 +63,8 @@ func isCard(number []byte) bool { return issued(number) && passesLuhn(number) }
 
 // issued reports whether a card network gives out numbers that begin so and are so long.
 func issued(number []byte) bool {
-	prefix, n := 0, len(number)
+	prefix := 0
+	n := len(number)
 	for _, c := range number[:4] {
 		prefix = prefix*10 + int(c-'0')
 	}

@@ -43,7 +43,8 @@ func domainEnd(text string, start int) (end int) {
 		case !slices.Contains([]string{"png", "jpg", "jpeg", "gif", "svg", "webp"}, label): // as in logo@2x.png
 			end = at + len(label)
 		}
-		if at += len(label); !strings.HasPrefix(text[at:], ".") {
+		at += len(label)
+		if !strings.HasPrefix(text[at:], ".") {
 			return end
 		}
 	}

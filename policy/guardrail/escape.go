@@ -62,7 +62,8 @@ func unescape(text string) (plain string, changed bool) {
 			out.Grow(len(text) - done)
 			out.WriteString(text[done:at])
 			out.Write(meant)
-			done, at = at+width, at+width-1
+			done = at + width
+			at = at + width - 1
 		}
 	}
 	if done == 0 {
@@ -78,10 +79,12 @@ func locate(text string, spans []span) []span {
 	var at, plainAt int32
 	advance := func(to int32) int32 {
 		for plainAt < to {
-			width, plainWidth := 1, 1
+			width := 1
+			plainWidth := 1
 			if opensEscape(text[at]) {
 				if meant, n := appendEscape(room[:0], text[at:]); n > 0 {
-					width, plainWidth = n, len(meant)
+					width = n
+					plainWidth = len(meant)
 				}
 			}
 			at += int32(width)

@@ -55,7 +55,8 @@ func newExpression(re *regexp.Regexp) (x *expression, err error) {
 func (x *expression) find(text string, found func(start, end int)) {
 	var reader *strings.Reader
 	for at, read := 0, 0; ; {
-		if at = x.nextOpening(text, at); at == len(text) {
+		at = x.nextOpening(text, at)
+		if at == len(text) {
 			return
 		}
 		if read > rereads*(len(text)+64) {
@@ -79,11 +80,13 @@ func (x *expression) find(text string, found func(start, end int)) {
 		read += len(text) - from - reader.Len()
 		switch {
 		case match != nil:
-			start, end := from+match[0], from+match[1]
+			start := from + match[0]
+			end := from + match[1]
 			if at > 0 {
 				start = nextCharacter(text, start)
 			}
-			if at = end; start < end {
+			at = end
+			if start < end {
 				found(start, end)
 				continue
 			}
@@ -111,11 +114,13 @@ func (x *expression) nextOpening(text string, at int) int {
 
 func hasPrefixFold(text, prefix string) bool {
 	for at := 0; at < len(prefix); {
-		next, width := nextCharacter(prefix, at), nextCharacter(text, 0)
+		next := nextCharacter(prefix, at)
+		width := nextCharacter(text, 0)
 		if !strings.EqualFold(prefix[at:next], text[:width]) {
 			return false
 		}
-		at, text = next, text[width:]
+		at = next
+		text = text[width:]
 	}
 	return true
 }

@@ -100,14 +100,16 @@ func TestABlockOutranksARedaction(t *testing.T) {
 	set := append(setOf(t, "email"), setOf(t, "credit_card")...)
 	set[1].Block = true
 	scan := set.Scan(Plain)
-	if scan.JSON(jsontext.Value(`["a@b.example", "` + card + `", "c@d.example"]`)); !scan.Blocks() || scan.Kind != CreditCard {
+	scan.JSON(jsontext.Value(`["a@b.example", "` + card + `", "c@d.example"]`))
+	if !scan.Blocks() || scan.Kind != CreditCard {
 		t.Errorf("got %+v", scan.Catch)
 	}
 }
 
 func TestExpressionsMatchAsTheStandardLibraryDoes(t *testing.T) {
 	for _, source := range []string{`ab`, `\bab\b`, `^a`, `b$`, `(?m)^k+`, `a.*b`, `(ab|ks)\d?`, `[ab]+1`, `ks`, `é\w`, `(?-i)Ab`, `(a)b|s`} {
-		set, re := setOf(t, "/"+source+"/"), regexp.MustCompile("(?i)"+source)
+		set := setOf(t, "/"+source+"/")
+		re := regexp.MustCompile("(?i)" + source)
 		rapid.Check(t, func(t *rapid.T) {
 			text := rapid.StringOf(rapid.RuneFrom([]rune("aAbks\u212a\u017fÉé1 \n"))).Draw(t, "text")
 			if got, want := set.Scan(Plain).Text(text), re.ReplaceAllLiteralString(text, "[redacted]"); got != want {
@@ -150,7 +152,10 @@ func BenchmarkResult(b *testing.B) {
 		if i%100 == 0 {
 			body += " Ask bo@corp.example about EMP-123456, " + githubKey + " and 4111 1111 1111 1111."
 		}
-		records = append(records, rawjson.Marshal(map[string]any{"id": 1700000000000 + i, "state": "open", "title": "Nightly build is red", "body": body}))
+		records = append(
+			records,
+			rawjson.Marshal(map[string]any{"id": 1700000000000 + i, "state": "open", "title": "Nightly build is red", "body": body}),
+		)
 		size += len(records[i])
 	}
 	list := rawjson.Array(records...)
@@ -164,7 +169,8 @@ func BenchmarkResult(b *testing.B) {
 				b.SetBytes(int64(len(shape.Value)))
 				for b.Loop() {
 					scan := set.Scan(Plain)
-					if scan.Message(rawjson.Object{shape}); !scan.Found() {
+					scan.Message(rawjson.Object{shape})
+					if !scan.Found() {
 						b.Fatal("nothing was caught")
 					}
 				}

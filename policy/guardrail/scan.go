@@ -154,7 +154,8 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 	var previous string
 	var previousEnd int
 	for at := 0; at < len(text); {
-		start, before := at, s.count
+		start := at
+		before := s.count
 		var replacement string
 		switch c := text[at]; {
 		case c == '"':
@@ -181,7 +182,8 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 			replacement = shortMark
 		}
 		if strings.HasPrefix(strings.TrimLeft(text[at:], " \t\r\n"), ":") {
-			if keys++; keys > 1 { // two keys must not become one
+			keys++
+			if keys > 1 { // two keys must not become one
 				replacement += " " + strconv.Itoa(keys)
 			}
 		}

@@ -33,24 +33,29 @@ func newKeyFinder() *keyFinder {
 			f[prefix[0]] = append(f[prefix[0]], keyFormat{prefix, body, least, exact})
 		}
 	}
-	add("AKIA ASIA ABIA ACCA", capital, 16, true)                                      // AWS
-	add("AIza", urlSafe, 35, false)                                                    // Google
-	add("GOCSPX- ya29.", dotted, 24, false)                                            // Google OAuth
-	add("ghp_ gho_ ghu_ ghs_ ghr_", alphanumeric, 30, false)                           // GitHub
-	add("github_pat_", urlSafe, 40, false)                                             // GitHub
-	add("glpat- gldt- glrt- glptt-", dotted, 20, false)                                // GitLab
-	add("xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", urlSafe, 20, false)         // Slack
-	add("hooks.slack.com/services/", slashed, 40, false)                               // Slack webhooks
-	add("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alphanumeric, 20, false)         // Stripe
-	add("sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-", urlSafe, 20, false)        // Anthropic, OpenAI, OpenRouter
-	add("sk- npm_ hf_ lin_api_ ntn_ dop_v1_ doo_v1_ dor_v1_", alphanumeric, 32, false) // OpenAI, npm, Hugging Face, Linear, Notion, DigitalOcean
-	add("shpat_ shpca_ shppa_ shpss_", hexadecimal, 32, false)                         // Shopify
-	add("sq0atp- sq0csp-", urlSafe, 22, false)                                         // Square
-	add("pypi-AgE", urlSafe, 50, false)                                                // PyPI
-	add("SG.", dotted, 60, false)                                                      // SendGrid
-	add("hvs. hvb.", urlSafe, 24, false)                                               // Vault
-	add("AGE-SECRET-KEY-1", capital, 58, false)                                        // age
-	add("gth_", urlSafe, 64, false)                                                    // Gatehouse
+	add("AKIA ASIA ABIA ACCA", capital, 16, true)                               // AWS
+	add("AIza", urlSafe, 35, false)                                             // Google
+	add("GOCSPX- ya29.", dotted, 24, false)                                     // Google OAuth
+	add("ghp_ gho_ ghu_ ghs_ ghr_", alphanumeric, 30, false)                    // GitHub
+	add("github_pat_", urlSafe, 40, false)                                      // GitHub
+	add("glpat- gldt- glrt- glptt-", dotted, 20, false)                         // GitLab
+	add("xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", urlSafe, 20, false)  // Slack
+	add("hooks.slack.com/services/", slashed, 40, false)                        // Slack webhooks
+	add("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alphanumeric, 20, false)  // Stripe
+	add("sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-", urlSafe, 20, false) // Anthropic, OpenAI, OpenRouter
+	add(
+		"sk- npm_ hf_ lin_api_ ntn_ dop_v1_ doo_v1_ dor_v1_",
+		alphanumeric,
+		32,
+		false,
+	) // OpenAI, npm, Hugging Face, Linear, Notion, DigitalOcean
+	add("shpat_ shpca_ shppa_ shpss_", hexadecimal, 32, false) // Shopify
+	add("sq0atp- sq0csp-", urlSafe, 22, false)                 // Square
+	add("pypi-AgE", urlSafe, 50, false)                        // PyPI
+	add("SG.", dotted, 60, false)                              // SendGrid
+	add("hvs. hvb.", urlSafe, 24, false)                       // Vault
+	add("AGE-SECRET-KEY-1", capital, 58, false)                // age
+	add("gth_", urlSafe, 64, false)                            // Gatehouse
 	return f
 }
 
@@ -98,11 +103,13 @@ func findWebTokens(text string, found func(start, end int)) {
 			return
 		}
 		start := at + n
-		if at = start + len(opening); continues(text, start-1) {
+		at = start + len(opening)
+		if continues(text, start-1) {
 			continue
 		}
 		at = skip(text, at, urlSafe)
-		end, parts := at, 1
+		end := at
+		parts := 1
 		for ; parts < mostParts && strings.HasPrefix(text[end:], "."); parts++ {
 			next := skip(text, end+1, urlSafe)
 			if parts >= 3 && next == end+1 {
@@ -132,7 +139,8 @@ func findPrivateKeys(text string, found func(start, end int)) {
 		if !closed || !strings.Contains(label, "PRIVATE KEY") {
 			continue
 		}
-		if at += len(label) + len(dashes); lastFinish == -2 {
+		at += len(label) + len(dashes)
+		if lastFinish == -2 {
 			lastFinish = strings.LastIndex(text, finish)
 		}
 		if at <= lastFinish {

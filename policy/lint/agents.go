@@ -12,18 +12,30 @@ import (
 // agentAccounts reports the connectors in an agent's grant at which it could make no call.
 func (l *linter) agentAccounts() {
 	for _, name := range slices.Sorted(maps.Keys(l.project.Grants)) {
-		grant, agent := l.project.Grants[name], &policy.Caller{Agent: name}
+		grant := l.project.Grants[name]
+		agent := &policy.Caller{Agent: name}
 		var unchecked []string
 		for _, c := range l.manifest.Connectors {
 			granted := l.manifest.Rules.Granted(agent, c.Slug)
 			switch why, mend := l.noAccount(agent, c); {
 			case grant.Disabled || !c.Enabled || c.Unavailable != "":
 			case !granted && grant.Connectors[c.Slug]:
-				l.report("no_account", grant.Place, nil, fmt.Sprintf("the agent %s is granted %s, but is not in its audience", name, c.Slug),
-					fmt.Sprintf("add agent:%s to the audience of the connector at %s", name, c.Place))
+				l.report(
+					"no_account",
+					grant.Place,
+					nil,
+					fmt.Sprintf("the agent %s is granted %s, but is not in its audience", name, c.Slug),
+					fmt.Sprintf("add agent:%s to the audience of the connector at %s", name, c.Place),
+				)
 			case !granted || why == "":
 			case l.known[c.Slug].AllAccounts:
-				l.report("no_account", grant.Place, nil, fmt.Sprintf("the agent %s has no usable account at %s: %s", name, c.Slug, why), mend)
+				l.report(
+					"no_account",
+					grant.Place,
+					nil,
+					fmt.Sprintf("the agent %s has no usable account at %s: %s", name, c.Slug, why),
+					mend,
+				)
 			default:
 				unchecked = append(unchecked, c.Slug)
 			}
@@ -42,9 +54,11 @@ func (l *linter) noAccount(agent *policy.Caller, c *manifest.Connector) (why, me
 	for _, a := range l.accountsOf(c) {
 		switch {
 		case len(a.Audience) > 0 && !a.Audience.Includes(agent):
-			why, mend = fmt.Sprintf("the audience of the account %q leaves it out", a.Label), fmt.Sprintf("add %s to that audience", agent.Name())
+			why = fmt.Sprintf("the audience of the account %q leaves it out", a.Label)
+			mend = fmt.Sprintf("add %s to that audience", agent.Name())
 		case a.Problem != "":
-			why, mend = fmt.Sprintf("the account %q does not work (%s)", a.Label, a.Problem), "give that account a working credential"
+			why = fmt.Sprintf("the account %q does not work (%s)", a.Label, a.Problem)
+			mend = "give that account a working credential"
 		default:
 			return "", ""
 		}

@@ -15,10 +15,12 @@ func (l *linter) missingArguments(r *rule) {
 		var offered []string
 		for _, a := range r.matches {
 			if instead, lacks := a.lacks(c.Arg); lacks {
-				lacking, offered = append(lacking, a), append(offered, instead...)
+				lacking = append(lacking, a)
+				offered = append(offered, instead...)
 			}
 		}
-		arg, fires := strings.Join(c.Arg, "."), r.Verdict != policy.AlwaysRun && (c.Match == nil || c.Negate)
+		arg := strings.Join(c.Arg, ".")
+		fires := r.Verdict != policy.AlwaysRun && (c.Match == nil || c.Negate)
 		effect := "never applies"
 		if fires || c.Match != nil && c.Negate {
 			effect = "applies whatever the call holds"
@@ -32,7 +34,8 @@ func (l *linter) missingArguments(r *rule) {
 			continue
 		}
 		mend := "narrow the rule's match to the actions that take it"
-		if slices.Sort(offered); all {
+		slices.Sort(offered)
+		if all {
 			mend = l.instead(c.Arg, slices.Compact(offered), lacking)
 		}
 		l.report("unknown_argument", r.Place, names(lacking),
@@ -113,9 +116,23 @@ func (l *linter) uncheckedRecipients(r *rule) {
 		}
 		for _, copies := range open.keys {
 			first, _, _ := strings.Cut(copies, " and ")
-			l.report("unchecked_recipients", r.Place, names(open.actions[copies]),
-				fmt.Sprintf("%s tests %q, but %s can also send to anyone through %s", r, strings.Join(c.Arg, "."), few(names(open.actions[copies])), copies),
-				fmt.Sprintf(`for each, add a rule above it such as {match: %q, action: require_approval, conditions: [{arg: %s, match: "*"}]}`, r.Match, first))
+			l.report(
+				"unchecked_recipients",
+				r.Place,
+				names(open.actions[copies]),
+				fmt.Sprintf(
+					"%s tests %q, but %s can also send to anyone through %s",
+					r,
+					strings.Join(c.Arg, "."),
+					few(names(open.actions[copies])),
+					copies,
+				),
+				fmt.Sprintf(
+					`for each, add a rule above it such as {match: %q, action: require_approval, conditions: [{arg: %s, match: "*"}]}`,
+					r.Match,
+					first,
+				),
+			)
 		}
 	}
 }
@@ -136,9 +153,13 @@ func (a *action) uncheckedCopies(r *rule, parent policy.Path) (copies []string) 
 	for _, name := range siblings {
 		path := slices.Concat(parent, policy.Path{name})
 		tests := func(guard *policy.Rule) bool {
-			return slices.ContainsFunc(guard.Conditions, func(c policy.Condition) bool { return len(c.Arg) >= len(path) && slices.Equal(c.Arg[:len(path)], path) })
+			return slices.ContainsFunc(
+				guard.Conditions,
+				func(c policy.Condition) bool { return len(c.Arg) >= len(path) && slices.Equal(c.Arg[:len(path)], path) },
+			)
 		}
-		if slices.ContainsFunc(words(name), func(word string) bool { return among(" cc bcc ccs bccs ", word) }) && !slices.ContainsFunc(guards, tests) {
+		if slices.ContainsFunc(words(name), func(word string) bool { return among(" cc bcc ccs bccs ", word) }) &&
+			!slices.ContainsFunc(guards, tests) {
 			copies = append(copies, strings.Join(path, "."))
 		}
 	}

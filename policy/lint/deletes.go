@@ -93,15 +93,22 @@ func (l *linter) deletesByArgument(r *rule, d deleter, caller *policy.Caller) {
 	if len(open) == 0 {
 		return
 	}
-	name, match, value := strings.Join(d.path, "."), d.Name, open[0]
+	name := strings.Join(d.path, ".")
+	match := d.Name
+	value := open[0]
 	if r.slug == "" {
 		match = d.String()
 	}
 	if len(open) > 1 {
 		value = words(value)[0] + "*"
 	}
-	l.report("delete_bypass", r.Place, []string{d.String()}, fmt.Sprintf("%s misses %s, whose argument %s can be %s", r, d.action, name, few(open)),
-		fmt.Sprintf("add {match: %s, action: block, conditions: [{arg: %q, match: %q}]}", match, name, value))
+	l.report(
+		"delete_bypass",
+		r.Place,
+		[]string{d.String()},
+		fmt.Sprintf("%s misses %s, whose argument %s can be %s", r, d.action, name, few(open)),
+		fmt.Sprintf("add {match: %s, action: block, conditions: [{arg: %q, match: %q}]}", match, name, value),
+	)
 }
 
 // holding returns the arguments that have only this value.

@@ -152,7 +152,8 @@ func (l *linter) gatherRules() {
 		for i := range rules {
 			r := &rule{Rule: &rules[i], slug: slug, set: set, matched: map[*action]bool{}}
 			r.prepare()
-			l.rules, l.byRule[r.Rule] = append(l.rules, r), r
+			l.rules = append(l.rules, r)
+			l.byRule[r.Rule] = r
 		}
 	}
 	add(l.project.Rules, "", "")
@@ -193,7 +194,8 @@ func (l *linter) gatherActions() {
 			l.actions = append(l.actions, a)
 			for _, matching := range a.allRules() {
 				r := l.byRule[matching]
-				r.matches, r.matched[a] = append(r.matches, a), true
+				r.matches = append(r.matches, a)
+				r.matched[a] = true
 			}
 		}
 	}

@@ -27,8 +27,14 @@ func connector(slug string, lines ...string) lint.Connector {
 
 func known() map[string]lint.Connector {
 	return map[string]lint.Connector{
-		"git": connector("git", `get_issue read {"id":{"type":"integer"}}`, `list_deleted read {"state":{"enum":["delete"]}}`, "delete_repo destructive",
-			`label_write write {"method":{"enum":["create","delete"]}}`, `annotate write {"meta":{"type":"object"}}`),
+		"git": connector(
+			"git",
+			`get_issue read {"id":{"type":"integer"}}`,
+			`list_deleted read {"state":{"enum":["delete"]}}`,
+			"delete_repo destructive",
+			`label_write write {"method":{"enum":["create","delete"]}}`,
+			`annotate write {"meta":{"type":"object"}}`,
+		),
 		"chat": connector("chat", "chat_delete write", "delete_file destructive", "pins_remove write",
 			`send write {"body":{"properties":{"to":{"type":"string"},"cc":{"type":"string"},"account":{"type":"string"}}}}`),
 	}
@@ -37,7 +43,11 @@ func known() map[string]lint.Connector {
 // findings checks a manifest whose project rules begin on line 2, one a line.
 func findings(t *testing.T, rules, git, rest string, known map[string]lint.Connector) (all []string) {
 	t.Helper()
-	text := "policies: [\n" + strings.ReplaceAll(rules, "\n", ",\n") + "]\nconnectors:\n  - {slug: git, provider: composio, app: a, " + git + "}\n  - {slug: chat, provider: composio, app: b}\n" + rest
+	text := "policies: [\n" + strings.ReplaceAll(
+		rules,
+		"\n",
+		",\n",
+	) + "]\nconnectors:\n  - {slug: git, provider: composio, app: a, " + git + "}\n  - {slug: chat, provider: composio, app: b}\n" + rest
 	path := filepath.Join(t.TempDir(), "m.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

@@ -21,7 +21,8 @@ func (l *linter) shadowed(r *rule) {
 	}
 	whole := count == len(r.matches) && l.certain(r)
 	for _, above := range taken.keys {
-		lost, mend := taken.actions[above], "move this rule above that one"
+		lost := taken.actions[above]
+		mend := "move this rule above that one"
 		if above.slug != r.slug {
 			mend = "project rules are tried first, so narrow that rule, or move it down to the connector"
 		}
@@ -32,10 +33,23 @@ func (l *linter) shadowed(r *rule) {
 			if above.Verdict.Rank() >= r.Verdict.Rank() {
 				mend = "remove it; or if it should win, " + mend
 			}
-			l.report("shadowed", r.Place, names(lost), fmt.Sprintf("%s never applies: %s at %s comes first for %s", r, above, above.Place, few(names(lost))), mend)
+			l.report(
+				"shadowed",
+				r.Place,
+				names(lost),
+				fmt.Sprintf("%s never applies: %s at %s comes first for %s", r, above, above.Place, few(names(lost))),
+				mend,
+			)
 		case above.Verdict.Rank() < r.Verdict.Rank():
-			if lost = unintended(lost, above, r); len(lost) > 0 {
-				l.report("shadowed", r.Place, names(lost), fmt.Sprintf("%s does not apply to %s: %s at %s comes first", r, few(names(lost)), above, above.Place), mend)
+			lost = unintended(lost, above, r)
+			if len(lost) > 0 {
+				l.report(
+					"shadowed",
+					r.Place,
+					names(lost),
+					fmt.Sprintf("%s does not apply to %s: %s at %s comes first", r, few(names(lost)), above, above.Place),
+					mend,
+				)
 			}
 		}
 	}
@@ -51,7 +65,8 @@ func (l *linter) findCovers(a *action) {
 		// A rule is filed under each of its callers and one of its conditions, so only likely pairs are compared.
 		filed := map[demand][]int{}
 		for i, matching := range chain {
-			r, first := l.byRule[matching], i
+			r := l.byRule[matching]
+			first := i
 			for _, d := range r.sought {
 				if at := slices.IndexFunc(filed[d], func(j int) bool { return covers(chain[j], matching) }); at >= 0 {
 					first = min(first, filed[d][at])
@@ -97,7 +112,8 @@ func orNone(list []string) []string {
 
 // covers reports whether earlier takes every call of a common action that later would.
 func covers(earlier, later *policy.Rule) bool {
-	return (len(earlier.Callers) == 0 || len(later.Callers) > 0 && within(later.Callers, earlier.Callers)) && within(earlier.Conditions, later.Conditions)
+	return (len(earlier.Callers) == 0 || len(later.Callers) > 0 && within(later.Callers, earlier.Callers)) &&
+		within(earlier.Conditions, later.Conditions)
 }
 
 func within[T any](some, all []T) bool {

@@ -86,7 +86,8 @@ func (l *linter) suggest(r *rule) string {
 	full := map[string]string{}
 	for _, a := range l.actions {
 		if r.reaches(a.Connector) && !a.Builtin && full[a.Name] == "" {
-			relative, full[a.Name] = append(relative, a.Name), a.String()
+			relative = append(relative, a.Name)
+			full[a.Name] = a.String()
 		}
 	}
 	near := nearest(text, relative, !r.Match.Literal())

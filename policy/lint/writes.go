@@ -75,10 +75,22 @@ func (l *linter) reportUnasked(r *rule, actions []*action) {
 	}
 	switch {
 	case r == nil:
-		l.report("unasked_write", l.project.ModePlace, names(actions), "default_mode allow_all lets "+what, "write `default_mode: risk`, and allow by name the writes that need no approval")
+		l.report(
+			"unasked_write",
+			l.project.ModePlace,
+			names(actions),
+			"default_mode allow_all lets "+what,
+			"write `default_mode: risk`, and allow by name the writes that need no approval",
+		)
 	case r.Match.Literal() || len(r.Risks) > 0 || len(r.Conditions) > 0: // its author chose this
 		l.report("unasked_write", r.Place, names(actions), fmt.Sprintf("%s lets %s", r, what), "make it require_approval if that is not meant").Note = true
 	default:
-		l.report("unasked_write", r.Place, names(actions), fmt.Sprintf("%s lets %s", r, what), "add `risk: read` to it, or `risk: [read, write]` if that is meant")
+		l.report(
+			"unasked_write",
+			r.Place,
+			names(actions),
+			fmt.Sprintf("%s lets %s", r, what),
+			"add `risk: read` to it, or `risk: [read, write]` if that is meant",
+		)
 	}
 }

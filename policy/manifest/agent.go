@@ -24,7 +24,13 @@ func (l *loader) agent(e entry) {
 	e.key = "the agent " + e.name
 	f := e.optional().fields()
 	tokenEnv := f.get("token_env")
-	a := &Agent{Name: e.name, Description: f.description, TokenEnv: envName(tokenEnv), Enabled: f.get("enabled").boolean(true), Place: e.place()}
+	a := &Agent{
+		Name:        e.name,
+		Description: f.description,
+		TokenEnv:    envName(tokenEnv),
+		Enabled:     f.get("enabled").boolean(true),
+		Place:       e.place(),
+	}
 	if other, taken := l.tokenEnvs[a.TokenEnv]; taken && a.TokenEnv != "" {
 		tokenEnv.fail("the agent %q has the same token_env; give each agent its own token", other)
 	}
@@ -37,7 +43,10 @@ func (l *loader) agent(e entry) {
 		l.later = append(l.later, func() { l.checkPolicySet(choice) })
 	}
 	f.refuse("token", holdsCredential+"name an environment variable with token_env, or use `gatehouse tokens create --agent`")
-	f.refuse("policies", "would be ignored inside an agent; put the rules in a connector's policy_sets, and choose the set here with policy_sets")
+	f.refuse(
+		"policies",
+		"would be ignored inside an agent; put the rules in a connector's policy_sets, and choose the set here with policy_sets",
+	)
 	f.refuse("disabled", "would be ignored; write `enabled: false`")
 	f.refuseIndented("policy", "guardrails")
 	f.noNearMisses()
@@ -47,7 +56,8 @@ func (l *loader) agent(e entry) {
 func (l *loader) grantConnectors(grant *policy.Grant, v value) {
 	if v.is(yaml.ScalarNode) {
 		word := strings.ToLower(v.text())
-		if grant.All = word == "all"; !grant.All && word != "none" {
+		grant.All = word == "all"
+		if !grant.All && word != "none" {
 			v.fail("connectors cannot be %q; write all, none, or a list such as [linear]", word)
 		}
 		return

@@ -11,7 +11,9 @@ func auth(c *Connector, v value) *Auth {
 		return nil
 	}
 	f := v.fields()
-	kind, in, name := f.get("type"), f.get("in"), f.get("name")
+	kind := f.get("type")
+	in := f.get("in")
+	name := f.get("name")
 	a := &Auth{
 		Type:  enum(kind, "none", "bearer", "basic", "api_key", "custom", "oauth1", "hmac", "aws_sigv4", "mtls"),
 		In:    enum(in, "header", "query", "cookie", "env"),

@@ -106,23 +106,31 @@ func (l *loader) claimSlug(c *Connector, v value) bool {
 func (l *loader) claimPrefix(c *Connector, v value) {
 	c.ToolPrefix = c.Slug
 	if prefix, ok := v.raw(); ok {
-		if c.ToolPrefix = prefix; len(prefix) > maxName || !prefixShape.MatchString(prefix) || strings.Contains(prefix, "__") {
+		c.ToolPrefix = prefix
+		if len(prefix) > maxName || !prefixShape.MatchString(prefix) || strings.Contains(prefix, "__") {
 			v.fail(`tool_prefix cannot be %q; use letters, digits, - and single _, or "" for bare names`, prefix)
 		}
 	}
 	if first := l.prefixes[c.ToolPrefix]; first != nil && c.ToolPrefix != "" {
-		v.fail("the connector %s at %s already has the tool prefix %q; give one of them another tool_prefix", first.Slug, first.Place, c.ToolPrefix)
+		v.fail(
+			"the connector %s at %s already has the tool prefix %q; give one of them another tool_prefix",
+			first.Slug,
+			first.Place,
+			c.ToolPrefix,
+		)
 	}
 	l.prefixes[c.ToolPrefix] = c
 }
 
 func (l *loader) accounts(v value) []DeclaredAccount {
 	var accounts []DeclaredAccount
-	labels, hasDefault := map[string]bool{}, false
+	labels := map[string]bool{}
+	hasDefault := false
 	for _, item := range v.optional().list() {
 		item.key = "an account"
 		f := item.fields()
-		env, file := f.get("secret_env"), f.get("secret_file")
+		env := f.get("secret_env")
+		file := f.get("secret_file")
 		a := DeclaredAccount{
 			Label:      f.need("label", "support").name(shows, "one line of up to 128 characters"),
 			SecretEnv:  envName(env),
@@ -143,7 +151,8 @@ func (l *loader) accounts(v value) []DeclaredAccount {
 		case a.Default && hasDefault:
 			item.fail("the account %q is a second default; keep `default: true` on one", a.Label)
 		}
-		labels[label], hasDefault = true, hasDefault || a.Default
+		labels[label] = true
+		hasDefault = hasDefault || a.Default
 		f.refuseCredentials("say where it is with secret_env or secret_file")
 		f.noOthers()
 		accounts = append(accounts, a)

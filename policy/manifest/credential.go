@@ -63,7 +63,8 @@ func headers(v value) map[string]string {
 		case seen[canonical]:
 			e.fail("%s is given twice, in different letter case; keep one", e.key)
 		}
-		if seen[canonical] = true; all == nil {
+		seen[canonical] = true
+		if all == nil {
 			all = map[string]string{}
 		}
 		all[e.name] = text
@@ -105,7 +106,8 @@ func commandArgs(v value, variables []string) []string {
 		item := items[i]
 		name, text, assigns := strings.Cut(arg, "=")
 		if !assigns || secretName.MatchString(flag) {
-			name, text = flag, arg
+			name = flag
+			text = arg
 		}
 		if strings.IndexAny(text, "-./") == 0 {
 			name = "" // the next flag, or a path
@@ -113,7 +115,8 @@ func commandArgs(v value, variables []string) []string {
 		if !refuseSecret(item, "", arg, envInstead) {
 			refuseSecret(item, name, text, envInstead)
 		}
-		if flag = ""; strings.HasPrefix(arg, "-") && !assigns {
+		flag = ""
+		if strings.HasPrefix(arg, "-") && !assigns {
 			flag = arg
 		}
 	}

@@ -39,14 +39,20 @@ func (l *loader) measure(file string, root *yaml.Node) bool {
 	sizes := map[*yaml.Node]int{} // of the anchored nodes that have ended
 	var walk func(n *yaml.Node) bool
 	walk = func(n *yaml.Node) bool {
-		at, start := policy.Place{File: file, Line: n.Line}, l.expanded
+		at := policy.Place{File: file, Line: n.Line}
+		start := l.expanded
 		size, ended := sizes[n.Alias]
 		if n.Kind == yaml.AliasNode && !ended {
 			l.problems.add(at, "the alias *%s is inside its own anchor; write the value out", n.Value)
 			return false
 		}
-		if l.expanded += size + nodeWeight + len(n.Value); l.expanded > maxExpanded {
-			l.problems.add(at, "with its aliases written out, the manifest is over %d MiB or a million values; use fewer nested aliases and long lists", maxExpanded>>20)
+		l.expanded += size + nodeWeight + len(n.Value)
+		if l.expanded > maxExpanded {
+			l.problems.add(
+				at,
+				"with its aliases written out, the manifest is over %d MiB or a million values; use fewer nested aliases and long lists",
+				maxExpanded>>20,
+			)
 			return false
 		}
 		if n.Kind == yaml.MappingNode {
@@ -68,7 +74,8 @@ func (l *loader) measure(file string, root *yaml.Node) bool {
 func (l *loader) checkKeys(file string, mapping *yaml.Node) {
 	lines := map[string]int{}
 	for i := 0; i < len(mapping.Content); i += 2 {
-		key, at := yamldoc.Resolve(mapping.Content[i]), policy.Place{File: file, Line: mapping.Content[i].Line}
+		key := yamldoc.Resolve(mapping.Content[i])
+		at := policy.Place{File: file, Line: mapping.Content[i].Line}
 		if key.Kind != yaml.ScalarNode {
 			l.problems.add(at, "a key must be plain text; quote a value that starts with { or [")
 		} else if first, seen := lines[key.Value]; seen {

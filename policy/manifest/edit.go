@@ -70,7 +70,8 @@ func (d *Draft) renumber(problems Problems, file string) {
 		same++
 	}
 	lines := func(text []byte) int { return bytes.Count(text, []byte("\n")) }
-	first, shift := lines(d.before[:same])+1, lines(d.before)-lines(d.after)
+	first := lines(d.before[:same]) + 1
+	shift := lines(d.before) - lines(d.after)
 	for i := range problems {
 		if at := &problems[i].Place; at.File == file && at.Line >= first {
 			at.Line = max(at.Line+shift, first)

@@ -51,7 +51,8 @@ func newLayout(text string, name listName) (*layout, error) {
 	if err := l.enter(docs[0].Content[0], "connectors"); err != nil {
 		return nil, err
 	}
-	if l.item = l.connector(name.slug); l.item < 0 {
+	l.item = l.connector(name.slug)
+	if l.item < 0 {
 		return nil, errLayout
 	}
 	if !isFlow(l.list) {
@@ -62,12 +63,16 @@ func newLayout(text string, name listName) (*layout, error) {
 
 // enter makes the layout that of a list in this mapping.
 func (l *layout) enter(mapping *yaml.Node, list string) error {
-	l.root, l.key, l.list, l.next = mapping, nil, &yaml.Node{}, nil
+	l.root = mapping
+	l.key = nil
+	l.list = &yaml.Node{}
+	l.next = nil
 	for i := 0; i < len(mapping.Content) && l.next == nil; i += 2 {
 		if key := mapping.Content[i]; l.key != nil {
 			l.next = key
 		} else if key.Value == list {
-			l.key, l.list = key, mapping.Content[i+1]
+			l.key = key
+			l.list = mapping.Content[i+1]
 		}
 	}
 	if mapping.Kind == yaml.AliasNode || l.list.Kind == yaml.AliasNode || l.list.Kind == yaml.MappingNode {
@@ -146,7 +151,8 @@ func (l *layout) dashLine(i int) int {
 
 // span is the lines of a block item, less the blank lines and outer comments after it.
 func (l *layout) span(i int) (first, end int) {
-	first, end = l.dashLine(i), l.limit()
+	first = l.dashLine(i)
+	end = l.limit()
 	if i+1 < len(l.list.Content) {
 		end = l.dashLine(i + 1)
 	}
@@ -177,7 +183,8 @@ func (l *layout) flowEnd(item *yaml.Node) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				return at
 			}
 		}

@@ -15,7 +15,9 @@ import (
 // This file changes a list in a file's text. Encoding the parsed document again
 // would lose its blank lines, indentation and quoting.
 
-var errLayout = errors.New("it is laid out in a way that cannot be changed safely, such as with an anchor that is used elsewhere: edit it by hand")
+var errLayout = errors.New(
+	"it is laid out in a way that cannot be changed safely, such as with an anchor that is used elsewhere: edit it by hand",
+)
 
 // atEnd is the position after a list's last item.
 const atEnd = math.MaxInt
@@ -94,7 +96,8 @@ func setField(text string, list listName, i int, key, word string) (string, erro
 // should then hold. It refuses a text that means anything else.
 func rewrite(text string, list listName, change func(*layout, []any) (string, []any, error)) (string, error) {
 	body := strings.TrimPrefix(text, "\ufeff")
-	mark, unended := text[:len(text)-len(body)], ""
+	mark := text[:len(text)-len(body)]
+	unended := ""
 	if !strings.HasSuffix(body, "\n") {
 		unended = lineEnding(body)
 	}
@@ -114,7 +117,8 @@ func rewrite(text string, list listName, change func(*layout, []any) (string, []
 	if yaml.Unmarshal([]byte(body), &got) != nil || l.holder(got, list) == nil {
 		return "", errLayout
 	}
-	if holder = l.holder(got, list); holder[list.key] == nil {
+	holder = l.holder(got, list)
+	if holder[list.key] == nil {
 		holder[list.key] = []any{}
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -142,7 +146,8 @@ func (l *layout) withEmptyList(name string) string {
 		at = l.starts[l.limit()]
 		return l.text[:at] + strings.Repeat(" ", first.Column-1) + name + ":" + l.eol + l.text[at:]
 	}
-	at, empty := l.offset(l.list), l.list.Value // null, ~ or nothing
+	at := l.offset(l.list)
+	empty := l.list.Value // null, ~ or nothing
 	switch {
 	case isFlow(l.root) && !isFlow(l.list):
 		return l.text[:at] + "[]" + l.text[at+len(empty):]
@@ -156,7 +161,8 @@ func (l *layout) withEmptyList(name string) string {
 
 // insertBlock writes the item the way that its neighbour is written, above any comment on the i-th.
 func (l *layout) insertBlock(i int, item *yaml.Node) string {
-	after, dash := l.key.Line, strings.Repeat(" ", l.key.Column+1)+"- "
+	after := l.key.Line
+	dash := strings.Repeat(" ", l.key.Column+1) + "- "
 	if n := len(l.list.Content); n > 0 {
 		near := min(i, n-1)
 		if i > 0 {
@@ -189,7 +195,8 @@ var restOfLine = regexp.MustCompile(`^[ \t]*(,?)[ \t]*(?:#.*)?\r?\n`)
 
 func (l *layout) insertFlow(i int, item *yaml.Node) string {
 	item.Style = yaml.FlowStyle
-	at, gap := l.offset(l.list.Content[i]), " "
+	at := l.offset(l.list.Content[i])
+	gap := " "
 	if indent := l.text[l.starts[l.list.Content[i].Line-1]:at]; blank(indent) {
 		gap = l.eol + indent
 	}
@@ -198,14 +205,16 @@ func (l *layout) insertFlow(i int, item *yaml.Node) string {
 
 func (l *layout) appendFlow(item *yaml.Node) string {
 	item.Style = yaml.FlowStyle
-	added, n := l.render(item), len(l.list.Content)
+	added := l.render(item)
+	n := len(l.list.Content)
 	if n == 0 {
 		at := l.offset(l.list) + 1
 		return l.text[:at] + added + l.text[at:]
 	}
 	last := l.list.Content[n-1]
 	end := l.flowEnd(last)
-	indent, rest := l.text[l.starts[last.Line-1]:l.offset(last)], restOfLine.FindStringSubmatch(l.text[end:])
+	indent := l.text[l.starts[last.Line-1]:l.offset(last)]
+	rest := restOfLine.FindStringSubmatch(l.text[end:])
 	switch {
 	case !blank(indent) || rest == nil:
 		return l.text[:end] + ", " + added + l.text[end:]
@@ -220,17 +229,20 @@ var leadingComma = regexp.MustCompile(`^\s*,[ \t]*`)
 
 func (l *layout) removeFlow(i int) string {
 	item := l.list.Content[i]
-	start, end := l.offset(item), l.flowEnd(item)
+	start := l.offset(item)
+	end := l.flowEnd(item)
 	comma := leadingComma.FindString(l.text[end:])
 	if rest := restOfLine.FindString(l.text[end:]); rest != "" && blank(l.text[l.starts[item.Line-1]:start]) {
-		start, end = l.starts[item.Line-1], end+len(rest)
+		start = l.starts[item.Line-1]
+		end = end + len(rest)
 	} else {
 		end += len(comma)
 	}
 	before := l.text[:start]
 	if comma == "" && i > 0 { // the comma in front goes instead
 		at := l.flowEnd(l.list.Content[i-1])
-		if before = before[:at] + strings.Replace(before[at:], ",", "", 1); !strings.Contains(before[at:], "\n") {
+		before = before[:at] + strings.Replace(before[at:], ",", "", 1)
+		if !strings.Contains(before[at:], "\n") {
 			before = before[:at]
 		}
 	}

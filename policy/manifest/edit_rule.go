@@ -44,13 +44,16 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 			return text, nil
 		}
 		if rule := rules[i]; e.replaceable(rule.Rule) {
-			old, rules = &rule, slices.Delete(rules, i, i+1)
+			old = &rule
+			rules = slices.Delete(rules, i, i+1)
 		}
 	}
 	// The new rule goes as late as it can, so that the narrower ones come first.
-	at, ahead := atEnd, rules
+	at := atEnd
+	ahead := rules
 	if i := slices.IndexFunc(rules, func(r policy.OwnRule) bool { return certain(r) || e.verdict == policy.Block }); i >= 0 {
-		at, ahead = rules[i].Index, rules[:i]
+		at = rules[i].Index
+		ahead = rules[:i]
 		if old != nil && e.verdict == policy.RequireApproval && rules[i].Verdict == e.verdict && asksMore(rules[i].Rule) {
 			return removeItem(text, e.list, old.Index) // a hold of its own would hide that one's approvers
 		}
@@ -117,9 +120,14 @@ func (e ruleEdit) pattern() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if other = e.alsoNamed(p, e.verdict == policy.RequireApproval); other == nil {
+		other = e.alsoNamed(p, e.verdict == policy.RequireApproval)
+		if other == nil {
 			return text, nil
 		}
 	}
-	return "", fmt.Errorf("a hold on %s would also decide %s, whose name collides with it: write a rule for each by hand", e.action.Name, other.Name)
+	return "", fmt.Errorf(
+		"a hold on %s would also decide %s, whose name collides with it: write a rule for each by hand",
+		e.action.Name,
+		other.Name,
+	)
 }

@@ -71,25 +71,42 @@ func TestSetRuleRefusesWhatWouldReachFurther(t *testing.T) {
 		if strings.Contains(text, "&both") {
 			known = nil
 		}
-		if _, err := saved(t, path, text).SetRule("a", "list", policy.RequireApproval, known...); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := saved(
+			t,
+			path,
+			text,
+		).SetRule(
+			"a",
+			"list",
+			policy.RequireApproval,
+			known...); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
 }
 
 func TestSetRuleNeverLoosensAnotherAction(t *testing.T) {
-	path, known, caller := filepath.Join(t.TempDir(), "gatehouse.yaml"), knownActions(), &policy.Caller{Email: "ana@example.com"}
+	path := filepath.Join(t.TempDir(), "gatehouse.yaml")
+	known := knownActions()
+	caller := &policy.Caller{Email: "ana@example.com"}
 	verdicts := rapid.SampledFrom([]policy.Verdict{policy.AlwaysRun, policy.RequireApproval, policy.Block})
 	patterns := rapid.SampledFrom([]string{"*", "send", "getuser", "list", "list*", "prompts.get", "a.send"})
 	narrowings := rapid.SampledFrom([]string{"", "", ", risk: [read]", ", callers: [group:x]", ", conditions: [{arg: n, match: x}]"})
 	rapid.Check(t, func(r *rapid.T) {
 		text := head + "    policies: # ours\n"
 		for range rapid.IntRange(1, 4).Draw(r, "rules") {
-			text += fmt.Sprintf("      - {match: %q, action: %s%s}\n", patterns.Draw(r, "match"), verdicts.Draw(r, "action"), narrowings.Draw(r, "narrowing"))
+			text += fmt.Sprintf(
+				"      - {match: %q, action: %s%s}\n",
+				patterns.Draw(r, "match"),
+				verdicts.Draw(r, "action"),
+				narrowings.Draw(r, "narrowing"),
+			)
 		}
 		m := saved(t, path, text)
 		for range 3 {
-			target, verdict := rapid.SampledFrom(known).Draw(r, "target"), verdicts.Draw(r, "verdict")
+			target := rapid.SampledFrom(known).Draw(r, "target")
+			verdict := verdicts.Draw(r, "verdict")
 			d, err := m.SetRule("a", target.Name, verdict, known...)
 			if err != nil && target.Name == "list" && verdict == policy.RequireApproval {
 				continue

@@ -15,10 +15,14 @@ import (
 
 // In the tables, A and B stand for connectors in flow style, and N for the new one.
 var shorthand = strings.NewReplacer(
-	"<A>", "{slug: a, provider: mcp, url: 'https://a.example'}",
-	"<B>", `{slug: b, name: "B}, #'", description: Bob's café, provider: mcp, url: 'https://b.example', policies: [{match: x, action: block}]}`,
-	"<N>", "{slug: new, provider: mcp, url: 'https://n.example'}",
-	"<block>", "  - slug: new\n    provider: mcp\n    url: https://n.example\n",
+	"<A>",
+	"{slug: a, provider: mcp, url: 'https://a.example'}",
+	"<B>",
+	`{slug: b, name: "B}, #'", description: Bob's café, provider: mcp, url: 'https://b.example', policies: [{match: x, action: block}]}`,
+	"<N>",
+	"{slug: new, provider: mcp, url: 'https://n.example'}",
+	"<block>",
+	"  - slug: new\n    provider: mcp\n    url: https://n.example\n",
 )
 
 func saved(t *testing.T, path, text string) *manifest.Manifest {
@@ -133,7 +137,8 @@ func TestARefusedEditLeavesTheFileAlone(t *testing.T) {
 
 func TestSavingKeepsTheLinkAndTheModeAndReachesImports(t *testing.T) {
 	dir := t.TempDir()
-	target, link := filepath.Join(dir, "real.yaml"), filepath.Join(dir, "more.yaml")
+	target := filepath.Join(dir, "real.yaml")
+	link := filepath.Join(dir, "more.yaml")
 	saved(t, target, "connectors: [<A>, <N>]\n")
 	if err := os.Symlink("real.yaml", link); err != nil {
 		t.Skip(err)
@@ -163,7 +168,8 @@ func TestRivalEditsLoseNothing(t *testing.T) {
 	for i := range failures {
 		rivals.Go(func() {
 			m, err := manifest.Load(path)
-			if failures[i] = err; err == nil {
+			failures[i] = err
+			if err == nil {
 				failures[i] = save(add(m, fmt.Sprint("c", i)))
 			}
 		})
@@ -174,7 +180,10 @@ func TestRivalEditsLoseNothing(t *testing.T) {
 		t.Fatalf("got %v, %v", m, err)
 	}
 	for i, failure := range failures {
-		if kept := m.Connector(fmt.Sprint("c", i)) != nil; kept != (failure == nil) || !kept && !strings.Contains(failure.Error(), "try again") {
+		if kept := m.Connector(
+			fmt.Sprint("c", i),
+		) != nil; kept != (failure == nil) ||
+			!kept && !strings.Contains(failure.Error(), "try again") {
 			t.Errorf("edit %d gave %v, and is kept: %v", i, failure, kept)
 		}
 	}

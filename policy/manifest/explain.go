@@ -138,7 +138,8 @@ func (q Query) Caller() (*policy.Caller, error) {
 	}
 	c := &policy.Caller{Agent: named["agent"], Email: named["user"], Groups: groups}
 	if domain := named["domain"]; domain != "" {
-		if c.Email = cmp.Or(c.Email, "someone@"+domain); !(policy.People{"domain:" + domain}).Includes(c) {
+		c.Email = cmp.Or(c.Email, "someone@"+domain)
+		if !(policy.People{"domain:" + domain}).Includes(c) {
 			return nil, errors.New("the caller's user: is not in its domain:; keep one")
 		}
 	}

@@ -75,11 +75,15 @@ func TestListings(t *testing.T) {
 		{"note", &policy.Caller{Agent: "unknown"}, policy.Block, false, true},
 	} {
 		rules := m.Rules.For(policy.Action{Connector: "bank", Name: tc.name, Risk: policy.Read})
-		if d, conditional := rules.Usual(tc.caller); d.Verdict != tc.usual || conditional != tc.conditional || rules.Hidden(tc.caller) != tc.hidden {
+		if d, conditional := rules.Usual(
+			tc.caller,
+		); d.Verdict != tc.usual || conditional != tc.conditional ||
+			rules.Hidden(tc.caller) != tc.hidden {
 			t.Errorf("%s for %+v: %s, conditional %v, hidden %v", tc.name, tc.caller, d.Verdict, conditional, rules.Hidden(tc.caller))
 		}
 	}
-	if m.Rules.Granted(person, "nowhere") || !m.Rules.For(policy.Action{Connector: "nowhere"}).Hidden(person) || !m.Rules.Granted(person, "bank") {
+	if m.Rules.Granted(person, "nowhere") || !m.Rules.For(policy.Action{Connector: "nowhere"}).Hidden(person) ||
+		!m.Rules.Granted(person, "bank") {
 		t.Error("only declared connectors may be granted")
 	}
 }

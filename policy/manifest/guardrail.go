@@ -9,7 +9,8 @@ func (l *loader) guardrails(v value) {
 		rule := &guardrail.Rule{Match: pattern(f.need("match", `"*"`), l.fullPattern), Description: f.description, Place: item.place()}
 		for _, one := range f.need("scan", "results").some() {
 			side := enum(one, "arguments", "results")
-			rule.Arguments, rule.Results = rule.Arguments || side == "arguments", rule.Results || side == "results"
+			rule.Arguments = rule.Arguments || side == "arguments"
+			rule.Results = rule.Results || side == "results"
 		}
 		for _, one := range f.need("detect", "[secrets]").some() {
 			if text := one.text(); text != "" {
@@ -20,7 +21,8 @@ func (l *loader) guardrails(v value) {
 		}
 		action := f.need("action", "block")
 		chosen := enum(action, "redact", "block")
-		if rule.Block = chosen == "block"; chosen == "redact" && rule.Arguments {
+		rule.Block = chosen == "block"
+		if chosen == "redact" && rule.Arguments {
 			action.fail("arguments are never altered, so they cannot be redacted; write `action: block`, or `scan: results`")
 		}
 		f.noOthers()

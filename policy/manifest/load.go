@@ -120,7 +120,8 @@ func (l *loader) read(path string) content {
 		c.data = l.draft.after
 	}
 	l.sources = append(l.sources, source{path, c.digest()})
-	if l.size += len(c.data); l.size > MaxSize {
+	l.size += len(c.data)
+	if l.size > MaxSize {
 		return content{err: errTooLarge}
 	}
 	return c

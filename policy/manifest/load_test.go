@@ -72,9 +72,21 @@ func TestEveryKeyIsRead(t *testing.T) {
 		},
 		Connectors: []*Connector{
 			{
-				Slug: "crm", Name: "The CRM", Description: "Customers", Provider: "mcp", Enabled: true, URL: "https://crm.test/sse", Transport: "sse",
-				Headers: map[string]string{"X-Version": "2024.10"}, Timeout: 90 * time.Second, Audience: policy.People{"group:sales", "agent:nightly"},
-				Pin: true, Shared: true, Sensitive: true,
+				Slug:        "crm",
+				Name:        "The CRM",
+				Description: "Customers",
+				Provider:    "mcp",
+				Enabled:     true,
+				URL:         "https://crm.test/sse",
+				Transport:   "sse",
+				Headers: map[string]string{
+					"X-Version": "2024.10",
+				},
+				Timeout:   90 * time.Second,
+				Audience:  policy.People{"group:sales", "agent:nightly"},
+				Pin:       true,
+				Shared:    true,
+				Sensitive: true,
 				Auth: &Auth{Type: "bearer", In: "header", OAuth: &OAuth{
 					Issuer: "https://id.test", AuthorizationEndpoint: "https://id.test/a", TokenEndpoint: "https://id.test/t",
 					RegistrationEndpoint: "https://id.test/r", RevocationEndpoint: "https://id.test/v", Scopes: []string{"read", "write"},
@@ -90,14 +102,38 @@ func TestEveryKeyIsRead(t *testing.T) {
 				Args: []string{"--port", "0080", "--token-file", "/run/t"}, Env: map[string]string{"MAX_TOKENS": "10", "USE_TOKEN": "true"},
 				Auth: &Auth{Type: "api_key", In: "env", Name: "API_TOKEN", Prefix: new("")},
 			},
-			{Slug: "pets", Name: "pets", ToolPrefix: "pets", Enabled: true, Provider: "openapi", Spec: "specs/pets.json", BaseURL: "http://pets.internal"},
+			{
+				Slug:       "pets",
+				Name:       "pets",
+				ToolPrefix: "pets",
+				Enabled:    true,
+				Provider:   "openapi",
+				Spec:       "specs/pets.json",
+				BaseURL:    "http://pets.internal",
+			},
 			{Slug: "post", Name: "post", ToolPrefix: "post", Enabled: true, Provider: "postman", Spec: "https://post.test/c.json"},
-			{Slug: "graph", Name: "graph", ToolPrefix: "graph", Enabled: true, Provider: "graphql", Endpoint: "https://graph.test/q", Spec: "s.graphql"},
+			{
+				Slug:       "graph",
+				Name:       "graph",
+				ToolPrefix: "graph",
+				Enabled:    true,
+				Provider:   "graphql",
+				Endpoint:   "https://graph.test/q",
+				Spec:       "s.graphql",
+			},
 			{Slug: "mail", Name: "mail", ToolPrefix: "mail", Enabled: true, Provider: "composio", App: "gmail"},
-			{Slug: "rest", Name: "rest", ToolPrefix: "rest", Enabled: true, Provider: "http", BaseURL: "https://rest.test", Routes: []Route{{
-				Name: "find", Method: "POST", Path: "/find/{id}", Description: "Finds one", Risk: policy.Read,
-				InputSchema: []byte(`{"properties":{"200":{"maximum":18014398509481985}},"type":"object"}`),
-			}}},
+			{
+				Slug:       "rest",
+				Name:       "rest",
+				ToolPrefix: "rest",
+				Enabled:    true,
+				Provider:   "http",
+				BaseURL:    "https://rest.test",
+				Routes: []Route{{
+					Name: "find", Method: "POST", Path: "/find/{id}", Description: "Finds one", Risk: policy.Read,
+					InputSchema: []byte(`{"properties":{"200":{"maximum":18014398509481985}},"type":"object"}`),
+				}},
+			},
 		},
 	}
 	if diff := cmp.Diff(want, m, cmpopts.IgnoreUnexported(Manifest{}, Connector{}), cmpopts.IgnoreTypes(policy.Place{}, &policy.Pattern{}),
@@ -111,7 +147,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	m := mustLoad(t, "connectors:\nagents:\n")
-	if m.Project != "default" || m.ToolsMax != 100 || m.Access.Members != nil || len(m.Limits) != 1 || m.Limits[0] != (Limit{Per: "caller", Count: 1200, Period: time.Minute}) {
+	if m.Project != "default" || m.ToolsMax != 100 || m.Access.Members != nil || len(m.Limits) != 1 ||
+		m.Limits[0] != (Limit{Per: "caller", Count: 1200, Period: time.Minute}) {
 		t.Errorf("got %+v", m)
 	}
 	if len(m.Notes) != 1 || !strings.Contains(m.Notes[0], "policy: {default_mode: allow_all}") {
@@ -136,7 +173,12 @@ connectors:
 agents:
   helper: {connectors: ALL, skills: all, permission: {bash: deny}, tools: {}}
 `)
-	if chat, api := m.Connector("chat").Unavailable, m.Connector("api").Unavailable; !strings.Contains(chat, `"channel"`) || !strings.Contains(api, "no routes") {
+	if chat, api := m.Connector(
+		"chat",
+	).Unavailable, m.Connector(
+		"api",
+	).Unavailable; !strings.Contains(chat, `"channel"`) ||
+		!strings.Contains(api, "no routes") {
 		t.Errorf("unavailable: %q and %q", chat, api)
 	}
 }
@@ -195,7 +237,13 @@ func TestImports(t *testing.T) {
 		"":                                  "x.yaml:1: the file is empty",
 		"agents: {bot: {}}":                 "already declared at gatehouse.yaml:2",
 	} {
-		if _, err := loadText(t, "imports: [x.yaml]\nagents: {bot: {}}", "x.yaml", text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loadText(
+			t,
+			"imports: [x.yaml]\nagents: {bot: {}}",
+			"x.yaml",
+			text,
+		); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

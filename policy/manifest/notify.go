@@ -71,7 +71,8 @@ func receiverAddress(r *Receiver, f *fields) {
 		return
 	}
 	r.SecretEnv = envName(f.need("secret_env", "WEBHOOK_SECRET"))
-	if r.URLEnv = envName(f.get("url_env")); f.peek("url_env").given() {
+	r.URLEnv = envName(f.get("url_env"))
+	if f.peek("url_env").given() {
 		f.refuse("url", "is not used with url_env; remove one of the two")
 	} else if address := f.need("url", "https://example.com/hook"); !refuseSecret(address, "", address.prose(), "name an environment variable with url_env") {
 		r.URL = webAddress(address)

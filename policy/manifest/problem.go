@@ -74,7 +74,8 @@ func bare(word string) string {
 // withinEdits counts an insertion, a deletion, a change and a swap of neighbours as one edit each.
 func withinEdits(a, b string, edits int) bool {
 	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
+		a = a[1:]
+		b = b[1:]
 	}
 	if a == "" || b == "" || edits == 0 {
 		return len(a)+len(b) <= edits

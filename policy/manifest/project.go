@@ -31,7 +31,10 @@ func projectKeys() []string {
 
 func (l *loader) root(f *fields) {
 	project := f.get("project").fields()
-	l.m.Project = cmp.Or(project.get("name").name(isProjectName, "up to 128 characters, starting with a letter or digit, with no slash"), defaultProject)
+	l.m.Project = cmp.Or(
+		project.get("name").name(isProjectName, "up to 128 characters, starting with a letter or digit, with no slash"),
+		defaultProject,
+	)
 	project.refuseIndented(projectKeys()...)
 	project.noNearMisses()
 
@@ -75,8 +78,11 @@ func (l *loader) defaultMode(f *fields) {
 		l.project.AllowAll = enum(mode, "risk", "allow_all") == "allow_all"
 		l.project.ModePlace = mode.place()
 	} else {
-		l.m.Notes = append(l.m.Notes, "policy.default_mode is left out, so it is risk: where no rule decides, reads run and everything else waits for approval. "+
-			"To run everything instead, as Kortix does, add this line: policy: {default_mode: allow_all}")
+		l.m.Notes = append(
+			l.m.Notes,
+			"policy.default_mode is left out, so it is risk: where no rule decides, reads run and everything else waits for approval. "+
+				"To run everything instead, as Kortix does, add this line: policy: {default_mode: allow_all}",
+		)
 	}
 	f.noOthers()
 }

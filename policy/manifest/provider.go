@@ -53,7 +53,10 @@ func hostedApp(c *Connector, f *fields) {
 		f.refuse(key, "is not used with `provider: "+c.Provider+"`, which keeps the accounts and makes the requests; remove it")
 	}
 	if c.Provider == "composio" {
-		c.Hosting = Hosting{APIKeyEnv: envName(f.get("api_key_env")), AuthConfig: f.get("auth_config").shaped(appShape.MatchString, "an auth config's id, such as ac_1234")}
+		c.Hosting = Hosting{
+			APIKeyEnv:  envName(f.get("api_key_env")),
+			AuthConfig: f.get("auth_config").shaped(appShape.MatchString, "an auth config's id, such as ac_1234"),
+		}
 		return
 	}
 	c.Hosting = Hosting{

@@ -51,7 +51,10 @@ func HoldsSecret(text string) bool {
 		return true
 	}
 	lower := strings.ToLower(text)
-	return slices.ContainsFunc(secretShapes, func(s secretShape) bool { return strings.Contains(lower, s.mark) && s.pattern.MatchString(text) })
+	return slices.ContainsFunc(
+		secretShapes,
+		func(s secretShape) bool { return strings.Contains(lower, s.mark) && s.pattern.MatchString(text) },
+	)
 }
 
 // LooksSecret is HoldsSecret, but also takes any long word that looks made by a machine for a secret.

@@ -33,11 +33,15 @@ func signing(c *Connector, a *Auth, f *fields) {
 	const header = "the name of a header, such as X-Timestamp"
 	switch a.Type {
 	case "oauth1":
-		a.Algorithm, a.Realm = enum(f.get("algorithm"), "sha1", "sha256"), f.get("realm").shaped(realmShape.MatchString, "one line of ASCII")
+		a.Algorithm = enum(f.get("algorithm"), "sha1", "sha256")
+		a.Realm = f.get("realm").shaped(realmShape.MatchString, "one line of ASCII")
 	case "hmac":
-		a.Algorithm, a.Message = enum(f.get("algorithm"), "sha1", "sha256", "sha512"), signedMessage(f.get("message"))
-		a.Encoding, a.KeyEncoding = enum(f.get("encoding"), "hex", "base64"), enum(f.get("key_encoding"), "text", "base64")
-		a.TimestampHeader, a.KeyIDHeader = f.get("timestamp_header").shaped(headerName.MatchString, header), f.get("key_id_header").shaped(headerName.MatchString, header)
+		a.Algorithm = enum(f.get("algorithm"), "sha1", "sha256", "sha512")
+		a.Message = signedMessage(f.get("message"))
+		a.Encoding = enum(f.get("encoding"), "hex", "base64")
+		a.KeyEncoding = enum(f.get("key_encoding"), "text", "base64")
+		a.TimestampHeader = f.get("timestamp_header").shaped(headerName.MatchString, header)
+		a.KeyIDHeader = f.get("key_id_header").shaped(headerName.MatchString, header)
 	case "aws_sigv4":
 		a.Region = f.need("region", "us-east-1").shaped(awsName.MatchString, "an AWS region, such as us-east-1")
 		a.Service = f.need("service", "execute-api").shaped(awsName.MatchString, "a service's signing name, such as execute-api")

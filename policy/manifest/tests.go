@@ -64,7 +64,12 @@ func (m *Manifest) RunTests(actions map[string][]policy.Action) []TestResult {
 		if err != nil {
 			r.Failure = err.Error()
 		} else if !r.Passed {
-			r.Failure = fmt.Sprintf("expected %s, got %s from %s", t.Expect, got.Decision, strings.TrimSpace(string(got.Source)+" "+got.Rule))
+			r.Failure = fmt.Sprintf(
+				"expected %s, got %s from %s",
+				t.Expect,
+				got.Decision,
+				strings.TrimSpace(string(got.Source)+" "+got.Rule),
+			)
 		}
 		if reached {
 			r.Warning = m.mismatch(t, known, name)
@@ -79,8 +84,10 @@ func (m *Manifest) mismatch(t Test, known []policy.Action, name string) string {
 	if i < 0 {
 		return "the connector has no such action"
 	}
-	c, assumed := m.Connector(known[i].Connector), known[i]
-	if assumed.Risk = t.Risk; c != nil && t.Risk != "" && c.RiskOf(assumed) != c.RiskOf(known[i]) {
+	c := m.Connector(known[i].Connector)
+	assumed := known[i]
+	assumed.Risk = t.Risk
+	if c != nil && t.Risk != "" && c.RiskOf(assumed) != c.RiskOf(known[i]) {
 		return fmt.Sprintf("the test says %s, but the action's risk is %s", t.Risk, c.RiskOf(known[i]))
 	}
 	return ""

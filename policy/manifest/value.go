@@ -91,7 +91,8 @@ func (v value) prose() string {
 // text returns a trimmed scalar, which must not be empty.
 func (v value) text() string {
 	s, ok := v.raw()
-	if s = strings.TrimSpace(s); ok && s == "" {
+	s = strings.TrimSpace(s)
+	if ok && s == "" {
 		v.fail("%s is empty; give it a value, or remove it", v.key)
 	}
 	return s
@@ -126,7 +127,8 @@ func enum[T ~string](v value, options ...T) T {
 	s := v.text()
 	names := make([]string, len(options))
 	for i, option := range options {
-		if names[i] = string(option); strings.EqualFold(s, names[i]) {
+		names[i] = string(option)
+		if strings.EqualFold(s, names[i]) {
 			return option
 		}
 	}

@@ -11,8 +11,10 @@ import (
 var argumentValue = regexp.MustCompile(`^[\w%+=][\w.~%+=-]*$`)
 
 // steering matches the well-known variables that choose what a process runs or which files it opens.
-var steering = regexp.MustCompile(`(?i)^(HOME|SHELL|COMSPEC|PATHEXT|TMPDIR|ENV|BASH_ENV|LD_(PRELOAD|AUDIT)|GO(PROXY|FLAGS)|(HTTPS?|ALL)_PROXY|DOCKER_(HOST|CONFIG|CONTEXT)` +
-	`|(DYLD|NODE|NPM_CONFIG|YARN|BUN|DENO|UV|PIP|GIT|XDG)_\w+|(PYTHON|RUBY|PERL)\w*|\w*PATH|\w+_(FILE|DIRS?|OPTIONS|OPTS))$`)
+var steering = regexp.MustCompile(
+	`(?i)^(HOME|SHELL|COMSPEC|PATHEXT|TMPDIR|ENV|BASH_ENV|LD_(PRELOAD|AUDIT)|GO(PROXY|FLAGS)|(HTTPS?|ALL)_PROXY|DOCKER_(HOST|CONFIG|CONTEXT)` +
+		`|(DYLD|NODE|NPM_CONFIG|YARN|BUN|DENO|UV|PIP|GIT|XDG)_\w+|(PYTHON|RUBY|PERL)\w*|\w*PATH|\w+_(FILE|DIRS?|OPTIONS|OPTS))$`,
+)
 
 func steers(variable string) bool {
 	return steering.MatchString(variable) && !secretName.MatchString(variable)
@@ -33,7 +35,8 @@ func FillArgs(args []string, variables map[string]string) []string {
 	for name, value := range variables {
 		pairs = append(pairs, Placeholder(name), value)
 	}
-	filled, fill := slices.Clone(args), strings.NewReplacer(pairs...)
+	filled := slices.Clone(args)
+	fill := strings.NewReplacer(pairs...)
 	for i, arg := range args {
 		filled[i] = fill.Replace(arg)
 	}
@@ -58,7 +61,10 @@ func (c *Connector) WorkDir(manifestDir string) string { return PathFrom(manifes
 func credentialVariable(v value) string {
 	name := envName(v)
 	if steers(name) {
-		v.fail("%s steers what the command runs or opens, so an account, which any member can connect, may not set it; give it under env, without any secret", name)
+		v.fail(
+			"%s steers what the command runs or opens, so an account, which any member can connect, may not set it; give it under env, without any secret",
+			name,
+		)
 	}
 	return name
 }

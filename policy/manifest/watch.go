@@ -24,7 +24,9 @@ func Watch(ctx context.Context, inForce func() *Manifest, changed func(*Manifest
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
 	m := inForce()
-	reported, previous, quiet := m.sources, m.sources, 0
+	reported := m.sources
+	previous := m.sources
+	quiet := 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -37,10 +39,12 @@ func Watch(ctx context.Context, inForce func() *Manifest, changed func(*Manifest
 		}
 		now := look(reported)
 		if slices.Equal(now, reported) || !slices.Equal(now, previous) {
-			previous, quiet = now, 0
+			previous = now
+			quiet = 0
 			continue
 		}
-		if quiet++; quiet < quietLooks {
+		quiet++
+		if quiet < quietLooks {
 			continue
 		}
 		next, sources, err := load(m.Path, nil)

@@ -83,7 +83,11 @@ func (t *trial) explainAs(cause string, symptoms ...string) {
 
 func (t *trial) giveUp() {
 	t.unknown[tooMany] = true
-	t.add(policy.Decision{Verdict: policy.AlwaysRun}, policy.Decision{Verdict: policy.RequireApproval}, policy.Decision{Verdict: policy.Block})
+	t.add(
+		policy.Decision{Verdict: policy.AlwaysRun},
+		policy.Decision{Verdict: policy.RequireApproval},
+		policy.Decision{Verdict: policy.Block},
+	)
 }
 
 // Decide judges a call that has a decision on record.
@@ -104,7 +108,10 @@ func (r *Replay) Decide(e *audit.Entry) (answer Answer) {
 			t.add(policy.Decision{Verdict: policy.Verdict(e.Decision), Source: policy.SourceSameRequest})
 		}
 	}
-	answer.Possible = slices.SortedFunc(maps.Values(t.decisions), func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() })
+	answer.Possible = slices.SortedFunc(
+		maps.Values(t.decisions),
+		func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() },
+	)
 	if len(answer.Possible) > 1 {
 		if e.ArgumentsOmitted {
 			t.explainAs(digestOnly, masked, cut, unscanned)
@@ -188,7 +195,8 @@ func (r *Replay) guard(t *trial, e *audit.Entry, a policy.Action) bool {
 		}
 	}
 	scan := guards.Scan(guardrail.Plain)
-	if scan.JSON(withoutMarks(e)); scan.Found() {
+	scan.JSON(withoutMarks(e))
+	if scan.Found() {
 		blockBy(scan.Rule)
 	} else if e.ArgumentsMasked || e.ArgumentsCut || e.ArgumentsInvalid || e.Source == string(policy.SourceGuardrail) {
 		blockBy(guards[0])
@@ -209,7 +217,8 @@ func (r *Replay) callers(t *trial, e *audit.Entry, a policy.Action) []policy.Cal
 	}
 	callers := []policy.Caller{{User: name, Email: name, Agent: e.Agent}}
 	for i, group := range r.groupsAt(a) {
-		if t.unknown[noGroups] = true; i == maxGroups {
+		t.unknown[noGroups] = true
+		if i == maxGroups {
 			t.giveUp()
 			break
 		}

@@ -32,11 +32,15 @@ func TestDecide(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &Replay{Manifest: m, People: map[string]policy.Caller{"user:temp@x": {User: "t", Invited: true, Groups: []string{"temps"}}, "user:out@x": {User: "o"}}, Actions: map[string]Action{
-		"a.pay":     {},
-		"a.list":    {Defaults: func([]string) (any, bool) { return "all", true }},
-		"a.lowered": {Action: policy.Action{Risk: policy.Write}, Overridden: policy.Read},
-	}}
+	r := &Replay{
+		Manifest: m,
+		People:   map[string]policy.Caller{"user:temp@x": {User: "t", Invited: true, Groups: []string{"temps"}}, "user:out@x": {User: "o"}},
+		Actions: map[string]Action{
+			"a.pay":     {},
+			"a.list":    {Defaults: func([]string) (any, bool) { return "all", true }},
+			"a.lowered": {Action: policy.Action{Risk: policy.Write}, Overridden: policy.Read},
+		},
+	}
 	for _, tc := range []struct{ action, args, marks, caller, want string }{
 		{"a.pay", `{"card":{"token":"xy"},"amount":11}`, "", "", "block"},
 		{"a.pay", `{"card":{"token":"[masked]"},"amount":11}`, "masked", "", "always_run block " + masked},

@@ -87,9 +87,13 @@ func parsePlatforms(names []string) (platforms []platform, err error) {
 
 // archive returns the name and the content of the platform's archive.
 func (p platform) archive(version string) (string, []byte, error) {
-	binary, pack, extension := "gatehouse", packTar, ".tar.gz"
+	binary := "gatehouse"
+	pack := packTar
+	extension := ".tar.gz"
 	if p.os == "windows" {
-		binary, pack, extension = "gatehouse.exe", packZip, ".zip"
+		binary = "gatehouse.exe"
+		pack = packZip
+		extension = ".zip"
 	}
 	code, err := p.build(version)
 	if err != nil {
@@ -116,7 +120,15 @@ func (p platform) build(version string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "gatehouse")
-	if _, err := p.goCommand("build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.stamped="+version, "-o", path, program); err != nil {
+	if _, err := p.goCommand(
+		"build",
+		"-trimpath",
+		"-buildvcs=false",
+		"-ldflags=-s -w -X main.stamped="+version,
+		"-o",
+		path,
+		program,
+	); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
@@ -125,7 +137,8 @@ func (p platform) build(version string) ([]byte, error) {
 // goCommand runs the go command for the platform, and returns its standard output.
 func (p platform) goCommand(args ...string) (string, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
+	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("go %s: %w", args[0], err)

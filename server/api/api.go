@@ -69,18 +69,42 @@ func (a *API) routes() []route {
 		{"GET", connector + "/accounts", "listAccounts", "List the accounts that the caller can use or manage", gives(a.accounts)},
 		{"POST", connector + "/accounts", "createAccount", "Store a secret as an account", takes(a.connect)},
 		{"POST", connector + "/connect", "createConnectLink", "Get the link at which a person connects an account", takes(a.connectLink)},
-		{"PATCH", project + "/connections/{id}", "updateAccount", "Rename an account, make it the default, or set its audience", takes(a.changeAccount)},
+		{
+			"PATCH",
+			project + "/connections/{id}",
+			"updateAccount",
+			"Rename an account, make it the default, or set its audience",
+			takes(a.changeAccount),
+		},
 		{"DELETE", project + "/connections/{id}", "revokeAccount", "Remove an account and its credential", does(a.revokeAccount)},
 		{"GET", connector + "/removal", "getRemoval", "Count the accounts that a removal would erase", gives(a.storedAccounts)},
 		{"POST", connector + "/removal", "finishRemoval", "Erase a removed connector's accounts", takes(a.eraseAccounts)},
 		{"GET", project + "/access", "listAccess", "List who reaches which connector, and as which account", gives(a.access)},
-		{"GET", project + "/inventory", "getInventory", "List every action and shared account, to check a manifest against", gives(a.inventory)},
+		{
+			"GET",
+			project + "/inventory",
+			"getInventory",
+			"List every action and shared account, to check a manifest against",
+			gives(a.inventory),
+		},
 		{"GET", project + "/diagnosis", "getDiagnosis", "Check the manifest's file, approvers and company sign-in", gives(a.diagnosis)},
 		{"POST", project + "/explain", "explainCall", "Say what the policy would decide", takes(a.explain)},
 		{"POST", project + "/calls", "createCall", "Make a governed call", governs(a.call).reading(reflect.TypeFor[CallRequest]())},
-		{"GET", "/v1/approvals", "listApprovals", "List the requests that the caller made, may decide or administers", gives(a.approvals).with("project", "status")},
+		{
+			"GET",
+			"/v1/approvals",
+			"listApprovals",
+			"List the requests that the caller made, may decide or administers",
+			gives(a.approvals).with("project", "status"),
+		},
 		{"GET", "/v1/approvals/{id}", "getApproval", "Get a request with its arguments", gives(a.approval)},
-		{"GET", "/v1/approvals/{id}/result", "awaitApproval", "Wait for one of the caller's held calls, and get its result", governs(a.await).with("wait")},
+		{
+			"GET",
+			"/v1/approvals/{id}/result",
+			"awaitApproval",
+			"Wait for one of the caller's held calls, and get its result",
+			governs(a.await).with("wait"),
+		},
 		{"POST", "/v1/approvals/{id}/deny", "denyApproval", "Deny a request", takes(a.deny)},
 		{"POST", "/v1/approvals/{id}/cancel", "cancelApproval", "Cancel one of the caller's own requests", gives(a.cancel)},
 		{"GET", "/v1/tokens", "listTokens", "List the tokens and clients that the caller may revoke", gives(a.tokens)},
@@ -89,16 +113,52 @@ func (a *API) routes() []route {
 		{"GET", "/v1/users", "listUsers", "List the people in the projects that the caller administers", gives(a.users)},
 		{"POST", "/v1/users", "inviteUser", "Invite a local user, and get their link", takes(a.invite)},
 		{"PATCH", "/v1/users/{email}", "updateUser", "Disable, enable or confirm a person", takes(a.changeUser)},
-		{"POST", "/v1/users/{email}/reset", "resetUser", "End a person's password and tokens, lapse their accounts, and get a link; only on the server's machine", gives(a.resetUser)},
-		{"GET", "/v1/audit", "listAudit", "Get a page of the audit entries that the caller may read, newest first", gives(a.auditPage).with(auditFilters("limit", "cursor")...)},
+		{
+			"POST",
+			"/v1/users/{email}/reset",
+			"resetUser",
+			"End a person's password and tokens, lapse their accounts, and get a link; only on the server's machine",
+			gives(a.resetUser),
+		},
+		{
+			"GET",
+			"/v1/audit",
+			"listAudit",
+			"Get a page of the audit entries that the caller may read, newest first",
+			gives(a.auditPage).with(auditFilters("limit", "cursor")...),
+		},
 		{"GET", "/v1/audit/calls/{id}", "getAuditCall", "Get a call with each record of it", gives(a.auditCall)},
-		{"GET", "/v1/audit/tail", "tailAudit", "Stream the latest audit entries, and new ones as they come", streams(a.tail, jsonlType).with(auditFilters("limit", "wait")...)},
-		{"GET", "/v1/audit/export", "exportAudit", "Stream the audit entries that the caller may read", streams(a.export, jsonlType, csvType).with(auditFilters("format")...)},
-		{"POST", "/v1/audit/verify", "verifyAudit", "Check the audit log's hash chains", a.verifies(readVerifyRequest).reading(reflect.TypeFor[VerifyRequest]()).with("progress")},
+		{
+			"GET",
+			"/v1/audit/tail",
+			"tailAudit",
+			"Stream the latest audit entries, and new ones as they come",
+			streams(a.tail, jsonlType).with(auditFilters("limit", "wait")...),
+		},
+		{
+			"GET",
+			"/v1/audit/export",
+			"exportAudit",
+			"Stream the audit entries that the caller may read",
+			streams(a.export, jsonlType, csvType).with(auditFilters("format")...),
+		},
+		{
+			"POST",
+			"/v1/audit/verify",
+			"verifyAudit",
+			"Check the audit log's hash chains",
+			a.verifies(readVerifyRequest).reading(reflect.TypeFor[VerifyRequest]()).with("progress"),
+		},
 		{"GET", "/v1/audit/archive", "getAuditArchive", "Stream old records as an archive, and remove nothing",
 			streams(a.archive, jsonlType).with("before", "max_bytes")},
 		{"POST", "/v1/audit/archive", "trimAudit", "Check an archive, and remove its records from the store", gives(a.trim).uploading()},
-		{"POST", "/v1/audit/archive/verify", "verifyAuditArchives", "Check archives, alone or with the store", a.verifies(a.readArchives).uploading().with("alone", "progress")},
+		{
+			"POST",
+			"/v1/audit/archive/verify",
+			"verifyAuditArchives",
+			"Check archives, alone or with the store",
+			a.verifies(a.readArchives).uploading().with("alone", "progress"),
+		},
 		{"GET", "/v1/backup", "getBackup", "Stream a sealed backup of the whole store", streams(a.backup, binaryType)},
 	}
 }
@@ -119,7 +179,11 @@ func (a *API) Routes(mux *http.ServeMux) {
 		}))
 	}
 	mux.Handle("/v1/", a.guarded(func(http.ResponseWriter, request) error {
-		return errkind.Errorf(broker.ErrNotFound, "there is no such route: %s lists them, and MCP clients connect to /v1/mcp", descriptionPath)
+		return errkind.Errorf(
+			broker.ErrNotFound,
+			"there is no such route: %s lists them, and MCP clients connect to /v1/mcp",
+			descriptionPath,
+		)
 	}))
 }
 
@@ -156,7 +220,10 @@ func (a *API) authenticate(r *http.Request) (*policy.Caller, error) {
 	token := auth.BearerToken(r)
 	caller, err := a.auth.Authenticate(token, auth.API)
 	if token == "" {
-		err = errkind.Errorf(auth.ErrUnauthenticated, "send an API token as `Authorization: Bearer TOKEN`: `gatehouse tokens create --audience api` makes one")
+		err = errkind.Errorf(
+			auth.ErrUnauthenticated,
+			"send an API token as `Authorization: Bearer TOKEN`: `gatehouse tokens create --audience api` makes one",
+		)
 	}
 	if err == nil {
 		return caller, nil

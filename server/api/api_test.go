@@ -108,7 +108,8 @@ func TestATokenLivesUntilItIsRevoked(t *testing.T) {
 	made := get[NewToken](r, r.member, "POST /v1/tokens", `{"name":"script","audience":"api","expires_in":3600}`)
 	equal(t, []any{made.Kind, made.Expires.Sub(made.Created)}, []any{auth.PersonalToken, time.Hour})
 	listed := r.do(made.Secret, "GET /v1/tokens", "")
-	if !strings.Contains(listed.body, made.ID) || strings.Contains(listed.body, made.Secret) || listed.header.Get("Cache-Control") != "no-store" {
+	if !strings.Contains(listed.body, made.ID) || strings.Contains(listed.body, made.Secret) ||
+		listed.header.Get("Cache-Control") != "no-store" {
 		t.Errorf("got %+v", listed)
 	}
 	refused(t, r.do(r.admin, "DELETE /v1/tokens/"+made.ID, ""), 404, "not_found", "no token")
@@ -156,7 +157,12 @@ func TestBadRequests(t *testing.T) {
 	equal(t, wrongMethod.header.Get("Allow"), "GET, POST")
 	equal(t, r.do(r.admin, "GET /v1/tokens", "").body, before)
 
-	if got := r.do(r.admin, "POST "+desk+"/accounts", `{"owner":"me","secret":987654321}`); got.status != 400 || strings.Contains(got.body, "987654321") {
+	if got := r.do(
+		r.admin,
+		"POST "+desk+"/accounts",
+		`{"owner":"me","secret":987654321}`,
+	); got.status != 400 ||
+		strings.Contains(got.body, "987654321") {
 		t.Errorf("a mistyped secret gave %d %s", got.status, got.body)
 	}
 }

@@ -58,21 +58,50 @@ type Denial struct {
 
 func approvalOf(a *broker.Approval) Approval {
 	return Approval{
-		ID: a.ID, URL: a.URL, Status: a.Status, Project: a.Project, Caller: a.Caller.Name(), Client: a.Caller.Client,
-		Action: a.Action, Risk: a.Risk, Account: a.Account, Source: a.Source, Rule: a.Rule, Description: a.Description,
-		Needs: a.Demands, ApprovedBy: a.ApprovedBy(), DeniedBy: a.DeniedBy, Note: a.Note, Created: a.Created.UTC(), Expires: a.Expires.UTC(),
-		Mine: a.Mine, CanDecide: a.CanDecide, Dropped: a.Dropped, Args: a.Args, Reason: a.Reason,
+		ID:          a.ID,
+		URL:         a.URL,
+		Status:      a.Status,
+		Project:     a.Project,
+		Caller:      a.Caller.Name(),
+		Client:      a.Caller.Client,
+		Action:      a.Action,
+		Risk:        a.Risk,
+		Account:     a.Account,
+		Source:      a.Source,
+		Rule:        a.Rule,
+		Description: a.Description,
+		Needs:       a.Demands,
+		ApprovedBy:  a.ApprovedBy(),
+		DeniedBy:    a.DeniedBy,
+		Note:        a.Note,
+		Created:     a.Created.UTC(),
+		Expires:     a.Expires.UTC(),
+		Mine:        a.Mine,
+		CanDecide:   a.CanDecide,
+		Dropped:     a.Dropped,
+		Args:        a.Args,
+		Reason:      a.Reason,
 	}
 }
 
 // ApprovalStatuses lists where a request can stand.
 func ApprovalStatuses() []approval.Status {
-	return []approval.Status{approval.Pending, approval.Running, approval.OK, approval.Error, approval.Unknown, approval.Denied, approval.Expired, approval.Cancelled}
+	return []approval.Status{
+		approval.Pending,
+		approval.Running,
+		approval.OK,
+		approval.Error,
+		approval.Unknown,
+		approval.Denied,
+		approval.Expired,
+		approval.Cancelled,
+	}
 }
 
 // approvals does not ask whether the caller can open the project, since an approver need not be a member.
 func (a *API) approvals(r request) (list ApprovalList, _ error) {
-	project, status := r.query.Get("project"), approval.Status(r.query.Get("status"))
+	project := r.query.Get("project")
+	status := approval.Status(r.query.Get("status"))
 	if status != "" && !slices.Contains(ApprovalStatuses(), status) {
 		return list, errkind.Errorf(broker.ErrInvalid, "there is no status %.40q: choose from %s", status, ApprovalStatuses())
 	}

@@ -65,7 +65,8 @@ func TestAFailedExportDoesNotLookComplete(t *testing.T) {
 	for _, format := range []string{"jsonl", "csv"} {
 		got := r.do(r.owner, "GET /v1/audit/export?format="+format, "")
 		lines := strings.Split(strings.TrimSpace(got.body), "\n")
-		if got.broken == nil || !strings.Contains(got.body, "agent:kept") || !strings.HasPrefix(lines[len(lines)-1], `{"error":{"code":"audit_damaged"`) {
+		if got.broken == nil || !strings.Contains(got.body, "agent:kept") ||
+			!strings.HasPrefix(lines[len(lines)-1], `{"error":{"code":"audit_damaged"`) {
 			t.Errorf("%s: got %+v", format, got)
 		}
 	}

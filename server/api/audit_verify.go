@@ -81,6 +81,7 @@ func (a *API) readArchives(r request) (what audit.Verification, err error) {
 	}
 	archives := bufio.NewReader(io.MultiReader(bytes.NewReader(dec.UnreadBuffer()), body))
 	_, _ = archives.ReadSlice('\n') // the rest of the first line
-	what.Heads, what.Archives = in.Heads, archives
+	what.Heads = in.Heads
+	what.Archives = archives
 	return what, nil
 }

@@ -54,7 +54,11 @@ func decodeBody(text []byte, into any) error {
 	case !isJSON:
 		return errkind.Errorf(broker.ErrInvalid, "the body cannot be read: %s", rawjson.Explain(err))
 	case errors.Is(err, json.ErrUnknownName):
-		return errkind.Errorf(broker.ErrInvalid, "this route takes no field %.80q: check its spelling and case", misfit.JSONPointer.LastToken())
+		return errkind.Errorf(
+			broker.ErrInvalid,
+			"this route takes no field %.80q: check its spelling and case",
+			misfit.JSONPointer.LastToken(),
+		)
 	case misfit.JSONPointer == "":
 		return errkind.Errorf(broker.ErrInvalid, "the body must be a JSON object")
 	}

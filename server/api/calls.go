@@ -110,7 +110,15 @@ func (a *API) call(r request) (*broker.Result, error) {
 	if errors.Is(err, errTooLarge) || memory.Refused(err) {
 		return nil, err
 	}
-	req := &broker.Request{Method: wire.CallTool, Project: r.project(), Action: in.Tool, Args: in.Args, Account: in.Account, Reason: in.Reason, Again: in.Again}
+	req := &broker.Request{
+		Method:  wire.CallTool,
+		Project: r.project(),
+		Action:  in.Tool,
+		Args:    in.Args,
+		Account: in.Account,
+		Reason:  in.Reason,
+		Again:   in.Again,
+	}
 	// A malformed attempt is still counted and recorded.
 	if err != nil {
 		req.Malformed = err.Error()
@@ -127,8 +135,13 @@ func (a *API) await(r request) (*broker.Result, error) {
 	patience := broker.AwaitTime
 	if r.query.Has("wait") {
 		seconds, err := strconv.ParseUint(r.query.Get("wait"), 10, 8)
-		if patience = time.Duration(seconds) * time.Second; err != nil || patience > broker.AwaitTime {
-			return nil, errkind.Errorf(broker.ErrInvalid, "wait must be a whole number of seconds from 0 to %.0f: to wait longer, ask again", broker.AwaitTime.Seconds())
+		patience = time.Duration(seconds) * time.Second
+		if err != nil || patience > broker.AwaitTime {
+			return nil, errkind.Errorf(
+				broker.ErrInvalid,
+				"wait must be a whole number of seconds from 0 to %.0f: to wait longer, ask again",
+				broker.AwaitTime.Seconds(),
+			)
 		}
 	}
 	ctx, cancel := context.WithCancel(r.Context())

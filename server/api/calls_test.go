@@ -55,7 +55,14 @@ func TestEachOutcomeOfACallHasItsStatusAndItsRecord(t *testing.T) {
 		{calls, ``, 400, broker.ReasonInvalid},
 	} {
 		got := r.ends(r.agent, tc.request, tc.body, tc.status, tc.reason)
-		if record := r.do(r.admin, "GET /v1/audit/export?execution_id="+got.ExecutionID, "").body; !strings.Contains(record, `"agent:triage"`) {
+		if record := r.do(
+			r.admin,
+			"GET /v1/audit/export?execution_id="+got.ExecutionID,
+			"",
+		).body; !strings.Contains(
+			record,
+			`"agent:triage"`,
+		) {
 			t.Errorf("%s left the record %q", tc.body, record)
 		}
 	}
@@ -99,7 +106,17 @@ func TestApprovalsAreListedShownAndDenied(t *testing.T) {
 	count := func(token, query string) int {
 		return len(get[ApprovalList](r, token, "GET /v1/approvals"+query, "").Approvals)
 	}
-	equal(t, []int{count(r.agent, ""), count(r.member, ""), count(r.admin, "?status=pending"), count(r.admin, "?status=ok"), count(r.owner, "?project=sales")}, []int{1, 0, 1, 0, 0})
+	equal(
+		t,
+		[]int{
+			count(r.agent, ""),
+			count(r.member, ""),
+			count(r.admin, "?status=pending"),
+			count(r.admin, "?status=ok"),
+			count(r.owner, "?project=sales"),
+		},
+		[]int{1, 0, 1, 0, 0},
+	)
 	refused(t, r.do(r.admin, "GET /v1/approvals?status=open", ""), 400, "invalid_request", "pending")
 	refused(t, r.do(r.admin, "GET "+one+"?status=ok", ""), 400, "invalid_request", "no parameters")
 	refused(t, r.do(r.member, "POST "+one+"/deny", ""), 404, "not_found", "no such request")

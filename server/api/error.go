@@ -36,7 +36,10 @@ func (a *API) failure(r *http.Request, err error) (int, Failure) {
 	switch {
 	case errors.Is(err, auth.ErrUnauthenticated):
 		return http.StatusUnauthorized, shown("unauthenticated")
-	case errors.Is(err, auth.ErrInvalid), errors.Is(err, broker.ErrInvalid), errors.Is(err, audit.ErrBadCursor), errors.Is(err, audit.ErrNotArchive):
+	case errors.Is(err, auth.ErrInvalid),
+		errors.Is(err, broker.ErrInvalid),
+		errors.Is(err, audit.ErrBadCursor),
+		errors.Is(err, audit.ErrNotArchive):
 		return http.StatusBadRequest, shown("invalid_request")
 	case errors.Is(err, auth.ErrForbidden), errors.Is(err, broker.ErrForbidden):
 		return http.StatusForbidden, shown("forbidden")
@@ -60,7 +63,9 @@ func (a *API) failure(r *http.Request, err error) (int, Failure) {
 	if r.Context().Err() == nil {
 		a.opts.Log.Error().Err(err).Str("route", r.Pattern).Msg("an API request failed")
 	}
-	return http.StatusInternalServerError, Failure{Problem{"internal", "Gatehouse could not finish the request: try again; its log has the cause"}}
+	return http.StatusInternalServerError, Failure{
+		Problem{"internal", "Gatehouse could not finish the request: try again; its log has the cause"},
+	}
 }
 
 func (a *API) writeError(w http.ResponseWriter, r *http.Request, err error) {

@@ -83,8 +83,15 @@ func start(t *testing.T) *rig {
 	downstream := httptest.NewServer(demo.HelpDesk(deskToken))
 	t.Cleanup(downstream.Close)
 	r := &rig{t: t, store: &faultyStore{Store: storetest.Open(t)}}
-	parts := servertest.Start(t, r.store, auth.Options{PublicURL: "http://127.0.0.1:7420"}, fmt.Sprintf(supportManifest, downstream.URL), salesManifest)
-	ctx, a := t.Context(), parts.Auth
+	parts := servertest.Start(
+		t,
+		r.store,
+		auth.Options{PublicURL: "http://127.0.0.1:7420"},
+		fmt.Sprintf(supportManifest, downstream.URL),
+		salesManifest,
+	)
+	ctx := t.Context()
+	a := parts.Auth
 	r.api = New(a, parts.Broker, parts.Audit, Options{MaxRequest: maxBody, Version: "test"})
 	r.mux = http.NewServeMux()
 	r.api.Routes(r.mux)
@@ -92,7 +99,8 @@ func start(t *testing.T) *rig {
 	t.Cleanup(server.Close)
 
 	admin := must(authtest.AddUser(ctx, a, "ada@example.com", password))
-	r.url, r.owner = server.URL, a.LocalToken()
+	r.url = server.URL
+	r.owner = a.LocalToken()
 	r.admin = r.token(admin, "")
 	r.agent = r.token(admin, "triage")
 	r.member = r.token(must(authtest.AddUser(ctx, a, "mel@example.com", password)), "")
@@ -147,7 +155,8 @@ func refused(t *testing.T, got reply, status int, code, words string) {
 	t.Helper()
 	var f Failure
 	err := json.Unmarshal([]byte(got.body), &f, json.RejectUnknownMembers(true))
-	if err != nil || got.status != status || f.Error.Code != code || !strings.Contains(f.Error.Message, words) || got.header.Get("Content-Type") != "application/json" {
+	if err != nil || got.status != status || f.Error.Code != code || !strings.Contains(f.Error.Message, words) ||
+		got.header.Get("Content-Type") != "application/json" {
 		t.Errorf("got %d %s, want %d %s with %q", got.status, got.body, status, code, words)
 	}
 }

@@ -141,8 +141,10 @@ func tidy(s *jsonschema.Schema, closed bool) {
 	if s == nil {
 		return
 	}
-	if s.Types = slices.DeleteFunc(s.Types, func(t string) bool { return t == "null" }); len(s.Types) == 1 {
-		s.Type, s.Types = s.Types[0], nil
+	s.Types = slices.DeleteFunc(s.Types, func(t string) bool { return t == "null" })
+	if len(s.Types) == 1 {
+		s.Type = s.Types[0]
+		s.Types = nil
 	}
 	if s.Properties != nil && !closed {
 		s.AdditionalProperties = nil
@@ -163,7 +165,13 @@ func specialTypes() map[reflect.Type]*jsonschema.Schema {
 		reflect.TypeFor[policy.Risk]():     enum(policy.Read, policy.Write, policy.Destructive),
 		reflect.TypeFor[policy.Verdict]():  enum(policy.AlwaysRun, policy.RequireApproval, policy.Block),
 		reflect.TypeFor[approval.Status](): enum(ApprovalStatuses()...),
-		reflect.TypeFor[broker.Status]():   enum(broker.StatusOK, broker.StatusError, broker.StatusUnknown, broker.StatusDenied, broker.StatusPending),
+		reflect.TypeFor[broker.Status](): enum(
+			broker.StatusOK,
+			broker.StatusError,
+			broker.StatusUnknown,
+			broker.StatusDenied,
+			broker.StatusPending,
+		),
 	}
 }
 

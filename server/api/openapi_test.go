@@ -94,7 +94,8 @@ func TestTheDescriptionHasExactlyTheRoutesThatAreServed(t *testing.T) {
 			operation := at(item, strings.ToLower(method))
 			// The unknown parameter is refused by any route that is served, even one that would never end.
 			got := r.do(r.agent, method+" "+regexp.MustCompile(`{\w+}`).ReplaceAllString(path, "x")+"?unknown=1", "")
-			if answers := got.status != http.StatusMethodNotAllowed && !strings.Contains(got.body, "no such route"); answers != (operation != nil) {
+			if answers := got.status != http.StatusMethodNotAllowed &&
+				!strings.Contains(got.body, "no such route"); answers != (operation != nil) {
 				t.Errorf("%s %s gave %d, and is described as %v", method, path, got.status, operation)
 			}
 			if operation != nil {

@@ -39,7 +39,10 @@ func (a *API) createToken(r request, in TokenRequest) (NewToken, error) {
 	req := auth.TokenRequest{Project: in.Project, Agent: in.Agent, Name: in.Name, Audience: in.Audience}
 	if in.ExpiresIn != nil {
 		if *in.ExpiresIn < 1 || *in.ExpiresIn > math.MaxInt32 {
-			return NewToken{}, errkind.Errorf(broker.ErrInvalid, "a token's lifetime must be between 1 second and 68 years: leave it out for one that lasts until it is revoked")
+			return NewToken{}, errkind.Errorf(
+				broker.ErrInvalid,
+				"a token's lifetime must be between 1 second and 68 years: leave it out for one that lasts until it is revoked",
+			)
 		}
 		req.TTL = time.Duration(*in.ExpiresIn) * time.Second
 	}

@@ -31,7 +31,8 @@ func must[V any](v V, err error) V {
 func serve(t *testing.T, downstream string) (url, token string) {
 	parts := servertest.Start(t, storetest.Open(t), auth.Options{PublicURL: "http://127.0.0.1"},
 		"limits: [{match: '*', per: caller, rate: 1000000/m}]\nconnectors: [{slug: s, provider: mcp, url: "+downstream+"}]")
-	ctx, a := t.Context(), parts.Auth
+	ctx := t.Context()
+	a := parts.Auth
 	_, token, err := a.CreateToken(ctx, must(authtest.AddUser(ctx, a, harness.OwnerEmail, harness.Password)), auth.TokenRequest{})
 	must(0, err)
 	e := endpoint.New(a, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
@@ -61,8 +62,10 @@ func stalling(w http.ResponseWriter, r *http.Request) {
 
 // abandonable returns requests that the endpoint starts to answer and does not finish.
 func abandonable(t *testing.T, url, token string) (requests []string) {
-	older, newer := harness.NewRaw(t, url, token, harness.Legacy), harness.NewRaw(t, url, token, harness.Modern)
-	standing, unsent := older.Post(""), older.Post("{}")
+	older := harness.NewRaw(t, url, token, harness.Legacy)
+	newer := harness.NewRaw(t, url, token, harness.Modern)
+	standing := older.Post("")
+	unsent := older.Post("{}")
 	standing.Method = http.MethodGet
 	unsent.Header.Set("Expect", "100-continue")
 	newCall := newer.Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"s__stall","_meta":{"progressToken":1,` +

@@ -65,7 +65,8 @@ func (x *exchange) forRevision(method string, result rawjson.Object) rawjson.Obj
 			break
 		}
 		// Whatever the source says, what one caller sees is no other's.
-		if result = result.With("cacheScope", jsontext.Value(`"private"`)); result.Get("ttlMs") == nil {
+		result = result.With("cacheScope", jsontext.Value(`"private"`))
+		if result.Get("ttlMs") == nil {
 			result = result.With("ttlMs", jsontext.Value("0"))
 		}
 	}
@@ -136,7 +137,8 @@ func (x *exchange) askToRetry(status int) {
 }
 
 func (x *exchange) callTool(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
-	name, args := m.Params.Text("name"), m.Params.Get("arguments")
+	name := m.Params.Text("name")
+	args := m.Params.Get("arguments")
 	if tool := builtinNamed(name); tool != nil {
 		return tool.call(ctx, x, m).MCP(m.Method)
 	}
@@ -174,14 +176,18 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 		return nil, &wire.Error{Code: jsonrpc.CodeInvalidParams, Message: "Lists have one page. Ask again without a cursor."}
 	}
 	b := x.endpoint.broker
-	field, entries := "resourceTemplates", b.Templates
+	field := "resourceTemplates"
+	entries := b.Templates
 	switch m.Method {
 	case "tools/list":
-		field, entries = "tools", x.tools
+		field = "tools"
+		entries = x.tools
 	case "prompts/list":
-		field, entries = "prompts", b.Prompts
+		field = "prompts"
+		entries = b.Prompts
 	case "resources/list":
-		field, entries = "resources", b.Resources
+		field = "resources"
+		entries = b.Resources
 	}
 	listed := entries(ctx, x.caller)
 	var size int64

@@ -47,33 +47,74 @@ func builtinNamed(name string) *builtin {
 	action := parameter{"tool", "string", "The action, as <connector>.<name>.", true}
 	switch name {
 	case "list_connectors":
-		return &builtin{"List connectors", "List the connectors that you can reach, with their status, their accounts and how many actions each has.", true, nil, listConnectors}
+		return &builtin{
+			"List connectors",
+			"List the connectors that you can reach, with their status, their accounts and how many actions each has.",
+			true,
+			nil,
+			listConnectors,
+		}
 	case "search_connector_actions":
-		return &builtin{"Search actions", "Find actions by what they do, including those that are not listed as tools. " +
-			"Read one's arguments with describe_connector_action, and run it with call_connector.", true, []parameter{
-			{"query", "string", `What you want to do, in plain words, such as "close an issue". Leave it out to list actions.`, false},
-			{"connector", "string", "Search only the connector with this slug.", false},
-			{"limit", "integer", fmt.Sprintf("The most matches to return: %d unless given, and %d at most.", defaultMatches, maxMatches), false},
-		}, searchActions}
+		return &builtin{
+			"Search actions",
+			"Find actions by what they do, including those that are not listed as tools. " +
+				"Read one's arguments with describe_connector_action, and run it with call_connector.",
+			true,
+			[]parameter{
+				{"query", "string", `What you want to do, in plain words, such as "close an issue". Leave it out to list actions.`, false},
+				{"connector", "string", "Search only the connector with this slug.", false},
+				{
+					"limit",
+					"integer",
+					fmt.Sprintf("The most matches to return: %d unless given, and %d at most.", defaultMatches, maxMatches),
+					false,
+				},
+			},
+			searchActions,
+		}
 	case "describe_connector_action":
-		return &builtin{"Describe an action", "Get an action's description, its input schema, its risk and whether it needs approval.", true, []parameter{action}, describeAction}
+		return &builtin{
+			"Describe an action",
+			"Get an action's description, its input schema, its risk and whether it needs approval.",
+			true,
+			[]parameter{action},
+			describeAction,
+		}
 	case "call_connector":
-		return &builtin{"Call an action", "Run any action that you can reach, whether or not it is listed as a tool. It may be blocked, or wait for a person's approval.", false, []parameter{
-			action,
-			{"args", "object", "The action's arguments.", false},
-			{"account", "string", `The account to run as, where you have several: a label, an id, "me" or "project".`, false},
-			{"reason", "string", "Why you are making the call. A person who is asked to approve it reads this.", false},
-			{"again", "boolean", "Ask for a new approval, though the same call ended in the last ten minutes.", false},
-		}, callConnector}
+		return &builtin{
+			"Call an action",
+			"Run any action that you can reach, whether or not it is listed as a tool. It may be blocked, or wait for a person's approval.",
+			false,
+			[]parameter{
+				action,
+				{"args", "object", "The action's arguments.", false},
+				{"account", "string", `The account to run as, where you have several: a label, an id, "me" or "project".`, false},
+				{"reason", "string", "Why you are making the call. A person who is asked to approve it reads this.", false},
+				{"again", "boolean", "Ask for a new approval, though the same call ended in the last ten minutes.", false},
+			},
+			callConnector,
+		}
 	case "connect_connector":
-		return &builtin{"Connect an account", "Get a link where the user can connect an account of their own. Never ask the user for a password or a key: they enter it on that page.", true, []parameter{
-			{"connector", "string", "The connector's slug.", true},
-			{"label", "string", `A name for the account, such as "work".`, false},
-		}, connectConnector}
+		return &builtin{
+			"Connect an account",
+			"Get a link where the user can connect an account of their own. Never ask the user for a password or a key: they enter it on that page.",
+			true,
+			[]parameter{
+				{"connector", "string", "The connector's slug.", true},
+				{"label", "string", `A name for the account, such as "work".`, false},
+			},
+			connectConnector,
+		}
 	case "await_approval":
-		return &builtin{"Wait for an approval", "Wait up to 45 seconds for a held call to be decided, and get its result. Call it again if it is still waiting.", true, []parameter{
-			{"execution_id", "string", "The id that the held call returned. Leave it out to list your recent requests.", false},
-		}, awaitApproval}
+		return &builtin{
+			"Wait for an approval",
+			"Wait up to 45 seconds for a held call to be decided, and get its result. Call it again if it is still waiting.",
+			true,
+			[]parameter{
+				{"execution_id", "string", "The id that the held call returned. Leave it out to list your recent requests.", false},
+			},
+			awaitApproval,
+		}
 	}
 	return nil
 }
@@ -94,7 +135,8 @@ func (b *builtin) definition(name string, severalProjects bool) jsontext.Value {
 		if p.kind == "object" {
 			property["additionalProperties"] = true
 		}
-		if properties = properties.With(p.name, rawjson.Marshal(property)); p.required {
+		properties = properties.With(p.name, rawjson.Marshal(property))
+		if p.required {
 			required = append(required, p.name)
 		}
 	}
@@ -144,10 +186,15 @@ func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broke
 	failed := func(status broker.Status, reason, text string) *broker.Result {
 		return &broker.Result{Outcome: broker.Outcome{Status: status, Reason: reason}, Text: m.Params.Text("name") + ": " + text + "."}
 	}
-	name, raw := m.Params.Text("name"), m.Params.Get("arguments")
+	name := m.Params.Text("name")
+	raw := m.Params.Get("arguments")
 	args, err := b.check(raw)
 	if err != nil && !b.readOnly { // an attempt at a call, which leaves a record
-		return x.endpoint.broker.Call(ctx, x.caller, &broker.Request{Method: m.Method, Tool: name, Args: raw, Malformed: rawjson.Explain(err)})
+		return x.endpoint.broker.Call(
+			ctx,
+			x.caller,
+			&broker.Request{Method: m.Method, Tool: name, Args: raw, Malformed: rawjson.Explain(err)},
+		)
 	}
 	if err != nil {
 		return failed(broker.StatusDenied, broker.ReasonInvalid, rawjson.Explain(err))
@@ -174,7 +221,10 @@ func data(v any) *broker.Result {
 	value := rawjson.Marshal(v)
 	return &broker.Result{
 		Outcome: broker.Outcome{Status: broker.StatusOK},
-		Body:    rawjson.Object{{Name: "content", Value: rawjson.Array(wire.TextContent(string(value)))}, {Name: "structuredContent", Value: value}},
+		Body: rawjson.Object{
+			{Name: "content", Value: rawjson.Array(wire.TextContent(string(value)))},
+			{Name: "structuredContent", Value: value},
+		},
 	}
 }
 
@@ -213,7 +263,12 @@ func callConnector(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 
 func connectConnector(_ context.Context, c *builtinCall) (*broker.Result, error) {
 	link, err := c.endpoint.broker.ConnectURL(c.caller, c.args.Text("project"), c.args.Text("connector"), c.args.Text("label"))
-	result := data(map[string]string{"connect_url": link, "next": "Show the user this link. Once they have connected there, the connector's actions can be called."})
+	result := data(
+		map[string]string{
+			"connect_url": link,
+			"next":        "Show the user this link. Once they have connected there, the connector's actions can be called.",
+		},
+	)
 	result.ConnectURL = link
 	return result, err
 }

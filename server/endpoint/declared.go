@@ -29,14 +29,19 @@ const keptDeclaration = 2 << 10
 
 // of returns the declaration in a request's _meta. It must not be changed.
 func (held *declarations) of(meta rawjson.Object) *declaration {
-	info, capabilities := meta.Get(sdk.MetaKeyClientInfo), meta.Get(sdk.MetaKeyClientCapabilities)
+	info := meta.Get(sdk.MetaKeyClientInfo)
+	capabilities := meta.Get(sdk.MetaKeyClientCapabilities)
 	slot := &held[crc32.Update(crc32.ChecksumIEEE(info), crc32.IEEETable, capabilities)%uint32(len(held))]
 	if d := slot.Load(); d != nil && bytes.Equal(d.info, info) && bytes.Equal(d.capabilities, capabilities) {
 		return d
 	}
-	d := &declaration{plain: plainClientInfo(info) && plainCapabilities(capabilities), input: inputCapabilities(rawjson.Fields(capabilities))}
+	d := &declaration{
+		plain: plainClientInfo(info) && plainCapabilities(capabilities),
+		input: inputCapabilities(rawjson.Fields(capabilities)),
+	}
 	if len(info)+len(capabilities) <= keptDeclaration {
-		d.info, d.capabilities = info.Clone(), capabilities.Clone()
+		d.info = info.Clone()
+		d.capabilities = capabilities.Clone()
 		slot.Store(d)
 	}
 	return d
@@ -44,7 +49,8 @@ func (held *declarations) of(meta rawjson.Object) *declaration {
 
 func plainClientInfo(info jsontext.Value) bool {
 	fields := rawjson.Fields(info)
-	return info == nil || fields != nil && !slices.ContainsFunc(fields, func(m rawjson.Member) bool { return m.Value.Kind() != '"' || m.Name == "icons" })
+	return info == nil ||
+		fields != nil && !slices.ContainsFunc(fields, func(m rawjson.Member) bool { return m.Value.Kind() != '"' || m.Name == "icons" })
 }
 
 // plainCapabilities reports whether each capability is an object of objects, but for roots' one flag.

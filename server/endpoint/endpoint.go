@@ -118,7 +118,11 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		w.Header().Set("Allow", http.MethodPost)
-		x.reject(http.StatusMethodNotAllowed, jsonrpc.CodeInvalidRequest, "Send MCP messages with POST. GET and DELETE need the Mcp-Session-Id that initialize gives.")
+		x.reject(
+			http.StatusMethodNotAllowed,
+			jsonrpc.CodeInvalidRequest,
+			"Send MCP messages with POST. GET and DELETE need the Mcp-Session-Id that initialize gives.",
+		)
 	}
 }
 

@@ -35,7 +35,10 @@ func (x *exchange) plainCall(m *wire.Message) bool {
 			(version == nil || version[0] == wire.Legacy || slices.Contains(sdk.SupportedProtocolVersions(), version[0]))
 	}
 	return only(x.request.Header, wire.VersionHeader) == wire.Modern && meta.Text(sdk.MetaKeyProtocolVersion) == wire.Modern &&
-		only(x.request.Header, wire.MethodHeader) == m.Method && only(x.request.Header, wire.NameHeader) == wire.EncodeHeader(m.Params.Text("name")) &&
+		only(
+			x.request.Header,
+			wire.MethodHeader,
+		) == m.Method && only(x.request.Header, wire.NameHeader) == wire.EncodeHeader(m.Params.Text("name")) &&
 		x.endpoint.declarations.of(meta).plain
 }
 
@@ -47,7 +50,8 @@ func only(h http.Header, name string) string {
 }
 
 func plainHeaders(h http.Header) bool {
-	accept, kind := strings.ReplaceAll(only(h, "Accept"), ", ", ","), only(h, "Content-Type")
+	accept := strings.ReplaceAll(only(h, "Accept"), ", ", ",")
+	kind := only(h, "Content-Type")
 	return (accept == "application/json,text/event-stream" || accept == "text/event-stream,application/json") &&
 		(kind == "application/json" || kind == "application/json; charset=utf-8") && h["Last-Event-Id"] == nil
 }
@@ -55,7 +59,8 @@ func plainHeaders(h http.Header) bool {
 // plainID reports whether id is a string or a whole number that any reader keeps exactly.
 func plainID(id jsontext.Value) bool {
 	const safeDigits = 15
-	return id.Kind() == '"' || len(id) > 0 && len(id) <= safeDigits && !slices.ContainsFunc(id, func(c byte) bool { return c < '0' || c > '9' })
+	return id.Kind() == '"' ||
+		len(id) > 0 && len(id) <= safeDigits && !slices.ContainsFunc(id, func(c byte) bool { return c < '0' || c > '9' })
 }
 
 // answerDirectly answers a request that is alone in its body.

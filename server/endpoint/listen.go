@@ -126,7 +126,8 @@ func (x *exchange) standingStream() {
 	l, ctx, release := x.newListener()
 	defer release()
 	s := x.session
-	if l.opened = time.Now(); s.fleet != nil {
+	l.opened = time.Now()
+	if s.fleet != nil {
 		l.relayed = make(chan *wire.Message, relayBacklog)
 	}
 	defer context.AfterFunc(s.life, l.end)()
@@ -136,7 +137,8 @@ func (x *exchange) standingStream() {
 		s.standing.end()
 	}
 	// What changed between the client's last list and this stream is announced too.
-	if s.standing = l; s.listed != "" {
+	s.standing = l
+	if s.listed != "" {
 		known.Tools = s.listed
 	}
 	s.mu.Unlock()
@@ -145,7 +147,8 @@ func (x *exchange) standingStream() {
 	x.announce(ctx, l, known)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.used.Store(time.Now().Unix()); s.standing == l {
+	s.used.Store(time.Now().Unix())
+	if s.standing == l {
 		s.standing = nil
 	}
 }
@@ -161,11 +164,15 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 	asked := m.Params.Object("notifications")
 	uris := rawjson.Elements(asked.Get("resourceSubscriptions"))
 	if asked == nil || len(uris) > maxSubscriptions {
-		return nil, &wire.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("Name the notifications to listen for, with at most %d resources.", maxSubscriptions)}
+		return nil, &wire.Error{
+			Code:    jsonrpc.CodeInvalidParams,
+			Message: fmt.Sprintf("Name the notifications to listen for, with at most %d resources.", maxSubscriptions),
+		}
 	}
 	l, ctx, release := x.newListener()
 	defer release()
-	l.wanted, l.meta = rawjson.Object{}, rawjson.Object{{Name: sdk.MetaKeySubscriptionID, Value: m.ID}}.JSON()
+	l.wanted = rawjson.Object{}
+	l.meta = rawjson.Object{{Name: sdk.MetaKeySubscriptionID, Value: m.ID}}.JSON()
 	for _, key := range []string{"toolsListChanged", "promptsListChanged", "resourcesListChanged"} {
 		if asked.True(key) {
 			l.wanted = l.wanted.With(key, asked.Get(key))
@@ -177,7 +184,8 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 	var mu sync.Mutex
 	early := map[string]rawjson.Object{}
 	peer := x.peer(m)
-	peer.Until, peer.Notify = ctx, func(method string, params rawjson.Object) {
+	peer.Until = ctx
+	peer.Notify = func(method string, params rawjson.Object) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch {
@@ -214,13 +222,17 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 
 // subscribe serves an older client's resources/subscribe.
 func (x *exchange) subscribe(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
-	uri, peer := m.Params.Text("uri"), x.peer(m)
+	uri := m.Params.Text("uri")
+	peer := x.peer(m)
 	if x.session != nil {
 		x.session.settle(news{Unsubscribe: uri})
 		peer.Until = x.session.subscribe(uri)
 	}
 	if peer.Until == nil {
-		return nil, &wire.Error{Code: jsonrpc.CodeInvalidRequest, Message: fmt.Sprintf("A subscription needs a session, which can have %d at most.", maxSubscriptions)}
+		return nil, &wire.Error{
+			Code:    jsonrpc.CodeInvalidRequest,
+			Message: fmt.Sprintf("A subscription needs a session, which can have %d at most.", maxSubscriptions),
+		}
 	}
 	result := x.call(ctx, &broker.Request{Method: m.Method, Params: m.Params, Peer: peer})
 	if result.Status != broker.StatusOK {

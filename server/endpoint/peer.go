@@ -31,13 +31,16 @@ func (x *exchange) peer(m *wire.Message) *tools.Peer {
 	p.State = m.Params.Text("requestState")
 	switch out := x.outlet(); {
 	case x.modern:
-		p.Capabilities, p.LogLevel = x.endpoint.declarations.of(meta).input, meta.Text(sdk.MetaKeyLogLevel)
+		p.Capabilities = x.endpoint.declarations.of(meta).input
+		p.LogLevel = meta.Text(sdk.MetaKeyLogLevel)
 		p.Responses = m.Params.Get("inputResponses")
 		// A downstream session keeps Notify after the call, so it must refer to nothing large.
 		level := rawjson.Cut(p.LogLevel, 32)
 		p.Notify = func(method string, params rawjson.Object) { out.notify(method, params, level) }
 	case x.session != nil:
-		p.Capabilities, p.LogLevel, p.RootsChanges = x.session.capabilities, x.session.level(), x.session.rootsChanges.Load()
+		p.Capabilities = x.session.capabilities
+		p.LogLevel = x.session.level()
+		p.RootsChanges = x.session.rootsChanges.Load()
 		fallthrough
 	default:
 		p.Ask = out.ask

@@ -36,14 +36,16 @@ type news struct {
 
 // tell sends news to any other replicas.
 func (s *session) tell(n news) {
-	if n.Session = s.id; s.fleet != nil {
+	n.Session = s.id
+	if s.fleet != nil {
 		s.fleet.Tell(newsTopic, n)
 	}
 }
 
 // settle is tell for news that the client's next request, at any replica, must find there.
 func (s *session) settle(n news) {
-	if n.Session = s.id; s.fleet != nil {
+	n.Session = s.id
+	if s.fleet != nil {
 		s.fleet.Settle(newsTopic, n)
 	}
 }

@@ -142,9 +142,11 @@ func withinFloats(body []byte) []byte {
 		if token.Kind() != '0' {
 			continue
 		}
-		number, end := token.String(), int(tokens.InputOffset())
+		number := token.String()
+		end := int(tokens.InputOffset())
 		if _, err := strconv.ParseFloat(number, 64); err != nil {
-			mended, copied = append(append(mended, body[copied:end-len(number)]...), '0'), end
+			mended = append(append(mended, body[copied:end-len(number)]...), '0')
+			copied = end
 		}
 	}
 	if mended == nil {

@@ -115,7 +115,8 @@ func (e *Endpoint) takeUp(id string) (*session, error) {
 }
 
 func (e *Endpoint) forgetIdleSessions() {
-	tick, vouch := time.Tick(time.Minute), time.Tick(vouchEvery)
+	tick := time.Tick(time.Minute)
+	vouch := time.Tick(vouchEvery)
 	for {
 		select {
 		case <-e.life.Done():

@@ -108,7 +108,9 @@ func (s *stream) writeWhole(status int, parts [][]byte) {
 func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed, s.w = true, nil; s.timer != nil {
+	s.closed = true
+	s.w = nil
+	if s.timer != nil {
 		s.timer.Stop()
 	}
 }

@@ -39,7 +39,8 @@ func Start(t *testing.T, db store.Store, opts auth.Options, manifests ...string)
 	}
 	opts.Projects = func() []*manifest.Manifest { return projects }
 
-	ctx, key := t.Context(), seal.NewRandom()
+	ctx := t.Context()
+	key := seal.NewRandom()
 	log := must(audit.Open(ctx, db, key, zerolog.Nop()))
 	t.Cleanup(func() { _ = log.Close() })
 	a := must(auth.New(ctx, db, key, log, opts))

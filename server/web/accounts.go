@@ -118,7 +118,8 @@ func (p *Pages) saveAccount(v *visit) error {
 // audienceOf splits a field at its commas.
 func audienceOf(text string) (audience policy.People) {
 	for who := range strings.SplitSeq(text, ",") {
-		if who = strings.TrimSpace(who); who != "" {
+		who = strings.TrimSpace(who)
+		if who != "" {
 			audience = append(audience, who)
 		}
 	}

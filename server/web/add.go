@@ -66,8 +66,10 @@ func (p *Pages) addForm(v *visit) error {
 }
 
 func (p *Pages) showAdd(v *visit, m *manifest.Manifest, view *addView, failure error) error {
-	view.Path, view.Search = projectPath(m.Project)+addPath, v.r.URL.Query().Get("q")
-	view.Kinds, view.Verdicts = onboard.Kinds(), verdictChoices()
+	view.Path = projectPath(m.Project) + addPath
+	view.Search = v.r.URL.Query().Get("q")
+	view.Kinds = onboard.Kinds()
+	view.Verdicts = verdictChoices()
 	for _, app := range apps.Search(view.Search) {
 		row := appRow{App: app}
 		for _, c := range m.Connectors {
@@ -87,11 +89,13 @@ func (p *Pages) showAdd(v *visit, m *manifest.Manifest, view *addView, failure e
 	view.Choosing = wantsChoice || view.Name+view.Provider+view.BaseURL != "" || view.ReadOnly
 	if plan := view.Plan; plan != nil {
 		view.Tools = plan.Tools[:min(len(plan.Tools), rowsAtOnce)]
-		view.More, view.Choosing = len(plan.Tools)-len(view.Tools), view.Choosing || plan.Address == ""
+		view.More = len(plan.Tools) - len(view.Tools)
+		view.Choosing = view.Choosing || plan.Address == ""
 	}
 	status := http.StatusOK
 	if failure != nil {
-		status, view.Error = http.StatusBadRequest, sentence("Nothing was added: "+failure.Error())
+		status = http.StatusBadRequest
+		view.Error = sentence("Nothing was added: " + failure.Error())
 	}
 	p.render(v, status, "add", view)
 	return nil
@@ -165,7 +169,8 @@ func (p *Pages) addApp(v *visit, m *manifest.Manifest, name string) error {
 
 // savePlan leads on to connecting an account, or to the tools of a connector that needs none.
 func (p *Pages) savePlan(v *visit, plan *onboard.Plan) error {
-	project, e := plan.Draft.Manifest.Project, plan.Entry
+	project := plan.Draft.Manifest.Project
+	e := plan.Entry
 	detail := map[string]string{"connector_added": e.Slug, "provider": e.Provider, "address": cmp.Or(e.URL, e.Endpoint, e.Spec)}
 	return p.saveDraftThen(v, plan.Draft, detail, projectPath(project)+addPath, func() error {
 		if plan.Overruled != "" {

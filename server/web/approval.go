@@ -79,14 +79,20 @@ func standingOf(s approval.Status) standing {
 	case approval.Cancelled:
 		return standing{"Cancelled", "neutral", "The call was not sent."}
 	default:
-		return standing{"Approved · outcome unknown", "warn", "The call may have taken effect, and will not be sent again. Check at its target before asking for it anew."}
+		return standing{
+			"Approved · outcome unknown",
+			"warn",
+			"The call may have taken effect, and will not be sent again. Check at its target before asking for it anew.",
+		}
 	}
 }
 
 func (p *Pages) approvalForm(v *visit) error { return p.showApproval(v, nil) }
 
 func (p *Pages) decide(v *visit) error {
-	ctx, person, id := v.r.Context(), v.session.Person, v.r.PathValue("id")
+	ctx := v.r.Context()
+	person := v.session.Person
+	id := v.r.PathValue("id")
 	approved, err := v.approves()
 	switch strings.Join(v.r.PostForm["decision"], " ") {
 	case "always":
@@ -115,9 +121,17 @@ func (p *Pages) approveAndAllow(v *visit) error {
 	if err != nil {
 		return p.showApproval(v, err)
 	}
-	if err := p.saveDraft(v, draft, map[string]string{"execution_id": id, "verdict": string(policy.AlwaysRun)}, v.r.URL.EscapedPath()); err != nil {
+	if err := p.saveDraft(
+		v,
+		draft,
+		map[string]string{"execution_id": id, "verdict": string(policy.AlwaysRun)},
+		v.r.URL.EscapedPath(),
+	); err != nil {
 		_, text := p.explain(v, err)
-		return p.showApproval(v, &problem{http.StatusConflict, "the call was approved, but its action may still need approval next time. " + text})
+		return p.showApproval(
+			v,
+			&problem{http.StatusConflict, "the call was approved, but its action may still need approval next time. " + text},
+		)
 	}
 	return nil
 }
@@ -125,7 +139,10 @@ func (p *Pages) approveAndAllow(v *visit) error {
 func (p *Pages) allowDraft(v *visit) (*manifest.Draft, error) {
 	draft, err := p.opts.Broker.AlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id"))
 	if err == nil && (p.opts.SharedManifest || !draft.Writable()) {
-		return nil, &problem{http.StatusConflict, "the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself"}
+		return nil, &problem{
+			http.StatusConflict,
+			"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself",
+		}
 	}
 	return draft, err
 }

@@ -41,7 +41,9 @@ func startDesk(t *testing.T, rules string) *desk {
 			}
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Sent as <b>message 41</b>"}}}, nil
 		})
-	downstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	downstream := httptest.NewServer(
+		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}),
+	)
 	t.Cleanup(downstream.Close)
 	d.target = downstream.URL
 	d.site = start(t, rules+"\nproject: {name: support}\nconnectors: [{slug: desk, provider: mcp, url: '"+d.target+"'}]")
@@ -57,7 +59,11 @@ func (b *browser) connect() (token string, _ *policy.Caller) {
 
 func (d *desk) hold(caller *policy.Caller, args, reason string) *broker.Result {
 	d.t.Helper()
-	held := d.broker.Call(d.t.Context(), caller, &broker.Request{Method: wire.CallTool, Action: "desk.send_mail", Args: jsontext.Value(args), Reason: reason})
+	held := d.broker.Call(
+		d.t.Context(),
+		caller,
+		&broker.Request{Method: wire.CallTool, Action: "desk.send_mail", Args: jsontext.Value(args), Reason: reason},
+	)
 	if held.Status != broker.StatusPending {
 		d.t.Fatalf("the call was not held: %+v", held)
 	}
@@ -90,12 +96,14 @@ func TestTheApprovalPageShowsTheWholeCall(t *testing.T) {
 
 func TestApprovingRunsTheCallOnceAndShowsOnlyTheRequesterItsResult(t *testing.T) {
 	d := startDesk(t, "")
-	ana, admin := d.signedIn("ana@example.com"), d.signedIn(owner)
+	ana := d.signedIn("ana@example.com")
+	admin := d.signedIn(owner)
 	_, caller := ana.connect()
 	held := d.hold(caller, `{}`, "")
 	admin.get("/").want(http.StatusOK, "desk.send_mail", "ana@example.com through Claude Code", "Review")
 
-	first, second := admin.get(held.ApprovalURL), ana.get(held.ApprovalURL)
+	first := admin.get(held.ApprovalURL)
+	second := ana.get(held.ApprovalURL)
 	running := first.submit("decision", "approve").want(http.StatusOK, "running", owner).lacks(`name="decision"`)
 	if running.header.Get("Refresh") == "" || first.header.Get("Refresh") != "" {
 		t.Errorf("Refresh is %q while pending and %q while running", first.header.Get("Refresh"), running.header.Get("Refresh"))
@@ -117,8 +125,23 @@ func TestDenyingPassesTheNoteOn(t *testing.T) {
 	b := d.signedIn(owner)
 	_, caller := b.connect()
 	held := d.hold(caller, `{}`, "")
-	b.get(held.ApprovalURL).submit("decision", "deny", "note", "Wrong <customer>").want(http.StatusOK, "Denied by "+owner, "Wrong <customer>")
-	if got := d.await(caller, held); got.Reason != broker.ReasonDenied || !strings.Contains(got.Text, "Wrong <customer>") || d.sent.Load() != 0 {
+	b.get(
+		held.ApprovalURL,
+	).submit(
+		"decision",
+		"deny",
+		"note",
+		"Wrong <customer>",
+	).want(
+		http.StatusOK,
+		"Denied by "+owner,
+		"Wrong <customer>",
+	)
+	if got := d.await(
+		caller,
+		held,
+	); got.Reason != broker.ReasonDenied || !strings.Contains(got.Text, "Wrong <customer>") ||
+		d.sent.Load() != 0 {
 		t.Errorf("sent %d times; the client got %+v", d.sent.Load(), got)
 	}
 }

@@ -77,7 +77,8 @@ func (p *Pages) auditLog(v *visit) error {
 	if errors.Is(err, audit.ErrBadCursor) {
 		err = &problem{http.StatusBadRequest, "the link to this page is incomplete: press Filter to start from the newest entries"}
 	}
-	view.Entries, view.Damaged = withStatuses(page.Entries), page.Damaged
+	view.Entries = withStatuses(page.Entries)
+	view.Damaged = page.Damaged
 	view.CSV = auditPath + "/export?" + query.Encode()
 	if cursor != "" {
 		view.Newest = auditPath + "?" + query.Encode()
@@ -120,7 +121,8 @@ type auditCallView struct {
 }
 
 func (p *Pages) auditCall(v *visit) error {
-	person, id := v.session.Person, v.r.PathValue("id")
+	person := v.session.Person
+	id := v.r.PathValue("id")
 	story, err := p.opts.Audit.Story(v.r.Context(), audit.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditReadableBy(person)})
 	if errors.Is(err, audit.ErrNoCall) {
 		err = &problem{http.StatusNotFound, err.Error()}

@@ -95,7 +95,11 @@ func (p *Pages) askToSignIn(v *visit) error {
 	here := v.r.URL.RequestURI()
 	if v.r.Method == http.MethodPost {
 		v.session = nil
-		return p.showSignIn(v, signInView{Next: here}, &problem{http.StatusForbidden, "you are not signed in, so nothing was done: sign in and try again"})
+		return p.showSignIn(
+			v,
+			signInView{Next: here},
+			&problem{http.StatusForbidden, "you are not signed in, so nothing was done: sign in and try again"},
+		)
 	}
 	return v.redirect(signInURL(here))
 }
@@ -112,7 +116,10 @@ func (p *Pages) csrfToken(secret string) string { return p.auth.Derive("csrf", s
 // checkCSRF holds a form's token against the cookie's secret that it was made from.
 func (p *Pages) checkCSRF(v *visit, secret string) error {
 	if secret == "" || !same(v.field("csrf"), p.csrfToken(secret)) {
-		return &problem{http.StatusForbidden, "this form is out of date or cookies are blocked, so nothing was done: open the page again and retry"}
+		return &problem{
+			http.StatusForbidden,
+			"this form is out of date or cookies are blocked, so nothing was done: open the page again and retry",
+		}
 	}
 	return nil
 }

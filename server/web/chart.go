@@ -51,7 +51,8 @@ func newChart(hours []audit.Hour) chart {
 		{Label: "Failed or unknown", Tone: "bad", statuses: []string{"error", "unknown"}},
 		{Label: "Other", Tone: "other"},
 	}}
-	counts, busiest := make([][]int, len(hours)), 0
+	counts := make([][]int, len(hours))
+	busiest := 0
 	for i, h := range hours {
 		counts[i] = make([]int, len(c.Series))
 		sum := 0
@@ -61,13 +62,20 @@ func newChart(hours []audit.Hour) chart {
 			c.Series[s].Total += n
 			sum += n
 		}
-		c.Total, busiest = c.Total+sum, max(busiest, sum)
+		c.Total = c.Total + sum
+		busiest = max(busiest, sum)
 	}
 	top := axisTop(busiest)
 	c.Lines = []gridLine{{0, plotHeight}, {top / 2, plotHeight / 2}, {top, 0}}
 	slots := func(n float64) string { return fmt.Sprintf("%.2f%%", n*100/float64(len(hours))) }
 	for i, h := range hours {
-		b := bar{X: slots(float64(i) + .15), Width: slots(.7), Middle: slots(float64(i) + .5), Start: h.Start, Labelled: (len(hours)-i)%6 == 2}
+		b := bar{
+			X:        slots(float64(i) + .15),
+			Width:    slots(.7),
+			Middle:   slots(float64(i) + .5),
+			Start:    h.Start,
+			Labelled: (len(hours)-i)%6 == 2,
+		}
 		y := float64(plotHeight)
 		for s, n := range counts[i] {
 			if n > 0 {

@@ -9,7 +9,9 @@ import (
 )
 
 func TestTheChartStacksEveryCallToScale(t *testing.T) {
-	c := newChart([]audit.Hour{{ByStatus: map[string]int{"ok": 100, "error": 30, "unknown": 20}}, {}, {ByStatus: map[string]int{"expired": 1}}, {}})
+	c := newChart(
+		[]audit.Hour{{ByStatus: map[string]int{"ok": 100, "error": 30, "unknown": 20}}, {}, {ByStatus: map[string]int{"expired": 1}}, {}},
+	)
 	want := [][]barPart{
 		{{"Succeeded", "good", 100, 66, 66}, {"Failed or unknown", "bad", 50, 33, 33}}, nil,
 		{{"Other", "other", 1, 131, 1}}, nil,

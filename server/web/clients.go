@@ -28,14 +28,30 @@ func clientSetups(address string) []clientSetup {
 	vscode := fmt.Sprintf(`{"name":"gatehouse","type":"http","url":%q}`, address)
 	return []clientSetup{
 		claude,
-		{Name: "Claude Code", How: "Run this in a terminal.", Text: "claude mcp add --transport http gatehouse " + address, Then: "Then type /mcp in Claude Code to sign in."},
 		{
-			Name: "Cursor", How: "Or add this to ~/.cursor/mcp.json.", Text: fmt.Sprintf(`{"mcpServers": {"gatehouse": {"url": %q}}}`, address),
-			Install: template.URL("cursor://anysphere.cursor-deeplink/mcp/install?name=gatehouse&config=" + url.QueryEscape(cursor)), //nolint:gosec // our own address, escaped
+			Name: "Claude Code",
+			How:  "Run this in a terminal.",
+			Text: "claude mcp add --transport http gatehouse " + address,
+			Then: "Then type /mcp in Claude Code to sign in.",
 		},
-		{Name: "Codex", How: "Run this in a terminal.", Text: "codex mcp add gatehouse --url " + address, Then: "If no browser opens to sign in, run: codex mcp login gatehouse"},
 		{
-			Name: "VS Code", How: "Or add this to .vscode/mcp.json.", Text: fmt.Sprintf(`{"servers": {"gatehouse": {"type": "http", "url": %q}}}`, address),
+			Name: "Cursor",
+			How:  "Or add this to ~/.cursor/mcp.json.",
+			Text: fmt.Sprintf(`{"mcpServers": {"gatehouse": {"url": %q}}}`, address),
+			Install: template.URL(
+				"cursor://anysphere.cursor-deeplink/mcp/install?name=gatehouse&config=" + url.QueryEscape(cursor),
+			), //nolint:gosec // our own address, escaped
+		},
+		{
+			Name: "Codex",
+			How:  "Run this in a terminal.",
+			Text: "codex mcp add gatehouse --url " + address,
+			Then: "If no browser opens to sign in, run: codex mcp login gatehouse",
+		},
+		{
+			Name:    "VS Code",
+			How:     "Or add this to .vscode/mcp.json.",
+			Text:    fmt.Sprintf(`{"servers": {"gatehouse": {"type": "http", "url": %q}}}`, address),
 			Install: template.URL("vscode:mcp/install?" + url.QueryEscape(vscode)), //nolint:gosec // our own address, escaped
 		},
 	}

@@ -18,7 +18,8 @@ func authorizationIn(next string) (query string, ok bool) {
 // leave sends the browser to the identity provider. On a client's behalf it does
 // so only once the person has agreed to that client.
 func (p *Pages) leave(v *visit) error {
-	next, browser := localPath(v.field("next")), v.cookie(p.cookies.form)
+	next := localPath(v.field("next"))
+	browser := v.cookie(p.cookies.form)
 	if p.auth.ProviderHost() == "" {
 		return v.redirect(signInURL(next))
 	}

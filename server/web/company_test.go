@@ -27,11 +27,34 @@ func (p *tab) through(provider *authtest.Provider, subject string) *tab {
 
 func TestAClientIsShownBeforeTheProviderIs(t *testing.T) {
 	s, provider := company(t)
-	link, b := s.newFlow("Claude", "https://app.example/cb").link(), s.browser()
+	link := s.newFlow("Claude", "https://app.example/cb").link()
+	b := s.browser()
 	before := b.get(link).want(http.StatusOK, "Claude", "app.example", "id.example")
 	before.submit().want(http.StatusBadRequest, "no decision")
-	before.submit("decision", "approve", "csrf", "").want(http.StatusForbidden).lacks(`action="/signin/oidc"`).signIn(owner).want(http.StatusOK, "Acts as")
-	if to := before.submit("decision", "deny").header.Get("Location"); !strings.HasPrefix(to, "https://app.example/cb?error=access_denied") {
+	before.submit(
+		"decision",
+		"approve",
+		"csrf",
+		"",
+	).want(
+		http.StatusForbidden,
+	).lacks(
+		`action="/signin/oidc"`,
+	).signIn(
+		owner,
+	).want(
+		http.StatusOK,
+		"Acts as",
+	)
+	if to := before.submit(
+		"decision",
+		"deny",
+	).header.Get(
+		"Location",
+	); !strings.HasPrefix(
+		to,
+		"https://app.example/cb?error=access_denied",
+	) {
 		t.Errorf("denying leads to %s", to)
 	}
 	after := before.submit("decision", "approve").through(provider, "ana").want(http.StatusOK, "Claude", "ana@corp.example")

@@ -54,7 +54,10 @@ func (p *Pages) offer(v *visit, id string) (*connectView, error) {
 	}
 	i := slices.IndexFunc(offer.Accounts, func(a broker.AccountInfo) bool { return a.ConnectionID == id })
 	if i < 0 {
-		return nil, &problem{http.StatusNotFound, "this link is for an account that is not yours or has been removed: sign in as its owner, or ask your client for a new link"}
+		return nil, &problem{
+			http.StatusNotFound,
+			"this link is for an account that is not yours or has been removed: sign in as its owner, or ask your client for a new link",
+		}
 	}
 	view.Account = &offer.Accounts[i]
 	return view, nil
@@ -71,11 +74,17 @@ func (p *Pages) choose(v *visit, choice broker.Connection) (*connectView, error)
 		view.Choice = choice
 		view.Choice.Adding = true
 	case a.Fixed:
-		return nil, &problem{http.StatusConflict, "this account is declared in the manifest, so its secret comes from the deployment: an admin must replace it in the variable or file that the manifest names"}
+		return nil, &problem{
+			http.StatusConflict,
+			"this account is declared in the manifest, so its secret comes from the deployment: an admin must replace it in the variable or file that the manifest names",
+		}
 	case a.OwnerType == account.Member:
 		view.Choice = broker.Connection{Owner: "me", Label: a.Label, Replaces: a.ConnectionID}
 	case !view.Admin:
-		return nil, &problem{http.StatusForbidden, "this is a shared account, which only an admin of the project can reconnect: send them this link"}
+		return nil, &problem{
+			http.StatusForbidden,
+			"this is a shared account, which only an admin of the project can reconnect: send them this link",
+		}
 	default:
 		view.Choice = broker.Connection{Owner: account.Project, Label: a.Label, Replaces: a.ConnectionID}
 	}
@@ -134,7 +143,9 @@ func (p *Pages) connectTyped(v *visit, view *connectView) (string, error) {
 		return "", &problem{http.StatusBadRequest, "an account has either a token or a client id and secret: " +
 			"give only one of them"}
 	case hasClient || v.field("way") == "client":
-		if conn.ClientID, conn.Secret = strings.TrimSpace(v.field("client_id")), v.field("client_secret"); conn.ClientID == "" {
+		conn.ClientID = strings.TrimSpace(v.field("client_id"))
+		conn.Secret = v.field("client_secret")
+		if conn.ClientID == "" {
 			return "", &problem{http.StatusBadRequest, "the client id is empty: give it with its secret"}
 		}
 	case len(view.Parts) > 0:

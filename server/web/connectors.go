@@ -27,17 +27,23 @@ func newCard(project string, info broker.ConnectorInfo, admin bool, changes []br
 	c := connectorCard{ConnectorInfo: info, Path: connectorPath(project, info.Slug), Admin: admin, Changes: changes}
 	switch {
 	case info.Status == "unavailable":
-		c.Label, c.Tone = "Unavailable", "bad"
+		c.Label = "Unavailable"
+		c.Tone = "bad"
 	case info.Health == health.Failing:
-		c.Label, c.Tone = "Failing", "bad"
+		c.Label = "Failing"
+		c.Tone = "bad"
 	case info.Status == "not_connected":
-		c.Label, c.Tone = "Needs an account", "warn"
+		c.Label = "Needs an account"
+		c.Tone = "warn"
 	case info.Status == "loading":
-		c.Label, c.Tone = "Loading", "neutral"
+		c.Label = "Loading"
+		c.Tone = "neutral"
 	case info.Health == health.Untried:
-		c.Label, c.Tone = "Not tried yet", "neutral"
+		c.Label = "Not tried yet"
+		c.Tone = "neutral"
 	default:
-		c.Label, c.Tone = "Healthy", "good"
+		c.Label = "Healthy"
+		c.Tone = "good"
 	}
 	return c
 }

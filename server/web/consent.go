@@ -38,7 +38,12 @@ func (p *Pages) consentForm(v *visit) error {
 	if provider := p.auth.ProviderHost(); provider != "" && !p.mayDecide(v) {
 		v.session = nil
 		v.leadsAway()
-		p.render(v, http.StatusOK, "consent", consentView{Authorization: a, Host: destination(a.Redirect), Provider: provider, CSRF: p.formToken(v)})
+		p.render(
+			v,
+			http.StatusOK,
+			"consent",
+			consentView{Authorization: a, Host: destination(a.Redirect), Provider: provider, CSRF: p.formToken(v)},
+		)
 		return nil
 	}
 	return p.decider(func(v *visit) error { return p.showConsent(v, a, auth.Choice{}, nil) })(v)

@@ -63,17 +63,29 @@ func TestAPersonSignsInConsentsAndTheClientGetsAToken(t *testing.T) {
 	s := start(t)
 	f := s.newFlow("Claude Code", loopback)
 	consent := s.browser().get(f.link()).want(http.StatusOK, "Sign in").signIn(owner).want(http.StatusOK, "Claude Code", owner, "support")
-	if c := f.finish(consent.submit("decision", "approve")); c.Email != owner || c.Project != "support" || c.Agent != "" || c.Client != "Claude Code" {
+	if c := f.finish(
+		consent.submit("decision", "approve"),
+	); c.Email != owner || c.Project != "support" || c.Agent != "" ||
+		c.Client != "Claude Code" {
 		t.Errorf("caller = %+v", c)
 	}
 }
 
 func TestTwoSignInsInterleavedInOneBrowserBothFinish(t *testing.T) {
 	s := start(t)
-	b, one, two := s.browser(), s.newFlow("One", loopback), s.newFlow("Two", "https://two.example/cb")
-	signInOne, signInTwo := b.get(one.link()), b.get(two.link())
-	consentOne, consentTwo := signInOne.signIn(owner), signInTwo.signIn(owner)
-	if a, b := one.finish(consentOne.submit("decision", "approve")), two.finish(consentTwo.submit("decision", "approve")); a.Client != "One" || b.Client != "Two" {
+	b := s.browser()
+	one := s.newFlow("One", loopback)
+	two := s.newFlow("Two", "https://two.example/cb")
+	signInOne := b.get(one.link())
+	signInTwo := b.get(two.link())
+	consentOne := signInOne.signIn(owner)
+	consentTwo := signInTwo.signIn(owner)
+	if a, b := one.finish(
+		consentOne.submit("decision", "approve"),
+	), two.finish(
+		consentTwo.submit("decision", "approve"),
+	); a.Client != "One" ||
+		b.Client != "Two" {
 		t.Errorf("callers = %+v, %+v", a, b)
 	}
 }
@@ -120,7 +132,8 @@ func TestDenyingTellsTheClientAndGivesNoCode(t *testing.T) {
 
 func TestConsentNeedsAPostWithTheSessionsCSRFTokenAndADecision(t *testing.T) {
 	s := start(t)
-	f, b := s.newFlow("Client", loopback), s.signedIn(owner)
+	f := s.newFlow("Client", loopback)
+	b := s.signedIn(owner)
 	page := b.get(f.link() + "&decision=approve").want(http.StatusOK)
 	page.submit().want(http.StatusBadRequest, "no decision")
 	page.submit("decision", "approve", "csrf", "").want(http.StatusForbidden)
@@ -133,7 +146,9 @@ func TestConsentNeedsAPostWithTheSessionsCSRFTokenAndADecision(t *testing.T) {
 
 func TestTheCookiesThatReachAClientsCallbackCannotConsent(t *testing.T) {
 	s := start(t)
-	f, b, client := s.newFlow("Client", loopback), s.signedIn(owner), s.browser()
+	f := s.newFlow("Client", loopback)
+	b := s.signedIn(owner)
+	client := s.browser()
 	client.client.Jar.SetCookies(must(url.Parse(s.url)), b.client.Jar.Cookies(must(url.Parse(loopback))))
 	client.get("/").want(http.StatusOK, "Signed in as")
 	client.get(f.link()).lacks(`name="decision"`)
@@ -168,15 +183,40 @@ func TestConsentOffersThePersonsProjectsAndTheirAgents(t *testing.T) {
 		"project: {name: sales}\nagents: {triage: {}, retired: {enabled: false}}",
 		"project: {name: finance}\naccess: {members: [group:finance]}")
 	f := s.newFlow("Client", loopback)
-	page := s.signedIn("ana@example.com").get(f.link()).want(http.StatusOK, "support", "sales", "triage").lacks("finance", "retired", " selected")
+	page := s.signedIn(
+		"ana@example.com",
+	).get(
+		f.link(),
+	).want(
+		http.StatusOK,
+		"support",
+		"sales",
+		"triage",
+	).lacks(
+		"finance",
+		"retired",
+		" selected",
+	)
 	page.submit("decision", "approve", "project", "finance").want(http.StatusNotFound, "no project named")
-	if c := f.finish(page.submit("decision", "approve", "project", "sales", "agent", "triage")); c.Project != "sales" || c.Agent != "triage" {
+	if c := f.finish(
+		page.submit("decision", "approve", "project", "sales", "agent", "triage"),
+	); c.Project != "sales" ||
+		c.Agent != "triage" {
 		t.Errorf("caller = %+v", c)
 	}
 }
 
 func TestSomeoneWithNoProjectCannotConsent(t *testing.T) {
 	s := start(t, "access: {members: [group:finance]}")
-	page := s.signedIn("ana@example.com").get(s.newFlow("Client", loopback).link()).want(http.StatusOK, "not a member").lacks(`value="approve"`)
+	page := s.signedIn(
+		"ana@example.com",
+	).get(
+		s.newFlow("Client", loopback).link(),
+	).want(
+		http.StatusOK,
+		"not a member",
+	).lacks(
+		`value="approve"`,
+	)
 	page.submit("decision", "approve").want(http.StatusForbidden, "not a member")
 }

@@ -31,7 +31,9 @@ func TestASharedManifestIsLeftAloneAndItsDiffShown(t *testing.T) {
 	t.Parallel()
 	desk := mcp.NewServer(&mcp.Implementation{Name: "desk"}, nil)
 	desk.AddTool(&mcp.Tool{Name: "send", InputSchema: map[string]any{"type": "object"}}, nil)
-	downstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return desk }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	downstream := httptest.NewServer(
+		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return desk }, &mcp.StreamableHTTPOptions{Stateless: true}),
+	)
 	t.Cleanup(downstream.Close)
 	replica := http.NewServeMux()
 	s := serve(t, func(http.Handler) *httptest.Server { return httptest.NewServer(replica) },

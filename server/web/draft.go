@@ -60,7 +60,14 @@ func (p *Pages) saveDraftThen(v *visit, d *manifest.Draft, detail map[string]str
 }
 
 func (p *Pages) showDraft(v *visit, d *manifest.Draft, why, back string) error {
-	patch := template.URL("data:text/plain;base64," + base64.StdEncoding.EncodeToString([]byte(d.Diff()))) //nolint:gosec // plain text, encoded
-	p.render(v, http.StatusOK, "draft", draftView{Why: sentence(why), File: filepath.Base(d.Path), Diff: d.Diff(), Back: back, Patch: patch})
+	patch := template.URL(
+		"data:text/plain;base64," + base64.StdEncoding.EncodeToString([]byte(d.Diff())),
+	) //nolint:gosec // plain text, encoded
+	p.render(
+		v,
+		http.StatusOK,
+		"draft",
+		draftView{Why: sentence(why), File: filepath.Base(d.Path), Diff: d.Diff(), Back: back, Patch: patch},
+	)
 	return nil
 }

@@ -61,13 +61,17 @@ func serveWith(t *testing.T, listen func(http.Handler) *httptest.Server, provide
 	}
 	s := &site{t: t, mux: http.NewServeMux()}
 	server := listen(s.mux)
-	s.url, s.transport = server.URL, server.Client().Transport
+	s.url = server.URL
+	s.transport = server.Client().Transport
 	opts := auth.Options{PublicURL: s.url}
 	if provider != nil {
-		opts.Provider = must(idp.New(idp.Config{Issuer: provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}, provider))
+		opts.Provider = must(
+			idp.New(idp.Config{Issuer: provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}, provider),
+		)
 	}
 	parts := servertest.Start(t, storetest.Open(t), opts, manifests...)
-	s.auth, s.broker = parts.Auth, parts.Broker
+	s.auth = parts.Auth
+	s.broker = parts.Broker
 	s.auth.Routes(s.mux)
 	web.New(s.auth, web.Options{Broker: s.broker, Audit: parts.Audit}).Routes(s.mux)
 	t.Cleanup(server.Close)

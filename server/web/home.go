@@ -50,7 +50,8 @@ func (p *Pages) home(v *visit) error {
 		return p.askToSignIn(v)
 	}
 	view := &homeView{Project: p.project(v), Waiting: p.waitingFor(v.session.Person)}
-	view.Pending, view.Waiting = len(view.Waiting), view.Waiting[:min(len(view.Waiting), homeRows)]
+	view.Pending = len(view.Waiting)
+	view.Waiting = view.Waiting[:min(len(view.Waiting), homeRows)]
 	if view.Project != "" {
 		if err := p.describeProject(v, view); err != nil {
 			return err
@@ -61,18 +62,21 @@ func (p *Pages) home(v *visit) error {
 }
 
 func (p *Pages) describeProject(v *visit, view *homeView) error {
-	ctx, person := v.r.Context(), v.session.Person
+	ctx := v.r.Context()
+	person := v.session.Person
 	m, err := p.opts.Broker.Open(person, view.Project)
 	if err != nil {
 		return err
 	}
-	view.Path, view.Admin = projectPath(m.Project), m.Access.IsAdmin(person)
+	view.Path = projectPath(m.Project)
+	view.Admin = m.Access.IsAdmin(person)
 	if view.Admin {
 		view.Broken = m.Broken()
 		view.SandboxProblem = broker.ReportSandbox(m, sandbox.Supported()).Problem
 		view.ToConfirm = len(p.auth.AwaitingConfirmation(person, m.Project))
 	}
-	view.MCPURL, view.Clients = p.auth.MCPURL(), clientSetups(p.auth.MCPURL())
+	view.MCPURL = p.auth.MCPURL()
+	view.Clients = clientSetups(p.auth.MCPURL())
 	cards, err := p.cards(v, m.Project)
 	if err != nil {
 		return err
@@ -95,7 +99,8 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	if err != nil {
 		return err
 	}
-	if view.Chart = newChart(hours); !view.Admin || view.Chart.Series[0].Total > 0 {
+	view.Chart = newChart(hours)
+	if !view.Admin || view.Chart.Series[0].Total > 0 {
 		return nil
 	}
 	calls.Status = string(broker.StatusOK)
@@ -110,7 +115,8 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 func (p *Pages) guide(admin *policy.Caller, healthy, troubled []connectorCard) *guide {
 	g := &guide{HasAccount: len(healthy) > 0}
 	if all := slices.Concat(healthy, troubled); len(all) > 0 {
-		g.HasConnector, g.Next = true, all[0]
+		g.HasConnector = true
+		g.Next = all[0]
 	}
 	g.HasClient = slices.ContainsFunc(p.auth.OwnTokens(admin), func(t auth.Token) bool { return t.Audience == auth.MCP })
 	return g

@@ -28,7 +28,12 @@ func (p *Pages) inbox(v *visit) error {
 	if v.session == nil {
 		return p.askToSignIn(v)
 	}
-	mine := &inboxSection{ID: "for-you", Heading: "Waiting for you", Empty: "Nothing needs you. A call that a rule holds will appear here.", room: maxWaiting}
+	mine := &inboxSection{
+		ID:      "for-you",
+		Heading: "Waiting for you",
+		Empty:   "Nothing needs you. A call that a rule holds will appear here.",
+		room:    maxWaiting,
+	}
 	theirs := &inboxSection{ID: "for-others", Heading: "Waiting for others", room: maxWaiting}
 	past := &inboxSection{ID: "past", Heading: "In the last week", room: maxEnded}
 	for _, a := range p.opts.Broker.OpenApprovals(v.session.Person) {
@@ -51,7 +56,8 @@ func (p *Pages) inbox(v *visit) error {
 }
 
 func (s *inboxSection) add(a *broker.Approval, as standing) {
-	if s.Total++; s.Total <= s.room {
+	s.Total++
+	if s.Total <= s.room {
 		s.Rows = append(s.Rows, inboxRow{a, as})
 	}
 }

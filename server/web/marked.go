@@ -123,7 +123,8 @@ func markedDiff(diff string) template.HTML {
 		case '-':
 			tag = "del"
 		}
-		if begun = begun || line[0] == '@'; begun {
+		begun = begun || line[0] == '@'
+		if begun {
 			fmt.Fprintf(&b, "<%s>%s</%[1]s>", tag, markedLine(strings.TrimRight(line, "\r\n")))
 		}
 	}

@@ -17,23 +17,72 @@ func TestAnInvitedPersonChoosesAPasswordAndChangesIt(t *testing.T) {
 	link := must(s.auth.Invite(t.Context(), &policy.Caller{Owner: true}, "ana@example.com")).URL
 	b := s.browser()
 	b.get(link).submit("password", password, "csrf", "").want(http.StatusForbidden, "out of date")
-	b.get(link).submit("password", "short").want(http.StatusBadRequest, "at least 8").submit("password", password).want(http.StatusOK, "Signed in as ana@example.com")
+	b.get(
+		link,
+	).submit(
+		"password",
+		"short",
+	).want(
+		http.StatusBadRequest,
+		"at least 8",
+	).submit(
+		"password",
+		password,
+	).want(
+		http.StatusOK,
+		"Signed in as ana@example.com",
+	)
 	s.browser().get(link).want(http.StatusForbidden, "used already")
 
 	other := s.browser()
 	other.get("/").signIn("ana@example.com")
-	retry := b.get("/me/password").submit("current", "a wrong guess", "new", "another password").want(http.StatusBadRequest, "not your current password")
+	retry := b.get(
+		"/me/password",
+	).submit(
+		"current",
+		"a wrong guess",
+		"new",
+		"another password",
+	).want(
+		http.StatusBadRequest,
+		"not your current password",
+	)
 	retry.lacks("another password").submit("current", password, "new", "another password").want(http.StatusOK, "is changed")
 	b.get("/me/tokens").want(http.StatusOK, "Connected clients")
-	other.get("/").lacks("Signed in as").submit("email", "ana@example.com", "password", "another password").want(http.StatusOK, "Signed in as")
+	other.get(
+		"/",
+	).lacks(
+		"Signed in as",
+	).submit(
+		"email",
+		"ana@example.com",
+		"password",
+		"another password",
+	).want(
+		http.StatusOK,
+		"Signed in as",
+	)
 }
 
 func TestAPersonMakesListsAndRevokesTheirOwnTokens(t *testing.T) {
 	s := start(t)
-	ana, bo := s.signedIn("ana@example.com"), s.signedIn("bo@example.com")
+	ana := s.signedIn("ana@example.com")
+	bo := s.signedIn("bo@example.com")
 	ana.get(s.newFlow("Claude Code", loopback).link()).submit("decision", "approve")
 	ana.get("/me/tokens").submit("name", "x", "ttl", "").want(http.StatusBadRequest, "how long")
-	made := ana.get("/me/tokens").submit("name", "<b>laptop</b>", "ttl", "90d").want(http.StatusOK, "only this once", "<b>laptop</b>", "expires")
+	made := ana.get(
+		"/me/tokens",
+	).submit(
+		"name",
+		"<b>laptop</b>",
+		"ttl",
+		"90d",
+	).want(
+		http.StatusOK,
+		"only this once",
+		"<b>laptop</b>",
+		"expires",
+	)
 	secret := regexp.MustCompile(`gth_\w+`).FindString(made.html)
 	id := must(s.auth.Authenticate(secret, auth.MCP)).TokenID
 
@@ -61,5 +110,10 @@ func TestTheCommandLinesConsentSaysWhatItGrants(t *testing.T) {
 		"code_challenge_method": {"S256"}, "code_challenge": {strings.Repeat("A", 43)},
 	}
 	s.signedIn(owner).get(auth.AuthorizePath+"?"+query.Encode()).
-		want(http.StatusOK, "REST API", "support, billing", "gatehouse login").lacks("<select").submit("decision", "approve").want(http.StatusSeeOther)
+		want(
+			http.StatusOK,
+			"REST API",
+			"support, billing",
+			"gatehouse login",
+		).lacks("<select").submit("decision", "approve").want(http.StatusSeeOther)
 }

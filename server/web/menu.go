@@ -38,7 +38,8 @@ func (p *Pages) menu(v *visit, page string) *menu {
 	if slices.Contains([]string{"signin", "setup", "invite", "consent", "connect", "error"}, page) {
 		return nil
 	}
-	m, mine := &menu{}, p.opts.Broker.Reachable(v.session.Person)
+	m := &menu{}
+	mine := p.opts.Broker.Reachable(v.session.Person)
 	if len(mine) > 0 {
 		m.Project = mine[max(slices.Index(mine, p.project(v)), 0)]
 	}
@@ -63,7 +64,8 @@ func (p *Pages) menu(v *visit, page string) *menu {
 }
 
 func (p *Pages) links(v *visit, project string, several bool) (links []link) {
-	here, query := v.r.URL.Path, ""
+	here := v.r.URL.Path
+	query := ""
 	if several {
 		query = "?project=" + url.QueryEscape(project)
 	}

@@ -137,7 +137,10 @@ func (p *Pages) begin(v *visit) error {
 	if v.r.Method == http.MethodPost {
 		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
 		if v.r.ParseForm() != nil {
-			return &problem{http.StatusBadRequest, "the form is too large or could not be read, so nothing was done: go back, shorten it and try again"}
+			return &problem{
+				http.StatusBadRequest,
+				"the form is too large or could not be read, so nothing was done: go back, shorten it and try again",
+			}
 		}
 	}
 	if v.r.Method == http.MethodGet && v.session != nil {

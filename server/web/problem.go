@@ -94,7 +94,11 @@ func (p *Pages) fail(v *visit, err error) {
 // sentence dresses an error's text for a page. A first word that is a name, such
 // as code_challenge or an email, keeps its case.
 func sentence(s string) string {
-	if first, _, _ := strings.Cut(s, " "); first != "" && !strings.ContainsFunc(first, func(r rune) bool { return r > 'z' || !unicode.IsLetter(r) }) {
+	if first, _, _ := strings.Cut(
+		s,
+		" ",
+	); first != "" &&
+		!strings.ContainsFunc(first, func(r rune) bool { return r > 'z' || !unicode.IsLetter(r) }) {
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	return strings.TrimSuffix(s, ".") + "."

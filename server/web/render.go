@@ -70,7 +70,8 @@ func (p *Pages) render(v *visit, status int, name string, view any) {
 		f.Here = "/"
 	}
 	if v.session != nil {
-		f.Person, f.CSRF = v.session.Person, p.csrfToken(v.session.Secret)
+		f.Person = v.session.Person
+		f.CSRF = p.csrfToken(v.session.Secret)
 		f.Menu = p.menu(v, name)
 	}
 	var page bytes.Buffer

@@ -17,7 +17,8 @@ func (p *Pages) showSetup(v *visit, view setupView, failure error) error {
 	if err := p.auth.CheckSetup(view.Token); err != nil {
 		return err
 	}
-	view.CSRF, view.MinPassword = p.formToken(v), auth.MinPassword
+	view.CSRF = p.formToken(v)
+	view.MinPassword = auth.MinPassword
 	p.render(v, p.outcome(v, failure, &view.Error), "setup", &view)
 	return nil
 }

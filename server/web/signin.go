@@ -20,9 +20,12 @@ func (p *Pages) signInForm(v *visit) error {
 }
 
 func (p *Pages) showSignIn(v *visit, view signInView, failure error) error {
-	view.Next, view.CSRF, view.NoOwner = localPath(view.Next), p.formToken(v), !p.auth.HasOwner()
+	view.Next = localPath(view.Next)
+	view.CSRF = p.formToken(v)
+	view.NoOwner = !p.auth.HasOwner()
 	_, view.ForClient = authorizationIn(view.Next)
-	if view.Provider = p.auth.ProviderHost(); view.Provider != "" {
+	view.Provider = p.auth.ProviderHost()
+	if view.Provider != "" {
 		v.leadsAway()
 	}
 	switch {

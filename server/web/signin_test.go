@@ -10,7 +10,8 @@ import (
 
 func TestTheSetupLinkCreatesTheOwnerAndSignsThemIn(t *testing.T) {
 	s := serve(t, httptest.NewServer)
-	link, b := must(s.auth.EnsureOwner(t.Context(), "", "")), s.browser()
+	link := must(s.auth.EnsureOwner(t.Context(), "", ""))
+	b := s.browser()
 	b.get("/").want(http.StatusOK, "no owner yet")
 	b.get("/setup").want(http.StatusForbidden, "copy the whole link")
 	b.get(link).submit("email", owner, "password", password, "csrf", "").want(http.StatusForbidden, "out of date")
@@ -63,7 +64,8 @@ func TestSigningInNeverLeadsOffTheServer(t *testing.T) {
 
 func TestSigningOutEndsTheSessionOnTheServer(t *testing.T) {
 	s := start(t)
-	b, copied := s.signedIn(owner), s.browser()
+	b := s.signedIn(owner)
+	copied := s.browser()
 	root := must(url.Parse(s.url))
 	copied.client.Jar.SetCookies(root, b.client.Jar.Cookies(root))
 	b.get("/").submit("csrf", "").want(http.StatusForbidden)
@@ -100,7 +102,8 @@ func TestPagesCannotBeFramedCachedOrScripted(t *testing.T) {
 	for _, path := range []string{"/", "/signin", "/setup", "/oauth/authorize", s.newFlow("A", loopback).link()} {
 		page := b.get(path).lacks("<script>", "style=", `src="http`, `href="http`)
 		policy := page.header.Get("Content-Security-Policy")
-		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") || page.header.Get("Cache-Control") != "no-store" {
+		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") ||
+			page.header.Get("Cache-Control") != "no-store" {
 			t.Errorf("%s: %v", path, page.header)
 		}
 	}

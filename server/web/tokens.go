@@ -21,7 +21,8 @@ type tokensView struct {
 func (p *Pages) tokensForm(v *visit) error { return p.showTokens(v, tokensView{}, nil) }
 
 func (p *Pages) showTokens(v *visit, view tokensView, failure error) error {
-	view.Projects, view.HasPassword = p.auth.Projects(v.session.Person), p.auth.HasPassword(v.session.Person)
+	view.Projects = p.auth.Projects(v.session.Person)
+	view.HasPassword = p.auth.HasPassword(v.session.Person)
 	for _, t := range p.auth.OwnTokens(v.session.Person) {
 		if t.Kind == auth.ClientToken {
 			view.Clients = append(view.Clients, t)

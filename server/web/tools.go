@@ -72,7 +72,8 @@ func (p *Pages) showTools(v *visit, failure error) error {
 		connectorTab: tab, Search: query.Get("q"), Only: policy.Verdict(query.Get("only")), Query: withQuery(query),
 		Verdicts: verdictChoices(), Total: len(detail.Actions), Skipped: detail.Skipped,
 	}
-	groups, words := []toolGroup{{ID: "writes", Title: "Writes"}, {ID: "reads", Title: "Reads"}}, newSearch(view.Search)
+	groups := []toolGroup{{ID: "writes", Title: "Writes"}, {ID: "reads", Title: "Reads"}}
+	words := newSearch(view.Search)
 	for _, a := range detail.Actions {
 		g := &groups[0]
 		if a.Risk == policy.Read {

@@ -81,7 +81,8 @@ func TestBuiltinAppsLoadAsConnectors(t *testing.T) {
 		}
 		entries = append(entries, e)
 		if a.ReadOnlyURL != "" {
-			e.Slug, e.URL = e.Slug+"-read-only", a.ReadOnlyURL
+			e.Slug = e.Slug + "-read-only"
+			e.URL = a.ReadOnlyURL
 			entries = append(entries, e)
 		}
 	}

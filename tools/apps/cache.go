@@ -53,7 +53,8 @@ func (c *cache) apps(source string) iter.Seq[App] {
 			for _, column := range a.columns() {
 				*column, line, _ = strings.Cut(line, "\t")
 			}
-			if a.Deprecated = line == "true\n"; !yield(a) {
+			a.Deprecated = line == "true\n"
+			if !yield(a) {
 				return
 			}
 		}

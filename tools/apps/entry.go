@@ -99,12 +99,17 @@ func (e *entry) app(source string) (App, error) {
 		return cmp.Or(cmp.Compare(len(a.Needs), len(b.Needs)), cmp.Compare(a.Transport, b.Transport))
 	})
 	official := e.Meta.Official
-	a.Name, a.Source, a.ThirdParty = e.Server.Name, source, true
-	a.Title, a.Description, a.Version = plain(e.Server.Title), plain(e.Server.Description), plain(e.Server.Version)
+	a.Name = e.Server.Name
+	a.Source = source
+	a.ThirdParty = true
+	a.Title = plain(e.Server.Title)
+	a.Description = plain(e.Server.Description)
+	a.Version = plain(e.Server.Version)
 	if changed, err := time.Parse(time.RFC3339, cmp.Or(official.UpdatedAt, official.PublishedAt)); err == nil {
 		a.Date = changed.UTC().Format(time.DateOnly)
 	}
-	if a.Deprecated = official.Status == "deprecated"; a.Deprecated {
+	a.Deprecated = official.Status == "deprecated"
+	if a.Deprecated {
 		a.Note = strings.TrimSpace("Its publisher has deprecated it. " + plain(official.StatusMessage))
 	}
 	return a, nil
@@ -136,7 +141,9 @@ func (r remote) app() (a App, ok bool) {
 			continue
 		}
 		if header, prefix, ok := h.credential(); ok && a.SignIn == Unknown {
-			a.SignIn, a.Header, a.Prefix = Token, header, prefix
+			a.SignIn = Token
+			a.Header = header
+			a.Prefix = prefix
 		} else {
 			needs = append(needs, fmt.Sprintf("the header %s", h.Name))
 		}
@@ -151,7 +158,11 @@ func (h input) credential() (header, prefix string, ok bool) {
 	prefix, variable, _ := strings.Cut(h.Value, "{")
 	endsInToken := h.Value == "" || variable != "" && strings.Index(variable, "}") == len(variable)-1
 	switch {
-	case !h.IsSecret && !authorization, !endsInToken, !httpguts.ValidHeaderFieldName(h.Name), len(h.Name+prefix) > maxText, visible.Text(prefix) != prefix:
+	case !h.IsSecret && !authorization,
+		!endsInToken,
+		!httpguts.ValidHeaderFieldName(h.Name),
+		len(h.Name+prefix) > maxText,
+		visible.Text(prefix) != prefix:
 		return "", "", false
 	case authorization && (h.Value == "" || prefix == "Bearer "):
 		return "", "", true

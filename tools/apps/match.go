@@ -26,29 +26,34 @@ func matching(apps iter.Seq[App], query string, limit int) (best []App, total in
 		if fit == doesNotFit {
 			continue
 		}
-		if total++; limit == 0 || len(byFit[fit]) < limit {
+		total++
+		if limit == 0 || len(byFit[fit]) < limit {
 			byFit[fit] = append(byFit[fit], a)
 		}
 	}
-	if best = slices.Concat(byFit[:]...); limit > 0 {
+	best = slices.Concat(byFit[:]...)
+	if limit > 0 {
 		best = best[:min(len(best), limit)]
 	}
 	return best, total
 }
 
 func (a *App) fit(words []string, phrase string) int {
-	name, title := strings.ToLower(a.Name), strings.ToLower(a.Title)
+	name := strings.ToLower(a.Name)
+	title := strings.ToLower(a.Title)
 	if !strings.Contains(phrase, "io.github") {
 		// Every publisher with a GitHub account has this prefix, which says nothing of the app.
 		name = strings.TrimPrefix(name, "io.github.")
 	}
-	fit, description := fitsName, ""
+	fit := fitsName
+	description := ""
 	for _, word := range words {
 		if strings.Contains(name, word) || strings.Contains(title, word) {
 			continue
 		}
 		if fit == fitsName {
-			fit, description = fitsDescription, strings.ToLower(a.Description)
+			fit = fitsDescription
+			description = strings.ToLower(a.Description)
 		}
 		if !strings.Contains(description, word) {
 			return doesNotFit

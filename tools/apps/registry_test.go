@@ -25,7 +25,8 @@ import (
 
 // onLoopback reaches handler through the guarded client.
 func onLoopback(t *testing.T, handler http.Handler) *Registry {
-	server, guard := httptest.NewServer(handler), egress.New(egress.Options{})
+	server := httptest.NewServer(handler)
+	guard := egress.New(egress.Options{})
 	t.Cleanup(server.Close)
 	t.Cleanup(guard.Close)
 	r, err := NewRegistry(server.URL+"/v0.1/servers/", guard, t.TempDir())
@@ -157,13 +158,32 @@ func TestSlowRegistryIsCopiedOverSeveralSearches(t *testing.T) {
 
 func TestStaleCacheTakesOnlyChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := published(append(registrytest.Numbered(150), server("x.y/gone", "1", ""), server("x.y/newer", "1", ""), server("x.y/packaged", "1", ""),
-			server("x.y/withdrawn", "1", ""), server("x.y/withdrawn", "2", ""), server("x.y/tidied", "1", ""), server("x.y/tidied", "2", ""))...)
+		g := published(
+			append(
+				registrytest.Numbered(150),
+				server("x.y/gone", "1", ""),
+				server("x.y/newer", "1", ""),
+				server("x.y/packaged", "1", ""),
+				server(
+					"x.y/withdrawn",
+					"1",
+					"",
+				),
+				server("x.y/withdrawn", "2", ""),
+				server("x.y/tidied", "1", ""),
+				server("x.y/tidied", "2", ""),
+			)...)
 		r := (&line{handler: g}).registry(t)
 		time.Sleep(time.Hour)
 		search(t, r, "x.y", SearchOptions{})
-		g.Put(server("x.y/gone", "1", "deleted"), server("x.y/newer", "2", ""), server("x.y/added", "1", ""), server("x.y/withdrawn", "2", "deleted"),
-			server("x.y/tidied", "1", "deleted"), registrytest.Server{Name: "x.y/packaged", Version: "2"})
+		g.Put(
+			server("x.y/gone", "1", "deleted"),
+			server("x.y/newer", "2", ""),
+			server("x.y/added", "1", ""),
+			server("x.y/withdrawn", "2", "deleted"),
+			server("x.y/tidied", "1", "deleted"),
+			registrytest.Server{Name: "x.y/packaged", Version: "2"},
+		)
 		time.Sleep(freshFor)
 		g.Queries()
 		if search(t, r, "x.y", SearchOptions{Offline: true}).UpToDate || g.Queries() != nil {
@@ -211,7 +231,8 @@ func TestCacheAnswersWhenTheRegistryFails(t *testing.T) {
 				if found.UpToDate || time.Since(began) > giveUpIn {
 					t.Errorf("after %s: %+v", time.Since(began), found)
 				}
-				if l = working; !search(t, r, "kept", SearchOptions{}).UpToDate {
+				l = working
+				if !search(t, r, "kept", SearchOptions{}).UpToDate {
 					t.Error("the cache did not recover")
 				}
 			})
@@ -288,9 +309,15 @@ func TestRemotes(t *testing.T) {
 		withHeaders(`{"name":"X-Team","isRequired":true},{"name":"authorization","isRequired":true}`): {URL: address, Transport: "http", SignIn: Token, Needs: "the header X-Team"},
 	} {
 		r := onLoopback(t, published(registrytest.Server{Name: "x.y/z", Remotes: []byte("[" + remotes + "]")}))
-		want.Name, want.Source, want.ThirdParty = "x.y/z", r.address, true
+		want.Name = "x.y/z"
+		want.Source = r.address
+		want.ThirdParty = true
 		search(t, r, "z", SearchOptions{})
-		if diff := cmp.Diff([]App{want}, search(t, r, "z", SearchOptions{Offline: true}).Apps, cmpopts.IgnoreFields(App{}, "Date")); diff != "" {
+		if diff := cmp.Diff(
+			[]App{want},
+			search(t, r, "z", SearchOptions{Offline: true}).Apps,
+			cmpopts.IgnoreFields(App{}, "Date"),
+		); diff != "" {
 			t.Errorf("%s:\n%s", remotes, diff)
 		}
 		if got, err := r.Lookup(t.Context(), "x.y/z"); want.Needs != "" {
@@ -323,11 +350,13 @@ func TestUnfitEntriesAreLeftOut(t *testing.T) {
 
 func TestPublishersTextIsMadePlain(t *testing.T) {
 	s := server("x.y/z", "1", "deprecated")
-	s.Title, s.Description = "\x1b[2JCafé\u202e", "one\ttwo\r\nthree "+strings.Repeat("x", 10_000)
+	s.Title = "\x1b[2JCafé\u202e"
+	s.Description = "one\ttwo\r\nthree " + strings.Repeat("x", 10_000)
 	r := onLoopback(t, published(s))
 	search(t, r, "z", SearchOptions{})
 	a := search(t, r, "z", SearchOptions{Offline: true}).Apps[0]
-	if a.Title != `\u001b[2JCafé\u202e` || !strings.HasPrefix(a.Description, "one two three x") || len(a.Description) > 2*maxText || !a.Deprecated {
+	if a.Title != `\u001b[2JCafé\u202e` || !strings.HasPrefix(a.Description, "one two three x") || len(a.Description) > 2*maxText ||
+		!a.Deprecated {
 		t.Errorf("got %+v", a)
 	}
 }

@@ -116,7 +116,9 @@ func (p *pass) walk(ctx context.Context) error {
 			return err
 		}
 		read += len(got.entries)
-		p.Began, p.Cursor, p.Pages = cmp.Or(p.Began, got.served), got.next, p.Pages+1
+		p.Began = cmp.Or(p.Began, got.served)
+		p.Cursor = got.next
+		p.Pages = p.Pages + 1
 		switch {
 		case p.Cursor == "":
 			p.position = position{Checked: time.Now(), Since: p.Began}
@@ -133,7 +135,10 @@ func (p *pass) walk(ctx context.Context) error {
 }
 
 // rewind makes the next search start at the first page. What was read is kept.
-func (p *pass) rewind() { p.Cursor, p.Pages = "", 0 }
+func (p *pass) rewind() {
+	p.Cursor = ""
+	p.Pages = 0
+}
 
 func (p *pass) query() url.Values {
 	query := url.Values{}

@@ -163,7 +163,8 @@ func (l *Library) Accept(ctx context.Context, connector string, current []*tools
 				entry.Risk = a.Risk
 			}
 			if !slices.Contains(entry.Digests, a.Digest) {
-				entry.Digests, entry.Catalogue = append(entry.Digests, a.Digest), c.Digest
+				entry.Digests = append(entry.Digests, a.Digest)
+				entry.Catalogue = c.Digest
 			}
 			fresh[a.Name] = entry
 		}

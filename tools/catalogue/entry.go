@@ -122,7 +122,8 @@ func (e *Entry) start() chan struct{} {
 		close(done)
 		return done
 	}
-	e.current, e.began = done, time.Now()
+	e.current = done
+	e.began = time.Now()
 	return done
 }
 
@@ -131,7 +132,8 @@ func (e *Entry) keepFetching() {
 		e.fetch()
 		e.mu.Lock()
 		close(e.current)
-		e.current, e.next = e.next, nil
+		e.current = e.next
+		e.next = nil
 		more := e.current != nil
 		e.mu.Unlock()
 		if !more {
@@ -176,7 +178,8 @@ func (e *Entry) fetch() {
 		_, unsaved := e.library.save(e.source, kept, nil)
 		err = errors.Join(err, unsaved)
 	}
-	now.Err, now.Tried = err, time.Now()
+	now.Err = err
+	now.Tried = time.Now()
 	e.state.Store(now)
 	e.source.Fetched(before, now, changes)
 }
@@ -187,7 +190,8 @@ func (e *Entry) adopt() {
 	defer e.settling.Unlock()
 	before := e.State()
 	stored, ok := e.library.listings.Lookup(e.source.Key)
-	if !ok || stored.Address != e.source.Address || stored.Unauthorized || e.life.Err() != nil || before.Catalogue != nil && before.Catalogue.Digest == stored.Digest {
+	if !ok || stored.Address != e.source.Address || stored.Unauthorized || e.life.Err() != nil ||
+		before.Catalogue != nil && before.Catalogue.Digest == stored.Digest {
 		return
 	}
 	now := *before

@@ -93,7 +93,8 @@ func (l *Library) unfollow(e *Entry) {
 	l.following.Lock()
 	defer l.following.Unlock()
 	key := e.source.Key
-	if l.entries[key] = slices.DeleteFunc(l.entries[key], func(other *Entry) bool { return other == e }); len(l.entries[key]) == 0 {
+	l.entries[key] = slices.DeleteFunc(l.entries[key], func(other *Entry) bool { return other == e })
+	if len(l.entries[key]) == 0 {
 		delete(l.entries, key)
 	}
 }
@@ -147,7 +148,11 @@ func (l *Library) load(digest string) (*tools.Catalogue, error) {
 		return nil, err
 	}
 	c := new(tools.Catalogue)
-	if err := json.UnmarshalRead(s2.NewReader(bytes.NewReader(packed), s2.ReaderMaxBlockSize(packBlock)), c, rawjson.Lenient()); err != nil {
+	if err := json.UnmarshalRead(
+		s2.NewReader(bytes.NewReader(packed), s2.ReaderMaxBlockSize(packBlock)),
+		c,
+		rawjson.Lenient(),
+	); err != nil {
 		return nil, err
 	}
 	return l.share(c), nil

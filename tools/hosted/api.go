@@ -52,8 +52,11 @@ type API struct {
 
 // NewAPI returns the API at base, reached with this credential and these headers.
 func NewAPI(t *tools.Target, base *url.URL, credential tools.CredentialSource, headers map[string]string) API {
-	target, connector := *t, *t.Connector
-	target.Connector, target.Credential, connector.Headers = &connector, credential, headers
+	target := *t
+	connector := *t.Connector
+	target.Connector = &connector
+	target.Credential = credential
+	connector.Headers = headers
 	return API{&target, base}
 }
 

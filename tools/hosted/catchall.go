@@ -56,7 +56,8 @@ func catchAll(app string, a *tools.Action) string {
 	switch {
 	case catchAllApp.MatchString(app):
 		return "belongs to an app that runs other tools, code or requests"
-	case sendsAny.MatchString(a.Base), takes("method", "httpmethod", "requestmethod") && takes("url", "path", "endpoint", "relativeurl") && !strings.Contains(a.Base, "hook"):
+	case sendsAny.MatchString(a.Base),
+		takes("method", "httpmethod", "requestmethod") && takes("url", "path", "endpoint", "relativeurl") && !strings.Contains(a.Base, "hook"):
 		return "sends any request"
 	case runsCode.MatchString(a.Base):
 		return "runs any code or tool"

@@ -111,7 +111,8 @@ func (p *Provider) with(t *tools.Target, f func(App) error) error {
 	if err != nil {
 		return tools.Fail(tools.Refused, "%w", err)
 	}
-	if err = f(app); errors.Is(err, tools.ErrUnauthorized) {
+	err = f(app)
+	if errors.Is(err, tools.ErrUnauthorized) {
 		answer := strings.TrimPrefix(err.Error(), tools.ErrUnauthorized.Error())
 		return tools.Fail(tools.FateOf(err), "%s %w%s; correct %s in Gatehouse's environment, and start it again",
 			p.Name(), tools.ErrProjectKey, answer, app.Keys())
@@ -190,7 +191,8 @@ func (p *Provider) Confirm(ctx context.Context, t *tools.Target) (id string, err
 // Link is App.Link.
 func (p *Provider) Link(ctx context.Context, t *tools.Target, back string) (page, id string, err error) {
 	err = p.with(t, func(app App) (err error) {
-		if page, id, err = app.Link(ctx, t, back); err == nil && !isWebAddress(page) {
+		page, id, err = app.Link(ctx, t, back)
+		if err == nil && !isWebAddress(page) {
 			return fmt.Errorf("%s gave no page to sign in at; try again", p.Name())
 		}
 		return err

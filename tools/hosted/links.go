@@ -19,7 +19,10 @@ func withoutLinks(text string) string {
 }
 
 func jsonWithoutLinks(raw []byte) (_ []byte, linked bool) {
-	if !slices.ContainsFunc([]string{"connect.html", "connect.composio.dev", "ctok_"}, func(mark string) bool { return bytes.Contains(raw, []byte(mark)) }) {
+	if !slices.ContainsFunc(
+		[]string{"connect.html", "connect.composio.dev", "ctok_"},
+		func(mark string) bool { return bytes.Contains(raw, []byte(mark)) },
+	) {
 		return raw, false
 	}
 	clean, err := rawjson.MapStrings(raw, func(text string) string {

@@ -52,7 +52,11 @@ func (d *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	attempt := Attempt{Note: start.Note, Verifier: oauth2.GenerateVerifier(), SendsIssuer: server.AuthorizationResponseIssParameterSupported}
+	attempt := Attempt{
+		Note:        start.Note,
+		Verifier:    oauth2.GenerateVerifier(),
+		SendsIssuer: server.AuthorizationResponseIssParameterSupported,
+	}
 	login := &attempt.Login
 	login.aimAt(server)
 	if before := start.Previous; before != nil && before.Issuer == server.Issuer {
@@ -74,7 +78,8 @@ func (d *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 		options = append(options, oauth2.ApprovalForce) // OpenID Connect Core, section 11
 	}
 	config := login.config(login.Client)
-	config.Endpoint.AuthURL, config.RedirectURL = server.AuthorizationEndpoint, site.RedirectURL
+	config.Endpoint.AuthURL = server.AuthorizationEndpoint
+	config.RedirectURL = site.RedirectURL
 	return config.AuthCodeURL(state, options...), nil
 }
 
@@ -95,7 +100,10 @@ func (d *Desk) Resume(ctx context.Context, site *Site, browser string, answer ur
 	var attempt Attempt
 	switch err := d.take(ctx, d.attempts, d.attemptKey(site, browser, answer.Get("state")), &attempt); {
 	case errors.Is(err, store.ErrNotFound):
-		return nil, failf("this sign-in was begun in another browser, has been used, or is over %.0f minutes old: start again here", attemptLifetime.Minutes())
+		return nil, failf(
+			"this sign-in was begun in another browser, has been used, or is over %.0f minutes old: start again here",
+			attemptLifetime.Minutes(),
+		)
 	case err != nil:
 		return nil, fmt.Errorf("reading a sign-in: %w", err)
 	}
@@ -104,12 +112,20 @@ func (d *Desk) Resume(ctx context.Context, site *Site, browser string, answer ur
 
 // Finish checks the server's answer, and exchanges its code for a login.
 func (d *Desk) Finish(ctx context.Context, site *Site, a *Attempt, answer url.Values) (*Login, error) {
-	login, code := a.Login, answer.Get("code")
+	login := a.Login
+	code := answer.Get("code")
 	switch {
 	case login.Issuer != "" && (a.SendsIssuer || answer.Has("iss")) && answer.Get("iss") != login.Issuer:
-		return nil, failf("the answer names the issuer %.200q where %.200q was asked, so it was not used: try again, and tell an admin if it happens again", answer.Get("iss"), login.Issuer)
+		return nil, failf(
+			"the answer names the issuer %.200q where %.200q was asked, so it was not used: try again, and tell an admin if it happens again",
+			answer.Get("iss"),
+			login.Issuer,
+		)
 	case answer.Has("error"):
-		return nil, failf("its sign-in answered %s; put that right and try again", quote(answer.Get("error"), answer.Get("error_description")))
+		return nil, failf(
+			"its sign-in answered %s; put that right and try again",
+			quote(answer.Get("error"), answer.Get("error_description")),
+		)
 	case code == "":
 		return nil, failf("its sign-in sent neither a code nor an error: try again")
 	}
@@ -131,7 +147,8 @@ func union(lists ...[]string) (all []string) {
 	seen := map[string]bool{}
 	for _, scope := range slices.Concat(lists...) {
 		if !seen[scope] {
-			seen[scope], all = true, append(all, scope)
+			seen[scope] = true
+			all = append(all, scope)
 		}
 	}
 	return all

@@ -61,7 +61,9 @@ func (s *Site) Obstacle(server *Server) error {
 	case server.AuthorizationEndpoint == "":
 		return failf("its authorization server has no page to sign in at")
 	case given.Issuer == "" && given.AuthorizationEndpoint == "" && !slices.Contains(server.CodeChallengeMethodsSupported, "S256"):
-		return failf("its authorization server does not say that it supports PKCE: if it does, an admin can name it as auth.oauth.issuer in the manifest")
+		return failf(
+			"its authorization server does not say that it supports PKCE: if it does, an admin can name it as auth.oauth.issuer in the manifest",
+		)
 	case given.ClientID == "" && s.documentFor(server) == "" && server.RegistrationEndpoint == "":
 		return failf("it does not let Gatehouse register itself as a client: %s", s.registerByHand())
 	}
@@ -117,9 +119,11 @@ func (d *Desk) bind(ctx context.Context, site *Site, server *Server, id string) 
 	if !site.Learned && (site.Settings.Issuer != "" || site.Settings.TokenEndpoint != "") || d.issuers == nil {
 		return nil
 	}
-	named, setting := server.Issuer, "issuer"
+	named := server.Issuer
+	setting := "issuer"
 	if site.Settings.TokenEndpoint != "" {
-		named, setting = originOf(site.Settings.TokenEndpoint), "token_endpoint"
+		named = originOf(site.Settings.TokenEndpoint)
+		setting = "token_endpoint"
 	}
 	first, err := d.issuers.Update(ctx, d.recordKey(site.Name, id), func(row *store.Row[string]) error {
 		row.Value = cmp.Or(row.Value, named)
@@ -129,8 +133,13 @@ func (d *Desk) bind(ctx context.Context, site *Site, server *Server, id string) 
 		return fmt.Errorf("storing a client's issuer: %w", err)
 	}
 	if first != named {
-		return failf("it now names the authorization server %.200s, but the client %.80q belongs to %.200s: if the move is real, an admin can confirm it with auth.oauth.%s in the manifest",
-			named, id, first, setting)
+		return failf(
+			"it now names the authorization server %.200s, but the client %.80q belongs to %.200s: if the move is real, an admin can confirm it with auth.oauth.%s in the manifest",
+			named,
+			id,
+			first,
+			setting,
+		)
 	}
 	return nil
 }
@@ -143,8 +152,12 @@ func (s *Site) withSecret(c Client) (Client, error) {
 	case c.ID != s.Settings.ClientID:
 		return c, &Error{Code: "invalid_grant", text: "the manifest no longer names the client that it signed in with"}
 	}
-	if c.Secret = strings.TrimSpace(os.Getenv(s.Settings.ClientSecretEnv)); c.Secret == "" {
-		return c, failf("its client has no secret: an admin must set the variable that client_secret_env names (%s) and restart Gatehouse", s.Settings.ClientSecretEnv)
+	c.Secret = strings.TrimSpace(os.Getenv(s.Settings.ClientSecretEnv))
+	if c.Secret == "" {
+		return c, failf(
+			"its client has no secret: an admin must set the variable that client_secret_env names (%s) and restart Gatehouse",
+			s.Settings.ClientSecretEnv,
+		)
 	}
 	return c, nil
 }
@@ -170,11 +183,16 @@ func (s *Site) register(ctx context.Context, server *Server, scopes []string) (C
 		request.ApplicationType = "web"
 	}
 	accepted := false
-	reply, err := oauthex.RegisterClient(ctx, server.RegistrationEndpoint, request, s.through(func(req *http.Request) (*http.Response, error) {
-		resp, err := s.HTTP.Transport.RoundTrip(req)
-		accepted = err == nil && resp.StatusCode/100 == 2
-		return resp, err
-	}))
+	reply, err := oauthex.RegisterClient(
+		ctx,
+		server.RegistrationEndpoint,
+		request,
+		s.through(func(req *http.Request) (*http.Response, error) {
+			resp, err := s.HTTP.Transport.RoundTrip(req)
+			accepted = err == nil && resp.StatusCode/100 == 2
+			return resp, err
+		}),
+	)
 	if err != nil {
 		why := quote("", err.Error())
 		if accepted {
@@ -184,7 +202,8 @@ func (s *Site) register(ctx context.Context, server *Server, scopes []string) (C
 	}
 	client := Client{ID: reply.ClientID, Method: methodNone}
 	if reply.ClientSecret != "" && reply.TokenEndpointAuthMethod != methodNone {
-		client.Secret, client.Expires = reply.ClientSecret, reply.ClientSecretExpiresAt
+		client.Secret = reply.ClientSecret
+		client.Expires = reply.ClientSecretExpiresAt
 		client.Method = cmp.Or(reply.TokenEndpointAuthMethod, server.secretMethod())
 	}
 	return client, nil

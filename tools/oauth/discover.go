@@ -22,7 +22,9 @@ import (
 const maxReply = 1 << 20
 
 // ErrNotOffered means that a downstream names no authorization server.
-var ErrNotOffered error = &Error{text: "it names no authorization server: give its issuer or token_endpoint under auth.oauth in the manifest"}
+var ErrNotOffered error = &Error{
+	text: "it names no authorization server: give its issuer or token_endpoint under auth.oauth in the manifest",
+}
 
 // A Challenge is what a 401 or a 403 says of the token that it wants.
 type Challenge struct {
@@ -105,7 +107,8 @@ func (s *Site) learn(ctx context.Context, server *Server, named []string) error 
 	if strings.HasPrefix(meta.TokenEndpoint, "https:") && !strings.HasPrefix(meta.RevocationEndpoint, "https:") {
 		meta.RevocationEndpoint = "" // the SDK lets this one endpoint drop TLS
 	}
-	server.AuthServerMeta, server.Resource = *meta, cmp.Or(server.Resource, s.URL)
+	server.AuthServerMeta = *meta
+	server.Resource = cmp.Or(server.Resource, s.URL)
 	return nil
 }
 
@@ -129,7 +132,10 @@ func (s *Site) describe(ctx context.Context, challenge Challenge) (none oauthex.
 			failure = failf("its resource metadata at %.200s cannot be read: %s", address, tools.Excerpt([]byte(err.Error())))
 		case err != nil || found.Resource == "":
 		case !covers(found.Resource, own):
-			return none, failf("its metadata describes another resource, %.200s, so a token for that is not sent to it: check the connector's address in the manifest", found.Resource)
+			return none, failf(
+				"its metadata describes another resource, %.200s, so a token for that is not sent to it: check the connector's address in the manifest",
+				found.Resource,
+			)
 		default:
 			return found, nil
 		}

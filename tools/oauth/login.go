@@ -49,7 +49,11 @@ type Login struct {
 }
 
 func (l *Login) aimAt(s *Server) {
-	l.Issuer, l.TokenEndpoint, l.RevocationEndpoint, l.Resource, l.Scopes = s.Issuer, s.TokenEndpoint, s.RevocationEndpoint, s.Resource, s.Scopes
+	l.Issuer = s.Issuer
+	l.TokenEndpoint = s.TokenEndpoint
+	l.RevocationEndpoint = s.RevocationEndpoint
+	l.Resource = s.Resource
+	l.Scopes = s.Scopes
 }
 
 func (l *Login) config(c Client) *oauth2.Config {
@@ -57,7 +61,12 @@ func (l *Login) config(c Client) *oauth2.Config {
 	if c.Method == methodBasic {
 		style = oauth2.AuthStyleInHeader
 	}
-	return &oauth2.Config{ClientID: c.ID, ClientSecret: c.Secret, Scopes: l.Scopes, Endpoint: oauth2.Endpoint{TokenURL: l.TokenEndpoint, AuthStyle: style}}
+	return &oauth2.Config{
+		ClientID:     c.ID,
+		ClientSecret: c.Secret,
+		Scopes:       l.Scopes,
+		Endpoint:     oauth2.Endpoint{TokenURL: l.TokenEndpoint, AuthStyle: style},
+	}
 }
 
 func (l *Login) resourceOption() []oauth2.AuthCodeOption {
@@ -89,13 +98,21 @@ func (l *Login) clientAt(site *Site) (Client, error) {
 		moved = originOf(given.TokenEndpoint) != originOf(l.TokenEndpoint) || moved && l.Issuer != ""
 	}
 	if moved && l.Client.Declared {
-		return Client{}, &Error{Code: "invalid_grant", text: "the manifest now names another authorization server than the one that it signed in at"}
+		return Client{}, &Error{
+			Code: "invalid_grant",
+			text: "the manifest now names another authorization server than the one that it signed in at",
+		}
 	}
 	return site.withSecret(l.Client)
 }
 
 // obtain makes one request to the token endpoint, and takes its tokens. Secrets are those that the grant adds.
-func (l *Login) obtain(ctx context.Context, site *Site, grant func(context.Context, *oauth2.Config) (*oauth2.Token, error), secrets ...string) error {
+func (l *Login) obtain(
+	ctx context.Context,
+	site *Site,
+	grant func(context.Context, *oauth2.Config) (*oauth2.Token, error),
+	secrets ...string,
+) error {
 	client, err := l.clientAt(site)
 	if err != nil {
 		return err
@@ -107,8 +124,12 @@ func (l *Login) obtain(ctx context.Context, site *Site, grant func(context.Conte
 		return tokenError(err, append(secrets, l.secrets(client)...))
 	}
 	// After a refresh that gives no new refresh token, x/oauth2 returns the old one.
-	l.AccessToken, l.RefreshToken, l.Expires, l.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry, token.Expiry
-	if l.Serial++; l.renewable() && !l.Expires.IsZero() {
+	l.AccessToken = token.AccessToken
+	l.RefreshToken = token.RefreshToken
+	l.Expires = token.Expiry
+	l.RenewAt = token.Expiry
+	l.Serial++
+	if l.renewable() && !l.Expires.IsZero() {
 		l.RenewAt = l.Expires.Add(-min(renewAhead, time.Until(l.Expires)/4))
 	}
 	return nil
@@ -140,7 +161,8 @@ func tokenError(err error, secrets []string) *Error {
 	if !answered {
 		return failf("its token endpoint gave no token (%s)", tools.Excerpt([]byte(blank(err.Error(), secrets))))
 	}
-	status, words := refusal.Response.StatusCode, refusal.ErrorDescription
+	status := refusal.Response.StatusCode
+	words := refusal.ErrorDescription
 	if refusal.ErrorCode == "" {
 		words = string(refusal.Body)
 	}
@@ -200,7 +222,8 @@ func (l *Login) Revoke(ctx context.Context, site *Site) error {
 }
 
 func (l *Login) revoke(ctx context.Context, site *Site, client Client, kind, token string) error {
-	form, header := url.Values{"token": {token}, "token_type_hint": {kind}}, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	form := url.Values{"token": {token}, "token_type_hint": {kind}}
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	if client.Method == methodBasic {
 		header.Set("Authorization", "Basic "+basicProof(client))
 	} else if form.Set("client_id", client.ID); client.Secret != "" {
@@ -217,7 +240,10 @@ func (l *Login) revoke(ctx context.Context, site *Site, client Client, kind, tok
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return failf("its revocation endpoint answered %s", tools.Response{Response: resp, Credential: tools.NewCredential("", "", "", l.secrets(client)...)}.Summary())
+		return failf(
+			"its revocation endpoint answered %s",
+			tools.Response{Response: resp, Credential: tools.NewCredential("", "", "", l.secrets(client)...)}.Summary(),
+		)
 	}
 	return nil
 }

@@ -77,7 +77,8 @@ func (d *Desk) recordKey(parts ...string) string {
 
 func (d *Desk) put(ctx context.Context, table *store.Table[[]byte], key string, value any, expires time.Time) error {
 	_, err := table.Update(ctx, key, func(row *store.Row[[]byte]) error {
-		row.Value, row.Expires = d.key.Seal(rawjson.Marshal(value), key), expires
+		row.Value = d.key.Seal(rawjson.Marshal(value), key)
+		row.Expires = expires
 		return nil
 	})
 	return err

@@ -143,7 +143,12 @@ func (s *Source) want(ctx context.Context, scopes []string) error {
 	if err != nil && !errors.Is(err, errUnchanged) {
 		return tools.Fail(tools.Refused, "it wants more access, which could not be noted: %w", err)
 	}
-	return fmt.Errorf("%w: this needs more access than it was given, %s%s", tools.ErrUnauthorized, quote("scope", strings.Join(scopes, " ")), mend)
+	return fmt.Errorf(
+		"%w: this needs more access than it was given, %s%s",
+		tools.ErrUnauthorized,
+		quote("scope", strings.Join(scopes, " ")),
+		mend,
+	)
 }
 
 // replace gets a token newer than stale. Callers that arrive together share one attempt and its outcome.
@@ -173,7 +178,8 @@ func (s *Source) replace(ctx context.Context, stale *held) error {
 		return s.hold(&login)
 	}
 	if ctx.Err() == nil {
-		s.failure, s.failedAt = err, time.Now()
+		s.failure = err
+		s.failedAt = time.Now()
 	}
 	return err
 }
@@ -224,7 +230,8 @@ func (s *Source) save(ctx context.Context, change func(*Login) error) (saved Log
 		defer func() { saved = *l }()
 		return change(l)
 	})
-	if s.unsaved = nil; err != nil && !errors.Is(err, tools.ErrWithdrawn) {
+	s.unsaved = nil
+	if err != nil && !errors.Is(err, tools.ErrWithdrawn) {
 		s.unsaved = change
 		s.saveLater(ctx)
 	}
@@ -240,7 +247,8 @@ func (s *Source) saveLater(ctx context.Context) {
 	time.AfterFunc(saveGap, func() {
 		s.turn <- struct{}{}
 		defer func() { <-s.turn }()
-		if s.retrying = false; s.unsaved != nil {
+		s.retrying = false
+		if s.unsaved != nil {
 			_, _ = s.save(ctx, s.unsaved) // a failure comes back here
 		}
 	})

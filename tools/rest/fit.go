@@ -31,7 +31,8 @@ func fit(c *manifest.Connector, imported *tools.Listing) *tools.Listing {
 	c = imported.Learned.Complete(c)
 	f := fitting{c, parse(c.BaseURL), parse(cmp.Or(imported.Learned, &tools.Learned{}).BaseURL)}
 	l := *imported
-	l.Actions, l.Skipped = make([]*tools.Action, 0, len(imported.Actions)), slices.Clone(imported.Skipped)
+	l.Actions = make([]*tools.Action, 0, len(imported.Actions))
+	l.Skipped = slices.Clone(imported.Skipped)
 	for _, a := range imported.Actions {
 		if fitted, err := f.action(a); err != nil {
 			l.Skipped = append(l.Skipped, a.Skip(err.Error()))
@@ -74,11 +75,18 @@ func (f fitting) place(op *Operation) error {
 		return errors.New("its own server is not a web address")
 	case origin == tools.Origin(f.home):
 		op.Server = ""
-		if above, mirrored := strings.CutSuffix(strings.TrimSuffix(f.base.EscapedPath(), "/"), strings.TrimSuffix(f.home.EscapedPath(), "/")); mirrored {
+		if above, mirrored := strings.CutSuffix(
+			strings.TrimSuffix(f.base.EscapedPath(), "/"),
+			strings.TrimSuffix(f.home.EscapedPath(), "/"),
+		); mirrored {
 			op.Server = tools.Origin(f.base) + above + server.EscapedPath()
 		}
 	case authenticates(f.connector) && !op.Public:
-		return fmt.Errorf("it is served by %s, and the credential goes only to %s; add a connector with that base_url", origin, tools.Origin(f.base))
+		return fmt.Errorf(
+			"it is served by %s, and the credential goes only to %s; add a connector with that base_url",
+			origin,
+			tools.Origin(f.base),
+		)
 	}
 	return nil
 }
@@ -105,14 +113,16 @@ func (f fitting) withhold(op *Operation, definition jsontext.Value) jsontext.Val
 	op.Params = slices.DeleteFunc(op.Params, func(p Param) bool {
 		owned := f.owns(p.In, p.Name, properties.Get(p.Arg))
 		if owned {
-			arguments, op.Withheld = append(arguments, p.Arg), append(op.Withheld, stem(p.Name))
+			arguments = append(arguments, p.Arg)
+			op.Withheld = append(op.Withheld, stem(p.Name))
 		}
 		return owned
 	})
 	if body := properties.Get(BodyArgument); op.Body.isForm() {
 		for _, field := range schema.Properties(d.Get("inputSchema"), body) {
 			if f.owns("form", field.Name, field.Value) {
-				fields, op.Withheld = append(fields, field.Name), append(op.Withheld, stem(field.Name))
+				fields = append(fields, field.Name)
+				op.Withheld = append(op.Withheld, stem(field.Name))
 			}
 		}
 		if fields != nil {
@@ -135,7 +145,10 @@ func without(object rawjson.Object, names []string) rawjson.Object {
 }
 
 func optional(object rawjson.Object, names []string) rawjson.Object {
-	required := slices.DeleteFunc(rawjson.Elements(object.Get("required")), func(v jsontext.Value) bool { return slices.Contains(names, rawjson.Text(v)) })
+	required := slices.DeleteFunc(
+		rawjson.Elements(object.Get("required")),
+		func(v jsontext.Value) bool { return slices.Contains(names, rawjson.Text(v)) },
+	)
 	if len(required) == 0 {
 		return object.Without("required")
 	}

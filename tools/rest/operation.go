@@ -110,5 +110,11 @@ func NewAction(source, base, title, description string, input jsontext.Value, ri
 	}{risk == policy.Read, risk == policy.Destructive}
 	definition = append(definition, rawjson.Member{Name: "inputSchema", Value: closed.JSON()},
 		rawjson.Member{Name: "annotations", Value: rawjson.Marshal(annotations)})
-	return &tools.Action{Source: source, Base: tools.ActionName(base), Risk: risk, Definition: definition.JSON(), Detail: rawjson.Marshal(op)}
+	return &tools.Action{
+		Source:     source,
+		Base:       tools.ActionName(base),
+		Risk:       risk,
+		Definition: definition.JSON(),
+		Detail:     rawjson.Marshal(op),
+	}
 }

@@ -78,9 +78,11 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 
 // anonymous returns the target as it reaches another origin: with no credential and none of the connector's headers.
 func anonymous(t *tools.Target) *tools.Target {
-	other, connector := *t, *t.Connector
+	other := *t
+	connector := *t.Connector
 	connector.Headers = nil
-	other.Connector, other.Credential = &connector, noCredential{}
+	other.Connector = &connector
+	other.Credential = noCredential{}
 	return &other
 }
 
@@ -89,5 +91,9 @@ type noCredential struct{}
 func (noCredential) Credential(context.Context) (*tools.Credential, error) { return nil, nil }
 
 func (noCredential) Rejected(_ context.Context, _ *tools.Credential, resp *http.Response) error {
-	return tools.Fail(tools.Refused, "%s wants a credential, and the account's goes only to the connector's own address", tools.Origin(resp.Request.URL))
+	return tools.Fail(
+		tools.Refused,
+		"%s wants a credential, and the account's goes only to the connector's own address",
+		tools.Origin(resp.Request.URL),
+	)
 }

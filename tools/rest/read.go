@@ -266,7 +266,8 @@ func (r *reader) object(parts []string, exploded bool, shape schema.Shape) map[s
 		case exploded && named:
 			parts = parts[1:]
 		case !exploded && len(parts) > 1:
-			name, text = parts[0], parts[1]
+			name = parts[0]
+			text = parts[1]
 			parts = parts[2:]
 		default:
 			return nil

@@ -81,12 +81,20 @@ func follow(ctx context.Context, t *tools.Target, r tools.Request, cookies []str
 		dropCredential(to, credential)
 		if tools.Origin(to) != tools.Origin(from) {
 			if err := mayLeave(from, to, credential); err != nil {
-				return tools.Response{}, tools.Fail(tools.Withheld, "it redirects to %s, which %w", credential.BlankText(tools.Origin(to)), err)
+				return tools.Response{}, tools.Fail(
+					tools.Withheld,
+					"it redirects to %s, which %w",
+					credential.BlankText(tools.Origin(to)),
+					err,
+				)
 			}
 			// For good: were the credential sent on a way back, the other origin would choose the request.
-			t, r.Header, cookies = anonymous(t), http.Header{"Accept": r.Header["Accept"]}, nil
+			t = anonymous(t)
+			r.Header = http.Header{"Accept": r.Header["Accept"]}
+			cookies = nil
 		}
-		r.Body, r.Header = nil, r.Header.Clone()
+		r.Body = nil
+		r.Header = r.Header.Clone()
 		r.Header["Content-Type"], r.Header["Cookie"] = nil, cookies
 		if r, err = r.Redirected(to, tools.Withheld); err != nil {
 			return tools.Response{}, err

@@ -37,7 +37,8 @@ func reply(ctx context.Context, t *tools.Target, resp tools.Response, v view) (r
 	if resp.Request.Method != http.MethodHead {
 		var err error
 		// The status of an error is worth having without its body.
-		if body, err = t.ReadBody(ctx, resp); err != nil && !failed {
+		body, err = t.ReadBody(ctx, resp)
+		if err != nil && !failed {
 			return nil, err
 		}
 	}
@@ -83,7 +84,8 @@ func decode(resp tools.Response, body []byte) (media string, text []byte, isText
 	_, params, _ := mime.ParseMediaType(contentType) // a broken parameter leaves the type usable
 	media = mediaType(contentType)
 	subtype := media[strings.LastIndexAny(media, "/+")+1:]
-	if !strings.HasPrefix(media, "text/") && !among(" json xml yaml x-yaml x-ndjson jsonl javascript graphql x-www-form-urlencoded ", subtype) {
+	if !strings.HasPrefix(media, "text/") &&
+		!among(" json xml yaml x-yaml x-ndjson jsonl javascript graphql x-www-form-urlencoded ", subtype) {
 		return media, nil, false
 	}
 	charset, err := htmlindex.Get(params["charset"])

@@ -132,7 +132,8 @@ func (p *plan) declare(input jsontext.Value) {
 	}
 	if p.Body.isForm() {
 		for _, field := range schema.Properties(input, rawjson.Fields(input).Object("properties").Get(BodyArgument)) {
-			p.fields[field.Name], names = true, append(names, field.Name)
+			p.fields[field.Name] = true
+			names = append(names, field.Name)
 		}
 	}
 	for _, name := range names {
@@ -168,7 +169,9 @@ func (p *plan) request(c *manifest.Connector, base *url.URL, args rawjson.Object
 	if len(path)+len(d.query) > maxAddress {
 		return r, fmt.Errorf("they make a path and query of more than %d KiB; send less at once", maxAddress>>10)
 	}
-	address.RawPath, address.RawQuery, address.Fragment = strings.TrimSuffix(base.EscapedPath(), "/")+path, string(d.query), ""
+	address.RawPath = strings.TrimSuffix(base.EscapedPath(), "/") + path
+	address.RawQuery = string(d.query)
+	address.Fragment = ""
 	if path == "" {
 		address.RawPath = base.EscapedPath()
 	}

@@ -45,11 +45,19 @@ func TestExactlyTheseGetsOfRealAPIsAreWrites(t *testing.T) {
 			}
 			var writes []string
 			for _, path := range rawjson.Fields(doc).Object("paths") {
-				if name := rawjson.Fields(path.Value).Object("get").Text("operationId"); name != "" && RiskOf("GET", name, path.Name) != policy.Read {
+				if name := rawjson.Fields(
+					path.Value,
+				).Object(
+					"get",
+				).Text(
+					"operationId",
+				); name != "" &&
+					RiskOf("GET", name, path.Name) != policy.Read {
 					writes = append(writes, name)
 				}
 			}
-			if slices.Sort(writes); strings.Join(writes, " ") != want {
+			slices.Sort(writes)
+			if strings.Join(writes, " ") != want {
 				t.Errorf("the writes are %q, want %q", writes, want)
 			}
 		})

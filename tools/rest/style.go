@@ -203,7 +203,8 @@ func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair,
 	}
 	for name := p.Name; len(parts) > 0; parts = parts[1:] {
 		if object {
-			name, parts = parts[0], parts[1:]
+			name = parts[0]
+			parts = parts[1:]
 		}
 		out = append(out, pair{name: name, value: parts[0], keep: p.kept()})
 	}

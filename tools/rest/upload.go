@@ -70,7 +70,8 @@ func sizeOf(parts []part) int {
 
 func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 	p, own := d.field(m.Name)
-	f, values := d.Body.Fields[m.Name], []jsontext.Value{m.Value}
+	f := d.Body.Fields[m.Name]
+	values := []jsontext.Value{m.Value}
 	partEach := m.Value.Kind() == '[' && !isJSON(f.ContentType) && (f.File || f.Style == "")
 	if partEach {
 		err = d.addValues(rawjson.Checked(m.Value).Len())
@@ -92,7 +93,10 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, part{m.Name, cmp.Or(file.filename, m.Name), cmp.Or(file.contentType, concrete(f.ContentType, Binary)), file.content})
+			parts = append(
+				parts,
+				part{m.Name, cmp.Or(file.filename, m.Name), cmp.Or(file.contentType, concrete(f.ContentType, Binary)), file.content},
+			)
 		}
 	case f.Style != "":
 		if names, err = p.pairs(m.Value, verbatim); err != nil {
@@ -103,9 +107,11 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 		}
 	default:
 		for _, v := range values {
-			text, contentType := plain(v), concrete(f.ContentType, "")
+			text := plain(v)
+			contentType := concrete(f.ContentType, "")
 			if v.Kind() == '{' || v.Kind() == '[' || isJSON(contentType) {
-				text, contentType = compact(v), cmp.Or(contentType, JSON)
+				text = compact(v)
+				contentType = cmp.Or(contentType, JSON)
 			}
 			parts = append(parts, part{name: m.Name, contentType: contentType, content: rawjson.ShareBytes(text)})
 		}
@@ -150,7 +156,10 @@ func readFile(v jsontext.Value) (file part, err error) {
 	if unquotable(file.filename) {
 		return file, errors.New("a filename cannot hold a quote, a backslash or a control character")
 	}
-	if _, _, err := mime.ParseMediaType(file.contentType); file.contentType != "" && (err != nil || strings.ContainsFunc(file.contentType, unicode.IsControl)) {
+	if _, _, err := mime.ParseMediaType(
+		file.contentType,
+	); file.contentType != "" &&
+		(err != nil || strings.ContainsFunc(file.contentType, unicode.IsControl)) {
 		return file, errors.New("its content_type is not a media type such as image/png")
 	}
 	return file, nil

@@ -134,8 +134,12 @@ func (v view) less(next int) string {
 			own = append(own, p.Arg)
 		}
 	}
-	advice := fmt.Sprintf(`Call again with the further argument "%[1]s": {"fields": ["a.b", "c"]} to keep only those paths of a JSON reply (lists are stepped through), `+
-		`or "%[1]s": {"offset": %[2]d} to read on. It is always accepted, through call_connector too.`, tools.PartArgument, next)
+	advice := fmt.Sprintf(
+		`Call again with the further argument "%[1]s": {"fields": ["a.b", "c"]} to keep only those paths of a JSON reply (lists are stepped through), `+
+			`or "%[1]s": {"offset": %[2]d} to read on. It is always accepted, through call_connector too.`,
+		tools.PartArgument,
+		next,
+	)
 	if own != nil {
 		advice += " The API's own arguments can also narrow it: " + strings.Join(own, ", ") + "."
 	}
@@ -155,7 +159,8 @@ func selectionOf(paths []string) selection {
 			} else if !seen {
 				at[name] = selection{}
 			}
-			at, path = at[name], rest
+			at = at[name]
+			path = rest
 		}
 	}
 	return root

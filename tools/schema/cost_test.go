@@ -41,7 +41,12 @@ func costCases(size int) []costCase {
 		{"unwanted keys", `{"additionalProperties":false}`, keys, "additional properties 'k0', 'k1'"},
 		{"unevaluated keys", `{"anyOf":[{"patternProperties":{"^k":{}}}],"unevaluatedProperties":false}`, keys, ""},
 		{"escapes", `{"pattern":"^a","maxLength":5}`, `"` + strings.Repeat(`\n`, size/2) + `"`, "maxLength"},
-		{"a look-ahead with a repeated group", `{"not":{"pattern":"^(?!b)(a|b)*$"}}`, `"` + strings.Repeat("a", size) + `"`, "send a shorter"},
+		{
+			"a look-ahead with a repeated group",
+			`{"not":{"pattern":"^(?!b)(a|b)*$"}}`,
+			`"` + strings.Repeat("a", size) + `"`,
+			"send a shorter",
+		},
 		{"a long pointer", `{"$schema":"http://json-schema.org/draft-07/schema#","format":"json-pointer"}`,
 			`"` + strings.Repeat("/", size) + `"`, "'///"},
 		{"choices that refer to themselves", twoWays, nested(list("0"), "]"), ""},

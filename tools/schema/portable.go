@@ -86,7 +86,8 @@ func Aliases(s jsontext.Value) map[string]string {
 			sum := sha256.Sum256([]byte(name))
 			alias = alias[:min(len(alias), 55)] + "_" + hex.EncodeToString(sum[:4])
 		}
-		aliases[name], taken[alias] = alias, true
+		aliases[name] = alias
+		taken[alias] = true
 	}
 	return aliases
 }

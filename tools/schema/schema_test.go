@@ -76,8 +76,10 @@ func TestAlternativesThatDisagreeGiveEveryDefault(t *testing.T) {
 }
 
 func TestWithDefaults(t *testing.T) {
-	v, err := schema.Compile([]byte(`{"allOf": [{"properties": {"dry": {"default": true}}}], "$defs": {"row": {"properties": {"n": {"default": 1.50}}}},
-		"properties": {"rows": {"items": {"$ref": "#/$defs/row"}}, "one": {"anyOf": [{"$ref": "#/$defs/row"}]}, "self": {"$ref": "#", "default": {}}}}`))
+	v, err := schema.Compile(
+		[]byte(`{"allOf": [{"properties": {"dry": {"default": true}}}], "$defs": {"row": {"properties": {"n": {"default": 1.50}}}},
+		"properties": {"rows": {"items": {"$ref": "#/$defs/row"}}, "one": {"anyOf": [{"$ref": "#/$defs/row"}]}, "self": {"$ref": "#", "default": {}}}}`),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,11 +120,19 @@ func TestPortable(t *testing.T) {
 }
 
 func TestRestoreFollowsTheSchema(t *testing.T) {
-	s := []byte(`{"type":"object","properties":{"$top":{},"a b":{},"a_b":{},"free":{"type":"object"},"rows":{"items":{"$ref":"#/$defs/row"}}},
-		"$defs":{"row":{"properties":{"+1":{}}}}}`)
+	s := []byte(
+		`{"type":"object","properties":{"$top":{},"a b":{},"a_b":{},"free":{"type":"object"},"rows":{"items":{"$ref":"#/$defs/row"}}},
+		"$defs":{"row":{"properties":{"+1":{}}}}}`,
+	)
 	aliases := schema.Aliases(s)
 	args := fmt.Sprintf(`{"top":1.0,%q:2,"a_b":3,"free":{"top":4},"rows":[{"1":9007199254740993}]}`, aliases["a b"])
-	if got, want := schema.Restore(rawjson.Checked([]byte(args)), s, aliases), `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`; string(got) != want {
+	if got, want := schema.Restore(
+		rawjson.Checked([]byte(args)),
+		s,
+		aliases,
+	), `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`; string(
+		got,
+	) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

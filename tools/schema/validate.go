@@ -94,7 +94,8 @@ func newValidator(s jsontext.Value, formats bool) (*Validator, error) {
 	compiled, err := compile(doc, jsonschema.Draft2020, formats)
 	if err != nil {
 		var older error
-		if compiled, older = compile(doc, jsonschema.Draft7, formats); older != nil {
+		compiled, older = compile(doc, jsonschema.Draft7, formats)
+		if older != nil {
 			if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 				return nil, describe(invalid.Err)
 			}

@@ -46,7 +46,8 @@ func rewrite(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsontext
 }
 
 func rewriteList(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsontext.Value {
-	list, changed := rawjson.Elements(s), false
+	list := rawjson.Elements(s)
+	changed := false
 	for i, v := range list {
 		list[i] = rewrite(v, fix)
 		changed = changed || !bytes.Equal(list[i], v)
@@ -58,7 +59,8 @@ func rewriteList(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) json
 }
 
 func rewriteMap(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsontext.Value {
-	o, changed := rawjson.Fields(s), false
+	o := rawjson.Fields(s)
+	changed := false
 	for i, m := range o {
 		o[i].Value = rewrite(m.Value, fix)
 		changed = changed || !bytes.Equal(o[i].Value, m.Value)

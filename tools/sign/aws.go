@@ -20,17 +20,26 @@ import (
 // awsSigner signs with AWS Signature Version 4, in the Authorization header.
 func awsSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, error) {
 	if auth.Region == "" || auth.Service == "" {
-		return nil, errors.New("the connector does not say what to sign for: add `auth: {type: aws_sigv4, region: us-east-1, service: execute-api}` to the manifest")
+		return nil, errors.New(
+			"the connector does not say what to sign for: add `auth: {type: aws_sigv4, region: us-east-1, service: execute-api}` to the manifest",
+		)
 	}
-	identity := credentials.Credentials{AccessKeyID: parts["access_key_id"], SecretAccessKey: parts["secret_access_key"], SessionToken: parts["session_token"]}
+	identity := credentials.Credentials{
+		AccessKeyID:     parts["access_key_id"],
+		SecretAccessKey: parts["secret_access_key"],
+		SessionToken:    parts["session_token"],
+	}
 	s3 := auth.Service == "s3"
 	signer := sigv4.New(func(o *v4.SignerOptions) {
-		o.HeaderRules, o.DisableDoublePathEscape, o.AddPayloadHashHeader = awsHeaders{}, s3, s3
+		o.HeaderRules = awsHeaders{}
+		o.DisableDoublePathEscape = s3
+		o.AddPayloadHashHeader = s3
 	})
 	return func(req *http.Request, body []byte, now time.Time) error {
 		// Each of these can be read two ways, and the signature covers one.
 		req.URL.RawQuery = strings.NewReplacer("+", "%20", ";", "%3B").Replace(req.URL.RawQuery)
-		read, hash := asAWSReads(req, s3), sha256.Sum256(body)
+		read := asAWSReads(req, s3)
+		hash := sha256.Sum256(body)
 		err := signer.SignRequest(&sigv4.SignRequestInput{
 			Request: read, PayloadHash: hash[:], Credentials: identity, Service: auth.Service, Region: auth.Region, Time: now,
 		})
@@ -56,7 +65,8 @@ func asAWSReads(req *http.Request, s3 bool) *http.Request {
 		return read
 	}
 	escaped := req.URL.EscapedPath()
-	if read.URL.RawPath = path.Clean("/" + escaped); strings.HasSuffix(escaped, "/") && read.URL.RawPath != "/" {
+	read.URL.RawPath = path.Clean("/" + escaped)
+	if strings.HasSuffix(escaped, "/") && read.URL.RawPath != "/" {
 		read.URL.RawPath += "/"
 	}
 	read.URL.Path, _ = url.PathUnescape(read.URL.RawPath) // EscapedPath's result is always valid

@@ -22,11 +22,15 @@ const defaultMessage = "{timestamp}\n{method}\n{path}\n{body}"
 
 // hmacSigner puts an HMAC (RFC 2104) of the manifest's message in a header.
 func hmacSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, error) {
-	key, digest, encode := []byte(parts["secret"]), sha256.New, hex.EncodeToString
+	key := []byte(parts["secret"])
+	digest := sha256.New
+	encode := hex.EncodeToString
 	if auth.KeyEncoding == "base64" {
 		var err error
 		if key, err = base64.StdEncoding.DecodeString(parts["secret"]); err != nil {
-			return nil, errors.New("the signing key is not base64, which auth.key_encoding says it is: give it as it was issued, or remove that setting")
+			return nil, errors.New(
+				"the signing key is not base64, which auth.key_encoding says it is: give it as it was issued, or remove that setting",
+			)
 		}
 	}
 	switch auth.Algorithm {
@@ -38,14 +42,16 @@ func hmacSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, erro
 	if auth.Encoding == "base64" {
 		encode = base64.StdEncoding.EncodeToString
 	}
-	message, prefix := cmp.Or(auth.Message, defaultMessage), ""
+	message := cmp.Or(auth.Message, defaultMessage)
+	prefix := ""
 	if auth.Prefix != nil {
 		prefix = *auth.Prefix
 	}
 	if strings.Contains(message, "{key_id}") && parts["key_id"] == "" {
 		return nil, misshapen("hmac", "lacks key_id, which auth.message signs")
 	}
-	timed, inMilliseconds := strings.Contains(message, "{timestamp"), strings.Contains(message, "{timestamp_ms}")
+	timed := strings.Contains(message, "{timestamp")
+	inMilliseconds := strings.Contains(message, "{timestamp_ms}")
 	return func(req *http.Request, body []byte, now time.Time) error {
 		timestamp := strconv.FormatInt(now.Unix(), 10)
 		if inMilliseconds {

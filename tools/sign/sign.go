@@ -56,7 +56,11 @@ func Parts(authType string) []Part {
 	case "hmac":
 		return []Part{{"secret", "Signing key", false}, {"key_id", "Key id", true}}
 	case "aws_sigv4":
-		return []Part{{"access_key_id", "Access key id", false}, {"secret_access_key", "Secret access key", false}, {"session_token", "Session token", true}}
+		return []Part{
+			{"access_key_id", "Access key id", false},
+			{"secret_access_key", "Secret access key", false},
+			{"session_token", "Session token", true},
+		}
 	}
 	return nil
 }
@@ -106,5 +110,11 @@ func misshapen(authType, fault string) error {
 			needed = append(needed, `"`+p.Name+`": "…"`)
 		}
 	}
-	return fmt.Errorf("the credential %s: for %s give {%s}, with %s where needed", fault, authType, strings.Join(needed, ", "), strings.Join(optional, " and "))
+	return fmt.Errorf(
+		"the credential %s: for %s give {%s}, with %s where needed",
+		fault,
+		authType,
+		strings.Join(needed, ", "),
+		strings.Join(optional, " and "),
+	)
 }

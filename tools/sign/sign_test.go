@@ -49,7 +49,11 @@ func TestOAuth1Vectors(t *testing.T) {
 			"9djdj82h48djs9d2", "j49sk3j29djd", "kkk9d7dh3k39sjv7", "dh893hdasih9", "137131201", "7d8f3e4a", "r6/TJjbCOr97/+UU0NsvSne7s5g="},
 	} {
 		base, err := baseString(v.req, []byte(v.body), map[string]string{
-			"oauth_consumer_key": v.consumer, "oauth_token": v.token, "oauth_signature_method": "HMAC-SHA1", "oauth_timestamp": v.time, "oauth_nonce": v.nonce,
+			"oauth_consumer_key":     v.consumer,
+			"oauth_token":            v.token,
+			"oauth_signature_method": "HMAC-SHA1",
+			"oauth_timestamp":        v.time,
+			"oauth_nonce":            v.nonce,
 		})
 		if got, _ := (&oauth1.HMACSigner{ConsumerSecret: v.consumerSecret}).Sign(v.secret, base); err != nil || got != v.signed {
 			t.Errorf("%s is signed %s (%v), want %s", base, got, err, v.signed)
@@ -59,7 +63,16 @@ func TestOAuth1Vectors(t *testing.T) {
 
 func TestOAuth1AsTheConsumerAlone(t *testing.T) {
 	auth := manifest.Auth{Type: "oauth1", Signing: manifest.Signing{Algorithm: "sha256", Realm: "123_SB1"}}
-	got := signed(t, auth, `{"consumerKey": "a b", "consumerSecret": "s"}`, request(t, "GET", "https://example.com"), "", time.Unix(7, 0)).Get("Authorization")
+	got := signed(
+		t,
+		auth,
+		`{"consumerKey": "a b", "consumerSecret": "s"}`,
+		request(t, "GET", "https://example.com"),
+		"",
+		time.Unix(7, 0),
+	).Get(
+		"Authorization",
+	)
 	want := `^OAuth realm="123_SB1", oauth_consumer_key="a%20b", oauth_nonce="\w{26}", oauth_signature="[\w%]{44,}", oauth_signature_method="HMAC-SHA256", oauth_timestamp="7", oauth_version="1.0"$`
 	if !regexp.MustCompile(want).MatchString(got) {
 		t.Errorf("the header is %s", got)
@@ -75,8 +88,19 @@ func TestHMACVectors(t *testing.T) {
 		{"sha256", "base64", base64.StdEncoding.EncodeToString([]byte(strings.Repeat("\xaa", 131))), larger, "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54"},
 		{"sha1", "", "Jefe", nothing, "effcdf6ae5eb2fa2d27416d5f184df9c259a7c79"},
 	} {
-		auth := manifest.Auth{Type: "hmac", Signing: manifest.Signing{Algorithm: v.algorithm, KeyEncoding: v.keyEncoding, Message: "{body}"}}
-		if got := signed(t, auth, v.key, request(t, "POST", "https://example.com"), v.data, time.Time{}); got.Get("X-Signature") != v.want || len(got) != 1 {
+		auth := manifest.Auth{
+			Type:    "hmac",
+			Signing: manifest.Signing{Algorithm: v.algorithm, KeyEncoding: v.keyEncoding, Message: "{body}"},
+		}
+		if got := signed(
+			t,
+			auth,
+			v.key,
+			request(t, "POST", "https://example.com"),
+			v.data,
+			time.Time{},
+		); got.Get("X-Signature") != v.want ||
+			len(got) != 1 {
 			t.Errorf("%s of %q gives %v, want %s", v.algorithm, v.data, got, v.want)
 		}
 	}
@@ -101,7 +125,8 @@ func TestSigV4Vectors(t *testing.T) {
 			"07ec1639c89043aa0e3e2de82b96708f198cceab042d4a97044c66dd9f74e7f8"},
 	} {
 		got := signed(t, auth, keys+v.more+"}", v.req, v.body, time.Date(2015, 8, 30, 12, 36, 0, 0, time.UTC))
-		if !strings.HasSuffix(got.Get("Authorization"), "Signature="+v.want) || got.Get("X-Amz-Date") != "20150830T123600Z" || got.Get("X-Amz-Security-Token") == "" != (v.more == "") {
+		if !strings.HasSuffix(got.Get("Authorization"), "Signature="+v.want) || got.Get("X-Amz-Date") != "20150830T123600Z" ||
+			got.Get("X-Amz-Security-Token") == "" != (v.more == "") {
 			t.Errorf("%s gives %v, want %s", name, got, v.want)
 		}
 	}
@@ -112,10 +137,14 @@ func TestSigV4ForS3(t *testing.T) {
 	auth := manifest.Auth{Type: "aws_sigv4", Signing: manifest.Signing{Region: "us-east-1", Service: "s3"}}
 	got := signed(t, auth, `{"access_key_id": "AKIAIOSFODNN7EXAMPLE", "secret_access_key": "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"}`,
 		request(t, "GET", "https://examplebucket.s3.amazonaws.com/?max-keys=2&prefix=J"), "", time.Date(2013, 5, 24, 0, 0, 0, 0, time.UTC))
-	if !strings.HasSuffix(got.Get("Authorization"), "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7") || got.Get("X-Amz-Content-Sha256") == "" {
+	if !strings.HasSuffix(got.Get("Authorization"), "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7") ||
+		got.Get("X-Amz-Content-Sha256") == "" {
 		t.Errorf("the headers are %v", got)
 	}
-	if path := asAWSReads(request(t, "GET", "https://example.com/a b//test$file+.text"), true).URL.EscapedPath(); path != "/a%20b//test%24file%2B.text" {
+	if path := asAWSReads(
+		request(t, "GET", "https://example.com/a b//test$file+.text"),
+		true,
+	).URL.EscapedPath(); path != "/a%20b//test%24file%2B.text" {
 		t.Errorf("the path is signed as %s", path)
 	}
 }
@@ -135,7 +164,11 @@ func TestAnUnusableSecretIsRefusedUnquoted(t *testing.T) {
 		{"mtls", strings.ReplaceAll(pemOf, "KIND", "ENCRYPTED PRIVATE KEY"), "passphrase"},
 		{"mtls", strings.ReplaceAll(pemOf, "KIND", "PRIVATE KEY"), "damaged"},
 	} {
-		if _, err := Credential(manifest.Auth{Type: v.kind}, v.secret); err == nil || !strings.Contains(err.Error(), v.want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Credential(
+			manifest.Auth{Type: v.kind},
+			v.secret,
+		); err == nil || !strings.Contains(err.Error(), v.want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s %s: %v, want %q", v.kind, v.secret, err, v.want)
 		}
 	}

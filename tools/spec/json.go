@@ -57,7 +57,8 @@ func JSON(name string, data []byte) (jsontext.Value, error) {
 
 func firstBadLine(text []byte) (n int) {
 	for line := range bytes.Lines(text) {
-		if n++; !utf8.Valid(line) {
+		n++
+		if !utf8.Valid(line) {
 			break
 		}
 	}
@@ -81,11 +82,18 @@ func fromJSON(name string, text []byte) (jsontext.Value, error) {
 		return value, err
 	}
 	before := text[:min(int(fault.ByteOffset), len(text))]
-	line, column := 1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n')
+	line := 1 + bytes.Count(before, []byte("\n"))
+	column := len(before) - bytes.LastIndexByte(before, '\n')
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("%s:%d:%d: the JSON ends too early; the file may have been cut short", name, line, column)
 	}
-	return nil, fmt.Errorf("%s:%d:%d: this is not valid JSON (%w); check the commas, quotes and brackets here", name, line, column, fault.Err)
+	return nil, fmt.Errorf(
+		"%s:%d:%d: this is not valid JSON (%w); check the commas, quotes and brackets here",
+		name,
+		line,
+		column,
+		fault.Err,
+	)
 }
 
 // compact makes room once. Left to grow by quarters, a buffer takes longer than the reading of a large spec.
@@ -118,7 +126,8 @@ func lastOfEach(d *jsontext.Decoder) jsontext.Value {
 		if j, repeated := at[m.Name]; repeated {
 			o[j] = m
 		} else {
-			at[m.Name], o = len(o), append(o, m)
+			at[m.Name] = len(o)
+			o = append(o, m)
 		}
 	}
 	return o.JSON()

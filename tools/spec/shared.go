@@ -22,7 +22,10 @@ const largeSpec = 4 << 20
 // Shared makes a provider's Discover of an importer, whose listing must depend
 // only on the connector and on what it reads through the Import. One import serves
 // all accounts of a connector, and is repeated only when a document has changed.
-func Shared(log zerolog.Logger, importer func(context.Context, *Import) (*tools.Listing, error)) func(context.Context, *tools.Target) (*tools.Listing, error) {
+func Shared(
+	log zerolog.Logger,
+	importer func(context.Context, *Import) (*tools.Listing, error),
+) func(context.Context, *tools.Target) (*tools.Listing, error) {
 	s := &shelf{log: log, importer: importer, kept: map[string]*kept{}}
 	return s.discover
 }
@@ -48,7 +51,8 @@ type kept struct {
 }
 
 func (s *shelf) discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
-	asked, k := time.Now(), s.join(t)
+	asked := time.Now()
+	k := s.join(t)
 	select {
 	case k.turn <- struct{}{}:
 		defer func() { <-k.turn }()
@@ -57,7 +61,8 @@ func (s *shelf) discover(ctx context.Context, t *tools.Target) (*tools.Listing, 
 	}
 	// A check that began while this one waited will do for both.
 	if began := time.Now(); !k.checked.After(asked) {
-		if k.err = s.refresh(ctx, t, k); ctx.Err() == nil {
+		k.err = s.refresh(ctx, t, k)
+		if ctx.Err() == nil {
 			k.checked = began
 		} else {
 			k.checked = time.Time{}
@@ -84,7 +89,8 @@ func (s *shelf) join(t *tools.Target) *kept {
 		context.AfterFunc(t.Life, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if delete(k.users, t); len(k.users) == 0 {
+			delete(k.users, t)
+			if len(k.users) == 0 {
 				delete(s.kept, key)
 			}
 		})
@@ -104,7 +110,8 @@ func (s *shelf) refresh(ctx context.Context, t *tools.Target, k *kept) error {
 	go s.report(going, in)
 	listing, err := s.importer(ctx, in)
 	if err == nil {
-		k.listing, k.read = listing, in.read
+		k.listing = listing
+		k.read = in.read
 	}
 	if in.size > largeSpec {
 		debug.FreeOSMemory()
@@ -133,7 +140,8 @@ func (s *shelf) report(ctx context.Context, in *Import) {
 // clone copies what making a catalogue writes to.
 func clone(l *tools.Listing) *tools.Listing {
 	c := *l
-	c.Actions, c.Skipped = slices.Clone(l.Actions), slices.Clone(l.Skipped)
+	c.Actions = slices.Clone(l.Actions)
+	c.Skipped = slices.Clone(l.Skipped)
 	for i, a := range c.Actions {
 		c.Actions[i] = &tools.Action{Base: a.Base, Source: a.Source, Risk: a.Risk, Definition: a.Definition, Detail: a.Detail}
 	}

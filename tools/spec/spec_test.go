@@ -64,7 +64,8 @@ func TestOneImportServesEveryAccountUntilTheSpecChanges(t *testing.T) {
 	var version, downloads, imports atomic.Int64
 	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		tag := fmt.Sprintf(`"%d"`, version.Load())
-		if w.Header().Set("Etag", tag); r.Header.Get("If-None-Match") == tag {
+		w.Header().Set("Etag", tag)
+		if r.Header.Get("If-None-Match") == tag {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}
@@ -84,7 +85,10 @@ func TestOneImportServesEveryAccountUntilTheSpecChanges(t *testing.T) {
 		var accounts sync.WaitGroup
 		for range 20 {
 			accounts.Go(func() {
-				l, err := discover(t.Context(), &tools.Target{Life: t.Context(), Connector: &manifest.Connector{Spec: host.URL}, Client: host.Client(), MaxSpec: 100})
+				l, err := discover(
+					t.Context(),
+					&tools.Target{Life: t.Context(), Connector: &manifest.Connector{Spec: host.URL}, Client: host.Client(), MaxSpec: 100},
+				)
 				if err != nil || l.Actions[0].Source != want {
 					t.Errorf("got %v, %v; want %s", l, err, want)
 					return
@@ -100,7 +104,8 @@ func TestOneImportServesEveryAccountUntilTheSpecChanges(t *testing.T) {
 		t.Errorf("%d downloads and %d imports, want one of each", downloads.Load(), imports.Load())
 	}
 	version.Add(1)
-	if everyAccountSees(`"1"`); imports.Load() != 2 {
+	everyAccountSees(`"1"`)
+	if imports.Load() != 2 {
 		t.Errorf("%d imports after one change", imports.Load())
 	}
 }

@@ -54,11 +54,16 @@ type writer struct {
 
 // spend accounts for visiting a node, so that aliases can run up neither time nor memory.
 func (w *writer) spend(n *yaml.Node, depth int) error {
-	if w.room -= 4 + len(n.Value); w.room < 0 {
-		return Limit(fmt.Errorf("%s:%d: its aliases blow up when they are written out; use $ref in place of nested aliases", w.name, n.Line))
+	w.room -= 4 + len(n.Value)
+	if w.room < 0 {
+		return Limit(
+			fmt.Errorf("%s:%d: its aliases blow up when they are written out; use $ref in place of nested aliases", w.name, n.Line),
+		)
 	}
 	if depth > maxDepth {
-		return Limit(fmt.Errorf("%s:%d: this is nested more than %d levels deep, or an alias is inside its own anchor", w.name, n.Line, maxDepth))
+		return Limit(
+			fmt.Errorf("%s:%d: this is nested more than %d levels deep, or an alias is inside its own anchor", w.name, n.Line, maxDepth),
+		)
 	}
 	return nil
 }
@@ -102,7 +107,8 @@ func (w *writer) members(n *yaml.Node, written map[string]bool, depth int) error
 	}
 	var merged []*yaml.Node
 	for i := 0; i < len(n.Content); i += 2 {
-		key, value := yamldoc.Resolve(n.Content[i]), yamldoc.Resolve(n.Content[i+1])
+		key := yamldoc.Resolve(n.Content[i])
+		value := yamldoc.Resolve(n.Content[i+1])
 		if err := w.spend(key, depth); err != nil {
 			return err
 		}

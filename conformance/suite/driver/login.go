@@ -60,7 +60,8 @@ func withSignIns(ctx context.Context, c *client, name string, given rawjson.Obje
 	case "auth/basic-cimd": // only here: another scenario would go and fetch it
 		v.site.Settings.ClientMetadataURL = "https://conformance-test.local/client-metadata.json"
 	case "auth/pre-registration":
-		v.site.Settings.ClientID, v.site.Settings.ClientSecretEnv = given.Text("client_id"), "SUITE_CLIENT_SECRET"
+		v.site.Settings.ClientID = given.Text("client_id")
+		v.site.Settings.ClientSecretEnv = "SUITE_CLIENT_SECRET"
 		if err := os.Setenv("SUITE_CLIENT_SECRET", given.Text("client_secret")); err != nil {
 			return err
 		}

@@ -71,7 +71,8 @@ type client struct {
 }
 
 func (c *client) invoke(ctx context.Context, call tools.Invocation) error {
-	call.Session, call.Peer = "driver", &tools.Peer{
+	call.Session = "driver"
+	call.Peer = &tools.Peer{
 		Capabilities: rawjson.Fields([]byte(`{"elicitation":{},"sampling":{},"roots":{}}`)),
 		Notify:       func(string, rawjson.Object) {},
 		Ask:          acceptForm,
@@ -92,7 +93,10 @@ func (c *client) callTool(ctx context.Context, name string, args jsontext.Value)
 
 // acceptForm is a person who submits a form as it is shown.
 func acceptForm(_ context.Context, _ string, params rawjson.Object) (rawjson.Object, error) {
-	return rawjson.Object{{Name: "action", Value: rawjson.String("accept")}, {Name: "content", Value: fillIn(params.Object("requestedSchema"))}}, nil
+	return rawjson.Object{
+		{Name: "action", Value: rawjson.String("accept")},
+		{Name: "content", Value: fillIn(params.Object("requestedSchema"))},
+	}, nil
 }
 
 // fillIn gives each property its default, or else some value of its type.
@@ -113,10 +117,22 @@ func useEverything(ctx context.Context, c *client, _ rawjson.Object) (err error)
 		err = errors.Join(err, c.callTool(ctx, a.Source, fillIn(rawjson.Fields(a.Definition).Object("inputSchema"))))
 	}
 	for _, prompt := range c.catalogue.Prompts {
-		err = errors.Join(err, c.invoke(ctx, tools.Invocation{Method: wire.GetPrompt, Params: rawjson.Object{{Name: "name", Value: rawjson.String(prompt.Key)}}}))
+		err = errors.Join(
+			err,
+			c.invoke(
+				ctx,
+				tools.Invocation{Method: wire.GetPrompt, Params: rawjson.Object{{Name: "name", Value: rawjson.String(prompt.Key)}}},
+			),
+		)
 	}
 	for _, resource := range c.catalogue.Resources {
-		err = errors.Join(err, c.invoke(ctx, tools.Invocation{Method: wire.ReadResource, Params: rawjson.Object{{Name: "uri", Value: rawjson.String(resource.Key)}}}))
+		err = errors.Join(
+			err,
+			c.invoke(
+				ctx,
+				tools.Invocation{Method: wire.ReadResource, Params: rawjson.Object{{Name: "uri", Value: rawjson.String(resource.Key)}}},
+			),
+		)
 	}
 	return err
 }
@@ -135,5 +151,9 @@ func echoSchema(ctx context.Context, c *client, _ rawjson.Object) error {
 	if action == nil {
 		return fmt.Errorf("the tool with the schema is not in the catalogue; skipped: %v", c.catalogue.Skipped)
 	}
-	return c.callTool(ctx, "json_schema_echo", rawjson.Object{{Name: "schema", Value: rawjson.Fields(action.Definition).Get("inputSchema")}}.JSON())
+	return c.callTool(
+		ctx,
+		"json_schema_echo",
+		rawjson.Object{{Name: "schema", Value: rawjson.Fields(action.Definition).Get("inputSchema")}}.JSON(),
+	)
 }

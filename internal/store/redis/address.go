@@ -43,12 +43,24 @@ func parseAddress(address string) (*goredis.UniversalOptions, error) {
 		}
 	}
 	o := &goredis.UniversalOptions{
-		DB: int(db), Username: u.User.Username(), ClientName: "gatehouse",
-		MasterName: query.Get("master_name"), SentinelUsername: query.Get("sentinel_username"), SentinelPassword: query.Get("sentinel_password"),
+		DB:         int(db),
+		Username:   u.User.Username(),
+		ClientName: "gatehouse",
+		MasterName: query.Get(
+			"master_name",
+		),
+		SentinelUsername: query.Get("sentinel_username"),
+		SentinelPassword: query.Get("sentinel_password"),
 		// A write whose reply was lost may have been made, so nothing is sent twice.
-		MaxRetries:  -1,
-		DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: replyTimeout, WriteTimeout: replyTimeout, PoolTimeout: replyTimeout,
-		PoolSize: poolSize, Protocol: 2, DisableIdentity: true,
+		MaxRetries:               -1,
+		DialTimeout:              dialTimeout,
+		DialerRetries:            1,
+		ReadTimeout:              replyTimeout,
+		WriteTimeout:             replyTimeout,
+		PoolTimeout:              replyTimeout,
+		PoolSize:                 poolSize,
+		Protocol:                 2,
+		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 	o.Password, _ = u.User.Password()
@@ -71,7 +83,8 @@ func tlsConfig(query url.Values) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the store's ca_file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the store's ca_file %s holds no certificate in PEM form", path)
 		}
 	}

@@ -81,7 +81,8 @@ func TestAWriteIsOneRoundTripAndIsNeverSentTwice(t *testing.T) {
 		"Sentinel": func(t *testing.T) (*relay, string) {
 			server := harness.StartRedis(t)
 			server.Follower()
-			r, front := startRelay(t, server.Addr), *server
+			r := startRelay(t, server.Addr)
+			front := *server
 			front.Addr = r.addr
 			sentinel := front.Sentinel()
 			sentinel.Do("SENTINEL", "SET", "main", "down-after-milliseconds", "60000")
@@ -100,7 +101,10 @@ func TestAWriteIsOneRoundTripAndIsNeverSentTwice(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			r, address := start(t)
-			ctx, s, position, puts := t.Context(), open(t, address), int64(0), 0
+			ctx := t.Context()
+			s := open(t, address)
+			position := int64(0)
+			puts := 0
 			for name, write := range map[string]func() error{
 				"Put": func() error {
 					puts++
@@ -134,7 +138,8 @@ func TestAWriteFailsUnlessTheReplicaHasIt(t *testing.T) {
 	t.Parallel()
 	server := harness.StartRedis(t)
 	follower := server.Follower()
-	ctx, s := t.Context(), open(t, server.URL)
+	ctx := t.Context()
+	s := open(t, server.URL)
 	must(t, s.Put(ctx, "k", store.Record{Key: "a"}))
 	must(t, s.Append(ctx, "log", store.Block{Position: 1}))
 
@@ -142,7 +147,8 @@ func TestAWriteFailsUnlessTheReplicaHasIt(t *testing.T) {
 	failures := make(chan error)
 	go func() { failures <- s.Put(ctx, "k", store.Record{Key: "b"}) }()
 	go func() { failures <- s.Append(ctx, "log", store.Block{Position: 2}) }()
-	first, second := <-failures, <-failures
+	first := <-failures
+	second := <-failures
 	follower.Thaw()
 	wantFailure(t, first, "0 of Redis's 1 replicas")
 	wantFailure(t, second, "0 of Redis's 1 replicas")
@@ -156,7 +162,8 @@ func TestAPrimaryGoesOnAloneAfterAWhileOrInANewHistory(t *testing.T) {
 	alone := func(history string) info {
 		return info{"role": "master", "aof_enabled": "1", "maxmemory_policy": "noeviction", "master_replid": history}
 	}
-	followed, now := alone("a"), time.Now()
+	followed := alone("a")
+	now := time.Now()
 	followed["connected_slaves"], followed["slave0"], followed["slave1"] = "2", "ip=x,state=online", "ip=y,state=wait_bgsave"
 	for _, c := range []struct {
 		history string
@@ -189,7 +196,9 @@ func TestAFailoverKeepsEveryConfirmedWrite(t *testing.T) {
 	server := harness.StartRedis(t)
 	server.Follower()
 	address := server.Sentinel().URL
-	ctx, s, other := t.Context(), open(t, address), open(t, address)
+	ctx := t.Context()
+	s := open(t, address)
+	other := open(t, address)
 	var heard atomic.Bool
 	defer other.Subscribe("topic", func([]byte) { heard.Store(true) })()
 	for position := range int64(20) {
@@ -209,8 +218,10 @@ func TestAFailoverKeepsEveryConfirmedWrite(t *testing.T) {
 func TestWritesFollowASlotToAnotherNode(t *testing.T) {
 	t.Parallel()
 	nodes := harness.StartRedisCluster(t)
-	ctx, s := t.Context(), open(t, nodes[0].URL+"?addr="+nodes[1].Addr)
-	slot, owner := nodes[0].Do("CLUSTER", "KEYSLOT", kindKeys("k")[0]), 0
+	ctx := t.Context()
+	s := open(t, nodes[0].URL+"?addr="+nodes[1].Addr)
+	slot := nodes[0].Do("CLUSTER", "KEYSLOT", kindKeys("k")[0])
+	owner := 0
 	for i, node := range nodes {
 		if !strings.Contains(node.Do("EXISTS", kindKeys("k")[0]), "MOVED") {
 			owner = i
@@ -242,7 +253,8 @@ func TestAClusterFailsOver(t *testing.T) {
 	for _, node := range nodes {
 		node.Until("all to know of it", func() bool { return strings.Contains(node.Do("CLUSTER", "REPLICAS", id), heir.Addr) })
 	}
-	ctx, s := t.Context(), open(t, nodes[0].URL)
+	ctx := t.Context()
+	s := open(t, nodes[0].URL)
 	kinds := strings.Split("abcdefghijkl", "")
 	for _, kind := range kinds {
 		must(t, s.Put(ctx, kind, store.Record{Key: "claim"}))
@@ -269,14 +281,16 @@ func (deaf) Subscribe(string, func([]byte)) func() { return func() {} }
 func TestAMirrorCatchesUpWithoutNotices(t *testing.T) {
 	t.Parallel()
 	server := harness.StartRedis(t)
-	ctx, table := t.Context(), store.NewTable[int](open(t, server.URL), "k")
+	ctx := t.Context()
+	table := store.NewTable[int](open(t, server.URL), "k")
 	m, err := store.NewMirror[int](ctx, deaf{open(t, server.URL)}, "k")
 	must(t, err)
 	defer m.Close()
 	holds := func(key string) bool { _, ok := m.Lookup(key); return ok }
 
 	must(t, table.Create(ctx, "token", 1, time.Time{}))
-	if must(t, m.CatchUp(ctx)); !holds("token") {
+	must(t, m.CatchUp(ctx))
+	if !holds("token") {
 		t.Error("CatchUp returned without the new row")
 	}
 	must(t, table.Delete(ctx, "token"))
@@ -291,7 +305,8 @@ func TestAMirrorCatchesUpWithoutNotices(t *testing.T) {
 func TestLongListsArePagedAndExpiredRowsSwept(t *testing.T) {
 	t.Parallel()
 	server := harness.StartRedis(t)
-	ctx, s := t.Context(), open(t, server.URL)
+	ctx := t.Context()
+	s := open(t, server.URL)
 	for i := range 2*page + 2 {
 		r := store.Record{Key: strconv.Itoa(1000 + i)}
 		if i <= page {

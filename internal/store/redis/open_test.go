@@ -86,7 +86,8 @@ func TestOpeningAnEarlierFormatRaisesIt(t *testing.T) {
 func TestWritesStopWhileRedisIsUnfit(t *testing.T) {
 	t.Parallel()
 	server := harness.StartRedis(t)
-	ctx, s := t.Context(), open(t, server.URL)
+	ctx := t.Context()
+	s := open(t, server.URL)
 	for _, c := range []struct{ setting, bad, good, want string }{
 		{"maxmemory-policy", "allkeys-lru", "noeviction", "evicts keys"},
 		{"appendfsync", "everysec", "always", "`appendfsync always`"},
@@ -107,8 +108,16 @@ func TestTLSAndPasswords(t *testing.T) {
 	t.Parallel()
 	cert, key := loopbackCertificate(t)
 	secure := harness.Address(t)
-	harness.StartRedis(t, "tls-port "+secure[len("127.0.0.1:"):], "tls-cert-file "+cert, "tls-key-file "+key, "tls-auth-clients no",
-		"requirepass "+password, "user gate on >p@ss/word ~gatehouse:* &gatehouse:* +@all -@dangerous +info +config|get", "user narrow on nopass +ping")
+	harness.StartRedis(
+		t,
+		"tls-port "+secure[len("127.0.0.1:"):],
+		"tls-cert-file "+cert,
+		"tls-key-file "+key,
+		"tls-auth-clients no",
+		"requirepass "+password,
+		"user gate on >p@ss/word ~gatehouse:* &gatehouse:* +@all -@dangerous +info +config|get",
+		"user narrow on nopass +ping",
+	)
 	at := "@" + secure + "?ca_file=" + cert
 	open(t, "rediss://:"+password+at)
 	s := open(t, "rediss://gate:p%40ss%2Fword"+at+"&cert_file="+cert+"&key_file="+key)
@@ -126,7 +135,8 @@ func loopbackCertificate(t *testing.T) (cert, key string) {
 	defer server.Close()
 	private, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	must(t, err)
-	cert, key = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	cert = filepath.Join(t.TempDir(), "cert.pem")
+	key = filepath.Join(t.TempDir(), "key.pem")
 	must(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	must(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return cert, key

@@ -80,7 +80,8 @@ func (p *primary) inspect(ctx context.Context) *finding {
 func (p *primary) judge(info info, now time.Time) *finding {
 	found := &finding{replicas: info.replicas(), err: info.unfit(), full: info.space().Full}
 	if info["master_replid"] != p.history {
-		p.history, p.followed = info["master_replid"], time.Time{}
+		p.history = info["master_replid"]
+		p.followed = time.Time{}
 	}
 	if found.replicas > 0 {
 		p.followed = now

@@ -125,8 +125,10 @@ func (s *Store) List(ctx context.Context, kind, prefix string) (records []store.
 			return nil, fmt.Errorf("read %s records: %w", kind, err)
 		}
 		for i := 0; i < len(found); i += 2 {
-			key, row := found[i], found[i+1]
-			if from = "(" + key; row != "" {
+			key := found[i]
+			row := found[i+1]
+			from = "(" + key
+			if row != "" {
 				records = append(records, decode(key, row))
 			}
 		}

@@ -42,7 +42,8 @@ func (s *Store) on(ctx context.Context, key string, f func(*goredis.Client) erro
 }
 
 func misdirected(err error) bool {
-	return err != nil && (goredis.HasErrorPrefix(err, "MOVED ") || goredis.HasErrorPrefix(err, "ASK ") || goredis.HasErrorPrefix(err, "TRYAGAIN "))
+	return err != nil &&
+		(goredis.HasErrorPrefix(err, "MOVED ") || goredis.HasErrorPrefix(err, "ASK ") || goredis.HasErrorPrefix(err, "TRYAGAIN "))
 }
 
 // run runs a script whose effect, if it has any, need not survive a failover.
@@ -78,7 +79,8 @@ func confirmed(ctx context.Context, c *goredis.Client, replicas int, send func(g
 	}
 	// WAIT covers the writes of its own connection, which a pipeline keeps to.
 	pipeline := c.Pipeline()
-	reply, wait := send(pipeline), pipeline.Do(ctx, "WAIT", replicas, replicaTimeout.Milliseconds())
+	reply := send(pipeline)
+	wait := pipeline.Do(ctx, "WAIT", replicas, replicaTimeout.Milliseconds())
 	if _, err := pipeline.Exec(ctx); err != nil {
 		return err
 	}

@@ -122,8 +122,14 @@ func (s *Store) Trim(ctx context.Context, log string, through int64) error {
 		if err != nil {
 			return err
 		}
-		base, through = tail&^positionMask, min(through, tail&positionMask)
-		_, err = s.writer.ExecContext(ctx, `INSERT INTO blocks VALUES (?1, max(?2, 0)) ON CONFLICT DO UPDATE SET data = max(data, ?2)`, base, through)
+		base = tail &^ positionMask
+		through = min(through, tail&positionMask)
+		_, err = s.writer.ExecContext(
+			ctx,
+			`INSERT INTO blocks VALUES (?1, max(?2, 0)) ON CONFLICT DO UPDATE SET data = max(data, ?2)`,
+			base,
+			through,
+		)
 		return err
 	})
 	for removed := int64(trimBatch); err == nil && removed == trimBatch; {

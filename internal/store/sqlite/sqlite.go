@@ -148,7 +148,11 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 		if format == 0 {
 			tables = schema
 		}
-		script += fmt.Sprintf(`BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT;`, tables, store.Format) //nolint:gosec // constants only
+		script += fmt.Sprintf(
+			`BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT;`,
+			tables,
+			store.Format,
+		) //nolint:gosec // constants only
 	}
 	_, err := s.writer.ExecContext(ctx, script)
 	return err

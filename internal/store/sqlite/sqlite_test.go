@@ -35,7 +35,8 @@ func TestReopensPrivatelyUnderAnyPath(t *testing.T) {
 	if runtime.GOOS != "windows" {
 		name += "?mode=memory"
 	}
-	ctx, dir := t.Context(), filepath.Join(t.TempDir(), name)
+	ctx := t.Context()
+	dir := filepath.Join(t.TempDir(), name)
 	s := open(t, dir)
 	must(t, s.Put(ctx, "k", store.Record{Key: "a", Value: []byte("v")}))
 	must(t, s.Append(ctx, "log", store.Block{Position: 1, Data: []byte("one")}))
@@ -94,7 +95,8 @@ func TestOpeningAnEarlierFormatRaisesIt(t *testing.T) {
 
 func TestExpiredRowsAreSwept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, s := t.Context(), open(t, t.TempDir())
+		ctx := t.Context()
+		s := open(t, t.TempDir())
 		must(t, s.Put(ctx, "k", store.Record{Key: "kept"}))
 		must(t, s.Put(ctx, "k", store.Record{Key: "brief", Expires: time.Now().Add(time.Second)}))
 		for i := range sweepBatch + 1 {
@@ -103,7 +105,15 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 		}
 		time.Sleep(sweepEvery + time.Second)
 		var left string
-		must(t, s.db.QueryRowContext(ctx, `SELECT group_concat(key) FROM (SELECT key FROM records UNION SELECT name FROM counters)`).Scan(&left))
+		must(
+			t,
+			s.db.QueryRowContext(
+				ctx,
+				`SELECT group_concat(key) FROM (SELECT key FROM records UNION SELECT name FROM counters)`,
+			).Scan(
+				&left,
+			),
+		)
 		if left != "kept" {
 			t.Errorf("left %q", left)
 		}
@@ -111,7 +121,8 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 }
 
 func TestRecoversFromAFullDisk(t *testing.T) {
-	ctx, s := t.Context(), open(t, t.TempDir())
+	ctx := t.Context()
+	s := open(t, t.TempDir())
 	block := store.Block{Position: 1, Data: make([]byte, 1<<20)}
 	_, err := s.exec(ctx, `PRAGMA max_page_count = 32`)
 	must(t, err)
@@ -175,7 +186,8 @@ func TestAppendsReachTheDatabaseInTheBackground(t *testing.T) {
 		must(t, s.Append(t.Context(), "log", store.Block{Position: 1, Data: make([]byte, moveEvery)}))
 		synctest.Wait()
 		info, err := os.Stat(filepath.Join(dir, FileName))
-		if must(t, err); info.Size() < moveEvery {
+		must(t, err)
+		if info.Size() < moveEvery {
 			t.Errorf("the database has %d bytes", info.Size())
 		}
 	})

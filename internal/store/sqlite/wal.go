@@ -104,7 +104,8 @@ func (s *Store) Sync(ctx context.Context) error {
 	} else {
 		err = w.file.Sync()
 	}
-	if w.failed = err != nil; w.failed {
+	w.failed = err != nil
+	if w.failed {
 		return fmt.Errorf("put the store on disk: %w", err)
 	}
 	w.done = number

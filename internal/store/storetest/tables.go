@@ -42,7 +42,8 @@ func oneCreatorOneTaker(t *testing.T, s store.Store) {
 }
 
 func updateAborts(t *testing.T, s store.Store) {
-	table, refusal := store.NewTable[int](s, "k"), errors.New("no")
+	table := store.NewTable[int](s, "k")
+	refusal := errors.New("no")
 	// An ErrConflict of f's own is not a reason to try again.
 	for _, refusal := range []error{refusal, store.ErrConflict} {
 		_, err := table.Update(t.Context(), "n", func(row *store.Row[int]) error {
@@ -127,10 +128,12 @@ func (s *leaving) Put(ctx context.Context, kind string, r store.Record) error {
 
 func mirrorOutlivesCalls(t *testing.T, s store.Store) {
 	left := &leaving{Store: s}
-	own, other := mirror(t, left), mirror(t, s)
+	own := mirror(t, left)
+	other := mirror(t, s)
 	for i, report := range []error{nil, context.Canceled} {
 		ctx, cancel := context.WithCancel(t.Context())
-		left.cancel, left.report = cancel, report
+		left.cancel = cancel
+		left.report = report
 		key := strconv.Itoa(i)
 		wantError(t, own.Create(ctx, key, 1, time.Time{}), report)
 		equal(t, contents(own)[key], 1)

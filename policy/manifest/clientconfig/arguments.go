@@ -44,7 +44,9 @@ func (c *conversion) arguments(args []string, env map[string]string) {
 		default:
 			arg = c.argument(where, flag, raw)
 		}
-		if c.Entry.Args, flag = append(c.Entry.Args, arg), ""; flagName.FindString(raw) == raw {
+		c.Entry.Args = append(c.Entry.Args, arg)
+		flag = ""
+		if flagName.FindString(raw) == raw {
 			flag = raw
 		}
 	}
@@ -67,7 +69,8 @@ type search struct {
 func (s *search) replace(text string, finder *regexp.Regexp, depth int) string {
 	return finder.ReplaceAllStringFunc(text, func(found string) string {
 		at := finder.FindStringSubmatchIndex(found)
-		name, value := found[at[2]:at[3]], found[at[4]:at[5]]
+		name := found[at[2]:at[3]]
+		value := found[at[4]:at[5]]
 		if finder == urlPassword {
 			name = "password"
 		}
@@ -85,19 +88,23 @@ func (s *search) replace(text string, finder *regexp.Regexp, depth int) string {
 // argument returns one argument without its secrets.
 func (c *conversion) argument(where, flag, raw string) string {
 	const deepest = 8
-	s, text := &search{conversion: c, where: where, flag: flag}, raw
+	s := &search{conversion: c, where: where, flag: flag}
+	text := raw
 	for _, finder := range []*regexp.Regexp{urlPassword, headerLine, labelled, assignment, referred} {
 		text = s.replace(text, finder, deepest)
 	}
 	text = c.expand(text)
-	rest, partial := text, cutShort.MatchString(text)
+	rest := text
+	partial := cutShort.MatchString(text)
 	for i, placeholder := range s.placeholders {
 		number := fmt.Sprintf("%s%d%[1]s", marker, i)
-		text, rest = strings.Replace(text, number, placeholder, 1), strings.Replace(rest, number, "", 1)
+		text = strings.Replace(text, number, placeholder, 1)
+		rest = strings.Replace(rest, number, "", 1)
 	}
 	name, value, assigns := strings.Cut(rest, "=")
 	if !assigns || flagName.FindString(name) != name || isSecret("", name) {
-		name, value = "", rest
+		name = ""
+		value = rest
 	}
 	switch {
 	case !partial && !isSecret(name, value):
@@ -118,7 +125,11 @@ func (c *conversion) lift(where, label, raw string) string {
 	}
 	c.take(where, name, raw)
 	if s := c.Secrets[len(c.Secrets)-1]; s.Missing == "" && !manifest.FitsArgument(s.value) {
-		c.skip("%s holds a secret, and one in an argument may hold only %s; give it under env if the server reads it there", where, manifest.ArgumentSigns)
+		c.skip(
+			"%s holds a secret, and one in an argument may hold only %s; give it under env if the server reads it there",
+			where,
+			manifest.ArgumentSigns,
+		)
 	}
 	return manifest.Placeholder(name)
 }

@@ -78,7 +78,10 @@ func Read(path string, text []byte, opts Options) ([]Server, error) {
 	}
 	switch {
 	case count == 0:
-		return nil, fmt.Errorf(`%s names no MCP servers; they belong in an object by name, as in {"mcpServers": {"NAME": {"url": "…"}}}, or under "servers"`, path)
+		return nil, fmt.Errorf(
+			`%s names no MCP servers; they belong in an object by name, as in {"mcpServers": {"NAME": {"url": "…"}}}, or under "servers"`,
+			path,
+		)
 	case count > MaxServers:
 		return nil, fmt.Errorf("%s names more than %d servers; split it", path, MaxServers)
 	}
@@ -86,7 +89,8 @@ func Read(path string, text []byte, opts Options) ([]Server, error) {
 	for _, s := range sections {
 		for i, m := range s.servers {
 			server := s.read(i, opts)
-			server.Name, server.Line = nameOf(m), 1+bytes.Count(text[:m.Name.StartOffset], []byte("\n"))
+			server.Name = nameOf(m)
+			server.Line = 1 + bytes.Count(text[:m.Name.StartOffset], []byte("\n"))
 			servers = append(servers, server)
 		}
 	}

@@ -27,12 +27,24 @@ func oneLine(t *testing.T, s clientconfig.Server) string {
 	if err := node.Encode(s.Entry); err != nil {
 		t.Fatal(err)
 	}
-	node.Style, node.Content = yaml.FlowStyle, node.Content[4:]
+	node.Style = yaml.FlowStyle
+	node.Content = node.Content[4:]
 	text, err := yaml.Marshal(&node)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.NewReplacer("'", "", `"`, "", "transport: stdio, ", "", "type: api_key, in: env, ", "").Replace(strings.TrimSpace(string(text)))
+	return strings.NewReplacer(
+		"'",
+		"",
+		`"`,
+		"",
+		"transport: stdio, ",
+		"",
+		"type: api_key, in: env, ",
+		"",
+	).Replace(
+		strings.TrimSpace(string(text)),
+	)
 }
 
 const inputs = `"inputs": [{"id": "pw", "type": "promptString", "password": true}, {"id": "site", "type": "promptString", "default": "eu"}]`
@@ -149,7 +161,9 @@ func TestClaudeCodesProjects(t *testing.T) {
 	servers := read(t, "/home/ada/.claude.json", `{"numStartups": 3, "mcpServers": {"a": {"command": "x"}},
 		"projects": {"/work": {"disabledMcpServers": ["c"],
 			"mcpServers": {"b": {"command": "old"}, "b": {"command": "x"}, "c": {"command": "x"}}}}} // the end`)
-	if len(servers) != 4 || servers[0].Entry.Cwd != "" || servers[1].Skipped == nil || servers[2].Entry.Cwd != "/work" || servers[2].Line != 3 || servers[3].Skipped == nil {
+	if len(servers) != 4 || servers[0].Entry.Cwd != "" || servers[1].Skipped == nil || servers[2].Entry.Cwd != "/work" ||
+		servers[2].Line != 3 ||
+		servers[3].Skipped == nil {
 		t.Errorf("the servers are %+v", servers)
 	}
 }
@@ -163,7 +177,8 @@ func TestEnvOutranksEnvFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := read(t, filepath.Join(dir, ".cursor", "mcp.json"), `{"mcpServers": {"a": {"command": "x", "envFile": ".env", "env": {"MODE": "new"}}}}`)[0]
-		if secret, _ := s.Credential(); secret != "hunter2" || s.Entry.Env["MODE"] != "new" || !strings.HasSuffix(s.Secrets[0].Where, ".env") {
+		if secret, _ := s.Credential(); secret != "hunter2" || s.Entry.Env["MODE"] != "new" ||
+			!strings.HasSuffix(s.Secrets[0].Where, ".env") {
 			t.Errorf("the server is %+v", s)
 		}
 	}

@@ -24,7 +24,10 @@ var (
 // local converts a server that is a command.
 func (c *conversion) local(d definition) {
 	words := []string{strings.TrimSpace(d.Command)}
-	if _, err := os.Stat(d.Command); err != nil && len(d.Args) == 0 && !strings.ContainsAny(d.Command, `"'\`) && !pathShape.MatchString(d.Command) {
+	if _, err := os.Stat(
+		d.Command,
+	); err != nil && len(d.Args) == 0 && !strings.ContainsAny(d.Command, `"'\`) &&
+		!pathShape.MatchString(d.Command) {
 		words = strings.Fields(d.Command) // Cursor takes a whole command line
 	}
 	for _, arg := range d.Args {
@@ -40,7 +43,9 @@ func (c *conversion) local(d definition) {
 		return
 	}
 	e := &c.Entry
-	if e.Transport, e.Command = "stdio", c.plain("command", words[0]); isSecret("", e.Command) {
+	e.Transport = "stdio"
+	e.Command = c.plain("command", words[0])
+	if isSecret("", e.Command) {
 		c.skip("its command seems to hold a secret; give that under env")
 	}
 	if dir := c.inWorkspace(c.plain("cwd", d.Cwd)); dir != c.Dir && dir != "" {
@@ -71,7 +76,8 @@ func (c *conversion) inWorkspace(path string) string {
 
 // environment returns env laid over envFile, and which file each of the latter's variables is in.
 func (c *conversion) environment(d definition) (env, origins map[string]string) {
-	env, origins = map[string]string{}, map[string]string{}
+	env = map[string]string{}
+	origins = map[string]string{}
 	if d.EnvFile != "" {
 		path := c.inWorkspace(c.plain("envFile", d.EnvFile))
 		text, err := os.ReadFile(path)
@@ -83,12 +89,14 @@ func (c *conversion) environment(d definition) (env, origins map[string]string) 
 			c.skip("its envFile %s is malformed; write each line as NAME=value, in UTF-8", path)
 		}
 		for name, value := range read {
-			env[name], origins[name] = value, " in "+path
+			env[name] = value
+			origins[name] = " in " + path
 		}
 	}
 	for name, w := range d.Env {
 		delete(origins, name)
-		if delete(env, name); w != nil {
+		delete(env, name)
+		if w != nil {
 			env[name] = string(*w)
 		}
 	}

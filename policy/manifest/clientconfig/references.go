@@ -80,7 +80,10 @@ func (c *conversion) resolveInput(id string) meaning {
 		in = c.inputs[i]
 	}
 	if in.Default == "" {
-		return meaning{secret: in.Password || isSecret(id, unknown), missing: "VS Code keeps the input " + id + " to itself; write the value in its place"}
+		return meaning{
+			secret:  in.Password || isSecret(id, unknown),
+			missing: "VS Code keeps the input " + id + " to itself; write the value in its place",
+		}
 	}
 	return meaning{value: in.Default, fallback: in.Default, secret: in.Password || isSecret(id, in.Default)}
 }
@@ -106,7 +109,8 @@ func (c *conversion) expand(text string) string {
 
 // plain is expand for a place that no account can fill.
 func (c *conversion) plain(what, text string) string {
-	if text = c.expand(text); reference.MatchString(text) {
+	text = c.expand(text)
+	if reference.MatchString(text) {
 		c.skip("its %s is made from a secret, which an account cannot supply there", what)
 	}
 	return text

@@ -47,7 +47,8 @@ func (c *conversion) address(raw string) *url.URL {
 	if match := userInfo.FindStringSubmatch(raw); match != nil {
 		user, password, _ := strings.Cut(match[2], ":")
 		c.take("the URL's password", "", unescaped(user, url.PathUnescape)+":"+unescaped(password, url.PathUnescape))
-		c.Entry.Auth, raw = &manifest.EntryAuth{Type: "basic"}, match[1]+raw[len(match[0]):]
+		c.Entry.Auth = &manifest.EntryAuth{Type: "basic"}
+		raw = match[1] + raw[len(match[0]):]
 	}
 	raw, _, _ = strings.Cut(raw, "#")
 	base, query, _ := strings.Cut(raw, "?")
@@ -71,7 +72,8 @@ func (c *conversion) query(raw string) string {
 	var kept []string
 	for pair := range strings.FieldsFuncSeq(raw, func(r rune) bool { return r == '&' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		name, value = unescaped(name, url.QueryUnescape), unescaped(value, url.QueryUnescape)
+		name = unescaped(name, url.QueryUnescape)
+		value = unescaped(value, url.QueryUnescape)
 		switch {
 		case isSecret("", name):
 			c.skip("its URL has a key with no parameter's name, which an account cannot supply")
@@ -107,7 +109,9 @@ func (c *conversion) header(name, raw string) {
 	}
 	auth := &manifest.EntryAuth{Type: "api_key", Name: name}
 	if match := scheme.FindStringSubmatch(raw); match != nil && strings.EqualFold(name, "Authorization") && !isSecret("", match[1]) {
-		if auth.Prefix, raw = match[1]+" ", match[2]; strings.EqualFold(match[1], "Bearer") {
+		auth.Prefix = match[1] + " "
+		raw = match[2]
+		if strings.EqualFold(match[1], "Bearer") {
 			auth = &manifest.EntryAuth{Type: "bearer"}
 		}
 	}
@@ -154,7 +158,8 @@ func (c *conversion) signIn(given *client) {
 		return m.value
 	})}
 	if given.Secret != "" {
-		if oauth.ClientSecretEnv = c.resolve(given.Secret).variable; oauth.ClientSecretEnv == "" {
+		oauth.ClientSecretEnv = c.resolve(given.Secret).variable
+		if oauth.ClientSecretEnv == "" {
 			c.skip("an OAuth client's secret comes from the server's environment, not from an account; write ${env:NAME} for CLIENT_SECRET")
 		}
 	}
@@ -185,7 +190,9 @@ func bridged(words []string) ([]string, bool) {
 // unwrap converts a call of mcp-remote, which fills ${NAME} in from its own environment.
 func (c *conversion) unwrap(args []string, env map[string]string) {
 	args = manifest.FillArgs(args, env)
-	address, kind, headers := "", "", map[string]string{}
+	address := ""
+	kind := ""
+	headers := map[string]string{}
 	for i := 0; i < len(args); i++ {
 		switch flag, hasValue := args[i], i+1 < len(args); {
 		case flag == "--header" && hasValue:
@@ -196,14 +203,18 @@ func (c *conversion) unwrap(args []string, env map[string]string) {
 			i++
 			c.Tools.Deny = append(c.Tools.Deny, args[i])
 		case flag == "--transport" && hasValue:
-			if i++; args[i] != "http-first" {
+			i++
+			if args[i] != "http-first" {
 				kind, _, _ = strings.Cut(args[i], "-")
 			}
 		case slices.Contains([]string{"--host", "--callback-path", "--auth-timeout"}, flag):
 			i++ // these and the next concern only mcp-remote's own running
 		case slices.Contains([]string{"--allow-http", "--debug", "--silent", "--enable-proxy", "-y"}, flag):
 		case strings.HasPrefix(flag, "-"):
-			c.skip("it gives mcp-remote the option %s, which would be lost; remove that, and set its like in the manifest afterwards", flagName.FindString(flag))
+			c.skip(
+				"it gives mcp-remote the option %s, which would be lost; remove that, and set its like in the manifest afterwards",
+				flagName.FindString(flag),
+			)
 		case address == "":
 			address = flag
 		}

@@ -30,7 +30,9 @@ type Secret struct {
 func (s Server) Credential() (secret, missing string) {
 	values := map[string]string{}
 	for _, part := range s.Secrets {
-		values[part.name], secret, missing = part.value, part.value, cmp.Or(missing, part.Missing)
+		values[part.name] = part.value
+		secret = part.value
+		missing = cmp.Or(missing, part.Missing)
 	}
 	if len(s.Secrets) > 1 {
 		secret = string(rawjson.Marshal(values))
@@ -41,7 +43,9 @@ func (s Server) Credential() (secret, missing string) {
 // A manifest refuses only what is plainly secret. These take in more, since a
 // harmless value in an account costs little.
 var (
-	mayBeSecret = regexp.MustCompile(`(?i)token|secret|passw|api_?key|connection_?string|(^|[_.-])(keys?|auth|cred(ential)?s?|dsn|sig|signature|session)($|[_.-])`)
+	mayBeSecret = regexp.MustCompile(
+		`(?i)token|secret|passw|api_?key|connection_?string|(^|[_.-])(keys?|auth|cred(ential)?s?|dsn|sig|signature|session)($|[_.-])`,
+	)
 	shortSecret = regexp.MustCompile(`(?i)(^|[_.-])(pass|pwd|pw|pin)$`)
 	// describes matches names of what is about a secret, or merely looks like one.
 	describes = regexp.MustCompile(`(?i)[_.-](id|name|type|mode|method|provider|scopes?|version|model|region)$`)
@@ -60,7 +64,8 @@ func isSecret(name, value string) bool {
 	case value == "" || isPath(value) || describes.MatchString(name) && !audit.SecretName(name):
 		return false
 	}
-	named := shortSecret.MatchString(name) || len(value) >= shortestKey && !locates.MatchString(name) && (mayBeSecret.MatchString(name) || audit.SecretName(name))
+	named := shortSecret.MatchString(name) ||
+		len(value) >= shortestKey && !locates.MatchString(name) && (mayBeSecret.MatchString(name) || audit.SecretName(name))
 	return named || manifest.LooksSecret(pinned.ReplaceAllString(value, ""))
 }
 
@@ -78,7 +83,8 @@ func (c *conversion) holdsSecret(name, raw string) bool {
 	referred := false
 	value := reference.ReplaceAllStringFunc(raw, func(ref string) string {
 		m := c.resolve(ref)
-		if referred = referred || m.secret; m.missing != "" {
+		referred = referred || m.secret
+		if m.missing != "" {
 			return ref
 		}
 		return m.value
@@ -94,7 +100,8 @@ func (c *conversion) take(where, name, raw string) {
 		if ref == raw && m.fallback == "" {
 			s.Variable = m.variable
 		}
-		s.Written, s.Missing = s.Written || m.fallback != "", cmp.Or(s.Missing, m.missing)
+		s.Written = s.Written || m.fallback != ""
+		s.Missing = cmp.Or(s.Missing, m.missing)
 		return m.value
 	})
 	if strings.TrimSpace(s.value) == "" {

@@ -108,8 +108,13 @@ func (g *Registry) list(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "bad limit or updated_since", http.StatusUnprocessableEntity)
 		return
 	}
-	servers, metadata := []any{}, map[string]any{}
-	first, found := slices.BinarySearchFunc(g.rows, q.Get("cursor"), func(r row, cursor string) int { return cmp.Compare(r.cursor(), cursor) })
+	servers := []any{}
+	metadata := map[string]any{}
+	first, found := slices.BinarySearchFunc(
+		g.rows,
+		q.Get("cursor"),
+		func(r row, cursor string) int { return cmp.Compare(r.cursor(), cursor) },
+	)
 	if found {
 		first++
 	}
@@ -118,7 +123,8 @@ func (g *Registry) list(w http.ResponseWriter, r *http.Request) {
 			!row.updated.After(since) || !strings.Contains(strings.ToLower(row.Name), strings.ToLower(q.Get("search"))) {
 			continue
 		}
-		if servers = append(servers, row.response()); len(servers) == limit {
+		servers = append(servers, row.response())
+		if len(servers) == limit {
 			metadata["nextCursor"] = row.cursor()
 			break
 		}

@@ -68,7 +68,11 @@ func (k *toolkit) chooseConfig(ctx context.Context, t *tools.Target) (string, er
 	case len(configs) == 1 || !slices.ContainsFunc(configs, func(c authConfig) bool { return c.Name != configName }): // two first sign-ins may each make one
 		return configs[0].ID, nil
 	}
-	return "", fmt.Errorf("the Composio project has %d auth configs for it; an admin can name one with auth_config at %s", len(configs), t.Connector.Place)
+	return "", fmt.Errorf(
+		"the Composio project has %d auth configs for it; an admin can name one with auth_config at %s",
+		len(configs),
+		t.Connector.Place,
+	)
 }
 
 func (k *toolkit) createConfig(ctx context.Context, t *tools.Target) (string, error) {
@@ -80,7 +84,9 @@ func (k *toolkit) createConfig(ctx context.Context, t *tools.Target) (string, er
 	if len(ways.Managed) == 0 {
 		i := slices.IndexFunc(ways.All, func(s signIn) bool { return len(s.Fields.Config.Required) == 0 })
 		if i < 0 {
-			return "", errors.New("it needs an OAuth client of your own; an admin can create an auth config with one in Composio's dashboard")
+			return "", errors.New(
+				"it needs an OAuth client of your own; an admin can create an auth config with one in Composio's dashboard",
+			)
 		}
 		config["type"], config["authScheme"] = "use_custom_auth", strings.ToUpper(ways.All[i].Mode)
 	}
@@ -100,7 +106,15 @@ func (k *toolkit) Link(ctx context.Context, t *tools.Target, back string) (page,
 		Page    string `json:"redirect_url"`
 		Account string `json:"connected_account_id"`
 	}
-	err = k.api(t).Ask(ctx, http.MethodPost, "/connected_accounts/link", map[string]string{"auth_config_id": config, "user_id": t.Remote.User, "callback_url": back}, &link)
+	err = k.api(
+		t,
+	).Ask(
+		ctx,
+		http.MethodPost,
+		"/connected_accounts/link",
+		map[string]string{"auth_config_id": config, "user_id": t.Remote.User, "callback_url": back},
+		&link,
+	)
 	if err == nil && link.Account == "" {
 		err = errors.New("its link names no account; try again")
 	}

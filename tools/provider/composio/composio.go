@@ -38,7 +38,8 @@ func open(app string, settings manifest.Hosting) (hosted.App, error) {
 	if err := cmp.Or(keyErr, baseErr); err != nil {
 		return nil, err
 	}
-	k.base, k.key.Value = base.JoinPath("api/v3.1"), tools.NewCredential("header", "X-Api-Key", key)
+	k.base = base.JoinPath("api/v3.1")
+	k.key.Value = tools.NewCredential("header", "X-Api-Key", key)
 	return k, nil
 }
 
@@ -67,7 +68,8 @@ func all[T any](ctx context.Context, api hosted.API, path string, query url.Valu
 		if err := api.Ask(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &page); err != nil {
 			return nil, err
 		}
-		if items = append(items, page.Items...); page.Next == "" {
+		items = append(items, page.Items...)
+		if page.Next == "" {
 			return items, nil
 		}
 		if page.Next == query.Get("cursor") {
@@ -89,7 +91,12 @@ type tool struct {
 }
 
 func (k *toolkit) List(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
-	listed, err := all[tool](ctx, k.api(t), "/tools", url.Values{"toolkit_slug": {k.slug}, "toolkit_versions": {"latest"}, "limit": {"200"}})
+	listed, err := all[tool](
+		ctx,
+		k.api(t),
+		"/tools",
+		url.Values{"toolkit_slug": {k.slug}, "toolkit_versions": {"latest"}, "limit": {"200"}},
+	)
 	if err != nil {
 		return nil, err
 	}

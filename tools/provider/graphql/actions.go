@@ -30,7 +30,10 @@ func list(s *ast.Schema) *tools.Listing {
 			case operation == ast.Subscription:
 				l.Skipped = append(l.Skipped, tools.Skip{Name: source, Reason: "a subscription is a stream, and a call has one result"})
 			case isRoot(s, s.Types[f.Type.Name()]):
-				l.Skipped = append(l.Skipped, tools.Skip{Name: source, Reason: "it only leads back to the other actions, and would get round their rules"})
+				l.Skipped = append(
+					l.Skipped,
+					tools.Skip{Name: source, Reason: "it only leads back to the other actions, and would get round their rules"},
+				)
 			default:
 				l.Actions = append(l.Actions, newAction(shapes, source, operation, f))
 			}
@@ -50,10 +53,17 @@ func newAction(shapes *shaper, source string, operation ast.Operation, f *ast.Fi
 		if operation == ast.Mutation && groupsMutations(f, result) {
 			input = input.With("required", rawjson.Marshal([]string{selectArgument}))
 		} else {
-			op.Selection = cmp.Or(chooser{schema: shapes.schema, read: operation == ast.Query}.selection(result, selectionRoom), "{ __typename }")
+			op.Selection = cmp.Or(
+				chooser{schema: shapes.schema, read: operation == ast.Query}.selection(result, selectionRoom),
+				"{ __typename }",
+			)
 			about += "Left out, the main ones are returned. "
 		}
-		about += describeType(shapes.schema, result, summaryRoom) + ". To learn any type's fields and arguments, select `__fields` within it; nothing is run."
+		about += describeType(
+			shapes.schema,
+			result,
+			summaryRoom,
+		) + ". To learn any type's fields and arguments, select `__fields` within it; nothing is run."
 		property := rawjson.Marshal(struct {
 			Type        string `json:"type"`
 			Description string `json:"description"`
@@ -79,7 +89,8 @@ func groupsMutations(f *ast.FieldDefinition, result *ast.Definition) bool {
 		return false
 	}
 	return endsWith(result.Name, "mutation", "mutations", "ops", "operations") ||
-		result.Fields.ForName("id") == nil && slices.ContainsFunc(result.Fields, func(inner *ast.FieldDefinition) bool { return len(inner.Arguments) > 0 })
+		result.Fields.ForName("id") == nil &&
+			slices.ContainsFunc(result.Fields, func(inner *ast.FieldDefinition) bool { return len(inner.Arguments) > 0 })
 }
 
 func description(f *ast.FieldDefinition) string {

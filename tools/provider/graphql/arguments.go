@@ -45,7 +45,8 @@ func (s *shaper) arguments(f *ast.FieldDefinition) (schema rawjson.Object, open 
 			open = true
 			return unlisted(def)
 		}
-		room, queue = room-named.size, append(queue, named.uses...)
+		room = room - named.size
+		queue = append(queue, named.uses...)
 		return named.schema
 	}
 	args := make(ast.FieldList, len(f.Arguments))

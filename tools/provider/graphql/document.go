@@ -105,7 +105,8 @@ func (r request) document(selection string) string {
 		arguments += ", " + v.Name + ": $" + v.Name
 	}
 	if arguments != "" {
-		declarations, arguments = "("+declarations[2:]+")", "("+arguments[2:]+")"
+		declarations = "(" + declarations[2:] + ")"
+		arguments = "(" + arguments[2:] + ")"
 	}
 	return string(r.field.Operation) + declarations + " { " + strings.TrimSpace(r.field.Name+arguments+" "+selection) + " }"
 }
@@ -186,7 +187,11 @@ func checkFields(s *ast.Schema, selection ast.SelectionSet) error {
 			case item.Definition == nil:
 				return fmt.Errorf("%.80q is not a field. %s", item.Name, describeType(s, within, hintRoom))
 			case item.SelectionSet == nil && s.Types[item.Definition.Type.Name()].IsCompositeType():
-				return fmt.Errorf("%s needs braces with fields in them. %s", item.Name, describeType(s, s.Types[item.Definition.Type.Name()], hintRoom))
+				return fmt.Errorf(
+					"%s needs braces with fields in them. %s",
+					item.Name,
+					describeType(s, s.Types[item.Definition.Type.Name()], hintRoom),
+				)
 			}
 			inner = item.SelectionSet
 		}

@@ -122,7 +122,8 @@ type Mutation { add(title: String!): Added, tools: Tools }
 `
 
 func TestDefaultSelections(t *testing.T) {
-	c, s := mustImport(t, library), gqlparser.MustLoadSchema(&ast.Source{Input: library})
+	c := mustImport(t, library)
+	s := gqlparser.MustLoadSchema(&ast.Source{Input: library})
 	for _, test := range [][3]string{
 		{"query_id", `{}`, `query { id }`},
 		{"query_author", `{}`, `query { author { id name state } }`},
@@ -174,7 +175,11 @@ func TestSelect(t *testing.T) {
 		return prepare(t, c, action, `{"__select":`+string(rawjson.String(text))+`}`)
 	}
 	r, err := selecting("query_node", "id # } mutation {\n ... on Book { p: page(n: 3) @skip(if: false) }")
-	if got := strings.Join(strings.Fields(r.query), " "); err != nil || got != "query { node { id ... on Book { p: page(n: 3) @skip(if: false) } } }" {
+	if got := strings.Join(
+		strings.Fields(r.query),
+		" ",
+	); err != nil ||
+		got != "query { node { id ... on Book { p: page(n: 3) @skip(if: false) } } }" {
 		t.Errorf("got %s, %v", got, err)
 	}
 	for text, want := range map[string]string{
@@ -210,7 +215,11 @@ func TestFiltersThatReachEveryTableAreBounded(t *testing.T) {
 	}
 	sdl += " }\n"
 	for i := range tables {
-		sdl += fmt.Sprintf("input T%d { id: ID, huge: Huge, name: String, note: String, size: Int, a: Int, b: Int, c: Int, d: Int, e: Int, next: T%d }\n", i, (i+1)%tables)
+		sdl += fmt.Sprintf(
+			"input T%d { id: ID, huge: Huge, name: String, note: String, size: Int, a: Int, b: Int, c: Int, d: Int, e: Int, next: T%d }\n",
+			i,
+			(i+1)%tables,
+		)
 	}
 	c := mustImport(t, sdl)
 	if size := len(c.Actions[0].Definition); size > typeRoom+2000 {

@@ -122,7 +122,10 @@ func (c *converter) document(s *introspected) *ast.SchemaDocument {
 	for i, root := range []*typeRef{s.Query, s.Mutation, s.Subscription} {
 		if root != nil {
 			operation := []ast.Operation{ast.Query, ast.Mutation, ast.Subscription}[i]
-			roots.OperationTypes = append(roots.OperationTypes, &ast.OperationTypeDefinition{Operation: operation, Type: c.name("the schema", root.Name)})
+			roots.OperationTypes = append(
+				roots.OperationTypes,
+				&ast.OperationTypeDefinition{Operation: operation, Type: c.name("the schema", root.Name)},
+			)
 		}
 	}
 	doc := &ast.SchemaDocument{Schema: ast.SchemaDefinitionList{roots}}
@@ -130,9 +133,11 @@ func (c *converter) document(s *introspected) *ast.SchemaDocument {
 		def := &ast.Definition{Kind: t.Kind, Name: c.name("the list of types", t.Name), Description: t.Description}
 		switch t.Kind {
 		case ast.Object, ast.Interface:
-			def.Fields, def.Interfaces = c.fields(t.Name, t.Fields), c.typeNames(t.Name, t.Interfaces)
+			def.Fields = c.fields(t.Name, t.Fields)
+			def.Interfaces = c.typeNames(t.Name, t.Interfaces)
 		case ast.InputObject:
-			if def.Fields = c.fields(t.Name, t.InputFields); t.OneOf {
+			def.Fields = c.fields(t.Name, t.InputFields)
+			if t.OneOf {
 				def.Directives = ast.DirectiveList{{Name: "oneOf"}}
 			}
 		case ast.Union:
@@ -162,7 +167,10 @@ func (c *converter) fields(within string, members []member) (fields ast.FieldLis
 		path := within + "." + c.name(within, m.Name)
 		f := &ast.FieldDefinition{Name: m.Name, Description: m.Description, Type: c.typeOf(path, m.Type), DefaultValue: literal(m.Default)}
 		for _, arg := range c.fields(path, m.Args) {
-			f.Arguments = append(f.Arguments, &ast.ArgumentDefinition{Name: arg.Name, Description: arg.Description, Type: arg.Type, DefaultValue: arg.DefaultValue})
+			f.Arguments = append(
+				f.Arguments,
+				&ast.ArgumentDefinition{Name: arg.Name, Description: arg.Description, Type: arg.Type, DefaultValue: arg.DefaultValue},
+			)
 		}
 		if m.Deprecated {
 			reason := &ast.Argument{Name: "reason", Value: &ast.Value{Kind: ast.StringValue, Raw: m.Reason}}

@@ -41,7 +41,8 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 		return nil, err
 	}
 	reply := rawjson.Fields(resp.Credential.Blank(body))
-	data, problems := reply.Get("data"), rawjson.Elements(reply.Get("errors"))
+	data := reply.Get("data")
+	problems := rawjson.Elements(reply.Get("errors"))
 	if data.Kind() != '{' && len(problems) == 0 {
 		return nil, tools.Fail(tools.Unsure, "its answer is not a GraphQL response (%s)", resp.Describe(body))
 	}

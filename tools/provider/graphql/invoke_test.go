@@ -36,7 +36,13 @@ func answering(t *testing.T, status int, body string) *tools.Target {
 	}))
 	t.Cleanup(server.Close)
 	return &tools.Target{
-		Connector: &manifest.Connector{Endpoint: server.URL}, Client: server.Client(), Credential: bearer("the-secret"), MaxResult: 1 << 20, MaxSpec: 4 << 10,
+		Connector: &manifest.Connector{
+			Endpoint: server.URL,
+		},
+		Client:     server.Client(),
+		Credential: bearer("the-secret"),
+		MaxResult:  1 << 20,
+		MaxSpec:    4 << 10,
 	}
 }
 
@@ -64,7 +70,8 @@ func TestAnswersToAMutation(t *testing.T) {
 		}
 	}
 	got, err := invoke(200, `{"data":null,"errors":[{"message":"`+strings.Repeat("x", 200<<10)+`"}]}`)
-	if err != nil || !strings.Contains(got, "The call failed.") || strings.Contains(got, "took effect") || !strings.Contains(got, `"isError":true`) {
+	if err != nil || !strings.Contains(got, "The call failed.") || strings.Contains(got, "took effect") ||
+		!strings.Contains(got, `"isError":true`) {
 		t.Errorf("a failure too long to show ends in %s, %v", got[max(len(got)-300, 0):], err)
 	}
 	for status, want := range map[int]tools.Fate{200: tools.Unsure, 502: tools.Dropped} {

@@ -32,8 +32,11 @@ func fromSDL(name, text string) (*ast.Schema, error) {
 func assemble(name string, doc *ast.SchemaDocument) (*ast.Schema, error) {
 	prelude := validator.PreludeDocument()
 	s := &ast.Schema{
-		Types:         map[string]*ast.Definition{},
-		Directives:    map[string]*ast.DirectiveDefinition{"include": prelude.Directives.ForName("include"), "skip": prelude.Directives.ForName("skip")},
+		Types: map[string]*ast.Definition{},
+		Directives: map[string]*ast.DirectiveDefinition{
+			"include": prelude.Directives.ForName("include"),
+			"skip":    prelude.Directives.ForName("skip"),
+		},
 		PossibleTypes: map[string][]*ast.Definition{},
 		Implements:    map[string][]*ast.Definition{},
 	}
@@ -41,13 +44,22 @@ func assemble(name string, doc *ast.SchemaDocument) (*ast.Schema, error) {
 	for _, def := range slices.Concat(prelude.Definitions, doc.Definitions, doc.Extensions) {
 		switch first := s.Types[def.Name]; {
 		case first == nil:
-			s.Types[def.Name], all = def, append(all, def)
+			s.Types[def.Name] = def
+			all = append(all, def)
 		case first.BuiltIn:
 		case first.Kind != def.Kind:
-			return nil, fmt.Errorf("%s: %s is defined both as %s and as %s; rename one", place(name, def.Position), def.Name, first.Kind, def.Kind)
+			return nil, fmt.Errorf(
+				"%s: %s is defined both as %s and as %s; rename one",
+				place(name, def.Position),
+				def.Name,
+				first.Kind,
+				def.Kind,
+			)
 		default:
-			first.Fields, first.EnumValues = append(first.Fields, def.Fields...), append(first.EnumValues, def.EnumValues...)
-			first.Interfaces, first.Types = append(first.Interfaces, def.Interfaces...), append(first.Types, def.Types...)
+			first.Fields = append(first.Fields, def.Fields...)
+			first.EnumValues = append(first.EnumValues, def.EnumValues...)
+			first.Interfaces = append(first.Interfaces, def.Interfaces...)
+			first.Types = append(first.Types, def.Types...)
 		}
 	}
 	for _, def := range all {
@@ -75,7 +87,15 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 	need := func(at *ast.Position, user, typeName, role string, fits func(*ast.Definition) bool) bool {
 		switch used := s.Types[typeName]; {
 		case used == nil:
-			problems = append(problems, fmt.Errorf("%s: %s names the type %s, which is not defined; define it, or add `scalar %[3]s` if it is a scalar", place(name, at), user, typeName))
+			problems = append(
+				problems,
+				fmt.Errorf(
+					"%s: %s names the type %s, which is not defined; define it, or add `scalar %[3]s` if it is a scalar",
+					place(name, at),
+					user,
+					typeName,
+				),
+			)
 		case !fits(used):
 			problems = append(problems, fmt.Errorf("%s: %s names the type %s, which is not %s", place(name, at), user, typeName, role))
 		}
@@ -85,7 +105,13 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 		if def.Kind == ast.InputObject {
 			need(f.Position, def.Name+"."+f.Name, f.Type.Name(), "an input type", (*ast.Definition).IsInputType)
 		} else {
-			need(f.Position, def.Name+"."+f.Name, f.Type.Name(), "an output type", func(d *ast.Definition) bool { return d.Kind != ast.InputObject })
+			need(
+				f.Position,
+				def.Name+"."+f.Name,
+				f.Type.Name(),
+				"an output type",
+				func(d *ast.Definition) bool { return d.Kind != ast.InputObject },
+			)
 		}
 		for _, arg := range f.Arguments {
 			need(arg.Position, def.Name+"."+f.Name, arg.Type.Name(), "an input type", (*ast.Definition).IsInputType)
@@ -120,8 +146,14 @@ func findRoots(s *ast.Schema, name string, doc *ast.SchemaDocument) error {
 	}
 	for _, block := range slices.Concat(doc.Schema, doc.SchemaExtension) {
 		for _, root := range block.OperationTypes {
-			if roots[root.Operation] = s.Types[root.Type]; !isObject(s.Types[root.Type]) {
-				return fmt.Errorf("%s: the %s type %s is not defined as an object type", place(name, root.Position), root.Operation, root.Type)
+			roots[root.Operation] = s.Types[root.Type]
+			if !isObject(s.Types[root.Type]) {
+				return fmt.Errorf(
+					"%s: the %s type %s is not defined as an object type",
+					place(name, root.Position),
+					root.Operation,
+					root.Type,
+				)
 			}
 		}
 	}
@@ -130,7 +162,9 @@ func findRoots(s *ast.Schema, name string, doc *ast.SchemaDocument) error {
 			delete(roots, operation)
 		}
 	}
-	s.Query, s.Mutation, s.Subscription = roots[ast.Query], roots[ast.Mutation], roots[ast.Subscription]
+	s.Query = roots[ast.Query]
+	s.Mutation = roots[ast.Mutation]
+	s.Subscription = roots[ast.Subscription]
 	if s.Query == nil && s.Mutation == nil {
 		return fmt.Errorf("%s: it has no Query or Mutation type; name a whole schema, as SDL or as the result of introspection", name)
 	}
@@ -167,11 +201,13 @@ func describeType(s *ast.Schema, def *ast.Definition, room int) string {
 	var names, signatures, members []string
 	for _, f := range def.Fields {
 		if !deprecated(f) {
-			names, signatures = append(names, f.Name), append(signatures, signature(f))
+			names = append(names, f.Name)
+			signatures = append(signatures, signature(f))
 		}
 	}
 	for _, v := range def.EnumValues {
-		names, signatures = append(names, v.Name), append(signatures, v.Name)
+		names = append(names, v.Name)
+		signatures = append(signatures, v.Name)
 	}
 	if def.IsAbstractType() {
 		for _, member := range s.GetPossibleTypes(def) {
@@ -206,7 +242,8 @@ func signature(f *ast.FieldDefinition) string {
 
 func listWithin(names []string, room int) string {
 	for i, name := range names {
-		if room -= len(name) + len(", "); room < 0 {
+		room -= len(name) + len(", ")
+		if room < 0 {
 			return fmt.Sprintf("%s and %d more", strings.Join(names[:i], ", "), len(names)-i)
 		}
 	}

@@ -60,7 +60,10 @@ func (c chooser) selection(def *ast.Definition, room int) string {
 // fragments selects from each member of an interface or union. Fields of one name must
 // agree in type across fragments, so one that does not gets an alias.
 func (c chooser) fragments(def *ast.Definition, own []choice, room int) (fragments []string) {
-	members := slices.DeleteFunc(slices.Clone(c.schema.GetPossibleTypes(def)), func(m *ast.Definition) bool { return !isObject(m) || isRoot(c.schema, m) })
+	members := slices.DeleteFunc(
+		slices.Clone(c.schema.GetPossibleTypes(def)),
+		func(m *ast.Definition) bool { return !isObject(m) || isRoot(c.schema, m) },
+	)
 	if len(members) > maxFragments {
 		return nil
 	}
@@ -69,13 +72,15 @@ func (c chooser) fragments(def *ast.Definition, own []choice, room int) (fragmen
 	for _, member := range members {
 		var parts []string
 		for _, chosen := range c.choose(member, max(room/len(members), min(room/2, 2*brief))) {
-			name, shape := chosen.field.Name, chosen.field.Type.String()+chosen.inner
+			name := chosen.field.Name
+			shape := chosen.field.Type.String() + chosen.inner
 			switch earlier, taken := shapes[name]; {
 			case slices.ContainsFunc(own, func(o choice) bool { return o.field.Name == name }):
 			case taken && earlier != shape:
 				parts = append(parts, name+"_"+member.Name+": "+chosen.String())
 			default:
-				shapes[name], parts = shape, append(parts, chosen.String())
+				shapes[name] = shape
+				parts = append(parts, chosen.String())
 			}
 		}
 		if parts != nil {
@@ -89,7 +94,11 @@ func (c chooser) choose(def *ast.Definition, room int) (chosen []choice) {
 	c.path = append(slices.Clip(c.path), def)
 	leaves, nested := c.candidates(def)
 	thing := def.Fields.ForName("id") != nil || len(leaves) > 2*brief
-	if past := slices.IndexFunc(leaves, func(f *ast.FieldDefinition) bool { return interest(f) > naming }); thing && room <= brief && past > 0 {
+	if past := slices.IndexFunc(
+		leaves,
+		func(f *ast.FieldDefinition) bool { return interest(f) > naming },
+	); thing && room <= brief &&
+		past > 0 {
 		leaves = leaves[:past] // a mention of a thing only names it
 	}
 	for _, f := range leaves[:min(len(leaves), room, maxLeaves)] {
@@ -103,8 +112,10 @@ func (c chooser) choose(def *ast.Definition, room int) (chosen []choice) {
 	}
 	nested = nested[:min(len(nested), room/brief)]
 	for _, f := range nested {
-		inner, share := c, brief
-		if inner.inList = c.inList || f.Type.Elem != nil; !thing {
+		inner := c
+		share := brief
+		inner.inList = c.inList || f.Type.Elem != nil
+		if !thing {
 			share = room / len(nested)
 		}
 		if selection := inner.selection(c.schema.Types[f.Type.Name()], share); selection != "" {
@@ -118,7 +129,10 @@ func (c chooser) choose(def *ast.Definition, room int) (chosen []choice) {
 func (c chooser) candidates(def *ast.Definition) (leaves, nested ast.FieldList) {
 	for _, f := range def.Fields {
 		switch of := c.schema.Types[f.Type.Name()]; {
-		case deprecated(f), strings.HasPrefix(f.Name, "__"), isRoot(c.schema, of), c.read && endsWith(f.Name, "token", "secret", "password", "privatekey", "apikey"):
+		case deprecated(f),
+			strings.HasPrefix(f.Name, "__"),
+			isRoot(c.schema, of),
+			c.read && endsWith(f.Name, "token", "secret", "password", "privatekey", "apikey"):
 		case slices.ContainsFunc(f.Arguments, func(a *ast.ArgumentDefinition) bool { return required(a.Type, a.DefaultValue) }):
 		case of.IsLeafType():
 			leaves = append(leaves, f)

@@ -80,7 +80,9 @@ func (p *Provider) addAnnounced(ctx context.Context, t *tools.Target, listing *t
 		for _, a := range own.Actions {
 			replaced[a.Source] = true
 		}
-		listing.Actions = append(slices.DeleteFunc(listing.Actions, func(a *tools.Action) bool { return replaced[a.Source] }), own.Actions...)
+		listing.Actions = append(
+			slices.DeleteFunc(listing.Actions, func(a *tools.Action) bool { return replaced[a.Source] }),
+			own.Actions...)
 		prompts, _ := s.items(ctx, "prompts", "prompts/list", "prompts", "name", &own)
 		listing.Prompts = append(prompts, listing.Prompts...)
 	}
@@ -95,11 +97,16 @@ func (s *session) list(ctx context.Context) (*tools.Listing, error) {
 	l.Prompts, errs[0] = s.items(ctx, "prompts", "prompts/list", "prompts", "name", l)
 	l.Resources, errs[1] = s.items(ctx, "resources", "resources/list", "resources", "uri", l)
 	l.Templates, errs[2] = s.items(ctx, "resources", "resources/templates/list", "resourceTemplates", "uriTemplate", l)
-	l.Unread.Prompts, l.Unread.Resources, l.Unread.Templates = errs[0] != nil, errs[1] != nil, errs[2] != nil
+	l.Unread.Prompts = errs[0] != nil
+	l.Unread.Resources = errs[1] != nil
+	l.Unread.Templates = errs[2] != nil
 	for i, err := range errs {
 		// The tools are still worth having.
 		if err != nil {
-			l.Skipped = append(l.Skipped, tools.Skip{Name: [...]string{"(prompts)", "(resources)", "(resource templates)"}[i], Reason: err.Error()})
+			l.Skipped = append(
+				l.Skipped,
+				tools.Skip{Name: [...]string{"(prompts)", "(resources)", "(resource templates)"}[i], Reason: err.Error()},
+			)
 		}
 	}
 	return l, nil
@@ -170,7 +177,8 @@ func (s *session) pages(ctx context.Context, method, field string) ([]jsontext.V
 		if err != nil {
 			return nil, err
 		}
-		if size += int64(page.Size()); size > 4*s.target.MaxResult {
+		size += int64(page.Size())
+		if size > 4*s.target.MaxResult {
 			break
 		}
 		all = append(all, rawjson.Elements(page.Get(field))...)

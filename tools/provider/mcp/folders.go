@@ -43,7 +43,9 @@ func filledArgs(c *manifest.Connector, dir string, secrets map[string]string) ([
 	filled := *c
 	filled.Args = manifest.FillArgs(c.Args, secrets)
 	if !slices.Equal(Folders(&filled, dir), Folders(c, dir)) {
-		return nil, errors.New("with the account's credential in it, an argument of its command names a folder; connect the account again with its secret")
+		return nil, errors.New(
+			"with the account's credential in it, an argument of its command names a folder; connect the account again with its secret",
+		)
 	}
 	return filled.Args, nil
 }
@@ -88,7 +90,8 @@ func widens(given []string, path string) bool {
 	if filepath.VolumeName(path[1:]) != "" {
 		path = path[1:]
 	}
-	if slices.Contains(strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' }), "..") || strings.TrimSpace(path) != path {
+	if slices.Contains(strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' }), "..") ||
+		strings.TrimSpace(path) != path {
 		return true
 	}
 	actual, err := filepath.EvalSymlinks(filepath.FromSlash(path))

@@ -10,7 +10,9 @@ import (
 // A link stands in for what macOS does with letter case: one folder under two names.
 func TestAFolderIsKnownUnderAnotherName(t *testing.T) {
 	dir := t.TempDir()
-	home, alias, beside := filepath.Join(dir, "home"), filepath.Join(dir, "alias"), filepath.Join(dir, "home2")
+	home := filepath.Join(dir, "home")
+	alias := filepath.Join(dir, "alias")
+	beside := filepath.Join(dir, "home2")
 	data := filepath.Join(home, "data")
 	if err := errors.Join(os.MkdirAll(data, 0o700), os.Mkdir(beside, 0o700), os.Symlink(home, alias)); err != nil {
 		t.Fatal(err)

@@ -92,7 +92,8 @@ func (s *session) discover(ctx context.Context) error {
 	if !offersModern(result.Get("supportedVersions")) {
 		return errors.New("it does not speak " + wire.Modern)
 	}
-	s.capabilities, s.instructions = rawjson.Fields(result.Get("capabilities").Clone()), result.Text("instructions")
+	s.capabilities = rawjson.Fields(result.Get("capabilities").Clone())
+	s.instructions = result.Text("instructions")
 	s.title = result.Object("_meta").Object(sdk.MetaKeyServerInfo).Text("name")
 	return nil
 }
@@ -116,7 +117,8 @@ func (s *session) initialize(ctx context.Context) error {
 		return tools.Fail(tools.Refused, "it speaks MCP revision %.40q, which Gatehouse does not", version)
 	}
 	s.version.Store(new(min(version, wire.Legacy)))
-	s.capabilities, s.instructions = rawjson.Fields(result.Get("capabilities").Clone()), result.Text("instructions")
+	s.capabilities = rawjson.Fields(result.Get("capabilities").Clone())
+	s.instructions = result.Text("instructions")
 	s.title = result.Object("serverInfo").Text("name")
 	return s.link.send(ctx, &wire.Message{Method: "notifications/initialized"})
 }

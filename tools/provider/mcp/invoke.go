@@ -137,7 +137,8 @@ func (s *session) rounds(ctx context.Context, first *exchange) (rawjson.Object, 
 	var responses jsontext.Value
 	var state string
 	if passOn {
-		responses, state = s.confineAll(peer.Responses), peer.State
+		responses = s.confineAll(peer.Responses)
+		state = peer.State
 	}
 	for round := range maxRounds {
 		x := *first

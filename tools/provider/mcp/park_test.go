@@ -26,13 +26,15 @@ func (askingLink) close()                                    {}
 
 func TestACallWhoseClientNeverAnswersEndsAtItsTimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, ended := New(Options{}), make(askingLink, 1)
+		p := New(Options{})
+		ended := make(askingLink, 1)
 		defer p.Close()
 		s := newSession(p, &tools.Target{Connector: &manifest.Connector{}, Life: t.Context()}, sessionKey{})
 		s.link = ended
 		round, done := context.WithTimeout(t.Context(), time.Minute)
 		result, err := p.park(round, s, &exchange{peer: &tools.Peer{}}, tools.Holder{})
-		if done(); err != nil || result.Text("resultType") != wire.InputRequired {
+		done()
+		if err != nil || result.Text("resultType") != wire.InputRequired {
 			t.Fatalf("the first round gave %s, %v", result.JSON(), err)
 		}
 		began := time.Now()

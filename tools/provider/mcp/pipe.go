@@ -136,7 +136,8 @@ func meantAsMessage(data []byte) bool {
 func (l *pipeLink) endless(size int, response bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.chatter += int64(size); response {
+	l.chatter += int64(size)
+	if response {
 		l.chatter = 0
 	}
 	return l.chatter > streamBudget(l.session.target) && len(l.calls()) > 0

@@ -106,8 +106,10 @@ func (p *Provider) use(ctx context.Context, t *tools.Target, d demand, f func(*s
 		return err
 	}
 	err = f(first)
-	stale, suspect := errors.Is(err, errStale), errors.Is(err, errSuspect)
-	if p.release(first, stale || suspect); !stale && !suspect {
+	stale := errors.Is(err, errStale)
+	suspect := errors.Is(err, errSuspect)
+	p.release(first, stale || suspect)
+	if !stale && !suspect {
 		return err
 	}
 	second, opening := p.acquire(ctx, t, d)
@@ -187,7 +189,8 @@ func (p *Provider) abandon(s *session) {
 func (p *Provider) retire(s *session) {
 	s.retired = true
 	if ofTarget := p.sessions[s.target.Key]; ofTarget[s.key] == s {
-		if delete(ofTarget, s.key); len(ofTarget) == 0 {
+		delete(ofTarget, s.key)
+		if len(ofTarget) == 0 {
 			delete(p.sessions, s.target.Key)
 		}
 	}

@@ -88,7 +88,8 @@ func (s *session) concerned(on *exchange, method string) *exchange {
 }
 
 func (s *session) hearer(on *exchange) *tools.Peer {
-	if on = s.concerned(on, ""); on != nil {
+	on = s.concerned(on, "")
+	if on != nil {
 		return on.peer
 	}
 	s.mu.Lock()
@@ -118,7 +119,8 @@ func (s *session) answer(m *wire.Message, on *exchange) {
 	}
 	if err != nil {
 		var fromClient bool
-		if reply.Error, fromClient = errors.AsType[*wire.Error](err); !fromClient {
+		reply.Error, fromClient = errors.AsType[*wire.Error](err)
+		if !fromClient {
 			reply.Error = &wire.Error{Code: jsonrpc.CodeInternalError, Message: "The client did not answer."}
 		}
 	}

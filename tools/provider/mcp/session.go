@@ -118,7 +118,8 @@ const listenPatience = 200 * time.Millisecond
 // Opening does not depend on the call that asked for it, since others may be waiting too.
 func (s *session) run() {
 	unbind := context.AfterFunc(s.target.Life, func() { s.provider.abandon(s) })
-	if s.openErr = s.open(); s.openErr != nil {
+	s.openErr = s.open()
+	if s.openErr != nil {
 		s.end(s.openErr)
 	}
 	var watching sync.WaitGroup
@@ -183,7 +184,8 @@ func (s *session) ask(ctx context.Context, method string, params rawjson.Object)
 // request sends x with the metadata of the session's revision, and returns its result.
 func (s *session) request(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	x.number = s.lastID.Add(1)
-	x.ID, x.ctx = wire.Number(x.number), ctx
+	x.ID = wire.Number(x.number)
+	x.ctx = ctx
 	if meta := traces.ToMeta(ctx, s.meta(x)); len(meta) > 0 {
 		x.Params = x.Params.With("_meta", meta.JSON())
 	}
@@ -226,7 +228,8 @@ func (s *session) meta(x *exchange) rawjson.Object {
 	var meta rawjson.Object
 	if x.peer != nil {
 		meta = x.peer.Meta
-		if x.progressToken = meta.Get("progressToken"); x.progressToken != nil {
+		x.progressToken = meta.Get("progressToken")
+		if x.progressToken != nil {
 			meta = meta.With("progressToken", x.ID)
 		}
 	}

@@ -21,7 +21,10 @@ func openEventStream(ctx context.Context, s *session) (link, error) {
 	}
 	l := newPipeLink(s)
 	defer context.AfterFunc(ctx, func() { l.end(context.Cause(ctx)) })()
-	resp, err := s.target.Send(l.life, tools.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"text/event-stream"}}})
+	resp, err := s.target.Send(
+		l.life,
+		tools.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"text/event-stream"}}},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +81,11 @@ func (p ssePoster) ping(ctx context.Context, m *wire.Message) (tools.Response, e
 
 func readEndpoint(resp tools.Response, events *wire.Events, base *url.URL) (*url.URL, error) {
 	if resp.StatusCode != http.StatusOK || !isEventStream(resp) {
-		return nil, tools.Fail(tools.Refused, "it opened no event stream (%s); if it speaks Streamable HTTP, remove `transport: sse`", resp.Summary())
+		return nil, tools.Fail(
+			tools.Refused,
+			"it opened no event stream (%s); if it speaks Streamable HTTP, remove `transport: sse`",
+			resp.Summary(),
+		)
 	}
 	name, data, err := events.Next()
 	if err != nil || name != "endpoint" {

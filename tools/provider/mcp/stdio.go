@@ -45,7 +45,8 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 	}
 	p := &process{pipeLink: newPipeLink(s), credential: credential, writing: make(chan struct{}, 1)}
 	p.exited = make(chan struct{})
-	p.write, p.shut = p.writeLine, p.stop
+	p.write = p.writeLine
+	p.shut = p.stop
 	var secrets map[string]string
 	if credential != nil {
 		secrets = credential.Variables
@@ -55,14 +56,16 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 		return nil, err
 	}
 	p.cmd = exec.Command(c.Command, args...)
-	p.cmd.Dir, p.cmd.Env = c.WorkDir(s.target.Dir), environment(c, secrets)
+	p.cmd.Dir = c.WorkDir(s.target.Dir)
+	p.cmd.Env = environment(c, secrets)
 	stdin, err := p.cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	stdout, outEnd := io.Pipe()
 	stderr, errEnd := io.Pipe()
-	p.cmd.Stdout, p.cmd.Stderr = outEnd, errEnd
+	p.cmd.Stdout = outEnd
+	p.cmd.Stderr = errEnd
 	// A child of the process may keep its output open after it has died.
 	p.cmd.WaitDelay = stopPatience
 	p.sandboxed, err = s.startSandboxed(p.cmd)
@@ -99,7 +102,8 @@ func environment(c *manifest.Connector, secrets map[string]string) []string {
 func (p *process) reap(stdout, stderr io.Closer) {
 	_ = p.sandboxed.Wait()
 	close(p.exited)
-	_, _ = stdout.Close(), stderr.Close()
+	_ = stdout.Close()
+	_ = stderr.Close()
 }
 
 // attend reads the process's output, and ends the link with the reason when that ends.

@@ -47,7 +47,8 @@ func (l *httpLink) readStream(ctx context.Context, x *exchange, resp tools.Respo
 		if failure, ok := errors.AsType[*tools.Failure](err); ok && failure.Fate == tools.Dropped &&
 			events.LastID != "" && !l.session.modern() && fruitless < maxResumes && sleep(ctx, cmp.Or(events.Retry, 100*time.Millisecond)) {
 			var again error
-			if resp, again = l.openStream(ctx, events.LastID); again == nil {
+			resp, again = l.openStream(ctx, events.LastID)
+			if again == nil {
 				continue
 			}
 		}

@@ -30,7 +30,8 @@ func (p *Provider) subscribe(ctx context.Context, t *tools.Target, d demand, cal
 	if err != nil {
 		return err
 	}
-	uri, peer := call.Params.Text("uri"), call.Peer
+	uri := call.Params.Text("uri")
+	peer := call.Peer
 	var (
 		held  *session
 		about *topic
@@ -98,7 +99,10 @@ func (s *session) join(ctx context.Context, uri string, peer *tools.Peer) (*topi
 }
 
 func errNoSubscriptions() error {
-	return &wire.Error{Code: jsonrpc.CodeInvalidParams, Message: "This resource's server does not announce changes to it. Read it again to see whether it has changed."}
+	return &wire.Error{
+		Code:    jsonrpc.CodeInvalidParams,
+		Message: "This resource's server does not announce changes to it. Read it again to see whether it has changed.",
+	}
 }
 
 func (s *session) openTopic(ctx context.Context, uri string, about *topic) error {

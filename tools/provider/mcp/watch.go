@@ -67,7 +67,8 @@ func (s *session) listenForChanges(started func()) {
 	var pause backoff
 	for again := false; len(wanted) > 0; again = true {
 		err := s.listen(s.life, wanted, func(rawjson.Object) {
-			if started(); again {
+			started()
+			if again {
 				s.target.Changed() // a notice may have been missed
 			}
 		})

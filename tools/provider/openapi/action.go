@@ -59,7 +59,8 @@ func (im *importer) arguments(declared []parameter, body *requestBody, op *rest.
 		}
 		// A required value that has a default need not be asked for. Headers' defaults
 		// are sent too: they are mostly versions, which APIs insist on.
-		if param.Arg = argument; p.in == "header" || p.required && p.in != "path" {
+		param.Arg = argument
+		if p.in == "header" || p.required && p.in != "path" {
 			param.Default = s.keywords.Get("default")
 		}
 		if p.required && param.Default == nil {
@@ -87,14 +88,17 @@ func argumentNames(parameters []parameter, taken map[string]bool) []string {
 	for _, in := range []string{"path", "query", "header", "cookie"} {
 		for i, p := range parameters {
 			if p.in == in && !taken[p.name] {
-				names[i], taken[p.name] = p.name, true
+				names[i] = p.name
+				taken[p.name] = true
 			}
 		}
 	}
 	for i, p := range parameters {
 		for name := p.name; names[i] == ""; {
-			if name += "_" + p.in; !taken[name] {
-				names[i], taken[name] = name, true
+			name += "_" + p.in
+			if !taken[name] {
+				names[i] = name
+				taken[name] = true
 			}
 		}
 	}
@@ -103,7 +107,8 @@ func argumentNames(parameters []parameter, taken map[string]bool) []string {
 
 func wording(e endpoint) (title, description string) {
 	const maxTitle = 200
-	summary, description := strings.TrimSpace(e.operation.text("summary")), strings.TrimSpace(e.operation.text("description"))
+	summary := strings.TrimSpace(e.operation.text("summary"))
+	description = strings.TrimSpace(e.operation.text("description"))
 	if !strings.HasPrefix(description, summary) {
 		description = strings.TrimSpace(summary + "\n\n" + description)
 	}

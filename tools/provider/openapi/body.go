@@ -89,7 +89,8 @@ func encoding(o object) (f rest.Field, err error) {
 	if !strings.Contains(first, "*") {
 		f.ContentType = strings.TrimSpace(first)
 	}
-	if f.AllowReserved = o.flag("allowReserved"); f.AllowReserved || !o.at("style").absent() || !o.at("explode").absent() {
+	f.AllowReserved = o.flag("allowReserved")
+	if f.AllowReserved || !o.at("style").absent() || !o.at("explode").absent() {
 		f.Style, f.Explode, err = style(o, "query")
 	}
 	return f, err
@@ -136,7 +137,8 @@ func (im *importer) swaggerForm(parameters []parameter, offered []string) (*requ
 			style, explode := collectionStyle(p)
 			b.Fields[p.name] = rest.Field{Style: style, Explode: explode}
 		}
-		if b.shape.children = append(b.shape.children, c); p.required {
+		b.shape.children = append(b.shape.children, c)
+		if p.required {
 			required = append(required, p.name)
 		}
 	}
@@ -152,14 +154,16 @@ func (im *importer) content(
 	contentType string, offered []string, schema node, owner object, fields map[string]rest.Field,
 ) (*requestBody, error) {
 	b := &requestBody{Body: rest.Body{ContentType: contentType}, required: owner.flag("required")}
-	kind, isFile := mediumOf(contentType), im.isFile([]node{schema})
+	kind := mediumOf(contentType)
+	isFile := im.isFile([]node{schema})
 	var err error
 	if b.shape, err = im.described(schema, owner); err != nil {
 		return nil, err
 	}
 	switch {
 	case kind == binaryFile, isFile && (kind == anything || kind == text):
-		b.File, b.shape = true, fileShape(b.shape)
+		b.File = true
+		b.shape = fileShape(b.shape)
 		if kind == anything || strings.Contains(contentType, "*") {
 			b.ContentType = rest.Binary
 		}
@@ -242,7 +246,8 @@ func (im *importer) isFile(sources []node) bool {
 		p, _ = im.flatten(choices[:1]) // as in "a file or null"
 	}
 	return p.last("type").text() == "file" || p.last("format").text() == "binary" ||
-		!p.last("contentMediaType").absent() && p.last("contentEncoding").absent() && mediumOf(p.last("contentMediaType").text()) >= anything
+		!p.last("contentMediaType").absent() && p.last("contentEncoding").absent() &&
+			mediumOf(p.last("contentMediaType").text()) >= anything
 }
 
 func ofType(kind string) *shape {

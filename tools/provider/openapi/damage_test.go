@@ -20,7 +20,8 @@ func damaged(v jsontext.Value, wrong []string, turn *int) iter.Seq[jsontext.Valu
 	return func(yield func(jsontext.Value) bool) {
 		*turn++
 		yield(jsontext.Value(wrong[*turn%len(wrong)]))
-		o, list := rawjson.Fields(v), rawjson.Elements(v)
+		o := rawjson.Fields(v)
+		list := rawjson.Elements(v)
 		for _, m := range o {
 			for inner := range damaged(m.Value, wrong, turn) {
 				yield(o.With(m.Name, inner).JSON())
@@ -36,7 +37,8 @@ func damaged(v jsontext.Value, wrong []string, turn *int) iter.Seq[jsontext.Valu
 
 func TestNoDamageToAnOperationTakesTheOthers(t *testing.T) {
 	wrong := []string{`null`, `-1.5`, `""`, `"{"`, `true`, `[]`, `[[null]]`, `{}`, `{"$ref":"#"}`, `{"$ref":"#/x"}`, `{"$ref":7}`}
-	dir, turn := t.TempDir(), 0
+	dir := t.TempDir()
+	turn := 0
 	for _, file := range []string{"shapes.yaml", "swagger.yaml"} {
 		text, err := os.ReadFile("../../../conformance/openapi/testdata/" + file)
 		if err != nil {

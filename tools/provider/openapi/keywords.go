@@ -75,14 +75,16 @@ func (r *reader) typesAndValues(p parts) (types []string, values []jsontext.Valu
 	if constant := p.last("const"); constant.value != nil {
 		listed = []node{constant}
 	}
-	nullable, misfit := p.nullable(), false
+	nullable := p.nullable()
+	misfit := false
 	for _, n := range listed {
 		if n.absent() {
 			nullable = true
 			continue
 		}
 		value := asType(n, types)
-		values, misfit = append(values, value), misfit || !fits(value, types)
+		values = append(values, value)
+		misfit = misfit || !fits(value, types)
 	}
 	switch {
 	case misfit && slices.Contains(types, "array"):

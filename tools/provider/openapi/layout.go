@@ -64,8 +64,10 @@ func (r *reader) lay(root *shape, room int) (jsontext.Value, error) {
 			}
 			p := &placement{uses: 1, terse: left < room/2}
 			size := s.size(p.terse)
-			if p.cut = size > left || level == maxLevels; !p.cut {
-				left, next = left-size, append(next, s.children...)
+			p.cut = size > left || level == maxLevels
+			if !p.cut {
+				left = left - size
+				next = append(next, s.children...)
 			}
 			l.placed[s] = p
 		}
@@ -116,14 +118,16 @@ func (s *shape) outline() rawjson.Object {
 }
 
 func (l *layout) use(c *child) jsontext.Value {
-	s, p := c.shape, l.placed[c.shape]
+	s := c.shape
+	p := l.placed[c.shape]
 	switch {
 	case p.cut:
 		return s.outline().JSON()
 	case p.uses == 1 || s.small():
 		return l.write(s).JSON()
 	case p.ref == nil:
-		name, at := l.name(cmp.Or(s.name, c.name)), len(l.defs)
+		name := l.name(cmp.Or(s.name, c.name))
+		at := len(l.defs)
 		p.ref = jsontext.Value(`{"$ref":"#/$defs/` + name + `"}`)
 		l.defs = append(l.defs, rawjson.Member{Name: name})
 		definition := l.write(s).JSON() // it may add to defs
@@ -134,7 +138,8 @@ func (l *layout) use(c *child) jsontext.Value {
 
 func (l *layout) name(wanted string) string {
 	name := cmp.Or(tools.ActionName(wanted[:min(len(wanted), 40)]), "schema")
-	if l.names[name]++; l.names[name] > 1 {
+	l.names[name]++
+	if l.names[name] > 1 {
 		name += "-" + strconv.Itoa(l.names[name])
 	}
 	return name
@@ -148,7 +153,8 @@ func (l *layout) write(s *shape) rawjson.Object {
 		var listed []jsontext.Value
 		for ; len(rest) > 0 && rest[0].keyword == keyword; rest = rest[1:] {
 			v := l.use(rest[0])
-			named, listed = append(named, rawjson.Member{Name: rest[0].name, Value: v}), append(listed, v)
+			named = append(named, rawjson.Member{Name: rest[0].name, Value: v})
+			listed = append(listed, v)
 		}
 		value := listed[0]
 		switch keyword {

@@ -114,7 +114,10 @@ func TestSchemasAcceptWhatTheAPIDoes(t *testing.T) {
 func TestSchemasAreBounded(t *testing.T) {
 	var doubling, wide []string
 	for i := range 3000 {
-		doubling = append(doubling, fmt.Sprintf(`S%d: {type: object, properties: {a: {$ref: "#/c/S%d"}, b: {$ref: "#/c/S%[2]d"}}}`, i, (i+1)%3000))
+		doubling = append(
+			doubling,
+			fmt.Sprintf(`S%d: {type: object, properties: {a: {$ref: "#/c/S%d"}, b: {$ref: "#/c/S%[2]d"}}}`, i, (i+1)%3000),
+		)
 		wide = append(wide, fmt.Sprintf(`p%d: {description: %s, properties: {a: {type: object}}}`, i, strings.Repeat("x", 200)))
 	}
 	for name, text := range map[string]string{
@@ -200,7 +203,9 @@ func TestASpecFromTheWebReadsNoLocalFile(t *testing.T) {
 }
 
 func TestAReferenceGoesThroughTheGuard(t *testing.T) {
-	host := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an undeclared private host was reached") }))
+	host := httptest.NewServer(
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an undeclared private host was reached") }),
+	)
 	defer host.Close()
 	wantSkipped(t, imported(t, withBody(`{$ref: "`+host.URL+`/a"}`, "")), map[string]string{"POST /a": "not a public address"})
 }
@@ -230,7 +235,8 @@ func TestWhatASpecTeaches(t *testing.T) {
 		learned := imported(t, text+paths).Learned
 		got := []any{learned.BaseURL}
 		if a := learned.Auth; a != nil {
-			if got = append(got, a.Type, a.In, a.Name); a.OAuth != nil {
+			got = append(got, a.Type, a.In, a.Name)
+			if a.OAuth != nil {
 				got = append(got, a.OAuth.Issuer, a.OAuth.AuthorizationEndpoint, a.OAuth.TokenEndpoint, a.OAuth.Scopes)
 			}
 		}

@@ -43,7 +43,8 @@ func (im *importer) parameters(e endpoint) (all []parameter, _ error) {
 			if i, again := at[key]; again {
 				all[i] = p
 			} else {
-				at[key], all = len(all), append(all, p)
+				at[key] = len(all)
+				all = append(all, p)
 			}
 		}
 	}
@@ -68,13 +69,15 @@ func (im *importer) parameter(n node) (parameter, error) {
 // fitToPath makes the parameters agree with the path: each {name} in it has one, and
 // no other is in the path. A variable after "?" becomes an ordinary query parameter.
 func fitToPath(template string, declared []parameter) (path string, fitted []parameter) {
-	inPath, others := map[string]parameter{}, []parameter{}
+	inPath := map[string]parameter{}
+	others := []parameter{}
 	known := map[[2]string]bool{}
 	for _, p := range declared {
 		if p.in == "path" {
 			inPath[p.name] = p
 		} else {
-			others, known[[2]string{p.in, p.name}] = append(others, p), true
+			others = append(others, p)
+			known[[2]string{p.in, p.name}] = true
 		}
 	}
 	add := func(in, name, placeholder string) {
@@ -82,8 +85,12 @@ func fitToPath(template string, declared []parameter) (path string, fitted []par
 		if !ok {
 			p.Object = p.With("type", jsontext.Value(`["string","integer"]`))
 		}
-		if p.in, p.name, p.required = in, name, p.required || in == "path"; !known[[2]string{in, name}] {
-			fitted, known[[2]string{in, name}] = append(fitted, p), true
+		p.in = in
+		p.name = name
+		p.required = p.required || in == "path"
+		if !known[[2]string{in, name}] {
+			fitted = append(fitted, p)
+			known[[2]string{in, name}] = true
 		}
 	}
 	template, _, _ = strings.Cut(template, "#")

@@ -98,8 +98,15 @@ type reader struct {
 func newReader(ctx context.Context, source *spec.Import, first *spec.Document) *reader {
 	f := &file{Document: first}
 	return &reader{
-		ctx: ctx, source: source, first: f, files: map[string]*file{first.URL.String(): f}, size: len(first.JSON),
-		objects: map[*byte]rawjson.Object{}, indexes: map[*byte]map[string]jsontext.Value{}, shapes: map[string]*shape{}, numbers: map[*byte]int{},
+		ctx:     ctx,
+		source:  source,
+		first:   f,
+		files:   map[string]*file{first.URL.String(): f},
+		size:    len(first.JSON),
+		objects: map[*byte]rawjson.Object{},
+		indexes: map[*byte]map[string]jsontext.Value{},
+		shapes:  map[string]*shape{},
+		numbers: map[*byte]int{},
 	}
 }
 
@@ -178,8 +185,10 @@ func overlay(under, over rawjson.Object) rawjson.Object {
 // follow returns what a $ref in a file points at.
 func (r *reader) follow(from *file, ref string) (node, error) {
 	address, pointer, _ := strings.Cut(strings.TrimSpace(ref), "#")
-	if r.spend(len(ref)); address != "" {
-		if from = r.open(from, address); from.err != nil {
+	r.spend(len(ref))
+	if address != "" {
+		from = r.open(from, address)
+		if from.err != nil {
 			return node{}, fmt.Errorf("the reference %.200q cannot be followed: %w", ref, from.err)
 		}
 	}

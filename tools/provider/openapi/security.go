@@ -72,7 +72,8 @@ func (im *importer) usages(endpoints []endpoint) (used map[string]usage, optiona
 			optional = optional || len(alternative.Object) == 0
 			for scheme, scopes := range alternative.all() {
 				u := used[scheme]
-				if u.operations++; u.scopes == nil {
+				u.operations++
+				if u.scopes == nil {
 					u.scopes = map[string]bool{}
 				}
 				for _, scope := range im.list(scopes) {
@@ -108,7 +109,8 @@ func (im *importer) readSecurity(endpoints []endpoint) security {
 			s.keys[[2]string{auth.In, strings.ToLower(auth.Name)}] = true
 		}
 		if used[name].operations > most {
-			s.auth, most = auth, used[name].operations
+			s.auth = auth
+			most = used[name].operations
 		}
 	}
 	return s
@@ -127,7 +129,9 @@ func (im *importer) auth(scheme object, scopes map[string]bool) *manifest.Auth {
 	case "mutualtls":
 		auth.Type = "mtls"
 	case "apikey":
-		auth.Type, auth.In, auth.Name = "api_key", strings.ToLower(scheme.text("in")), scheme.text("name")
+		auth.Type = "api_key"
+		auth.In = strings.ToLower(scheme.text("in"))
+		auth.Name = scheme.text("name")
 		if auth.Name == "" || !slices.Contains([]string{"header", "query", "cookie"}, auth.In) {
 			return nil
 		}
@@ -153,7 +157,10 @@ func (im *importer) flow(scheme object, asked map[string]bool) *manifest.OAuth {
 	if kind := scheme.text("flow"); kind == "accessCode" || kind == "application" {
 		flow = scheme
 	}
-	o := &manifest.OAuth{AuthorizationEndpoint: im.endpointURL(flow.text("authorizationUrl")), TokenEndpoint: im.endpointURL(flow.text("tokenUrl"))}
+	o := &manifest.OAuth{
+		AuthorizationEndpoint: im.endpointURL(flow.text("authorizationUrl")),
+		TokenEndpoint:         im.endpointURL(flow.text("tokenUrl")),
+	}
 	if o.TokenEndpoint == "" {
 		return nil
 	}

@@ -67,7 +67,10 @@ func (s servers) of(listed []server) (string, error) {
 	case s.written != nil && !sameOrigin(s.written, s.main) && !sameOrigin(own, s.main):
 		return "", nil // base_url has moved the API, so nothing goes to a host that the spec names
 	case own == nil:
-		return "", fmt.Errorf("its server %.200q is not a whole address; give it a connector of its own, with that as base_url", listed[0].template)
+		return "", fmt.Errorf(
+			"its server %.200q is not a whole address; give it a connector of its own, with that as base_url",
+			listed[0].template,
+		)
 	}
 	return own.String(), nil
 }
@@ -91,7 +94,11 @@ func (im *importer) serverList(owner object) (listed []server) {
 		listed = append(listed, im.server(variable.ReplaceAllStringFunc(o.text("url"), func(placeholder string) string {
 			v := im.object(variables.at(placeholder[1 : len(placeholder)-1]))
 			values := append([]node{v.at("default")}, im.list(v.at("enum"))...)
-			if i := slices.IndexFunc(values, func(n node) bool { return !n.absent() }); i >= 0 && im.spend(len(values[i].value)+memberCost*len(variables.Object)) {
+			if i := slices.IndexFunc(
+				values,
+				func(n node) bool { return !n.absent() },
+			); i >= 0 &&
+				im.spend(len(values[i].value)+memberCost*len(variables.Object)) {
 				return values[i].text()
 			}
 			return placeholder

@@ -115,7 +115,8 @@ func (r *reader) shapeOf(c *child) (*shape, error) {
 		r.numbers[o.place] = cmp.Or(r.numbers[o.place], len(r.numbers)+1)
 		key = binary.AppendUvarint(key, uint64(r.numbers[o.place]))
 	}
-	if c.shape = r.shapes[string(key)]; c.shape == nil {
+	c.shape = r.shapes[string(key)]
+	if c.shape == nil {
 		c.shape = r.merge(p)
 		r.shapes[string(key)] = c.shape
 	}
@@ -134,7 +135,8 @@ func (r *reader) merge(p parts) *shape {
 
 // addProperties leaves out those that only replies have, and reports whether there were any.
 func (r *reader) addProperties(s *shape, p parts) bool {
-	byName, readOnly := map[string]*child{}, map[string]bool{}
+	byName := map[string]*child{}
+	readOnly := map[string]bool{}
 	for _, o := range p.list {
 		for name, n := range r.object(o.at("properties")).all() {
 			if byName[name] == nil {
@@ -156,7 +158,8 @@ func (r *reader) addProperties(s *shape, p parts) bool {
 	for _, o := range p.list {
 		for _, n := range r.list(o.at("required")) {
 			if name := n.text(); name != "" && !listed[name] && !readOnly[name] {
-				listed[name], required = true, append(required, name)
+				listed[name] = true
+				required = append(required, name)
 			}
 		}
 	}
@@ -165,7 +168,8 @@ func (r *reader) addProperties(s *shape, p parts) bool {
 }
 
 func (s *shape) require(names []string) {
-	if s.keywords = s.keywords.Without("required"); len(names) > 0 {
+	s.keywords = s.keywords.Without("required")
+	if len(names) > 0 {
 		s.keywords = s.keywords.With("required", rawjson.Marshal(names))
 	}
 }

@@ -18,9 +18,11 @@ import (
 
 // New returns the provider. It takes over an MCP provider.
 func New(mcp tools.Provider) *hosted.Provider {
-	return hosted.New(hosted.Vendor{Name: "Pipedream", Close: mcp.Close, Open: func(slug string, settings manifest.Hosting) (hosted.App, error) {
-		return open(mcp, slug, settings)
-	}})
+	return hosted.New(
+		hosted.Vendor{Name: "Pipedream", Close: mcp.Close, Open: func(slug string, settings manifest.Hosting) (hosted.App, error) {
+			return open(mcp, slug, settings)
+		}},
+	)
 }
 
 type app struct {
@@ -31,8 +33,10 @@ type app struct {
 }
 
 func open(mcp tools.Provider, slug string, settings manifest.Hosting) (hosted.App, error) {
-	idEnv, secretEnv := cmp.Or(settings.ClientIDEnv, "PIPEDREAM_CLIENT_ID"), cmp.Or(settings.ClientSecretEnv, "PIPEDREAM_CLIENT_SECRET")
-	projectEnv, environmentEnv := cmp.Or(settings.ProjectIDEnv, "PIPEDREAM_PROJECT_ID"), cmp.Or(settings.EnvironmentEnv, "PIPEDREAM_ENVIRONMENT")
+	idEnv := cmp.Or(settings.ClientIDEnv, "PIPEDREAM_CLIENT_ID")
+	secretEnv := cmp.Or(settings.ClientSecretEnv, "PIPEDREAM_CLIENT_SECRET")
+	projectEnv := cmp.Or(settings.ProjectIDEnv, "PIPEDREAM_PROJECT_ID")
+	environmentEnv := cmp.Or(settings.EnvironmentEnv, "PIPEDREAM_ENVIRONMENT")
 	a := &app{mcp: mcp, slug: slug, keys: idEnv + ", " + secretEnv + " or " + projectEnv}
 	var errs [6]error
 	a.client.id, errs[0] = hosted.Key(idEnv, "the id of a Pipedream OAuth client")
@@ -61,7 +65,8 @@ func (a *app) path(rest string) string { return "/v1/connect/" + url.PathEscape(
 func (a *app) atServer(t *tools.Target) *tools.Target {
 	target := a.api(t).Target
 	c := target.Connector
-	c.URL, c.Transport = a.server.String(), "http"
+	c.URL = a.server.String()
+	c.Transport = "http"
 	c.Headers["X-Pd-Project-Id"], c.Headers["X-Pd-External-User-Id"] = a.project, t.Remote.User
 	c.Headers["X-Pd-App-Slug"], c.Headers["X-Pd-Tool-Mode"] = a.slug, "tools-only"
 	if t.Remote.ID != "" {
@@ -121,7 +126,12 @@ func (a *app) Link(ctx context.Context, t *tools.Target, back string) (page, id 
 	var token struct {
 		Page string `json:"connect_link_url"`
 	}
-	request := map[string]any{"external_user_id": t.Remote.User, "success_redirect_uri": back, "error_redirect_uri": back, "expires_in": linkSeconds}
+	request := map[string]any{
+		"external_user_id":     t.Remote.User,
+		"success_redirect_uri": back,
+		"error_redirect_uri":   back,
+		"expires_in":           linkSeconds,
+	}
 	if err := a.api(t).Ask(ctx, http.MethodPost, a.path("/tokens"), request, &token); err != nil {
 		return "", "", err
 	}
@@ -147,7 +157,15 @@ func (a *app) Find(ctx context.Context, t *tools.Target) (found hosted.Standing,
 			Dead    bool    `json:"dead"`
 		} `json:"data"`
 	}
-	err := a.api(t).Ask(ctx, http.MethodGet, a.path("/accounts?")+url.Values{"external_user_id": {t.Remote.User}, "app": {a.slug}}.Encode(), nil, &reply)
+	err := a.api(
+		t,
+	).Ask(
+		ctx,
+		http.MethodGet,
+		a.path("/accounts?")+url.Values{"external_user_id": {t.Remote.User}, "app": {a.slug}}.Encode(),
+		nil,
+		&reply,
+	)
 	for _, account := range reply.Data {
 		switch {
 		case account.User != t.Remote.User || account.App.Slug != a.slug || t.Remote.ID != "" && account.ID != t.Remote.ID:

@@ -59,7 +59,10 @@ func (t tokens) fetch(ctx context.Context) (*tools.Credential, error) {
 	blanking := tools.FixedCredential{Value: tools.NewCredential("", "", "", t.secret)}
 	grant := map[string]string{"grant_type": "client_credentials", "client_id": t.id, "client_secret": t.secret}
 	var held heldToken
-	err := refusedKeys(hosted.NewAPI(t.target, t.base, blanking, nil).Ask(ctx, http.MethodPost, "/v1/oauth/token", grant, &held.Token), http.StatusBadRequest)
+	err := refusedKeys(
+		hosted.NewAPI(t.target, t.base, blanking, nil).Ask(ctx, http.MethodPost, "/v1/oauth/token", grant, &held.Token),
+		http.StatusBadRequest,
+	)
 	switch {
 	case errors.Is(err, tools.ErrUnauthorized):
 		return nil, err

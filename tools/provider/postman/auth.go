@@ -91,7 +91,11 @@ func oauthOf(setting func(string) string) *manifest.Auth {
 		return u.Scheme + "://" + u.Host + u.EscapedPath()
 	}
 	if token := urlOf("accessTokenUrl"); token != "" {
-		auth.OAuth = &manifest.OAuth{TokenEndpoint: token, AuthorizationEndpoint: urlOf("authUrl"), Scopes: strings.Fields(setting("scope"))}
+		auth.OAuth = &manifest.OAuth{
+			TokenEndpoint:         token,
+			AuthorizationEndpoint: urlOf("authUrl"),
+			Scopes:                strings.Fields(setting("scope")),
+		}
 	}
 	return auth
 }
@@ -110,7 +114,8 @@ func prefixOf(value string) *string {
 // handWrittenAuth finds a credential that the request has as a header or in its query.
 func (ep *endpoint) handWrittenAuth() *manifest.Auth {
 	for _, h := range ep.Headers {
-		name, prefix := strings.ToLower(h.name()), prefixOf(ep.scope.expand(string(h.Value)))
+		name := strings.ToLower(h.name())
+		prefix := prefixOf(ep.scope.expand(string(h.Value)))
 		switch {
 		case h.Disabled || name == "cookie" || !secretName(name) && !secretName(h.name()) || ep.secrets.usable("", h.name()) == "":
 		case name == "authorization" && prefix != nil && (strings.EqualFold(*prefix, "Bearer ") || strings.EqualFold(*prefix, "Basic ")):

@@ -44,14 +44,17 @@ func (d *draft) contentType() string {
 }
 
 func (d *draft) setBody(b *rest.Body, schema jsontext.Value, required bool) {
-	d.op.Body, d.properties = b, append(d.properties, rawjson.Member{Name: rest.BodyArgument, Value: schema})
+	d.op.Body = b
+	d.properties = append(d.properties, rawjson.Member{Name: rest.BodyArgument, Value: schema})
 	if required {
 		d.required = append(d.required, rest.BodyArgument)
 	}
 }
 
 // xmlValue finds comments, the text of elements and the values of attributes.
-var xmlValue = regexp.MustCompile(`(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|(>)[^<>]*[^<>\s][^<>]*|(xmlns[\w:]*="[^"]*")|(=)\s*(")[^"]*"|(=)\s*(')[^']*'`)
+var xmlValue = regexp.MustCompile(
+	`(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|(>)[^<>]*[^<>\s][^<>]*|(xmlns[\w:]*="[^"]*")|(=)\s*(")[^"]*"|(=)\s*(')[^']*'`,
+)
 
 func (d *draft) addRaw() {
 	raw := strings.TrimSpace(string(d.Body.Raw))
@@ -159,9 +162,12 @@ func (d *draft) addForm(contentType string, fields []entry) {
 		}
 		i, repeated := at[name]
 		if !repeated {
-			i, at[name], properties = len(properties), len(properties), append(properties, rawjson.Member{Name: name})
+			i = len(properties)
+			at[name] = len(properties)
+			properties = append(properties, rawjson.Member{Name: name})
 		}
-		p, several := d.property(e), repeated || strings.HasSuffix(name, "[]")
+		p := d.property(e)
+		several := repeated || strings.HasSuffix(name, "[]")
 		field := rest.Field{File: e.Type == "file", ContentType: d.secrets.usable("", string(e.ContentType))}
 		if strings.Contains(field.ContentType, "json") {
 			p = property{Description: p.Description}
@@ -178,13 +184,18 @@ func (d *draft) addForm(contentType string, fields []entry) {
 		}
 	}
 	if len(properties) > 0 {
-		d.setBody(b, rawjson.Object{{Name: "type", Value: rawjson.String("object")}, {Name: "properties", Value: properties.JSON()}}.JSON(), false)
+		d.setBody(
+			b,
+			rawjson.Object{{Name: "type", Value: rawjson.String("object")}, {Name: "properties", Value: properties.JSON()}}.JSON(),
+			false,
+		)
 	}
 }
 
 // addGraphQL always sends the request's own document, so only its variables are the caller's.
 func (d *draft) addGraphQL() error {
-	query, variables := d.scope.expand(string(d.Body.GraphQL.Query)), d.Body.GraphQL.Variables
+	query := d.scope.expand(string(d.Body.GraphQL.Query))
+	variables := d.Body.GraphQL.Variables
 	switch {
 	case reference.MatchString(query):
 		return errors.New("its GraphQL query holds a Postman variable that is not set; use a GraphQL variable")
@@ -197,7 +208,11 @@ func (d *draft) addGraphQL() error {
 	if variables.Kind() != '{' {
 		variables = jsontext.Value("{}")
 	}
-	d.op.Params = append(d.op.Params, rest.Param{Name: "query", In: "body", Default: rawjson.String(query)}, rest.Param{Arg: "variables", Name: "variables", In: "body"})
+	d.op.Params = append(
+		d.op.Params,
+		rest.Param{Name: "query", In: "body", Default: rawjson.String(query)},
+		rest.Param{Arg: "variables", Name: "variables", In: "body"},
+	)
 	d.properties = d.properties.With("variables", d.shape("", variables, 0))
 	return nil
 }

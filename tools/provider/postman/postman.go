@@ -68,7 +68,8 @@ func (ep *endpoint) template() string {
 func readCollection(doc jsontext.Value) (*item, error) {
 	top := rawjson.Fields(doc)
 	if wrapped := top.Get("collection"); wrapped.Kind() == '{' { // as Postman's API serves it
-		doc, top = wrapped, rawjson.Fields(wrapped)
+		doc = wrapped
+		top = rawjson.Fields(wrapped)
 	}
 	switch {
 	case top.Get("requests") != nil:
@@ -85,7 +86,10 @@ func readCollection(doc jsontext.Value) (*item, error) {
 // misshapen words an error from decoding without the value, which may be a secret.
 func misshapen(err error) error {
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("the value at %q has the wrong type for a Postman collection; mend it, or export the collection again", wrong.JSONPointer)
+		return fmt.Errorf(
+			"the value at %q has the wrong type for a Postman collection; mend it, or export the collection again",
+			wrong.JSONPointer,
+		)
 	}
 	return err
 }
@@ -116,14 +120,16 @@ type endpoint struct {
 func (c *collection) walk(it *item, from endpoint) {
 	from.scope = from.scope.with(it.Variables)
 	c.secrets.addEntries(from.scope, it.Variables)
-	if c.secrets.addAuth(from.scope, it.Auth); ownAuth(it.Auth) {
+	c.secrets.addAuth(from.scope, it.Auth)
+	if ownAuth(it.Auth) {
 		from.auth = it.Auth
 	}
 	if it.Request != nil {
 		own := from
 		own.item = it
 		own.request, own.broken = readRequest(it.Request)
-		if c.secrets.addEndpoint(&own); ownAuth(own.Auth) {
+		c.secrets.addEndpoint(&own)
+		if ownAuth(own.Auth) {
 			own.auth = own.Auth
 		}
 		c.endpoints = append(c.endpoints, &own)
@@ -142,7 +148,8 @@ func (c *collection) walk(it *item, from endpoint) {
 func (c *collection) learn() *tools.Learned {
 	var roots []string
 	for _, ep := range c.endpoints {
-		if ep.splitAddress(); ep.root != "" {
+		ep.splitAddress()
+		if ep.root != "" {
 			roots = append(roots, ep.root)
 		}
 	}
@@ -160,7 +167,8 @@ func (c *collection) learn() *tools.Learned {
 			learned.Auth = auth
 		default:
 			kind := string(rawjson.Marshal(auth))
-			kinds, auths[kind] = append(kinds, kind), auth
+			kinds = append(kinds, kind)
+			auths[kind] = auth
 		}
 	}
 	learned.Optional = learned.Auth != nil
@@ -172,7 +180,8 @@ func (c *collection) learn() *tools.Learned {
 func commonest(values []string) (best string) {
 	count := map[string]int{}
 	for _, v := range values {
-		if count[v]++; count[v] > count[best] {
+		count[v]++
+		if count[v] > count[best] {
 			best = v
 		}
 	}
@@ -183,7 +192,8 @@ func commonest(values []string) (best string) {
 func (c *collection) name() {
 	for _, ep := range c.endpoints {
 		ep.title = rawjson.Cut(strings.Join(strings.Fields(c.secrets.prose(ep.item.Name)), " "), 200)
-		if ep.source = ep.title; tools.ActionName(ep.title) == "" {
+		ep.source = ep.title
+		if tools.ActionName(ep.title) == "" {
 			ep.source = ep.route()
 		}
 	}

@@ -63,12 +63,16 @@ func (ep *endpoint) action(home string) (*tools.Action, error) {
 		return nil, errors.New("its method is not an HTTP method")
 	case ep.root == home || ep.root == "":
 	case reference.MatchString(ep.root):
-		return nil, fmt.Errorf("its host needs the variable %s, which the collection does not set, and an argument never chooses a host", ep.secrets.prose(text(reference.FindString(ep.root))))
+		return nil, fmt.Errorf(
+			"its host needs the variable %s, which the collection does not set, and an argument never chooses a host",
+			ep.secrets.prose(text(reference.FindString(ep.root))),
+		)
 	case ep.secrets.within(ep.root):
 		return nil, errCredentialInAddress
 	default:
 		auth := ep.authOf()
-		d.op.Server, d.op.Public = ep.root, auth == nil || auth.Type == "none"
+		d.op.Server = ep.root
+		d.op.Public = auth == nil || auth.Type == "none"
 	}
 	if err := d.addPath(); err != nil {
 		return nil, err
@@ -86,7 +90,15 @@ func (ep *endpoint) action(home string) (*tools.Action, error) {
 		ep.title, rawjson.Cut(ep.secrets.prose(cmp.Or(ep.Description, ep.item.Description)), maxDescription), d.op.Method + " " + d.op.Path,
 	}, func(s string) bool { return s == "" }), "\n\n")
 	base := cmp.Or(tools.ActionName(ep.title), ep.route())
-	return rest.NewAction(ep.source, base, ep.title, description, input.JSON(), rest.RiskOf(d.op.Method, ep.title, d.op.Path+d.selectors()), d.op), nil
+	return rest.NewAction(
+		ep.source,
+		base,
+		ep.title,
+		description,
+		input.JSON(),
+		rest.RiskOf(d.op.Method, ep.title, d.op.Path+d.selectors()),
+		d.op,
+	), nil
 }
 
 // selectors is the part of the query that is always sent.
@@ -176,7 +188,8 @@ func (d *draft) slot(variable string) string {
 	} else if i := slices.IndexFunc(d.URL.variables, func(v entry) bool { return v.name() == e.name() }); i >= 0 {
 		e = d.URL.variables[i]
 	}
-	p, value := d.property(e), d.value(e)
+	p := d.property(e)
+	value := d.value(e)
 	if reference.MatchString(variable) && value != "" {
 		if !namesRecord.MatchString(e.name()) && !strings.ContainsAny(value, "{}?#") {
 			return value
@@ -195,7 +208,9 @@ func (d *draft) addQuery() {
 	byName := map[string][]entry{}
 	for _, e := range d.URL.query {
 		name := d.secrets.usable("", unescape(d.scope.expand(e.name())))
-		if e.Key, e.Value = text(name), text(unescape(strings.ReplaceAll(string(e.Value), "+", " "))); name == "" {
+		e.Key = text(name)
+		e.Value = text(unescape(strings.ReplaceAll(string(e.Value), "+", " ")))
+		if name == "" {
 			continue
 		}
 		if byName[name] == nil {

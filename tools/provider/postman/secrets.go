@@ -17,7 +17,9 @@ import (
 )
 
 var (
-	keyInQuery = regexp.MustCompile(`(?i)^(api[_-]?key|api[_-]?token|access[_-]?(token|key)|auth[_-]?token|appid|hapikey|subscription-key)$`)
+	keyInQuery = regexp.MustCompile(
+		`(?i)^(api[_-]?key|api[_-]?token|access[_-]?(token|key)|auth[_-]?token|appid|hapikey|subscription-key)$`,
+	)
 	otherNames = regexp.MustCompile(`(?i)^(key|sig)$|(signature|session|session[_-]?id)$`)
 	// assignment finds a name and its value in prose, as in a curl command or a JSON example.
 	assignment = regexp.MustCompile(`([\w-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?((?i:bearer |basic |token )?[^\s"'&\\,;]+)`)
@@ -52,7 +54,8 @@ func (s *secrets) add(in *scope, value string) {
 		found = append(found, in.expand(name))
 	}
 	for _, secret := range found {
-		if secret = strings.TrimSpace(secret); !blank(secret) {
+		secret = strings.TrimSpace(secret)
+		if !blank(secret) {
 			s.values[secret], s.values[unescape(secret)] = true, true
 		}
 	}
@@ -61,7 +64,8 @@ func (s *secrets) add(in *scope, value string) {
 func (s *secrets) addEntries(in *scope, entries []entry) {
 	for _, e := range entries {
 		// A bare "key" is as often a record's, so its value counts only if it has a digit.
-		name, value := e.name(), string(e.Value)
+		name := e.name()
+		value := string(e.Value)
 		if e.Type == "secret" || secretName(name) && (name != "key" || strings.ContainsAny(in.expand(value), "0123456789")) {
 			s.add(in, value)
 		}
@@ -80,7 +84,8 @@ func (s *secrets) addAuth(in *scope, auth jsontext.Value) {
 		settings := attributes(kind.Value)
 		for name, value := range settings {
 			// With no password, the user name is the key.
-			if name == "value" || name == "consumerKey" || name == "username" && settings["password"] == "" || name != "key" && audit.SecretName(name) {
+			if name == "value" || name == "consumerKey" || name == "username" && settings["password"] == "" ||
+				name != "key" && audit.SecretName(name) {
 				s.add(in, value)
 			}
 		}
@@ -98,7 +103,8 @@ func (s *secrets) addEndpoint(ep *endpoint) {
 		s.addEntries(ep.scope, entries)
 	}
 	for _, found := range assignment.FindAllStringSubmatch(string(ep.Body.Raw), -1) {
-		if audit.SecretName(found[1]) && !strings.ContainsAny(found[2][:1], "{[") || reference.MatchString(found[2]) && secretName(found[1]) {
+		if audit.SecretName(found[1]) && !strings.ContainsAny(found[2][:1], "{[") ||
+			reference.MatchString(found[2]) && secretName(found[1]) {
 			s.add(ep.scope, found[2])
 		}
 	}
@@ -109,7 +115,9 @@ func (s *secrets) seal() {
 	var pairs []string
 	for _, secret := range slices.SortedFunc(maps.Keys(s.values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
 		// One such as "password" is an ordinary word in names and prose.
-		if word := len(secret) < 12 && !strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) }); len(secret) >= shortestSought && !word {
+		if word := len(secret) < 12 &&
+			!strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) }); len(secret) >= shortestSought &&
+			!word {
 			pairs = append(pairs, secret, redacted)
 		}
 	}

@@ -29,7 +29,8 @@ import (
 func New(log zerolog.Logger) tools.Provider { return rest.NewProvider(spec.Shared(log, list)) }
 
 func list(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
-	c, l := in.Target.Connector, &tools.Listing{}
+	c := in.Target.Connector
+	l := &tools.Listing{}
 	routes := slices.Clone(c.Routes)
 	if c.Spec != "" {
 		name, text, err := in.RootText(ctx)
@@ -43,7 +44,10 @@ func list(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 		inline := c.RouteNames()
 		for _, route := range filed {
 			if inline[route.Name] {
-				l.Skipped = append(l.Skipped, tools.Skip{Name: route.Name, Reason: "it is in " + name + " and in the manifest, whose route is used"})
+				l.Skipped = append(
+					l.Skipped,
+					tools.Skip{Name: route.Name, Reason: "it is in " + name + " and in the manifest, whose route is used"},
+				)
 			} else {
 				routes = append(routes, route)
 			}
@@ -78,7 +82,8 @@ func action(route manifest.Route) (*tools.Action, error) {
 		return nil, err
 	}
 	input := rawjson.Fields(route.InputSchema)
-	properties, required := input.Object("properties"), rawjson.Elements(input.Get("required"))
+	properties := input.Object("properties")
+	required := rawjson.Elements(input.Get("required"))
 	declare := func(name, property string) {
 		if properties.Get(name) == nil {
 			properties = append(properties, rawjson.Member{Name: name, Value: jsontext.Value(property)})
@@ -102,7 +107,8 @@ func action(route manifest.Route) (*tools.Action, error) {
 		declare(rest.BodyArgument, `{"description":"The request's body, sent as JSON."}`)
 	}
 	placeOthers(&op, properties)
-	if input = input.With("properties", properties.JSON()); len(required) > 0 {
+	input = input.With("properties", properties.JSON())
+	if len(required) > 0 {
 		input = input.With("required", rawjson.Array(required...))
 	}
 	risk := cmp.Or(route.Risk, rest.RiskOf(op.Method, route.Name, route.Path))
@@ -146,7 +152,8 @@ func placeOthers(op *rest.Operation, properties rawjson.Object) {
 	in := "query"
 	switch body := properties.Get(rest.BodyArgument); {
 	case body != nil && !strings.Contains(string(rawjson.Fields(body).Get("type")), `"string"`):
-		op.Body, properties = &rest.Body{ContentType: rest.JSON}, properties.Without(rest.BodyArgument)
+		op.Body = &rest.Body{ContentType: rest.JSON}
+		properties = properties.Without(rest.BodyArgument)
 	case takesBody(op.Method):
 		in = "body"
 	}
