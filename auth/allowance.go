@@ -28,7 +28,7 @@ func (s *Service) admitGrant(by *policy.Caller, chosen int) error {
 		}
 	}
 	if made >= maxGrants {
-		return errkind.Errorf(ErrForbidden, "you have %d tokens and connected clients, which is the limit: "+
+		return errkind.Errorf(errkind.ErrForbidden, "you have %d tokens and connected clients, which is the limit: "+
 			"revoke some on the Clients and tokens page, or with `gatehouse tokens revoke`", maxGrants)
 	}
 	return s.audit.Admit(maker, grantCost+chosen)

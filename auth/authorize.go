@@ -57,7 +57,7 @@ func (e *AuthorizationError) Unwrap() error { return e.cause }
 func (s *Service) ParseAuthorization(r *http.Request, query string) (*Authorization, error) {
 	params, err := url.ParseQuery(query)
 	if err != nil || params.Get("client_id") == "" {
-		return nil, errkind.Errorf(ErrInvalid, "this link is incomplete: start signing in again from your MCP client")
+		return nil, errkind.Errorf(errkind.ErrInvalid, "this link is incomplete: start signing in again from your MCP client")
 	}
 	if err := checkRepeats(params); err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (s *Service) ParseAuthorization(r *http.Request, query string) (*Authorizat
 	a.Redirect, err = parseRedirect(a.redirectURI)
 	if err != nil || !registered {
 		return nil, errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"the client's redirect_uri is missing or is not one that it registered: remove the server from the client and add it again",
 		)
 	}

@@ -53,7 +53,7 @@ func (s *Service) BeginSignIn(r *http.Request, browser, next string) (string, er
 		return "", err
 	}
 	if len(next) > maxNext {
-		return "", errkind.Errorf(ErrInvalid, "the link that led here is too long: sign in from the home page, and then open it again")
+		return "", errkind.Errorf(errkind.ErrInvalid, "the link that led here is too long: sign in from the home page, and then open it again")
 	}
 	return s.leave(r.Context(), browser, attempt{Next: next})
 }
@@ -88,7 +88,7 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 	answer := r.URL.Query()
 	a, err := s.attempts.Take(ctx, hash(answer.Get("state")+" "+browser))
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, "", errkind.Errorf(ErrForbidden, "this sign-in has expired, was used already or began in another browser: start again")
+		return nil, "", errkind.Errorf(errkind.ErrForbidden, "this sign-in has expired, was used already or began in another browser: start again")
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("reading a sign-in: %w", err)
@@ -101,7 +101,7 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 	} else {
 		err = s.providerFailed(err)
 	}
-	if errors.Is(err, ErrForbidden) {
+	if errors.Is(err, errkind.ErrForbidden) {
 		detail := map[string]string{"address": s.opts.ClientAddr(r).String(), "method": "oidc", "reason": err.Error()}
 		if err := s.audit.FailedAttempt(audit.Event{Kind: "sign_in_failed", Detail: detail}); err != nil {
 			return nil, a.Next, err
@@ -128,11 +128,11 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 
 func (s *Service) providerFailed(err error) error {
 	if _, ok := errors.AsType[idp.RefusedError](err); ok {
-		return errkind.Errorf(ErrForbidden, "you were not signed in. %v", err)
+		return errkind.Errorf(errkind.ErrForbidden, "you were not signed in. %v", err)
 	}
 	s.opts.Log.Error().Err(err).Msg("a sign-in at the identity provider failed")
 	return errkind.Errorf(
-		ErrUnavailable,
+		errkind.ErrUnavailable,
 		"the identity provider could not be used (%v): try again in a moment, and tell an admin if it goes on",
 		err,
 	)
@@ -144,7 +144,7 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 	email, err := parseEmail(id.Email)
 	if err != nil {
 		return nil, errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"the identity provider gave an email address that cannot be used here: ask its admin to correct it",
 		)
 	}
@@ -155,7 +155,7 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 		}
 	}
 	stranger := errkind.Errorf(
-		ErrForbidden,
+		errkind.ErrForbidden,
 		"%s has no access here: ask an admin to list you, or one of your groups, under access.members",
 		email,
 	)
@@ -177,11 +177,11 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 			u.Link = newLink(s.opts.Provider.Issuer(), id.Subject)
 		}
 		if u.Disabled {
-			return errkind.Errorf(ErrForbidden, "%s is disabled here: ask an admin", email)
+			return errkind.Errorf(errkind.ErrForbidden, "%s is disabled here: ask an admin", email)
 		}
 		if !s.isLinked(u) {
 			if u.Email != email { // which is all that could make the record theirs
-				return errkind.Errorf(ErrForbidden, "your record here changed as you signed in: start again")
+				return errkind.Errorf(errkind.ErrForbidden, "your record here changed as you signed in: start again")
 			}
 			u.join(newLink(s.opts.Provider.Issuer(), id.Subject))
 			event = "user_joined"
@@ -189,7 +189,7 @@ func (s *Service) welcome(ctx context.Context, id idp.Identity, refresh string, 
 		if u.Link.Subject != id.Subject {
 			// An address that has passed to someone else must not bring its old accounts.
 			return errkind.Errorf(
-				ErrForbidden,
+				errkind.ErrForbidden,
 				"%s belongs here to another account at the identity provider: ask the owner to run `gatehouse users reset %[1]s`",
 				email,
 			)

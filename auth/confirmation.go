@@ -95,14 +95,14 @@ func (s *Service) Confirm(ctx context.Context, by *policy.Caller, email string) 
 		return Person{}, err
 	}
 	if by.UsesRemoteToken() {
-		return Person{}, errkind.Errorf(ErrForbidden, "a token cannot confirm a person: do it on the Access page at %s, "+
+		return Person{}, errkind.Errorf(errkind.ErrForbidden, "a token cannot confirm a person: do it on the Access page at %s, "+
 			"or run `gatehouse users confirm` on the server's machine, with --data if you have a login there", s.opts.PublicURL)
 	}
 	var needed bool
 	u, err = s.changeUser(ctx, u.ID, "", func(u *user) error {
 		needed = u.needsConfirmation()
 		if needed && !u.canSignIn() {
-			return errkind.Errorf(ErrInvalid, "%s has not used their link yet, so anyone who has it still could: "+
+			return errkind.Errorf(errkind.ErrInvalid, "%s has not used their link yet, so anyone who has it still could: "+
 				"confirm them once they have signed in, or replace the link with `gatehouse users invite` "+
 				"on the server's machine", u.Email)
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 var errNoToken = errkind.Errorf(
-	ErrUnauthenticated,
+	errkind.ErrUnauthenticated,
 	"this address needs a bearer token: sign in from your client, or make one with `gatehouse tokens create`",
 )
 
@@ -26,7 +26,7 @@ func (s *Service) Challenge(w http.ResponseWriter, r *http.Request, err error) {
 	if err == nil {
 		err = errNoToken
 	}
-	if errors.Is(err, ErrUnavailable) { // a 401 would make the client throw its tokens away
+	if errors.Is(err, errkind.ErrUnavailable) { // a 401 would make the client throw its tokens away
 		s.writeError(w, err)
 		return
 	}

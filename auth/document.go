@@ -42,7 +42,7 @@ func (s *Service) documentClient(r *http.Request, id string) (*client, error) {
 	if err != nil || u.Scheme != "https" || u.Path == "" ||
 		slices.ContainsFunc(strings.Split(u.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." }) {
 		return nil, errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"the client's id must be an https URL with a path, and no fragment, password or dot segments",
 		)
 	}
@@ -51,7 +51,7 @@ func (s *Service) documentClient(r *http.Request, id string) (*client, error) {
 	}
 	c, ttl, err := s.fetchDocument(r.Context(), u, id)
 	if err != nil {
-		return nil, errkind.Errorf(ErrInvalid, "the client's metadata document at %s cannot be used: %v", id, err)
+		return nil, errkind.Errorf(errkind.ErrInvalid, "the client's metadata document at %s cannot be used: %v", id, err)
 	}
 	s.documents.put(id, c, ttl)
 	return c, nil

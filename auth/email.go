@@ -24,7 +24,7 @@ func parseEmail(typed string) (string, error) {
 	a, err := mail.ParseAddress(email)
 	if err != nil || a.Address != email || len(email) > maxEmail || len(email) != len(strings.TrimSpace(typed)) ||
 		visible.Text(email) != email {
-		return "", errkind.Errorf(ErrInvalid, "that is not an email address: write it as name@example.com")
+		return "", errkind.Errorf(errkind.ErrInvalid, "that is not an email address: write it as name@example.com")
 	}
 	return email, nil
 }
@@ -49,7 +49,7 @@ func (s *Service) claimEmail(ctx context.Context, id, email string) error {
 				return err
 			}
 			if holder.Email == email || time.Since(row.Value.Made) < claimGrace {
-				return errkind.Errorf(ErrInvalid, "%s already belongs to someone else here: they can sign in", email)
+				return errkind.Errorf(errkind.ErrInvalid, "%s already belongs to someone else here: they can sign in", email)
 			}
 		}
 		row.Value = claim{id, time.Now().UTC()}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"gatehouse/internal/errkind"
 )
 
 // The OAuth endpoints that pages and the command line refer to.
@@ -33,7 +35,7 @@ type oauthError struct {
 }
 
 func (e *oauthError) Error() string { return e.Description }
-func (e *oauthError) Unwrap() error { return ErrInvalid }
+func (e *oauthError) Unwrap() error { return errkind.ErrInvalid }
 
 func oauthErrorf(code, format string, args ...any) *oauthError {
 	return &oauthError{code, description(fmt.Sprintf(format, args...))}
@@ -82,7 +84,7 @@ func (s *Service) writeError(w http.ResponseWriter, err error) {
 		writeJSON(w, http.StatusUnauthorized, known)
 	case ok:
 		writeJSON(w, http.StatusBadRequest, known)
-	case errors.Is(err, ErrThrottled), errors.Is(err, ErrUnavailable):
+	case errors.Is(err, errkind.ErrThrottled), errors.Is(err, errkind.ErrUnavailable):
 		w.Header().Set("Retry-After", "60")
 		writeJSON(w, Status(err), oauthErrorf("temporarily_unavailable", "%v", err))
 	default:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/store"
 )
 
@@ -120,7 +121,7 @@ func (s *Service) exchange(ctx context.Context, clientHash, presented string, sp
 		if reply, err = spend(g.OAuth, presented); err != nil {
 			return err
 		}
-		if _, err := s.callerOf(g); errors.Is(err, ErrUnavailable) {
+		if _, err := s.callerOf(g); errors.Is(err, errkind.ErrUnavailable) {
 			return err
 		} else if err != nil {
 			return oauthErrorf("invalid_grant", "%v", err)

@@ -62,7 +62,7 @@ func BearerToken(r *http.Request) string {
 }
 
 // Authenticate returns the caller behind a bearer token. For a good one it reads only memory.
-// Its errors are [ErrUnauthenticated] or [ErrUnavailable], and are meant for [Service.Challenge].
+// Its errors are [errkind.ErrUnauthenticated] or [errkind.ErrUnavailable], and are meant for [Service.Challenge].
 func (s *Service) Authenticate(token string, aud Audience) (*policy.Caller, error) {
 	if token == "" {
 		return nil, errNoToken
@@ -87,10 +87,10 @@ func (s *Service) bearer(token string, aud Audience) (*policy.Caller, error) {
 	}
 	switch {
 	case !ok || !g.accepts(sum):
-		return nil, errkind.Errorf(ErrUnauthenticated, "the token is unknown, expired or revoked: sign in again, or create a new one")
+		return nil, errkind.Errorf(errkind.ErrUnauthenticated, "the token is unknown, expired or revoked: sign in again, or create a new one")
 	case g.Token.Audience != aud:
 		return nil, errkind.Errorf(
-			ErrUnauthenticated,
+			errkind.ErrUnauthenticated,
 			"the token has the audience '%s' and this address needs one with the audience '%s'",
 			g.Token.Audience,
 			aud,
@@ -145,12 +145,12 @@ func (s *Service) callerOf(g *grant) (*policy.Caller, error) {
 	if c.Project == "" && len(s.Projects(c)) > 0 {
 		return c, nil
 	} else if c.Project == "" {
-		return nil, errkind.Errorf(ErrUnauthenticated, "%v", errNoProject(c))
+		return nil, errkind.Errorf(errkind.ErrUnauthenticated, "%v", errNoProject(c))
 	}
 	m := s.project(c.Project)
 	if m == nil || g.User != "" && !m.Access.IsMember(c) {
 		return nil, errkind.Errorf(
-			ErrUnauthenticated,
+			errkind.ErrUnauthenticated,
 			"the token is for the project '%s', which is gone or closed to you: ask an admin, or sign in again",
 			c.Project,
 		)
@@ -158,7 +158,7 @@ func (s *Service) callerOf(g *grant) (*policy.Caller, error) {
 	c.Agent = g.Token.Agent
 	if c.Agent != "" && !hasAgent(m, c.Agent) {
 		return nil, errkind.Errorf(
-			ErrUnauthenticated,
+			errkind.ErrUnauthenticated,
 			"the token is for the agent '%s', which the manifest has disabled or removed: ask an admin",
 			c.Agent,
 		)
@@ -176,19 +176,19 @@ func (s *Service) holderOf(g *grant) (*user, error) {
 		return u, nil
 	case s.isLinked(u) && u.Link.Refresh != nil:
 		return nil, errkind.Errorf(
-			ErrUnavailable,
+			errkind.ErrUnavailable,
 			"the identity provider has not confirmed you for an hour: this token works again by itself once it does",
 		)
 	}
 	return nil, errkind.Errorf(
-		ErrUnauthenticated,
+		errkind.ErrUnauthenticated,
 		"the identity provider no longer confirms you: sign in at %s, and this token works again",
 		s.opts.PublicURL,
 	)
 }
 
 func errEnded() error {
-	return errkind.Errorf(ErrUnauthenticated, "the person behind this request was disabled or reset: sign in again, or ask an admin")
+	return errkind.Errorf(errkind.ErrUnauthenticated, "the person behind this request was disabled or reset: sign in again, or ask an admin")
 }
 
 func hasAgent(m *manifest.Manifest, name string) bool {

@@ -61,10 +61,10 @@ func (s *Service) checkLink(by *policy.Caller, u *user) error {
 	trusted := func(m *manifest.Manifest) bool { return m.Access.NamesAdmin(c) || m.Rules.NamesApprover(c) }
 	switch {
 	case u.Disabled:
-		return errkind.Errorf(ErrInvalid, "%s is disabled: run `gatehouse users enable %[1]s` first", u.Email)
+		return errkind.Errorf(errkind.ErrInvalid, "%s is disabled: run `gatehouse users enable %[1]s` first", u.Email)
 	case by.TokenID != policy.LocalTokenID && slices.ContainsFunc(s.opts.Projects(), trusted):
 		return errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"%s would be an admin or a named approver, so no token can invite them: run `gatehouse users invite` on the server's machine",
 			u.Email,
 		)
@@ -97,7 +97,7 @@ func (s *Service) Invite(ctx context.Context, by *policy.Caller, email string) (
 		}
 		if !u.Pending {
 			return errkind.Errorf(
-				ErrInvalid,
+				errkind.ErrInvalid,
 				"%s already belongs to someone here: they can sign in, or get a new password with `gatehouse users reset`",
 				email,
 			)
@@ -126,7 +126,7 @@ func (s *Service) Reset(ctx context.Context, by *policy.Caller, email string) (l
 	}
 	if by.TokenID != policy.LocalTokenID {
 		return link, errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"a reset's link would let a token approve calls as %s: run `gatehouse users reset` on the server's machine, or shut them out from here with `gatehouse users disable`",
 			u.Email,
 		)
@@ -157,7 +157,7 @@ func (s *Service) Reset(ctx context.Context, by *policy.Caller, email string) (l
 }
 
 func errDeadInvite() error {
-	return errkind.Errorf(ErrForbidden, "this link is incomplete, has expired or was used already: sign in, or ask an admin for a new one")
+	return errkind.Errorf(errkind.ErrForbidden, "this link is incomplete, has expired or was used already: sign in, or ask an admin for a new one")
 }
 
 func (u *user) invitedBy(token string) bool {

@@ -26,7 +26,7 @@ func newLimits() limits {
 }
 
 // Admit counts a request that carries no token against its address, and returns
-// [ErrThrottled] when the address has made too many.
+// [errkind.ErrThrottled] when the address has made too many.
 func (s *Service) Admit(r *http.Request) error { return s.admit(s.limits.requests, r) }
 
 // Network returns the address that limits count a request against. An IPv6 /64 is one address.
@@ -34,7 +34,7 @@ func (s *Service) Network(r *http.Request) netip.Addr { return network(s.opts.Cl
 
 func (s *Service) admit(l *addrLimiter, r *http.Request) error {
 	if !l.allow(s.Network(r)) {
-		return errkind.Errorf(ErrThrottled, "too many requests from your address: wait a minute and try again")
+		return errkind.Errorf(errkind.ErrThrottled, "too many requests from your address: wait a minute and try again")
 	}
 	return nil
 }

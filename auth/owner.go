@@ -42,7 +42,7 @@ func (s *Service) EnsureOwner(ctx context.Context, email, password string) (setu
 		}
 		return s.opts.PublicURL + SetupPath + "?token=" + token, nil
 	case email == "" || password == "":
-		return "", errkind.Errorf(ErrInvalid, "set both GATEHOUSE_OWNER_EMAIL and GATEHOUSE_OWNER_PASSWORD, or neither to get a setup link")
+		return "", errkind.Errorf(errkind.ErrInvalid, "set both GATEHOUSE_OWNER_EMAIL and GATEHOUSE_OWNER_PASSWORD, or neither to get a setup link")
 	}
 	// A conflict means that another process got there first.
 	if _, err := s.createOwner(ctx, email, password); err != nil && !errors.Is(err, store.ErrConflict) {
@@ -52,7 +52,7 @@ func (s *Service) EnsureOwner(ctx context.Context, email, password string) (setu
 }
 
 func errHasOwner() error {
-	return errkind.Errorf(ErrForbidden, "this Gatehouse already has an owner, so the setup link no longer works: sign in instead")
+	return errkind.Errorf(errkind.ErrForbidden, "this Gatehouse already has an owner, so the setup link no longer works: sign in instead")
 }
 
 // CheckSetup says why the token from a setup link cannot create the owner, if it cannot.
@@ -62,7 +62,7 @@ func (s *Service) CheckSetup(token string) error {
 	}
 	if _, ok := openTicket[string](s, setupPurpose, token); !ok {
 		return errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"this setup link is incomplete or has expired: copy the whole link from the server's output, or restart the server to print a new one",
 		)
 	}

@@ -58,11 +58,11 @@ func (s *Service) oneHashAtATime(ctx context.Context, f func() error) error {
 func (s *Service) hashPassword(ctx context.Context, password string) (*passwordHash, error) {
 	switch {
 	case utf8.RuneCountInString(password) < MinPassword:
-		return nil, errkind.Errorf(ErrInvalid, "the password is too short: use at least %d characters", MinPassword)
+		return nil, errkind.Errorf(errkind.ErrInvalid, "the password is too short: use at least %d characters", MinPassword)
 	case len(password) > maxPasswordBytes:
-		return nil, errkind.Errorf(ErrInvalid, "the password is too long: use at most %d bytes", maxPasswordBytes)
+		return nil, errkind.Errorf(errkind.ErrInvalid, "the password is too long: use at most %d bytes", maxPasswordBytes)
 	case strings.ContainsAny(password, "\r\n"):
-		return nil, errkind.Errorf(ErrInvalid, "the password holds a line break, which nobody could type into the sign-in form: remove it")
+		return nil, errkind.Errorf(errkind.ErrInvalid, "the password holds a line break, which nobody could type into the sign-in form: remove it")
 	}
 	h := blankHash()
 	return h, s.oneHashAtATime(ctx, func() error {
@@ -81,8 +81,8 @@ func (s *Service) HasPassword(person *policy.Caller) bool {
 // clients stay connected. A wrong password counts as a failed sign-in.
 func (s *Service) ChangePassword(r *http.Request, person *policy.Caller, old, password string) (*Session, error) {
 	checked, err := s.checkPassword(r.Context(), s.opts.ClientAddr(r), person.Email, old)
-	wrong := errkind.Errorf(ErrInvalid, "that is not your current password: type it again")
-	if errors.Is(err, ErrUnauthenticated) {
+	wrong := errkind.Errorf(errkind.ErrInvalid, "that is not your current password: type it again")
+	if errors.Is(err, errkind.ErrUnauthenticated) {
 		return nil, wrong
 	}
 	if err != nil {

@@ -94,7 +94,7 @@ func (s *Service) describe(u *user, viewer *policy.Caller) Person {
 func (s *Service) checkAdmin(by *policy.Caller) error {
 	admin := func(m *manifest.Manifest) bool { return m.Access.IsAdmin(by) }
 	if by.Agent != "" || !by.Owner && !slices.ContainsFunc(s.opts.Projects(), admin) {
-		return errkind.Errorf(ErrForbidden, "only an admin can manage people: ask one")
+		return errkind.Errorf(errkind.ErrForbidden, "only an admin can manage people: ask one")
 	}
 	return nil
 }
@@ -132,7 +132,7 @@ func (s *Service) findPerson(ctx context.Context, by *policy.Caller, email strin
 	}
 	u, err := s.userByEmail(ctx, foldEmail(email))
 	if err == nil && (u == nil || !by.Owner && len(s.describe(u, by).Roles) == 0) {
-		err = errkind.Errorf(ErrNotFound, "nobody in your projects has the email %.254q: `gatehouse users ls` lists them", email)
+		err = errkind.Errorf(errkind.ErrNotFound, "nobody in your projects has the email %.254q: `gatehouse users ls` lists them", email)
 	}
 	return u, err
 }
@@ -145,12 +145,12 @@ func (s *Service) checkAuthority(by *policy.Caller, u *user) error {
 	case by.Owner:
 		return nil
 	case u.ID == ownerID:
-		return errkind.Errorf(ErrForbidden, "only the owner can change the owner")
+		return errkind.Errorf(errkind.ErrForbidden, "only the owner can change the owner")
 	case len(projects) == 0:
-		return errkind.Errorf(ErrForbidden, "%s would have no access: list them under access.members first", u.Email)
+		return errkind.Errorf(errkind.ErrForbidden, "%s would have no access: list them under access.members first", u.Email)
 	case slices.ContainsFunc(projects, func(m *manifest.Manifest) bool { return !m.Access.IsAdmin(by) }):
 		return errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"%s has or would have access to a project of which you are not an admin: ask the owner",
 			u.Email,
 		)
@@ -167,7 +167,7 @@ func (s *Service) SetDisabled(ctx context.Context, by *policy.Caller, email stri
 		return Person{}, err
 	}
 	if disabled && (u.ID == ownerID || u.ID == by.User) {
-		return Person{}, errkind.Errorf(ErrInvalid, "the owner cannot be disabled, and nobody can disable themselves")
+		return Person{}, errkind.Errorf(errkind.ErrInvalid, "the owner cannot be disabled, and nobody can disable themselves")
 	}
 	u, err = s.changeUser(ctx, u.ID, "", func(u *user) error {
 		if u.Disabled && !disabled && by.UsesRemoteToken() {

@@ -13,6 +13,7 @@ import (
 
 	"gatehouse/auth/idp"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/errkind"
 )
 
 const (
@@ -190,7 +191,7 @@ func (s *Service) recheck(ctx context.Context, id string) error {
 	}
 	_, refused := errors.AsType[idp.RefusedError](err)
 	switch {
-	case refused || errors.Is(err, ErrInvalid):
+	case refused || errors.Is(err, errkind.ErrInvalid):
 		if _, err := settle("", func(u *user) { u.Link.cut() }); err != nil {
 			return err
 		}

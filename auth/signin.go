@@ -61,7 +61,7 @@ func (s *Service) checkPassword(ctx context.Context, addr netip.Addr, email, pas
 		}
 		return s.countFailure(context.WithoutCancel(ctx), counters)
 	})
-	if errors.Is(err, ErrUnauthenticated) {
+	if errors.Is(err, errkind.ErrUnauthenticated) {
 		event := audit.Event{Kind: "sign_in_failed", Detail: map[string]string{"address": addr.String()}}
 		if u != nil {
 			event.Actor = u.caller().Name()
@@ -94,7 +94,7 @@ func (s *Service) checkFailures(ctx context.Context, counters []failureCounter) 
 			return fmt.Errorf("reading failed sign-ins: %w", err)
 		}
 		if n >= c.limit {
-			return errkind.Errorf(ErrThrottled, "too many failed sign-ins: wait %.0f minutes and try again", failureWindow.Minutes())
+			return errkind.Errorf(errkind.ErrThrottled, "too many failed sign-ins: wait %.0f minutes and try again", failureWindow.Minutes())
 		}
 	}
 	return nil
@@ -107,5 +107,5 @@ func (s *Service) countFailure(ctx context.Context, counters []failureCounter) e
 			return fmt.Errorf("counting a failed sign-in: %w", err)
 		}
 	}
-	return errkind.Errorf(ErrUnauthenticated, "that email and password do not match: check both and try again")
+	return errkind.Errorf(errkind.ErrUnauthenticated, "that email and password do not match: check both and try again")
 }

@@ -22,7 +22,7 @@ type currentWriter struct {
 func (w *currentWriter) Write(p []byte) (int, error) {
 	now, ok := w.service.Current(w.caller)
 	if !ok || now.Epoch != w.caller.Epoch {
-		return 0, errkind.Errorf(ErrUnauthenticated, "your access ended during the download: sign in again, or use another token")
+		return 0, errkind.Errorf(errkind.ErrUnauthenticated, "your access ended during the download: sign in again, or use another token")
 	}
 	return w.to.Write(p)
 }

@@ -78,7 +78,7 @@ func (s *Service) CreateToken(ctx context.Context, by *policy.Caller, req TokenR
 	if req.Agent != "" {
 		if !m.Access.IsAdmin(by) {
 			return Token{}, "", errkind.Errorf(
-				ErrForbidden,
+				errkind.ErrForbidden,
 				"only an admin of the project %q can create an agent's token: ask one",
 				m.Project,
 			)
@@ -118,26 +118,26 @@ func (req TokenRequest) check(by *policy.Caller) error {
 		return errAgentAndTokens()
 	case req.Agent == "" && by.User == "":
 		return errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"a personal token needs a person, and there is no owner yet: open the setup link that the server printed, or name an agent",
 		)
 	case req.Audience != "" && req.Audience != MCP && req.Audience != API:
-		return errkind.Errorf(ErrInvalid, "unknown audience %q: use %q or %q", req.Audience, MCP, API)
+		return errkind.Errorf(errkind.ErrInvalid, "unknown audience %q: use %q or %q", req.Audience, MCP, API)
 	case req.TTL < 0:
-		return errkind.Errorf(ErrInvalid, "a token's lifetime cannot be negative: leave it out for one that lasts until it is revoked")
+		return errkind.Errorf(errkind.ErrInvalid, "a token's lifetime cannot be negative: leave it out for one that lasts until it is revoked")
 	case utf8.RuneCountInString(req.Name) > maxName || !utf8.ValidString(req.Name):
-		return errkind.Errorf(ErrInvalid, "a token's name must be text of at most %d characters", maxName)
+		return errkind.Errorf(errkind.ErrInvalid, "a token's name must be text of at most %d characters", maxName)
 	}
 	return nil
 }
 
 func errAgentAndTokens() error {
-	return errkind.Errorf(ErrForbidden, "an agent cannot manage tokens: do it as a person")
+	return errkind.Errorf(errkind.ErrForbidden, "an agent cannot manage tokens: do it as a person")
 }
 
 func errNoProject(person *policy.Caller) error {
 	return errkind.Errorf(
-		ErrForbidden,
+		errkind.ErrForbidden,
 		"%s is not a member of any project here: ask an admin to list them under access.members",
 		person.Email,
 	)
@@ -158,9 +158,9 @@ func (s *Service) chooseProject(person *policy.Caller, name string) (*manifest.M
 		names = append(names, m.Project)
 	}
 	if name == "" {
-		return nil, errkind.Errorf(ErrInvalid, "choose a project: %s", strings.Join(names, ", "))
+		return nil, errkind.Errorf(errkind.ErrInvalid, "choose a project: %s", strings.Join(names, ", "))
 	}
-	return nil, errkind.Errorf(ErrNotFound, "you have no project named %q: choose from %s", name, strings.Join(names, ", "))
+	return nil, errkind.Errorf(errkind.ErrNotFound, "you have no project named %q: choose from %s", name, strings.Join(names, ", "))
 }
 
 // Agents returns the names of the project's agents that are enabled, in order.
@@ -173,9 +173,9 @@ func checkAgent(m *manifest.Manifest, name string) error {
 	case hasAgent(m, name):
 		return nil
 	case m.Agents[name] != nil:
-		return errkind.Errorf(ErrInvalid, "the agent %q is disabled: remove its `enabled: false` from the manifest", name)
+		return errkind.Errorf(errkind.ErrInvalid, "the agent %q is disabled: remove its `enabled: false` from the manifest", name)
 	}
-	return errkind.Errorf(ErrInvalid, "the project %q has no agent %q (it has %s): add it under `agents` in the manifest",
+	return errkind.Errorf(errkind.ErrInvalid, "the project %q has no agent %q (it has %s): add it under `agents` in the manifest",
 		m.Project, name, cmp.Or(strings.Join(Agents(m), ", "), "none"))
 }
 
@@ -214,7 +214,7 @@ func (s *Service) RevokeToken(ctx context.Context, by *policy.Caller, id string)
 	}
 	if err != nil || !s.manages(by, &g) {
 		// The id is not repeated, in case it is the secret, pasted by mistake.
-		return errkind.Errorf(ErrNotFound, "you have no token with that id: `gatehouse tokens ls` lists them")
+		return errkind.Errorf(errkind.ErrNotFound, "you have no token with that id: `gatehouse tokens ls` lists them")
 	}
 	return s.revoke(ctx, id, by.Name(), "revoked")
 }

@@ -65,10 +65,10 @@ func (c *connector) scopeFor(caller *policy.Caller, owner string) (account.Scope
 	case owner == account.Project:
 		return account.Scope{}, adminsOnly("manage its shared accounts; you can connect one of your own")
 	case owner != "me":
-		return account.Scope{}, errkind.Errorf(ErrInvalid, "the owner is %.40q, but must be me or project", owner)
+		return account.Scope{}, errkind.Errorf(errkind.ErrInvalid, "the owner is %.40q, but must be me or project", owner)
 	case caller.User == "":
 		return account.Scope{}, errkind.Errorf(
-			ErrForbidden,
+			errkind.ErrForbidden,
 			"only a person can have an account of their own: create the owner first, or make it the project's",
 		)
 	}
@@ -79,22 +79,22 @@ func (c *connector) scopeFor(caller *policy.Caller, owner string) (account.Scope
 func (c *connector) checkChange(scope account.Scope, change *account.Change) (err error) {
 	if change.Label != nil && scope.Owner == "" &&
 		slices.ContainsFunc(c.declared, func(a *account.Account) bool { return strings.EqualFold(a.Label, *change.Label) }) {
-		return errkind.Errorf(ErrInvalid, "the manifest declares an account labelled %q: choose a different label", *change.Label)
+		return errkind.Errorf(errkind.ErrInvalid, "the manifest declares an account labelled %q: choose a different label", *change.Label)
 	}
 	makesDefault := change.Default != nil && *change.Default
 	if makesDefault && scope.Owner == "" && slices.ContainsFunc(c.declared, func(a *account.Account) bool { return a.Default }) {
-		return errkind.Errorf(ErrConflict, "the manifest declares the project's default account: "+
+		return errkind.Errorf(errkind.ErrConflict, "the manifest declares the project's default account: "+
 			"remove `default: true` at %s first", c.Place)
 	}
 	if change.Audience == nil {
 		return nil
 	}
 	if scope.Owner != "" {
-		return errkind.Errorf(ErrInvalid, "a personal account cannot be shared: connect a project account for that")
+		return errkind.Errorf(errkind.ErrInvalid, "a personal account cannot be shared: connect a project account for that")
 	}
 	for i, entry := range *change.Audience {
 		if (*change.Audience)[i], err = policy.ParsePerson(entry); err != nil {
-			return errkind.Errorf(ErrInvalid, "%v", err)
+			return errkind.Errorf(errkind.ErrInvalid, "%v", err)
 		}
 	}
 	return nil
@@ -116,7 +116,7 @@ func (b *Broker) managed(caller *policy.Caller, projectName, id string) (*projec
 		}
 	}
 	return nil, account.Scope{}, errkind.Errorf(
-		ErrNotFound,
+		errkind.ErrNotFound,
 		"there is no account %.80q that you can change; one that follows from the manifest is changed there",
 		id,
 	)
@@ -182,10 +182,10 @@ func accountDetail(scope account.Scope, a *account.Account) map[string]string {
 // worded gives the account package's refusals their kind.
 func worded(err error) error {
 	if input, ok := errors.AsType[account.InputError](err); ok {
-		return errkind.Errorf(ErrInvalid, "%s", input)
+		return errkind.Errorf(errkind.ErrInvalid, "%s", input)
 	}
 	if errors.Is(err, account.ErrGone) {
-		return errkind.Errorf(ErrNotFound, "%v", err)
+		return errkind.Errorf(errkind.ErrNotFound, "%v", err)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ func (s slot) checkAddress(caller *policy.Caller) error {
 	if variable == "" {
 		return nil
 	}
-	return errkind.Errorf(ErrForbidden, "nothing was stored: %s", account.RefuseAddress(s.Connector, variable))
+	return errkind.Errorf(errkind.ErrForbidden, "nothing was stored: %s", account.RefuseAddress(s.Connector, variable))
 }
 
 // addressObstacle says why the caller cannot connect any account at the connector, or is "".

@@ -62,7 +62,7 @@ func (b *Broker) AuditFilter(reader *policy.Caller, query url.Values) (f audit.F
 		}
 	}
 	if f.Status != "" && !slices.Contains(AuditStatuses(), f.Status) {
-		return f, errkind.Errorf(ErrInvalid, "there is no status %.40q: choose from %s", f.Status, strings.Join(AuditStatuses(), ", "))
+		return f, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", f.Status, strings.Join(AuditStatuses(), ", "))
 	}
 	if f.Since, err = ParseTime("since", get("since")); err == nil {
 		f.Until, err = ParseTime("until", get("until"))
@@ -74,13 +74,13 @@ func parseCaller(text string) (string, error) {
 	caller, err := policy.ParsePerson(text)
 	switch {
 	case err != nil:
-		return "", errkind.Errorf(ErrInvalid, "the caller %v", err)
+		return "", errkind.Errorf(errkind.ErrInvalid, "the caller %v", err)
 	case strings.HasPrefix(caller, "user:"):
 		return strings.ToLower(caller), nil
 	case strings.HasPrefix(caller, "agent:"):
 		return caller, nil
 	}
-	return "", errkind.Errorf(ErrInvalid, "a record names one caller, and %.80q is many: write user:EMAIL or agent:NAME", caller)
+	return "", errkind.Errorf(errkind.ErrInvalid, "a record names one caller, and %.80q is many: write user:EMAIL or agent:NAME", caller)
 }
 
 // ParseTime reads the parameter called name: a date or a time, in UTC unless it
@@ -97,6 +97,6 @@ func ParseTime(name, text string) (time.Time, error) {
 	if ago, ok := manifest.ParseDuration(text); ok {
 		return time.Now().Add(-ago), nil
 	}
-	return time.Time{}, errkind.Errorf(ErrInvalid,
+	return time.Time{}, errkind.Errorf(errkind.ErrInvalid,
 		"%s is %.40q: write a date such as 2027-01-31, a time such as 2027-01-31T09:00:00Z, or how long ago, such as 12h or 7d", name, text)
 }

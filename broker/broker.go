@@ -7,7 +7,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -77,15 +76,6 @@ type Options struct {
 	// Fleet is nil where no other replica can share the store.
 	Fleet *fleet.Fleet
 }
-
-// The kinds of refusal from methods other than Call. An error that matches one
-// under errors.Is has a text written for whoever asked; any other is for the log.
-var (
-	ErrNotFound  = errors.New("not found")
-	ErrForbidden = errors.New("not allowed")
-	ErrInvalid   = errors.New("invalid request")
-	ErrConflict  = errors.New("no longer possible")
-)
 
 // A Broker governs the calls of every project on a server.
 type Broker struct {

@@ -57,17 +57,17 @@ func (b *Broker) connectable(caller *policy.Caller, projectName, slug string) (*
 	case err != nil:
 		return nil, nil, err
 	case c.provider == nil:
-		return nil, nil, errkind.Errorf(ErrInvalid, "%s is unavailable: %s", slug, c.unavailable)
+		return nil, nil, errkind.Errorf(errkind.ErrInvalid, "%s is unavailable: %s", slug, c.unavailable)
 	case c.unplaced() != "":
 		return nil, nil, errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"%s cannot take an account yet, because it is not known where the credential would go: %s",
 			slug,
 			c.unplaced(),
 		)
 	case account.AuthOf(c.Connector).Type == "none":
 		return nil, nil, errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"%s needs no account and takes no credential: its actions can be called as they are, unless its auth type at %s is changed",
 			slug,
 			c.Place,
@@ -102,9 +102,9 @@ func (s slot) refusal(err error) error {
 	case !ok:
 		return worded(err)
 	case s.Yields:
-		return errkind.Errorf(ErrConflict, "%v, so nothing was added: choose another label, or reconnect that account", taken)
+		return errkind.Errorf(errkind.ErrConflict, "%v, so nothing was added: choose another label, or reconnect that account", taken)
 	}
-	return errkind.Errorf(ErrConflict, "%v, so nothing was stored: "+
+	return errkind.Errorf(errkind.ErrConflict, "%v, so nothing was stored: "+
 		"give another label to add an account, or that label to replace its secret", taken)
 }
 
@@ -152,7 +152,7 @@ func (b *Broker) Connect(ctx context.Context, caller *policy.Caller, projectName
 	}
 	if s.vendor != nil {
 		return AccountInfo{}, errkind.Errorf(
-			ErrInvalid,
+			errkind.ErrInvalid,
 			"%s takes no credential here, since %s keeps its accounts: sign in at %s",
 			slug,
 			s.vendor.Name(),

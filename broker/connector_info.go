@@ -144,7 +144,7 @@ func (b *Broker) Sync(ctx context.Context, caller *policy.Caller, projectName, s
 		case <-fetch:
 		default:
 			return nil, errkind.Errorf(
-				ErrConflict,
+				errkind.ErrConflict,
 				"%s has not listed its actions within %s: check that it is up, and sync again",
 				slug,
 				syncPatience,

@@ -118,7 +118,7 @@ func (b *Broker) find(ctx context.Context, viewer *policy.Caller, id string) (*A
 			return a, nil
 		}
 	}
-	return nil, errkind.Errorf(ErrNotFound, "There is no such request, or it is not one that you can see. "+
+	return nil, errkind.Errorf(errkind.ErrNotFound, "There is no such request, or it is not one that you can see. "+
 		"Check the link, and that you are signed in as the right person. "+
 		"An old request may have run and no longer be kept, and the audit log then has its outcome.")
 }
@@ -151,7 +151,7 @@ func (b *Broker) Approval(ctx context.Context, viewer *policy.Caller, id string)
 
 // Decide records a person's decision. The last approval starts the call, which
 // then runs whether or not anyone waits for it. A request that has been decided
-// already gives ErrConflict. Only a signed-in browser may approve.
+// already gives errkind.ErrConflict. Only a signed-in browser may approve.
 func (b *Broker) Decide(ctx context.Context, person *policy.Caller, id string, approve bool, note string) error {
 	a, err := b.find(ctx, person, id)
 	switch {
@@ -160,11 +160,11 @@ func (b *Broker) Decide(ctx context.Context, person *policy.Caller, id string, a
 	case a.Status != approval.Pending:
 		return decided(a.Request)
 	case approve && person.TokenID != "":
-		return errkind.Errorf(ErrForbidden, "A token cannot approve. Open %s in a browser.", a.URL)
+		return errkind.Errorf(errkind.ErrForbidden, "A token cannot approve. Open %s in a browser.", a.URL)
 	case !approve && (a.Mine || b.meets(person, a.Request) != nil):
 		_, err = b.approvals.Deny(ctx, id, person.Name(), b.maskNote(a.Request, note))
 	case !a.CanDecide:
-		return errkind.Errorf(ErrForbidden, "%s", a.WhyNot)
+		return errkind.Errorf(errkind.ErrForbidden, "%s", a.WhyNot)
 	default:
 		err = b.approve(ctx, person, a.Request)
 	}
@@ -178,7 +178,7 @@ func (b *Broker) Withdraw(ctx context.Context, requester *policy.Caller, id stri
 		return err
 	}
 	if !a.Mine {
-		return errkind.Errorf(ErrForbidden, "Only the one who made a request can cancel it. An approver can deny it.")
+		return errkind.Errorf(errkind.ErrForbidden, "Only the one who made a request can cancel it. An approver can deny it.")
 	}
 	_, err = b.approvals.Cancel(ctx, id, approval.Pending, "its requester withdrew it")
 	return b.unlessMoved(ctx, requester, id, err)
@@ -197,7 +197,7 @@ func (b *Broker) unlessMoved(ctx context.Context, viewer *policy.Caller, id stri
 }
 
 func decided(r *approval.Request) error {
-	return errkind.Errorf(ErrConflict, "This request is no longer waiting for a decision: its status is %s.", r.Status)
+	return errkind.Errorf(errkind.ErrConflict, "This request is no longer waiting for a decision: its status is %s.", r.Status)
 }
 
 func (b *Broker) approve(ctx context.Context, person *policy.Caller, r *approval.Request) error {

@@ -36,11 +36,11 @@ func (b *Broker) Explain(ctx context.Context, admin *policy.Caller, projectName 
 	}
 	query := manifest.Query{Action: it.full, Agent: q.Agent, Callers: q.Callers}
 	if _, err := p.Explain(query, []policy.Action{it.Action}, nil); err != nil { // it checks the names in the question
-		return none, errkind.Errorf(ErrInvalid, "%v", err)
+		return none, errkind.Errorf(errkind.ErrInvalid, "%v", err)
 	}
 	caller, err := query.Caller()
 	if err != nil {
-		return none, errkind.Errorf(ErrInvalid, "%v", err)
+		return none, errkind.Errorf(errkind.ErrInvalid, "%v", err)
 	}
 	c := b.newCall("", caller, &Request{Method: wire.CallTool, Args: q.Args})
 	c.connector = connector
@@ -50,7 +50,7 @@ func (b *Broker) Explain(ctx context.Context, admin *policy.Caller, projectName 
 	}
 	d, misread := c.decide(rulesInForce)
 	if misread != nil {
-		return none, errkind.Errorf(ErrInvalid, "the call would be refused, because its arguments are not valid: %v", misread)
+		return none, errkind.Errorf(errkind.ErrInvalid, "the call would be refused, because its arguments are not valid: %v", misread)
 	}
 	return manifest.Explained(d), nil
 }
@@ -59,7 +59,7 @@ func (b *Broker) Explain(ctx context.Context, admin *policy.Caller, projectName 
 func (b *Broker) itemNamed(ctx context.Context, caller *policy.Caller, projectName, action string) (*connector, *item, error) {
 	slug, name, _ := strings.Cut(action, ".")
 	if name == "" {
-		return nil, nil, errkind.Errorf(ErrInvalid, "%.200q is not an action: write <slug>.<name>, such as linear.get_issue", action)
+		return nil, nil, errkind.Errorf(errkind.ErrInvalid, "%.200q is not an action: write <slug>.<name>, such as linear.get_issue", action)
 	}
 	r, err := b.reachInFull(ctx, caller, projectName, slug)
 	if err != nil {
@@ -70,7 +70,7 @@ func (b *Broker) itemNamed(ctx context.Context, caller *policy.Caller, projectNa
 			return r.connector, it, nil
 		}
 	}
-	return nil, nil, errkind.Errorf(ErrNotFound, "%s has no action %.200q (its status is %s): check the name, or give --risk",
+	return nil, nil, errkind.Errorf(errkind.ErrNotFound, "%s has no action %.200q (its status is %s): check the name, or give --risk",
 		slug, name, b.connectorInfo(r).Status)
 }
 
@@ -88,7 +88,7 @@ func (c *call) imagine() error {
 		refusal = c.restoreNames(checks)
 	}
 	if refusal != nil {
-		return errkind.Errorf(ErrInvalid, "%s", refusal.Text)
+		return errkind.Errorf(errkind.ErrInvalid, "%s", refusal.Text)
 	}
 	if checks != nil && c.validate(checks) == nil {
 		_ = c.previewRequest(checks) // on an error it leaves no preview

@@ -177,7 +177,7 @@ func (b *Broker) Search(ctx context.Context, caller *policy.Caller, q Query) (ma
 }
 
 func noConnector(slug string) error {
-	return errkind.Errorf(ErrNotFound, "there is no connector %.80q that you can reach: list the connectors to see their slugs", slug)
+	return errkind.Errorf(errkind.ErrNotFound, "there is no connector %.80q that you can reach: list the connectors to see their slugs", slug)
 }
 
 // A Description is all that a caller may know of one action.
@@ -208,7 +208,7 @@ func (b *Broker) Describe(ctx context.Context, caller *policy.Caller, projectNam
 			}
 		}
 	}
-	return nil, errkind.Errorf(ErrNotFound, "there is no action %.200q that you can reach: search for it by what it does", name)
+	return nil, errkind.Errorf(errkind.ErrNotFound, "there is no action %.200q that you can reach: search for it by what it does", name)
 }
 
 // ActionInfo is one action, and what would happen if the caller called it.

@@ -79,7 +79,7 @@ func (b *Broker) BeginLogin(
 		return "", err
 	}
 	if !account.TakesOAuth(s.Connector) {
-		return "", errkind.Errorf(ErrInvalid, "%s takes a key or a password, and has no sign-in", slug)
+		return "", errkind.Errorf(errkind.ErrInvalid, "%s takes a key or a password, and has no sign-in", slug)
 	}
 	if err := b.admitAccountChange(caller, 0); err != nil {
 		return "", err
@@ -124,7 +124,7 @@ func (b *Broker) FinishLogin(
 	conn.Adding = note.Replaces == ""
 	s, err := b.slotForLogin(caller, projectName, slug, conn)
 	if err == nil && s.address != c.address {
-		err = errkind.Errorf(ErrConflict, "the address of %s has just changed: start again", slug)
+		err = errkind.Errorf(errkind.ErrConflict, "the address of %s has just changed: start again", slug)
 	}
 	if err != nil {
 		if c.vendor != nil {
@@ -154,7 +154,7 @@ func (c *connector) loginFailed(err error) error {
 }
 
 func (c *connector) couldNotConnect(err error) error {
-	return errkind.Errorf(ErrInvalid, "could not connect %s: %v", cmp.Or(c.Name, c.Slug), err)
+	return errkind.Errorf(errkind.ErrInvalid, "could not connect %s: %v", cmp.Or(c.Name, c.Slug), err)
 }
 
 // revokeLogin ends a removed account's tokens at their issuer, if it has any, and logs a failure.

@@ -182,10 +182,10 @@ func (b *Broker) awaited(ctx context.Context, caller *policy.Caller, id string) 
 	r, err := b.approvals.Get(ctx, id)
 	now, active := b.opts.Current(caller)
 	if !active {
-		return nil, nil, errkind.Errorf(ErrForbidden, "your access ended while you waited: sign in again, or use another token")
+		return nil, nil, errkind.Errorf(errkind.ErrForbidden, "your access ended while you waited: sign in again, or use another token")
 	}
 	if errors.Is(err, store.ErrNotFound) || err == nil && !b.mayAwait(now, r) {
-		return nil, nil, errkind.Errorf(ErrNotFound, "you have no request %.80q: leave out execution_id to list your recent ones. "+
+		return nil, nil, errkind.Errorf(errkind.ErrNotFound, "you have no request %.80q: leave out execution_id to list your recent ones. "+
 			"An old one may have run and no longer be kept, and the audit log then has its outcome", id)
 	}
 	return now, r, err

@@ -197,11 +197,11 @@ func (b *Broker) open(caller *policy.Caller, name string) (*project, error) {
 		if p := all.named(name); p != nil && p.admits(caller) {
 			return p, nil
 		}
-		return nil, errkind.Errorf(ErrNotFound, "there is no project %.80q that you can open", name)
+		return nil, errkind.Errorf(errkind.ErrNotFound, "there is no project %.80q that you can open", name)
 	}
 	mine := slices.DeleteFunc(slices.Clone(all.list), func(p *project) bool { return !p.admits(caller) })
 	if len(mine) != 1 {
-		return nil, errkind.Errorf(ErrInvalid, "you can open %d projects: name the one that you mean", len(mine))
+		return nil, errkind.Errorf(errkind.ErrInvalid, "you can open %d projects: name the one that you mean", len(mine))
 	}
 	return mine[0], nil
 }
@@ -216,7 +216,7 @@ func (b *Broker) openAsAdmin(caller *policy.Caller, name, what string) (*project
 }
 
 func adminsOnly(what string) error {
-	return errkind.Errorf(ErrForbidden, "only an admin of the project can %s", what)
+	return errkind.Errorf(errkind.ErrForbidden, "only an admin of the project can %s", what)
 }
 
 // admits reports whether the caller may open the project. An agent's name means

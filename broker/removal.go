@@ -122,15 +122,15 @@ func (b *Broker) takeAccounts(ctx context.Context, projectName, slug, hash strin
 func (b *Broker) checkRemoved(ctx context.Context, p *project, slug, hash string) error {
 	switch {
 	case p.Connector(slug) != nil:
-		return errkind.Errorf(ErrConflict, "the manifest in force still has the connector %.128s", slug)
+		return errkind.Errorf(errkind.ErrConflict, "the manifest in force still has the connector %.128s", slug)
 	case p.Hash != hash:
-		return errkind.Errorf(ErrConflict, "the manifest in force is another one")
+		return errkind.Errorf(errkind.ErrConflict, "the manifest in force is another one")
 	case b.opts.Fleet == nil:
 		return nil
 	}
 	differ, err := b.opts.Fleet.Differ(ctx, p.Project, hash)
 	if differ {
-		return errkind.Errorf(ErrConflict, "another replica runs another manifest, and may still use them")
+		return errkind.Errorf(errkind.ErrConflict, "another replica runs another manifest, and may still use them")
 	}
 	return err
 }

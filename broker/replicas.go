@@ -80,7 +80,7 @@ func (b *Broker) cancelPending(ctx context.Context, r *approval.Request, why str
 		if differ {
 			b.spared.Store(true)
 			return errkind.Errorf(
-				ErrConflict,
+				errkind.ErrConflict,
 				"Gatehouse's replicas run different manifests just now, and under this one's the request cannot run: %s. "+
 					"It is still waiting. Try again shortly.",
 				why,

@@ -178,7 +178,7 @@ func (b *Broker) AcceptChanges(ctx context.Context, admin *policy.Caller, projec
 	shown := slices.DeleteFunc(b.changesIn(menus), func(c Change) bool { return !slices.Contains(tokens, c.Token) })
 	if len(shown) != len(tokens) {
 		return errkind.Errorf(
-			ErrConflict,
+			errkind.ErrConflict,
 			"a definition has changed again or was accepted since the page was shown, so nothing was accepted: review what waits now",
 		)
 	}
@@ -191,7 +191,7 @@ func (b *Broker) accept(ctx context.Context, admin *policy.Caller, c *connector,
 		return nil
 	}
 	if admin.UsesRemoteToken() {
-		return errkind.Errorf(ErrForbidden, "accepting a changed definition can let a held call run unasked, "+
+		return errkind.Errorf(errkind.ErrForbidden, "accepting a changed definition can let a held call run unasked, "+
 			"so a token cannot do it: review the changes at %s/projects/%s/connectors/%s/changes, "+
 			"or run this on the server's machine",
 			b.opts.PublicURL, c.project.Project, c.Slug)

@@ -47,7 +47,7 @@ func (b *Broker) rejudge(ctx context.Context, r *approval.Request) (c *call, voi
 	case refusal == nil && c.fingerprint() != r.Fingerprint:
 		return nil, "the account's credential or the connector's settings have changed", nil
 	case refusal != nil && refusal.Reason == ReasonUnavailable:
-		return nil, "", errkind.Errorf(ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
+		return nil, "", errkind.Errorf(errkind.ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
 	case refusal != nil:
 		return nil, voidBecause(refusal.Reason), nil
 	case c.item.Risk.Rank() > r.Risk.Rank():

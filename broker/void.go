@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
@@ -122,7 +123,7 @@ func (b *Broker) keepUnlessVoid(r *approval.Request) bool {
 		return err == nil
 	}
 	err = b.cancelPending(b.life, r, void)
-	if err != nil && !errors.Is(err, approval.ErrMoved) && !errors.Is(err, ErrConflict) {
+	if err != nil && !errors.Is(err, approval.ErrMoved) && !errors.Is(err, errkind.ErrConflict) {
 		b.opts.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not cancel a request")
 	}
 	return false

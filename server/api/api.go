@@ -180,7 +180,7 @@ func (a *API) Routes(mux *http.ServeMux) {
 	}
 	mux.Handle("/v1/", a.guarded(func(http.ResponseWriter, request) error {
 		return errkind.Errorf(
-			broker.ErrNotFound,
+			errkind.ErrNotFound,
 			"there is no such route: %s lists them, and MCP clients connect to /v1/mcp",
 			descriptionPath,
 		)
@@ -221,7 +221,7 @@ func (a *API) authenticate(r *http.Request) (*policy.Caller, error) {
 	caller, err := a.auth.Authenticate(token, auth.API)
 	if token == "" {
 		err = errkind.Errorf(
-			auth.ErrUnauthenticated,
+			errkind.ErrUnauthenticated,
 			"send an API token as `Authorization: Bearer TOKEN`: `gatehouse tokens create --audience api` makes one",
 		)
 	}

@@ -103,7 +103,7 @@ func (a *API) approvals(r request) (list ApprovalList, _ error) {
 	project := r.query.Get("project")
 	status := approval.Status(r.query.Get("status"))
 	if status != "" && !slices.Contains(ApprovalStatuses(), status) {
-		return list, errkind.Errorf(broker.ErrInvalid, "there is no status %.40q: choose from %s", status, ApprovalStatuses())
+		return list, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", status, ApprovalStatuses())
 	}
 	candidates := a.broker.Approvals
 	if status != "" && !status.Ended() {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 )
@@ -54,7 +53,7 @@ func (a *API) export(w http.ResponseWriter, r request) error {
 		write = audit.WriteCSV
 		w.Header().Set("Content-Type", csvType+"; charset=utf-8")
 	default:
-		return errkind.Errorf(broker.ErrInvalid, "there is no format %.40q: use jsonl or csv", format)
+		return errkind.Errorf(errkind.ErrInvalid, "there is no format %.40q: use jsonl or csv", format)
 	}
 	return a.stream(w, r, func(out io.Writer) error { return write(out, a.audit.Export(r.Context(), filter)) })
 }

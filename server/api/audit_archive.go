@@ -32,7 +32,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if before.IsZero() {
-		return errkind.Errorf(broker.ErrInvalid, "say which records are old: give before, such as 90d or 2027-01-31")
+		return errkind.Errorf(errkind.ErrInvalid, "say which records are old: give before, such as 90d or 2027-01-31")
 	}
 	plan, err := a.audit.PlanArchive(r.Context(), before)
 	if err != nil {
@@ -41,7 +41,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 	if r.query.Has("max_bytes") {
 		room, err := strconv.ParseInt(r.query.Get("max_bytes"), 10, 64)
 		if err != nil || room <= 0 {
-			return errkind.Errorf(broker.ErrInvalid, "max_bytes must be a whole number above zero, such as 1000000")
+			return errkind.Errorf(errkind.ErrInvalid, "max_bytes must be a whole number above zero, such as 1000000")
 		}
 		var more bool
 		if plan, more, err = a.audit.FirstStep(r.Context(), plan, room); err != nil {

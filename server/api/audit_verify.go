@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 )
@@ -77,7 +76,7 @@ func (a *API) readArchives(r request) (what audit.Verification, err error) {
 	dec := jsontext.NewDecoder(io.LimitReader(body, a.opts.MaxRequest))
 	var in VerifyRequest
 	if first, err := dec.ReadValue(); err != nil || decodeBody(first, &in) != nil {
-		return what, errkind.Errorf(broker.ErrInvalid, `the body must be a line such as {} or {"heads": […]}, and then the archives`)
+		return what, errkind.Errorf(errkind.ErrInvalid, `the body must be a line such as {} or {"heads": […]}, and then the archives`)
 	}
 	archives := bufio.NewReader(io.MultiReader(bytes.NewReader(dec.UnreadBuffer()), body))
 	_, _ = archives.ReadSlice('\n') // the rest of the first line

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/broker"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
@@ -29,7 +28,7 @@ func (r request) readBody(body io.Reader, into any) error {
 	case memory.Refused(err):
 		return err
 	case err != nil:
-		return errkind.Errorf(broker.ErrInvalid, "the body did not arrive whole: send it again")
+		return errkind.Errorf(errkind.ErrInvalid, "the body did not arrive whole: send it again")
 	}
 	return decodeBody(text, into)
 }
@@ -52,17 +51,17 @@ func decodeBody(text []byte, into any) error {
 	case err == nil:
 		return nil
 	case !isJSON:
-		return errkind.Errorf(broker.ErrInvalid, "the body cannot be read: %s", rawjson.Explain(err))
+		return errkind.Errorf(errkind.ErrInvalid, "the body cannot be read: %s", rawjson.Explain(err))
 	case errors.Is(err, json.ErrUnknownName):
 		return errkind.Errorf(
-			broker.ErrInvalid,
+			errkind.ErrInvalid,
 			"this route takes no field %.80q: check its spelling and case",
 			misfit.JSONPointer.LastToken(),
 		)
 	case misfit.JSONPointer == "":
-		return errkind.Errorf(broker.ErrInvalid, "the body must be a JSON object")
+		return errkind.Errorf(errkind.ErrInvalid, "the body must be a JSON object")
 	}
-	return errkind.Errorf(broker.ErrInvalid, "the value at %.80q has the wrong type", misfit.JSONPointer)
+	return errkind.Errorf(errkind.ErrInvalid, "the value at %.80q has the wrong type", misfit.JSONPointer)
 }
 
 // refuseRepeats refuses a body with a repeated name at any depth. It leaves a call's arguments to the broker.

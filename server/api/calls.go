@@ -138,7 +138,7 @@ func (a *API) await(r request) (*broker.Result, error) {
 		patience = time.Duration(seconds) * time.Second
 		if err != nil || patience > broker.AwaitTime {
 			return nil, errkind.Errorf(
-				broker.ErrInvalid,
+				errkind.ErrInvalid,
 				"wait must be a whole number of seconds from 0 to %.0f: to wait longer, ask again",
 				broker.AwaitTime.Seconds(),
 			)

@@ -4,10 +4,9 @@ import (
 	"errors"
 	"net/http"
 
-	"gatehouse/auth"
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/store"
 	"gatehouse/server/flow"
@@ -34,26 +33,25 @@ var (
 func (a *API) failure(r *http.Request, err error) (int, Failure) {
 	shown := func(code string) Failure { return Failure{Problem{code, err.Error()}} }
 	switch {
-	case errors.Is(err, auth.ErrUnauthenticated):
+	case errors.Is(err, errkind.ErrUnauthenticated):
 		return http.StatusUnauthorized, shown("unauthenticated")
-	case errors.Is(err, auth.ErrInvalid),
-		errors.Is(err, broker.ErrInvalid),
+	case errors.Is(err, errkind.ErrInvalid),
 		errors.Is(err, audit.ErrBadCursor),
 		errors.Is(err, audit.ErrNotArchive):
 		return http.StatusBadRequest, shown("invalid_request")
-	case errors.Is(err, auth.ErrForbidden), errors.Is(err, broker.ErrForbidden):
+	case errors.Is(err, errkind.ErrForbidden):
 		return http.StatusForbidden, shown("forbidden")
-	case errors.Is(err, auth.ErrNotFound), errors.Is(err, broker.ErrNotFound), errors.Is(err, audit.ErrNoCall):
+	case errors.Is(err, errkind.ErrNotFound), errors.Is(err, audit.ErrNoCall):
 		return http.StatusNotFound, shown("not_found")
 	case errors.Is(err, errMethod):
 		return http.StatusMethodNotAllowed, shown("method_not_allowed")
-	case errors.Is(err, broker.ErrConflict), errors.Is(err, audit.ErrKept), errors.Is(err, backup.ErrDisturbed):
+	case errors.Is(err, errkind.ErrConflict), errors.Is(err, audit.ErrKept), errors.Is(err, backup.ErrDisturbed):
 		return http.StatusConflict, shown("conflict")
 	case errors.Is(err, errTooLarge), errors.Is(err, memory.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge, shown("too_large")
-	case errors.Is(err, auth.ErrThrottled), errors.Is(err, audit.ErrAllowance), errors.Is(err, memory.ErrCallerBusy):
+	case errors.Is(err, errkind.ErrThrottled), errors.Is(err, audit.ErrAllowance), errors.Is(err, memory.ErrCallerBusy):
 		return http.StatusTooManyRequests, shown("rate_limited")
-	case errors.Is(err, auth.ErrUnavailable), errors.Is(err, memory.ErrOverloaded):
+	case errors.Is(err, errkind.ErrUnavailable), errors.Is(err, memory.ErrOverloaded):
 		return http.StatusServiceUnavailable, shown("unavailable")
 	case errors.Is(err, store.ErrFull):
 		return http.StatusServiceUnavailable, Failure{Problem{"unavailable", store.ErrFull.Error()}}

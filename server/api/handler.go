@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/broker"
 	"gatehouse/internal/errkind"
 )
 
@@ -95,16 +94,16 @@ func (h handler) with(query ...string) handler {
 // answer refuses a parameter that the handler does not take, since ignoring a filter would widen the reply.
 func (h handler) answer(w http.ResponseWriter, r request) (err error) {
 	if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
-		return errkind.Errorf(broker.ErrInvalid, "the query cannot be read: %v", err)
+		return errkind.Errorf(errkind.ErrInvalid, "the query cannot be read: %v", err)
 	}
 	for name, values := range r.query {
 		switch {
 		case len(h.query) == 0:
-			return errkind.Errorf(broker.ErrInvalid, "this route takes no parameters: remove the query")
+			return errkind.Errorf(errkind.ErrInvalid, "this route takes no parameters: remove the query")
 		case !slices.Contains(h.query, name):
-			return errkind.Errorf(broker.ErrInvalid, "there is no parameter %.40q: choose from %s", name, strings.Join(h.query, ", "))
+			return errkind.Errorf(errkind.ErrInvalid, "there is no parameter %.40q: choose from %s", name, strings.Join(h.query, ", "))
 		case len(values) > 1:
-			return errkind.Errorf(broker.ErrInvalid, "%s is given more than once: keep one", name)
+			return errkind.Errorf(errkind.ErrInvalid, "%s is given more than once: keep one", name)
 		}
 	}
 	return h.serve(w, r)

@@ -91,7 +91,7 @@ func (a *API) connectLink(r request, in LinkRequest) (ConnectLink, error) {
 	case err != nil || in.Owner == "":
 		return ConnectLink{link}, err
 	case in.Owner != "me" && in.Owner != account.Project:
-		return ConnectLink{}, errkind.Errorf(broker.ErrInvalid, "the owner is %.40q, but must be me or project", in.Owner)
+		return ConnectLink{}, errkind.Errorf(errkind.ErrInvalid, "the owner is %.40q, but must be me or project", in.Owner)
 	case in.Label == "":
 		return ConnectLink{link + "?owner=" + in.Owner}, nil
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"gatehouse/broker"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/policy"
@@ -57,7 +56,7 @@ func (r request) number(name string, least, usual, most int) (int, error) {
 	}
 	n, err := strconv.Atoi(r.query.Get(name))
 	if err != nil || n < least || n > most {
-		return 0, errkind.Errorf(broker.ErrInvalid, "%s must be a whole number from %d to %d", name, least, most)
+		return 0, errkind.Errorf(errkind.ErrInvalid, "%s must be a whole number from %d to %d", name, least, most)
 	}
 	return n, nil
 }
@@ -66,7 +65,7 @@ func (r request) number(name string, least, usual, most int) (int, error) {
 func (r request) flag(name string) (bool, error) {
 	set, err := strconv.ParseBool(r.query.Get(name))
 	if err != nil && r.query.Has(name) {
-		return false, errkind.Errorf(broker.ErrInvalid, "%s must be true or false", name)
+		return false, errkind.Errorf(errkind.ErrInvalid, "%s must be true or false", name)
 	}
 	return set, nil
 }
@@ -74,7 +73,7 @@ func (r request) flag(name string) (bool, error) {
 // mustOwn refuses all but the owner something that spans every project.
 func (r request) mustOwn(act string) error {
 	if !r.caller.Owner {
-		return errkind.Errorf(broker.ErrForbidden, "only the server's owner can %s, which spans every project", act)
+		return errkind.Errorf(errkind.ErrForbidden, "only the server's owner can %s, which spans every project", act)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
 	"gatehouse/internal/errkind"
 )
 
@@ -40,7 +39,7 @@ func (a *API) createToken(r request, in TokenRequest) (NewToken, error) {
 	if in.ExpiresIn != nil {
 		if *in.ExpiresIn < 1 || *in.ExpiresIn > math.MaxInt32 {
 			return NewToken{}, errkind.Errorf(
-				broker.ErrInvalid,
+				errkind.ErrInvalid,
 				"a token's lifetime must be between 1 second and 68 years: leave it out for one that lasts until it is revoked",
 			)
 		}

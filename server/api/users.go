@@ -38,7 +38,7 @@ func (a *API) changeUser(r request, in UserChange) (auth.Person, error) {
 	case in.Disabled == nil && in.Confirmed != nil && *in.Confirmed:
 		return a.auth.Confirm(r.Context(), r.caller, r.PathValue("email"))
 	}
-	return auth.Person{}, errkind.Errorf(auth.ErrInvalid, `the body must set "disabled" to true or false, or "confirmed" to true`)
+	return auth.Person{}, errkind.Errorf(errkind.ErrInvalid, `the body must set "disabled" to true or false, or "confirmed" to true`)
 }
 
 func (a *API) resetUser(r request) (auth.Invitation, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker"
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
@@ -209,7 +210,7 @@ func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broke
 	case memory.Refused(err):
 		result = failed(broker.StatusError, broker.BusyReason(err), strings.TrimSuffix(noRoom("the answer", err), "."))
 		return x.withRetryStatus(result)
-	case errors.Is(err, broker.ErrNotFound) || errors.Is(err, broker.ErrInvalid) || errors.Is(err, broker.ErrForbidden):
+	case errors.Is(err, errkind.ErrNotFound) || errors.Is(err, errkind.ErrInvalid) || errors.Is(err, errkind.ErrForbidden):
 		return failed(broker.StatusDenied, broker.ReasonInvalid, err.Error())
 	}
 	x.endpoint.opts.Log.Error().Err(err).Str("tool", name).Msg("a built-in tool failed")

@@ -12,6 +12,7 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
 )
 
@@ -179,7 +180,7 @@ func (p *Pages) connectCallback(v *visit) error {
 		return v.redirect(doneURL(v, info))
 	}
 	// Trying again must reconnect the same account, and not add another.
-	if choice.Replaces != "" && !errors.Is(failure, broker.ErrNotFound) {
+	if choice.Replaces != "" && !errors.Is(failure, errkind.ErrNotFound) {
 		v.r.URL.RawQuery = url.Values{"account": {choice.Replaces}}.Encode()
 	}
 	view, err := p.choose(v, choice)

@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
+	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/store"
 	"gatehouse/server/flow"
@@ -29,13 +29,13 @@ func statusOf(err error) int {
 		return known.status
 	case memory.Refused(err):
 		return flow.Status(err)
-	case errors.Is(err, broker.ErrInvalid):
+	case errors.Is(err, errkind.ErrInvalid):
 		return http.StatusBadRequest
-	case errors.Is(err, broker.ErrForbidden):
+	case errors.Is(err, errkind.ErrForbidden):
 		return http.StatusForbidden
-	case errors.Is(err, broker.ErrNotFound):
+	case errors.Is(err, errkind.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, broker.ErrConflict):
+	case errors.Is(err, errkind.ErrConflict):
 		return http.StatusConflict
 	}
 	return auth.Status(err)
