@@ -28,7 +28,7 @@ func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 	}
 	path := regexp.MustCompile(`^\w+(/\w+)+(\.go)?$`)
 	checked := 0
-	for _, span := range readPage(t, filepath.Join(root, "docs", "security.md")).code {
+	for _, span := range readPage(t, filepath.Join(root, "docs", "reference", "security.md")).code {
 		switch {
 		case strings.HasPrefix(span.text, "Test"):
 			checked++

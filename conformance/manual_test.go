@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -33,10 +34,16 @@ type snippet struct {
 	fenced                bool
 }
 
-// readManual reads the README, the changelog and docs/*.md.
+// readManual reads the README, the changelog and every Markdown file under docs/, subfolders included.
 func readManual(t *testing.T, root string) []manualPage {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	var paths []string
+	err := filepath.WalkDir(filepath.Join(root, "docs"), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			paths = append(paths, path)
+		}
+		return err
+	})
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("%s has no manual (%v)", root, err)
 	}
@@ -113,17 +120,20 @@ func (p manualPage) checkLinks(t *testing.T) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	pages := readManual(t, harness.Root())
-	linked := map[string]bool{"README.md": true, "CHANGELOG.md": true}
+	root := harness.Root()
+	pages := readManual(t, root)
+	// A reader starts at these two, so nothing needs to link to them.
+	linked := map[string]bool{filepath.Join(root, "README.md"): true, filepath.Join(root, "CHANGELOG.md"): true}
 	for _, page := range pages {
 		page.checkLinks(t)
 		for _, link := range page.links {
-			linked[filepath.Base(link)] = true
+			file, _, _ := strings.Cut(link, "#")
+			linked[filepath.Join(filepath.Dir(page.path), file)] = true
 		}
 	}
 	for _, page := range pages {
-		if name := filepath.Base(page.path); !linked[name] {
-			t.Errorf("no page links to %s", name)
+		if !linked[page.path] {
+			t.Errorf("no page links to %s", page.path)
 		}
 	}
 }

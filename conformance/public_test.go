@@ -21,7 +21,7 @@ import (
 	"gatehouse/conformance/harness"
 )
 
-// The rows of the table in docs/clients.md that a hosted client depends on.
+// The rows of the table in docs/reference/clients.md that a hosted client depends on.
 const (
 	vendorRow  = "the vendor's servers"
 	browserRow = "a person's browser"
@@ -30,7 +30,7 @@ const (
 // documentedPaths reads that table: the patterns of the paths that each party calls.
 func documentedPaths(t *testing.T) map[string][]*regexp.Regexp {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "clients.md"))
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "reference", "clients.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestTheDocumentedPathsAreTheRoutes(t *testing.T) {
 			undocumented = slices.DeleteFunc(undocumented, pattern.MatchString)
 		}
 	}
-	equal(t, "the routes that docs/clients.md lacks", strings.Join(undocumented, " "), "")
+	equal(t, "the routes that docs/reference/clients.md lacks", strings.Join(undocumented, " "), "")
 }
 
 // fromVendor marks its requests, as a vendor's addresses would for a real proxy.
@@ -87,7 +87,7 @@ func narrowProxy(t *testing.T, g *harness.Gateway) string {
 			who = vendorRow
 		}
 		if !slices.ContainsFunc(rows[who], func(p *regexp.Regexp) bool { return p.MatchString(r.URL.Path) }) {
-			t.Errorf("%s asked for %s, which docs/clients.md does not give it", who, r.URL.Path)
+			t.Errorf("%s asked for %s, which docs/reference/clients.md does not give it", who, r.URL.Path)
 			http.NotFound(w, r)
 			return
 		}

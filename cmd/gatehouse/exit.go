@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The exit codes. docs/cli.md lists them, and scripts rely on them.
+// The exit codes. docs/reference/cli.md lists them, and scripts rely on them.
 const (
 	exitFailed = 1 + iota
 	exitUsage

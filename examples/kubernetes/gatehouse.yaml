@@ -1,5 +1,5 @@
 # Replicas on a Redis of your own, which must have `appendonly yes` and `appendfsync always`, and allow CONFIG GET.
-# For a managed one that cannot, docs/replicas.md says what GATEHOUSE_ACCEPT_RISK_OF_RUNNING_TWICE=true gives up.
+# For a managed one that cannot, docs/reference/storage.md says what GATEHOUSE_ACCEPT_RISK_OF_RUNNING_TWICE=true gives up.
 # Build the Dockerfile, push it, and name the image below. Then:
 #   kubectl create configmap gatehouse --from-file=gatehouse.yaml=YOUR_MANIFEST
 #   kubectl create secret generic gatehouse --from-literal=GATEHOUSE_KEY="$(openssl rand -base64 32)" \

@@ -30,7 +30,7 @@ func isEventKind(kind string) bool {
 	return kind != "" && kind != KindCall && kind != KindOutcome && kind != kindOpening
 }
 
-// Entry is a call joined with its outcome, or an event. docs/audit.md describes
+// Entry is a call joined with its outcome, or an event. docs/reference/audit.md describes
 // the fields.
 type Entry struct {
 	Time             time.Time         `json:"time"`

@@ -19,7 +19,7 @@ const maxProblems = 1000
 // Fault is a way in which the log differs from what was written.
 type Fault string
 
-// The faults. docs/audit.md describes them.
+// The faults. docs/reference/audit.md describes them.
 const (
 	Edited       Fault = "edited"
 	Removed      Fault = "removed"

@@ -33,7 +33,7 @@ type Options struct {
 	Log    zerolog.Logger
 }
 
-// API serves the routes. docs/api.md describes them.
+// API serves the routes. docs/reference/api.md describes them.
 type API struct {
 	auth   *auth.Service
 	broker *broker.Broker

@@ -168,10 +168,10 @@ func TestBadRequests(t *testing.T) {
 }
 
 func TestTheManualListsEveryRoute(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/api.md")))
+	manual := string(must(os.ReadFile("../../docs/reference/api.md")))
 	for _, route := range new(API).routes() {
 		if line := "`" + route.method + " " + route.path + "`"; !strings.Contains(manual, line) {
-			t.Errorf("docs/api.md lacks %s", line)
+			t.Errorf("docs/reference/api.md lacks %s", line)
 		}
 	}
 }
