@@ -11,6 +11,7 @@ import (
 	"gatehouse/broker/account"
 	"gatehouse/broker/health"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/notation"
 	"gatehouse/policy"
 )
 
@@ -93,7 +94,7 @@ func (c *connector) checkChange(scope account.Scope, change *account.Change) (er
 		return errkind.Errorf(errkind.ErrInvalid, "a personal account cannot be shared: connect a project account for that")
 	}
 	for i, entry := range *change.Audience {
-		if (*change.Audience)[i], err = policy.ParsePerson(entry); err != nil {
+		if (*change.Audience)[i], err = notation.ParsePerson(entry); err != nil {
 			return errkind.Errorf(errkind.ErrInvalid, "%v", err)
 		}
 	}

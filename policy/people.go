@@ -1,32 +1,11 @@
 package policy
 
 import (
-	"fmt"
 	"strings"
 )
 
 // People lists user:EMAIL, group:NAME, domain:example.com and agent:NAME entries.
 type People []string
-
-// ParsePerson checks one entry of a People list and returns it in its plain form.
-func ParsePerson(entry string) (string, error) {
-	kind, name, found := strings.Cut(entry, ":")
-	kind = strings.ToLower(strings.TrimSpace(kind))
-	name = strings.TrimSpace(name)
-	switch {
-	case !found && strings.Contains(entry, "@"):
-		return "", fmt.Errorf("%q has no kind; write user:%s", entry, strings.TrimSpace(entry))
-	case name == "" || (kind != "user" && kind != "group" && kind != "domain" && kind != "agent"):
-		return "", fmt.Errorf("%q names nobody; write user:EMAIL, group:NAME, domain:example.com or agent:NAME", entry)
-	case strings.Contains(name, "*"):
-		return "", fmt.Errorf("%q would name nobody, because * is not special here; use domain:example.com or group:NAME", entry)
-	case kind == "user" && (!strings.Contains(strings.Trim(name, "@"), "@") || strings.ContainsAny(name, " ,;<>")):
-		return "", fmt.Errorf("%q is not one email address; write user:ana@example.com", entry)
-	case kind == "domain" && strings.ContainsAny(name, "@/ ,;"):
-		return "", fmt.Errorf("%q is not one domain; write domain:example.com", entry)
-	}
-	return kind + ":" + name, nil
-}
 
 // Includes reports whether any entry names the caller. Emails, domains and
 // groups are case-blind. An agent: entry names only the unattended agent:

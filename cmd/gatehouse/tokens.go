@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/auth"
-	"gatehouse/policy/manifest"
+	"gatehouse/internal/notation"
 	"gatehouse/server/api"
 )
 
@@ -50,7 +50,7 @@ func newCreateTokenCommand() *cobra.Command {
 			return exit(exitUsage, "--agent is empty; name an agent, or leave the flag out for a personal token")
 		}
 		if cmd.Flags().Changed("ttl") || ttl != "" {
-			lifetime, ok := manifest.ParseDuration(ttl)
+			lifetime, ok := notation.ParseDuration(ttl)
 			if !ok {
 				return exit(exitUsage, "--ttl cannot be %q; write a time with its unit, such as 12h or 90d", ttl)
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gatehouse/internal/notation"
 	"gatehouse/policy"
 )
 
@@ -123,7 +124,7 @@ func (q Query) Caller() (*policy.Caller, error) {
 	named := map[string]string{"agent": q.Agent}
 	var groups []string
 	for _, text := range q.Callers {
-		entry, err := policy.ParsePerson(text)
+		entry, err := notation.ParsePerson(text)
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"gatehouse/internal/notation"
 	"gatehouse/policy"
 )
 
@@ -118,7 +119,7 @@ func rate(v value) (int, time.Duration) {
 	s := v.text()
 	if parts := rateShape.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(s, " ", ""))); parts != nil {
 		count, err := strconv.Atoi(parts[1])
-		period, ok := ParseDuration(cmp.Or(parts[2], "1") + strings.Join(parts[3:], ""))
+		period, ok := notation.ParseDuration(cmp.Or(parts[2], "1") + strings.Join(parts[3:], ""))
 		if err == nil && count > 0 && ok {
 			return count, period
 		}

@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"gatehouse/internal/notation"
 	"gatehouse/policy"
 )
 
@@ -123,7 +124,7 @@ func person(v value) string {
 	if text == "" {
 		return ""
 	}
-	entry, err := policy.ParsePerson(text)
+	entry, err := notation.ParsePerson(text)
 	v.check(err)
 	return entry
 }

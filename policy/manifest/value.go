@@ -3,7 +3,6 @@ package manifest
 import (
 	"encoding/json"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"gatehouse/internal/notation"
 	"gatehouse/internal/yamldoc"
 	"gatehouse/policy"
 )
@@ -166,30 +166,10 @@ func (v value) integer(least, otherwise int) int {
 
 const day = 24 * time.Hour
 
-var durationShape = regexp.MustCompile(`^(?:(\d{1,4})d)?(\d.*)?$`)
-
-// ParseDuration is time.ParseDuration with days. It reports false unless the span is positive.
-func ParseDuration(s string) (time.Duration, bool) {
-	parts := durationShape.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(s, " ", "")))
-	if parts == nil {
-		return 0, false
-	}
-	days, _ := strconv.Atoi(parts[1])
-	total := time.Duration(days) * day
-	if parts[2] != "" {
-		rest, err := time.ParseDuration(parts[2])
-		if err != nil {
-			return 0, false
-		}
-		total += rest
-	}
-	return total, total > 0
-}
-
 // duration returns a time span from least up to 30 days, or 0.
 func (v value) duration(least time.Duration) time.Duration {
 	s := v.text()
-	d, ok := ParseDuration(s)
+	d, ok := notation.ParseDuration(s)
 	if s != "" && (!ok || d < least || d > 30*day) {
 		v.fail("%s cannot be %q; write a time from %v to 30d with its unit, such as 90s, 24h or 3d", v.key, s, least)
 		return 0

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/errkind"
 )
 
@@ -18,13 +19,13 @@ const (
 	tailPause, tailSilence = 250 * time.Millisecond, 20 * time.Second
 )
 
-// auditFilters returns the parameters of broker.AuditFilter, and others.
+// auditFilters returns the parameters of query.ParseFilter, and others.
 func auditFilters(others ...string) []string {
 	return append(others, "project", "caller", "connector", "account", "status", "execution_id", "since", "until")
 }
 
 func (a *API) auditPage(r request) (audit.Page, error) {
-	filter, err := a.broker.AuditFilter(r.caller, r.query)
+	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
 	if err != nil {
 		return audit.Page{}, err
 	}
@@ -36,12 +37,12 @@ func (a *API) auditPage(r request) (audit.Page, error) {
 }
 
 func (a *API) auditCall(r request) (audit.Story, error) {
-	return a.audit.Story(r.Context(), audit.Filter{ExecutionID: r.PathValue("id"), Visible: a.broker.AuditReadableBy(r.caller)})
+	return a.audit.Story(r.Context(), audit.Filter{ExecutionID: r.PathValue("id"), Visible: a.broker.AuditAccess(r.caller).Visible})
 }
 
 // export streams the entries that the caller may read.
 func (a *API) export(w http.ResponseWriter, r request) error {
-	filter, err := a.broker.AuditFilter(r.caller, r.query)
+	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (a *API) export(w http.ResponseWriter, r request) error {
 // tail streams the latest entries, and then new ones until wait is over or the server stops.
 func (a *API) tail(w http.ResponseWriter, r request) error {
 	const forever = 1<<31 - 1
-	filter, err := a.broker.AuditFilter(r.caller, r.query)
+	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
 	if err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (a *API) follow(open context.Context, r request, tail *audit.Tail, entries 
 		if err != nil {
 			return err
 		}
-		filter, err := a.broker.AuditFilter(caller, r.query)
+		filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(caller))
 		if err != nil {
 			return err
 		}

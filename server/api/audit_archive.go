@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/visible"
 )
@@ -27,7 +27,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 	if err := r.mustOwn("archive the audit log"); err != nil {
 		return err
 	}
-	before, err := broker.ParseTime("before", strings.TrimSpace(r.query.Get("before")))
+	before, err := query.ParseTime("before", strings.TrimSpace(r.query.Get("before")))
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/visible"
 )
 
@@ -62,15 +62,15 @@ func withStatuses(entries []*audit.Entry) (shown []auditEntry) {
 }
 
 func (p *Pages) auditLog(v *visit) error {
-	query := v.r.URL.Query()
-	cursor := query.Get("cursor")
-	maps.DeleteFunc(query, func(name string, values []string) bool { return name == "cursor" || values[0] == "" })
-	view := auditView{Query: query, Projects: p.opts.Broker.Reachable(v.session.Person)}
-	for _, status := range broker.AuditStatuses() {
+	params := v.r.URL.Query()
+	cursor := params.Get("cursor")
+	maps.DeleteFunc(params, func(name string, values []string) bool { return name == "cursor" || values[0] == "" })
+	view := auditView{Query: params, Projects: p.opts.Broker.Reachable(v.session.Person)}
+	for _, status := range query.Statuses() {
 		view.Statuses = append(view.Statuses, describeStatus(status))
 	}
 	var page audit.Page
-	filter, err := p.opts.Broker.AuditFilter(v.session.Person, query)
+	filter, err := query.ParseFilter(params, p.opts.Broker.AuditAccess(v.session.Person))
 	if err == nil {
 		page, err = p.opts.Audit.Page(v.r.Context(), filter, cursor, auditEntries)
 	}
@@ -79,12 +79,12 @@ func (p *Pages) auditLog(v *visit) error {
 	}
 	view.Entries = withStatuses(page.Entries)
 	view.Damaged = page.Damaged
-	view.CSV = auditPath + "/export?" + query.Encode()
+	view.CSV = auditPath + "/export?" + params.Encode()
 	if cursor != "" {
-		view.Newest = auditPath + "?" + query.Encode()
+		view.Newest = auditPath + "?" + params.Encode()
 	}
 	if page.Next != "" {
-		older := maps.Clone(query)
+		older := maps.Clone(params)
 		older.Set("cursor", page.Next)
 		view.Older = auditPath + "?" + older.Encode()
 	}
@@ -93,7 +93,7 @@ func (p *Pages) auditLog(v *visit) error {
 }
 
 func (p *Pages) auditDownload(v *visit) error {
-	filter, err := p.opts.Broker.AuditFilter(v.session.Person, v.r.URL.Query())
+	filter, err := query.ParseFilter(v.r.URL.Query(), p.opts.Broker.AuditAccess(v.session.Person))
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ type auditCallView struct {
 func (p *Pages) auditCall(v *visit) error {
 	person := v.session.Person
 	id := v.r.PathValue("id")
-	story, err := p.opts.Audit.Story(v.r.Context(), audit.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditReadableBy(person)})
+	story, err := p.opts.Audit.Story(v.r.Context(), audit.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditAccess(person).Visible})
 	if errors.Is(err, audit.ErrNoCall) {
 		err = &problem{http.StatusNotFound, err.Error()}
 	}

@@ -94,7 +94,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	}
 	view.Connectors = slices.Concat(troubled, healthy)[:min(len(cards), homeRows)]
 
-	calls := audit.Filter{Project: m.Project, Visible: p.opts.Broker.AuditReadableBy(person)}
+	calls := audit.Filter{Project: m.Project, Visible: p.opts.Broker.AuditAccess(person).Visible}
 	hours, err := p.opts.Audit.Hours(ctx, calls, chartHours)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/internal/notation"
 	"gatehouse/policy/manifest"
 )
 
@@ -57,7 +58,7 @@ func (p *Pages) changeTokens(v *visit) error {
 }
 
 func lifetime(choice string) (time.Duration, error) {
-	ttl, ok := manifest.ParseDuration(choice)
+	ttl, ok := notation.ParseDuration(choice)
 	if !ok && choice != "never" {
 		return 0, &problem{http.StatusBadRequest, "choose how long the token lasts"}
 	}
