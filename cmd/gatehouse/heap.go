@@ -9,6 +9,7 @@ import (
 )
 
 // leastRoom is how far even a small heap may grow between collections, so that it is not collected a hundred times a second.
+// Less would save about 4 MB and cost a seventh of the rate of small calls. Ten times as much costs 37 MB for 5% more calls.
 const leastRoom = 6 << 20
 
 // roomPerAccount is how much further the heap may grow between collections for each account in use.

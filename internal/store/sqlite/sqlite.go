@@ -118,6 +118,7 @@ func createPrivately(path string) error {
 }
 
 // address is the file's URI, with settings that change nothing in the file.
+// Exclusive locking is left off, because it makes no measurable difference to the rate of calls.
 func address(path string, walLimit int64) string {
 	settings := url.Values{"_pragma": {
 		"busy_timeout(5000)",

@@ -40,7 +40,7 @@ type wal struct {
 const (
 	longestWAL = 4000 * pageSize
 	moveEvery  = 2 << 20
-	pageSize   = 4096
+	pageSize   = 4096 // SQLite's default. Pages of 16 KB make recording a call slower.
 )
 
 // walLimit is the length that the write-ahead log may reach on a disk of that size, which is zero if it is not known.
