@@ -11,6 +11,7 @@ import (
 
 	"gatehouse/broker/onboard"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 	"gatehouse/tools/apps"
 	"gatehouse/tools/hosted"
 )
@@ -65,7 +66,7 @@ func newAddCommand() *cobra.Command {
 			return fmt.Errorf("nothing was added: %w", err)
 		}
 		return a.withStarter(func() error {
-			m, err := loadManifestAt(*a.path)
+			m, err := gateway.LoadManifest(*a.path)
 			if err != nil {
 				return err
 			}
@@ -124,13 +125,13 @@ func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {
 	prober, done := newProber(m, *a.importer.remote.data)
 	defer done()
 	if _, ok := prober.Providers[a.choices.Provider].(*hosted.Provider); ok {
-		if err := checkOutbound(); err != nil {
+		if err := gateway.CheckOutbound(); err != nil {
 			return nil, err
 		}
 		return onboard.Hosted(a.cmd.Context(), prober, m, what, a.choices)
 	}
 	if strings.Contains(what, "://") {
-		if err := checkOutbound(); err != nil {
+		if err := gateway.CheckOutbound(); err != nil {
 			return nil, err
 		}
 		return onboard.URL(a.cmd.Context(), prober, m, what, a.choices)
@@ -139,7 +140,7 @@ func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {
 	switch info, missing := os.Stat(what); {
 	case err == nil:
 	case missing == nil && !info.IsDir():
-		if err := checkOutbound(); err != nil && !a.choices.Offline { // its references may lead to the web
+		if err := gateway.CheckOutbound(); err != nil && !a.choices.Offline { // its references may lead to the web
 			return nil, err
 		}
 		return onboard.File(a.cmd.Context(), prober, m, what, a.choices)

@@ -13,6 +13,7 @@ import (
 	"gatehouse/broker/onboard"
 	"gatehouse/policy/manifest"
 	"gatehouse/policy/manifest/clientconfig"
+	"gatehouse/server/gateway"
 )
 
 // An importer is `connectors add --from`.
@@ -20,7 +21,7 @@ type importer struct {
 	*editor
 	remote      *remote
 	from, owner string
-	settings    settings
+	settings    gateway.Settings
 }
 
 func newImporter(e *editor) *importer {
@@ -45,10 +46,10 @@ func (im *importer) run(m *manifest.Manifest) (err error) {
 	if !slices.Contains([]string{"", "me", account.Project}, im.owner) {
 		return exit(exitUsage, "--owner must be me or project")
 	}
-	if im.settings.Data, err = dataFolder(*im.remote.data); err != nil {
+	if im.settings.Data, err = gateway.DataFolder(*im.remote.data); err != nil {
 		return err
 	}
-	origin := "http://" + defaultListen
+	origin := "http://" + gateway.DefaultListen
 	if server, err := im.remote.route(); err == nil {
 		origin = server.URL
 	}
@@ -56,13 +57,12 @@ func (im *importer) run(m *manifest.Manifest) (err error) {
 	if err != nil {
 		return fmt.Errorf("nothing was added: %w", err)
 	}
-	g := &gateway{settings: im.settings}
-	defer func() { err = errors.Join(err, g.Close()) }()
 	var k keeper
 	if slices.ContainsFunc(imports, hasSecretToStore) {
-		if k, err = im.openKeeper(g, m); err != nil {
+		if k, err = im.openKeeper(m); err != nil {
 			return fmt.Errorf("nothing was added, because the secrets could not be stored: %w", err)
 		}
+		defer func() { err = errors.Join(err, k.close()) }()
 	}
 	if draft != nil {
 		if err := im.write(draft); err != nil {
@@ -93,7 +93,7 @@ func (im *importer) plan(m *manifest.Manifest, origin string) ([]onboard.Import,
 	}
 	return onboard.Importer{
 		KeepReferences: im.owner == account.Project,
-		Check:          func(c *manifest.Connector) error { return clearOf(c, m.Dir, im.settings.Data) },
+		Check:          func(c *manifest.Connector) error { return gateway.CheckFolders(c, m.Dir, im.settings.Data) },
 	}.Plan(m, servers)
 }
 

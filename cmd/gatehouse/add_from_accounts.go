@@ -12,6 +12,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
+	"gatehouse/server/gateway"
 )
 
 // reloadPatience is how long a running server gets to put a manifest in force.
@@ -23,16 +24,17 @@ type keeper interface {
 	await(*manifest.Manifest) error
 	accounts(*manifest.Connector) ([]broker.AccountInfo, error)
 	connect(*manifest.Connector, broker.Connection) (broker.AccountInfo, error)
+	close() error
 }
 
-// openKeeper changes no manifest, so that a refusal here leaves it as it was. G holds what it opens.
-func (im *importer) openKeeper(g *gateway, m *manifest.Manifest) (keeper, error) {
+// openKeeper changes no manifest, so that a refusal here leaves it as it was.
+func (im *importer) openKeeper(m *manifest.Manifest) (keeper, error) {
 	r := im.remote
 	r.project = m.Project
 	list, err := fetchProjects(r)
 	switch local := r.via.local(); {
 	case isStopped(r, err):
-		return openStoreKeeper(r.cmd.Context(), g, m)
+		return openStoreKeeper(r.cmd.Context(), im.settings, m)
 	case err != nil:
 		return nil, err
 	case !slices.ContainsFunc(list.Projects, func(p api.Project) bool { return p.Name == m.Project }):
@@ -80,26 +82,34 @@ func (k serverKeeper) connect(c *manifest.Connector, conn broker.Connection) (br
 	return storeCredential(k.remote, c.Slug, conn)
 }
 
+func (serverKeeper) close() error { return nil }
+
 type storeKeeper struct {
-	ctx   context.Context
-	depot *broker.Depot
+	ctx     context.Context
+	storage *gateway.Storage
+	depot   *broker.Depot
 }
 
-func openStoreKeeper(ctx context.Context, g *gateway, m *manifest.Manifest) (keeper, error) {
-	g.settings.Key = os.Getenv("GATEHOUSE_KEY")
-	if err := g.openData(ctx); err != nil {
-		return nil, err
-	}
-	owner, err := auth.StoredOwner(ctx, g.store)
+func openStoreKeeper(ctx context.Context, s gateway.Settings, m *manifest.Manifest) (keeper, error) {
+	s.Key = os.Getenv("GATEHOUSE_KEY")
+	storage, err := gateway.OpenStorage(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	depot, err := broker.OpenDepot(ctx, g.store, g.key, g.audit, m, owner)
+	owner, err := auth.StoredOwner(ctx, storage.Store)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, storage.Close())
 	}
-	g.onClose(depot.Close)
-	return storeKeeper{ctx, depot}, nil
+	depot, err := broker.OpenDepot(ctx, storage.Store, storage.Key, storage.Audit, m, owner)
+	if err != nil {
+		return nil, errors.Join(err, storage.Close())
+	}
+	return storeKeeper{ctx: ctx, storage: storage, depot: depot}, nil
+}
+
+func (k storeKeeper) close() error {
+	k.depot.Close()
+	return k.storage.Close()
 }
 
 func (storeKeeper) await(*manifest.Manifest) error { return nil }

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"gatehouse/server/gateway"
 	"gatehouse/tools/apps"
 )
 
@@ -21,10 +22,10 @@ func registryFlag(cmd *cobra.Command) func() (*apps.Registry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("there is no folder for the copy of the registry: %w", err)
 		}
-		if err := checkOutbound(); err != nil {
+		if err := gateway.CheckOutbound(); err != nil {
 			return nil, err
 		}
-		registry, err := apps.NewRegistry(*address, newGuard(), filepath.Join(dir, "gatehouse"))
+		registry, err := apps.NewRegistry(*address, gateway.NewGuard(), filepath.Join(dir, "gatehouse"))
 		if err != nil {
 			return nil, exit(exitUsage, "--registry: %w", err)
 		}

@@ -15,6 +15,7 @@ import (
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/disk"
 	"gatehouse/server/api"
+	"gatehouse/server/gateway"
 )
 
 // This file archives to a disk that has no room for the archive, which is as large as the records that it holds.
@@ -165,7 +166,7 @@ func skipStep(from *bufio.Reader) error {
 
 // borrowReserve gives a new file room on the disk of the data folder, if it goes there and that is full.
 func borrowReserve(r *remote, path string) (end func()) {
-	data, err := dataFolder(*r.data)
+	data, err := gateway.DataFolder(*r.data)
 	if err != nil {
 		return func() {}
 	}

@@ -2,30 +2,18 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/auth"
-	"gatehouse/broker"
-	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/disk"
-	"gatehouse/internal/fleet"
-	"gatehouse/internal/seal"
-	"gatehouse/internal/store"
+	"gatehouse/server/gateway"
 )
-
-// writeBackup lists the parts so that whatever a record refers to is read after it.
-func (g *gateway) writeBackup(ctx context.Context, out io.Writer) error {
-	return backup.Write(ctx, out, g.store, g.key, fleet.Backup, broker.Backup, auth.Backup, g.audit.Backup)
-}
 
 func newBackupCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -76,33 +64,17 @@ func newRestoreCommand() *cobra.Command {
 		"for a move between stores: keep tokens and connected clients, even those revoked since the backup")
 	cmd.Flags().Bool("end-tokens", false, "end every token and connected client, which is the default")
 	cmd.MarkFlagsMutuallyExclusive("keep-tokens", "end-tokens")
-	return runsOnStore(cmd, func(ctx context.Context, g *gateway, args []string) error {
-		content, err := os.Open(args[0])
-		if err != nil {
-			return fmt.Errorf("the backup cannot be read (%w); check its name", err)
-		}
-		defer content.Close()
-		file, err := openBackup(ctx, content, g.settings)
-		if err != nil {
-			return err
-		}
-		if err := g.attachStore(ctx); err != nil {
-			return err
-		}
-		var open int
-		err = file.Restore(ctx, g.store, func() (err error) {
-			open, err = g.revise(ctx, file, !*keepTokens)
-			return err
-		})
+	return runsOnStore(cmd, func(ctx context.Context, settings gateway.Settings, args []string) error {
+		restored, err := gateway.Restore(ctx, settings, args[0], *keepTokens)
 		if err != nil {
 			return err
 		}
 		return printSheet(cmd.OutOrStdout(), func(s *sheet) {
-			s.line("Restored the backup of %s.", file.Taken.Format(time.RFC3339))
-			if open > 0 {
+			s.line("Restored the backup of %s.", restored.Taken.Format(time.RFC3339))
+			if restored.OpenCalls > 0 {
 				s.line(
 					"Ended %s as unknown: what was open at the backup may have run since, and will not be sent.",
-					counted(open, "held call"),
+					counted(restored.OpenCalls, "held call"),
 				)
 			}
 			describeWhatCameBack(s, *keepTokens)
@@ -120,42 +92,4 @@ func describeWhatCameBack(s *sheet, keptTokens bool) {
 	s.line("Browser sessions and invite and reset links have ended.")
 	s.line("People, passwords and accounts are as they were then. Whoever was disabled since can sign in, " +
 		"a changed password is the old one, and a removed account is back: disable, reset and remove those again.")
-}
-
-func openBackup(ctx context.Context, content *os.File, s settings) (*backup.File, error) {
-	master, err := seal.ReadMaster(s.Data, s.Key)
-	if err != nil {
-		return nil, err
-	}
-	file, err := backup.Open(ctx, content, master)
-	if err == nil {
-		return file, nil
-	}
-	mend := "use another copy"
-	switch {
-	case errors.Is(err, seal.ErrWrongKey):
-		mend = "give the key that the server had when the backup was taken"
-	case errors.Is(err, store.ErrNewerFormat):
-		mend = "upgrade Gatehouse"
-	}
-	return nil, fmt.Errorf("%s cannot be restored: %w; %s. Nothing was changed", content.Name(), err, mend)
-}
-
-// revise ends what must not be used twice, and returns how many held calls were open.
-func (g *gateway) revise(ctx context.Context, file *backup.File, endTokens bool) (open int, err error) {
-	if err := auth.Restored(ctx, g.store, endTokens); err != nil {
-		return 0, err
-	}
-	opts := g.settings.commandAuditOptions()
-	opts.Restored = true
-	log, err := audit.OpenWithHead(ctx, g.store, file.Key, g.settings.Log, opts)
-	if err != nil {
-		return 0, err
-	}
-	if open, err = broker.Restored(ctx, g.store, log); err == nil {
-		err = log.Event(audit.Event{Kind: "backup_restored", Detail: map[string]string{
-			"taken": file.Taken.Format(time.RFC3339), "tokens_ended": strconv.FormatBool(endTokens),
-		}})
-	}
-	return open, errors.Join(err, log.Close())
 }

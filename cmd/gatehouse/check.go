@@ -11,6 +11,7 @@ import (
 	"gatehouse/policy"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 )
 
 // checkReport is what `check --json` prints.
@@ -43,7 +44,7 @@ func newCheckCommand() *cobra.Command {
 	path := manifestFlag(cmd)
 	offline := cmd.Flags().Bool("offline", false, "do not contact the connectors")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
-		m, err := loadManifestAt(*path)
+		m, err := gateway.LoadManifest(*path)
 		if err != nil {
 			if r.asJSON {
 				return errors.Join(err, printIndented(cmd.OutOrStdout(), checkReport{Errors: checkErrors(err)}))

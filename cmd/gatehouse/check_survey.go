@@ -10,6 +10,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 	"gatehouse/tools/schema"
 )
 
@@ -19,7 +20,7 @@ const listPatience = 10 * time.Second
 // liveActions asks the connectors of m themselves, with no server. It returns each one's actions, or why it has none.
 // Whole is the manifest that m is a part of, all of whose files a stdio server is kept from.
 func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]broker.Stock, map[string]error) {
-	if err := checkOutbound(); err != nil {
+	if err := gateway.CheckOutbound(); err != nil {
 		unreached := map[string]error{}
 		for _, c := range m.Connectors {
 			if c.Enabled {

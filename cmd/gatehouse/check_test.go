@@ -13,6 +13,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 )
 
 const refundManifest = `connectors:
@@ -71,7 +72,7 @@ func TestCheckPrintsMistakesAsJSON(t *testing.T) {
 
 func TestCheckOnlyWarnsOfLiveFindings(t *testing.T) {
 	inFolderWith(t, manifest.FileName, refundManifest)
-	m, err := loadManifestAt("")
+	m, err := gateway.LoadManifest("")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,6 +22,7 @@ import (
 	"gatehouse/internal/demo"
 	"gatehouse/policy/manifest"
 	"gatehouse/server"
+	"gatehouse/server/gateway"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -35,13 +36,13 @@ func newDemoCommand() *cobra.Command {
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
 		RunE:              func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, listen) },
 	}
-	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the loopback `address` to listen on")
+	cmd.Flags().StringVar(&listen, "listen", gateway.DefaultListen, "the loopback `address` to listen on")
 	return cmd
 }
 
 func runDemo(cmd *cobra.Command, listen string) (err error) {
 	if host, _, err := net.SplitHostPort(listen); err != nil || !server.Loopback(host) {
-		return fmt.Errorf("--listen is %q, but the demo serves this machine only: write it like %s", listen, defaultListen)
+		return fmt.Errorf("--listen is %q, but the demo serves this machine only: write it like %s", listen, gateway.DefaultListen)
 	}
 	ctx := cmd.Context()
 	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal must remove the folder too
@@ -65,7 +66,7 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	if err != nil {
 		return err
 	}
-	g, err := startGateway(ctx, s)
+	g, err := gateway.Start(ctx, s)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf(
 			"%s is taken, perhaps by another Gatehouse; let the demo pick a free port with: %s demo --listen 127.0.0.1:0",
@@ -107,7 +108,7 @@ func startHelpDesk(token string) (url string, stop func(), _ error) {
 }
 
 // demoSettings writes the manifest into folder, and returns settings that keep everything there.
-func demoSettings(folder, listen, deskURL string) (s settings, err error) {
+func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error) {
 	s = defaultSettings()
 	s.Listen = listen
 	s.Data = filepath.Join(folder, "data")
@@ -121,7 +122,7 @@ func demoSettings(folder, listen, deskURL string) (s settings, err error) {
 }
 
 // furnishDemo does what an owner would do first: it connects an account, and makes the agent's token.
-func furnishDemo(ctx context.Context, g *gateway, deskToken string) (agentToken string, _ error) {
+func furnishDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
 	owner, err := g.Auth.Authenticate(g.Auth.LocalToken(), auth.API)
 	if err != nil {
 		return "", err

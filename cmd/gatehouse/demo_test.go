@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"gatehouse/server/gateway"
 )
 
 // demoCommand runs with its temporary folder in tmp, among variables that are meant for a real server.
@@ -94,7 +96,7 @@ func TestDemoTakesNoFlagFromTheEnvironment(t *testing.T) {
 	}
 	demo.RunE = func(*cobra.Command, []string) error { return nil } // the default port may be in use
 	root.SetArgs([]string{"demo"})
-	if err := root.Execute(); err != nil || demo.Flag("listen").Value.String() != defaultListen {
+	if err := root.Execute(); err != nil || demo.Flag("listen").Value.String() != gateway.DefaultListen {
 		t.Errorf("got %s, %v", demo.Flag("listen").Value, err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -83,7 +84,7 @@ func explainOnServer(r *remote, q broker.Question) (none manifest.Explanation, _
 }
 
 func explainFromFile(path string, query manifest.Query) (none manifest.Explanation, _ error) {
-	m, err := loadManifestAt(path)
+	m, err := gateway.LoadManifest(path)
 	if err != nil {
 		return none, err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -31,14 +30,4 @@ func createDurably(path string, content io.Reader) error {
 		}
 	}
 	return datadir.SyncFolder(filepath.Dir(path))
-}
-
-// replaceFile writes a private file whole, since another command may be reading or writing it.
-func replaceFile(path string, content []byte) error {
-	draft := path + "." + rand.Text()
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
 }

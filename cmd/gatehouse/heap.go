@@ -15,6 +15,13 @@ const leastRoom = 6 << 20
 // roomPerAccount is how much further the heap may grow between collections for each account in use.
 const roomPerAccount = 12 << 10
 
+// limitHeap tells the garbage collector what size to stay under. An operator's own GOMEMLIMIT stands.
+func limitHeap(bytes int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(bytes)
+	}
+}
+
 // paceCollector trades memory for speed until ctx ends. Each account in use leaves
 // many small objects for every collection to trace, so the more there are, the
 // rarer collections should be. An operator's own GOGC stands.

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"gatehouse/auth"
+	"gatehouse/internal/datadir"
 	"gatehouse/internal/rawjson"
 )
 
@@ -62,7 +63,7 @@ func (l *login) save() error {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	if err == nil {
-		err = replaceFile(path, rawjson.Marshal(l))
+		err = datadir.ReplaceFile(path, rawjson.Marshal(l))
 	}
 	if err != nil {
 		return fmt.Errorf("saving the login: %w", err)

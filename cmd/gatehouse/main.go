@@ -1,5 +1,5 @@
 // Gatehouse is an MCP server that governs what AI clients do to real systems.
-// This package is its command line, and the one place that wires the parts together.
+// This package is its command line, and nothing else: server/gateway wires the parts together.
 package main
 
 import (

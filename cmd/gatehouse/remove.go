@@ -13,6 +13,7 @@ import (
 	"gatehouse/broker/account"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
+	"gatehouse/server/gateway"
 )
 
 // A remover is `connectors rm`.
@@ -46,7 +47,7 @@ func newRemoveCommand() *cobra.Command {
 	e.cmd.Flags().BoolVar(&rm.keepAccounts, "keep-accounts", false, "keep its stored accounts, which work again if it comes back")
 	e.cmd.Flags().BoolVar(&rm.yes, "yes", false, "erase the accounts without asking, other people's too")
 	e.cmd.ValidArgsFunction = completing(func(string) (slugs []string, _ error) {
-		m, err := loadManifestAt(*e.path)
+		m, err := gateway.LoadManifest(*e.path)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +62,7 @@ func newRemoveCommand() *cobra.Command {
 
 // run also takes a connector that has left the file already, if the server still has accounts for it.
 func (rm *remover) run(slug string) error {
-	m, err := loadManifestAt(*rm.path)
+	m, err := gateway.LoadManifest(*rm.path)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ import (
 	"gatehouse/policy/manifest"
 	"gatehouse/policy/replay"
 	"gatehouse/server/api"
+	"gatehouse/server/gateway"
 	"gatehouse/tools/schema"
 )
 
@@ -72,7 +73,7 @@ func newReplayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&path, "manifest", "", "the manifest to try (default gatehouse.yaml, or kortix.yaml)")
 	cmd.Flags().StringVar(&since, "since", "7d", "only calls from this time ago, date (UTC) or RFC 3339 time")
 	return newRemote(cmd).withProject().withJSON().runs(func(r *remote, _ []string) error {
-		m, err := loadManifestAt(path)
+		m, err := gateway.LoadManifest(path)
 		if err != nil {
 			return err
 		}

@@ -6,18 +6,15 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
-	"gatehouse/internal/rawjson"
+	"gatehouse/server/gateway"
 	"gatehouse/tools"
 )
 
 // A route is the server that a command talks to, and its token there.
 type route struct {
-	contact
+	gateway.Contact
 	// mend says what to do if the server refuses the token. It is "" for the data folder's own server.
 	mend string
 }
@@ -40,7 +37,10 @@ func (r *remote) route() (_ route, err error) {
 		// Ignoring it would run the command as someone else.
 		return route{}, errors.New("GATEHOUSE_TOKEN is set, but no server; set GATEHOUSE_SERVER too, or unset it")
 	case token != "":
-		return route{contact{server, token}, "set GATEHOUSE_TOKEN to a token from `gatehouse tokens create --audience api`"}, nil
+		return route{
+			Contact: gateway.Contact{URL: server, Token: token},
+			mend:    "set GATEHOUSE_TOKEN to a token from `gatehouse tokens create --audience api`",
+		}, nil
 	}
 	var saved *login
 	if server != "" || *r.data == "" {
@@ -53,10 +53,13 @@ func (r *remote) route() (_ route, err error) {
 		return route{}, fmt.Errorf("you are not logged in to %s; run `gatehouse login %[1]s`, or set GATEHOUSE_TOKEN", server)
 	case saved == nil:
 		local, err := readContact(*r.data)
-		return route{contact: local}, err
+		return route{Contact: local}, err
 	}
 	token, err = saved.accessToken(r.cmd.Context())
-	return route{contact{saved.Server, token}, fmt.Sprintf("run `gatehouse login %s`", saved.Server)}, err
+	return route{
+		Contact: gateway.Contact{URL: saved.Server, Token: token},
+		mend:    fmt.Sprintf("run `gatehouse login %s`", saved.Server),
+	}, err
 }
 
 // serverOrigin reads a server's address, which may be pasted with a path such as /v1/mcp.
@@ -68,26 +71,13 @@ func serverOrigin(address string) (string, error) {
 	return tools.Origin(u), nil
 }
 
-// contactFile, in the data folder, tells commands on the same machine how to reach the server.
-const contactFile = "server.json"
-
 var errNoServer = errors.New("no server is running")
 
-// A contact is a running server's local address, and a token that acts as its owner until it stops.
-type contact struct {
-	URL   string `json:"url"`
-	Token string `json:"token"`
-}
-
-func writeContact(dir string, c contact) error {
-	return replaceFile(filepath.Join(dir, contactFile), rawjson.Marshal(c))
-}
-
-func readContact(dataDir string) (c contact, err error) {
-	if dataDir, err = dataFolder(dataDir); err != nil {
+func readContact(dataDir string) (c gateway.Contact, err error) {
+	if dataDir, err = gateway.DataFolder(dataDir); err != nil {
 		return c, err
 	}
-	text, err := os.ReadFile(filepath.Join(dataDir, contactFile))
+	c, err = gateway.ReadContact(dataDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, fmt.Errorf(
 			"%w on the data folder %s: start one with `gatehouse serve`, name its folder with --data, or reach one elsewhere with `gatehouse login URL`",
@@ -95,9 +85,5 @@ func readContact(dataDir string) (c contact, err error) {
 			dataDir,
 		)
 	}
-	if err != nil {
-		return c, err
-	}
-	err = json.Unmarshal(text, &c)
 	return c, err
 }

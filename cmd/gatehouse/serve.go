@@ -8,6 +8,10 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"gatehouse/auth"
+	"gatehouse/server/gateway"
 )
 
 func newServeCommand() *cobra.Command {
@@ -26,50 +30,39 @@ func newServeCommand() *cobra.Command {
 	f.StringArrayVar(&s.Manifests, "manifest", nil, "a project's manifest `file`; repeat it for several (default: gatehouse.yaml here)")
 	f.StringVar(&s.Listen, "listen", s.Listen, "the `address` to listen on")
 	f.StringVar(&s.PublicURL, "public-url", "", "the `URL` at which clients and people reach the server (default: the listening address)")
-	f.StringVar(
-		&s.TLSCert,
-		"tls-cert",
-		"",
-		"serve https with the certificate chain in this PEM `file`, which is read again when it is renewed",
-	)
+	f.StringVar(&s.TLSCert, "tls-cert", "",
+		"serve https with the certificate chain in this PEM `file`, which is read again when it is renewed")
 	f.StringVar(&s.TLSKey, "tls-key", "", "the PEM `file` of that certificate's key")
-	f.StringSliceVar(
-		&s.TrustedProxies,
-		"trusted-proxies",
-		nil,
-		"the `addresses` or CIDR ranges of proxies whose X-Forwarded-For is believed",
-	)
-	f.StringVar(
-		&s.MetricsListen,
-		"metrics-listen",
-		"",
-		"an `address` on which to serve Prometheus metrics, with no sign-in (default: none)",
-	)
+	f.StringSliceVar(&s.TrustedProxies, "trusted-proxies", nil,
+		"the `addresses` or CIDR ranges of proxies whose X-Forwarded-For is believed")
+	f.StringVar(&s.MetricsListen, "metrics-listen", "",
+		"an `address` on which to serve Prometheus metrics, with no sign-in (default: none)")
 	f.StringSliceVar(&s.AllowedOrigins, "allowed-origins", nil, "further web `origins` that may call, with CORS")
-	f.Var(&s.MaxMemory, "max-memory", "the most memory that the server keeps resident; one caller may hold about a third")
+	f.Var((*byteSize)(&s.MaxMemory), "max-memory", "the most memory that the server keeps resident; one caller may hold about a third")
 	f.Lookup("max-memory").DefValue = "1 GB, or the container's limit if that is lower"
-	f.Var(&s.MaxRequest, "max-request", "the largest request")
-	f.Var(&s.MaxResult, "max-result", "the largest reply from a downstream")
-	f.Var(&s.MaxSpec, "max-spec", "the largest spec of an API, with the files that it refers to")
+	f.Var((*byteSize)(&s.MaxRequest), "max-request", "the largest request")
+	f.Var((*byteSize)(&s.MaxResult), "max-result", "the largest reply from a downstream")
+	f.Var((*byteSize)(&s.MaxSpec), "max-spec", "the largest spec of an API, with the files that it refers to")
 	f.IntVar(&s.MaxDepth, "max-depth", s.MaxDepth, "how deeply a call's JSON may be nested")
 	f.IntVar(&s.MaxPending, "max-pending", s.MaxPending, "the most pending approvals for one caller")
-	f.Var(&s.MaxHeld, "max-held", "the most bytes of held calls and their results that are kept for one caller")
-	f.Var(&s.MaxRefused, "max-refused-per-day", "the audit records of one caller's refused calls that keep their arguments")
-	f.Var(&s.MaxRecorded, "max-recorded-per-day", "the large audit records of one caller's reads, and again of their writes and held calls")
+	f.Var((*byteSize)(&s.MaxHeld), "max-held", "the most bytes of held calls and their results that are kept for one caller")
+	f.Var((*byteSize)(&s.MaxRefused), "max-refused-per-day", "the audit records of one caller's refused calls that keep their arguments")
+	f.Var(
+		(*byteSize)(&s.MaxRecorded),
+		"max-recorded-per-day",
+		"the large audit records of one caller's reads, and again of their writes and held calls",
+	)
 	f.IntVar(&s.MaxWaits, "max-waits", s.MaxWaits, "the most open waits for approvals for one caller")
 	f.IntVar(&s.MaxCalls, "max-calls", s.MaxCalls, "the most calls in flight; a caller or a connector may have a quarter")
-	f.Var(
-		&s.MaxRequestMemory,
-		"max-request-memory",
-		"the most bytes of requests in flight, shared as calls are; at least 8 times --max-request",
-	)
+	f.Var((*byteSize)(&s.MaxRequestMemory), "max-request-memory",
+		"the most bytes of requests in flight, shared as calls are; at least 8 times --max-request")
 	f.IntVar(&s.MaxProcesses, "max-processes", s.MaxProcesses, "the most stdio servers that run at once")
 	f.IntVar(&s.MaxCallerProcesses, "max-caller-processes", 0, "the most of those for one caller (default: a quarter)")
 	f.DurationVar(&s.CallTimeout, "call-timeout", s.CallTimeout, "how long a call may take, unless its connector has a timeout")
 	f.DurationVar(&s.Refresh, "catalogue-refresh", s.Refresh, "how often connectors' actions are listed again")
 	f.DurationVar(&s.Idle, "idle-timeout", s.Idle, "how long an unused downstream session or process is kept")
 	storeFlags(f, &s)
-	s.OIDC.addFlags(f)
+	oidcFlags(f, &s)
 	f.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if s.Log, err = newLogger(os.Stderr, level); err != nil {
@@ -82,7 +75,7 @@ func newServeCommand() *cobra.Command {
 		if served := servedElsewhere(s.Data); served != "" && len(s.Manifests) == 0 {
 			return wrongFolder(served)
 		}
-		g, err := startGateway(cmd.Context(), s)
+		g, err := gateway.Start(cmd.Context(), s)
 		if err != nil {
 			return err
 		}
@@ -90,11 +83,26 @@ func newServeCommand() *cobra.Command {
 		if g.SetupURL != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Create the owner with this one-time link: %s\n", g.SetupURL)
 		}
-		g.memory.limitHeap()
+		limitHeap(g.HeapLimit())
 		go paceCollector(cmd.Context(), g.Broker.AccountsInUse)
 		return g.Wait(cmd.Context())
 	}
 	return cmd
+}
+
+// oidcFlags adds the flags of company sign-in.
+func oidcFlags(f *pflag.FlagSet, s *gateway.Settings) {
+	f.StringVar(&s.OIDC.Issuer, "oidc-issuer", "", "the `URL` of the identity provider at which people sign in")
+	f.StringVar(&s.OIDC.ClientID, "oidc-client-id", "",
+		"this server's client `id` there; its redirect URI is the public URL followed by "+auth.CallbackPath)
+	f.StringVar(&s.OIDC.ClientSecret, "oidc-client-secret", "",
+		"that client's `secret`; prefer GATEHOUSE_OIDC_CLIENT_SECRET, since flags show in process lists")
+	f.StringVar(&s.OIDC.GroupsClaim, "oidc-groups-claim", s.OIDC.GroupsClaim,
+		"the `claim` that lists a person's groups, or a dotted path to it")
+	f.StringSliceVar(&s.OIDC.Scopes, "oidc-scopes", nil,
+		"the `scopes` to ask for (default: email and profile, and offline_access and groups where they are offered)")
+	f.DurationVar(&s.OIDCRecheck, "oidc-recheck", s.OIDCRecheck,
+		"how often the identity provider is asked whether each person still has access")
 }
 
 // newLogger writes for people on a terminal, and JSON lines elsewhere.
@@ -107,5 +115,5 @@ func newLogger(to *os.File, level string) (zerolog.Logger, error) {
 	if _, ok := terminalOf(to); ok {
 		w = zerolog.ConsoleWriter{Out: to, TimeFormat: time.TimeOnly}
 	}
-	return zerolog.New(maskedLog{w}).Level(parsed).Hook(newLogLimit()).With().Timestamp().Logger(), nil
+	return gateway.NewLogger(w, parsed), nil
 }

@@ -1,112 +1,68 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"net"
-	"net/url"
-	"time"
+	"os"
+	"path/filepath"
 
 	"github.com/dustin/go-humanize"
-	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gatehouse/broker"
-	"gatehouse/broker/approval"
-	"gatehouse/internal/audit"
-	"gatehouse/server"
-	"gatehouse/server/endpoint"
-	"gatehouse/tools/provider/mcp"
+	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway"
 )
 
-const defaultListen = "127.0.0.1:7420"
-
-// settings are all that a gateway is started with.
-type settings struct {
-	Manifests, AllowedOrigins []string
-	Data, Listen, PublicURL   string
-	Store, Key                string
-	AcceptLostWrites          bool
-	TLSCert, TLSKey           string
-	TrustedProxies            []string
-	MetricsListen             string
-	OwnerEmail, OwnerPassword string
-	OIDC                      oidcSettings
-	MaxRequest, MaxResult     byteSize
-	// MaxMemory is zero unless the flag is given.
-	MaxMemory                  byteSize
-	MaxRequestMemory           byteSize
-	MaxCalls                   int
-	MaxProcesses               int
-	MaxCallerProcesses         int
-	MaxSpec                    byteSize
-	MaxDepth, MaxPending       int
-	MaxHeld                    byteSize
-	MaxRefused, MaxRecorded    byteSize
-	MaxWaits                   int
-	CallTimeout, Refresh, Idle time.Duration
-	Log                        zerolog.Logger
-}
-
-func defaultSettings() settings {
-	return settings{
-		Listen:           defaultListen,
-		MaxRequest:       endpoint.DefaultMaxRequest,
-		MaxResult:        broker.DefaultMaxResult,
-		MaxSpec:          broker.DefaultMaxSpec,
-		MaxDepth:         broker.DefaultMaxDepth,
-		MaxPending:       broker.DefaultMaxPending,
-		MaxCalls:         broker.DefaultMaxCalls,
-		MaxRequestMemory: broker.DefaultMaxRequestMemory,
-		MaxHeld:          approval.DefaultMaxBytes,
-		MaxWaits:         approval.DefaultMaxWaits,
-		MaxRefused:       audit.DefaultRefusedPerDay,
-		MaxRecorded:      audit.DefaultRecordedPerDay,
-		CallTimeout:      broker.DefaultCallTimeout,
-		Refresh:          broker.DefaultRefresh,
-		Idle:             15 * time.Minute,
-		Log:              zerolog.Nop(),
-		MaxProcesses:     mcp.DefaultMaxProcesses,
+// defaultSettings adds what only this program knows to the gateway's defaults.
+func defaultSettings() gateway.Settings {
+	s := gateway.DefaultSettings()
+	s.Version = version()
+	// The whole folder is protected, even before it exists, since a login may be saved while a stdio server runs.
+	if login, err := loginPath(); err == nil {
+		s.PrivatePaths = []string{filepath.Dir(login)}
 	}
+	return s
 }
 
-func (s settings) check() error {
-	for _, limit := range []struct {
-		flag  string
-		value int64
-	}{
-		{"max-request", int64(s.MaxRequest)}, {"max-result", int64(s.MaxResult)}, {"max-depth", int64(s.MaxDepth)}, {"max-pending", int64(s.MaxPending)},
-		{"max-calls", int64(s.MaxCalls)}, {"max-request-memory", int64(s.MaxRequestMemory)},
-		{"max-held", int64(s.MaxHeld)}, {"max-waits", int64(s.MaxWaits)},
-		{"max-refused-per-day", int64(s.MaxRefused)}, {"max-recorded-per-day", int64(s.MaxRecorded)},
-		{"max-spec", int64(s.MaxSpec)}, {"call-timeout", int64(s.CallTimeout)}, {"catalogue-refresh", int64(s.Refresh)}, {"idle-timeout", int64(s.Idle)},
-	} {
-		if limit.value <= 0 {
-			return fmt.Errorf("--%s must be more than zero", limit.flag)
+// newProber reaches a manifest's connectors with no server, until done is called.
+// Of a server's settings it knows only the data folder and those in the environment.
+func newProber(m *manifest.Manifest, dataFlag string) (_ broker.Prober, done func()) {
+	s := defaultSettings()
+	s.Data, _ = gateway.DataFolder(dataFlag) // with no home there is no default folder to protect
+	s.TLSKey = os.Getenv("GATEHOUSE_TLS_KEY")
+	s.Store = os.Getenv("GATEHOUSE_STORE")
+	return gateway.NewProber(s, m)
+}
+
+// dataFlag adds --data to a command and those below it. Empty means the default folder.
+func dataFlag(cmd *cobra.Command) *string {
+	return cmd.PersistentFlags().String("data", "", "the server's data `folder` (default: gatehouse in your state directory)")
+}
+
+// storeFlags adds the flags of a command that opens the store.
+func storeFlags(f *pflag.FlagSet, s *gateway.Settings) {
+	f.BoolVar(&s.AcceptLostWrites, "accept-risk-of-running-twice", false,
+		"use a Redis that may lose writes in a crash, or hides its settings, although one approval can then run twice")
+	f.StringVar(&s.Store, "store", "",
+		"the `URL` of a Redis that replicas share, such as redis://host:6379 (default: SQLite in the data folder)")
+}
+
+// runsOnStore makes f the work of a command that opens the store itself, with no server. It returns the command.
+func runsOnStore(cmd *cobra.Command, f func(ctx context.Context, s gateway.Settings, args []string) error) *cobra.Command {
+	s := defaultSettings()
+	data := dataFlag(cmd)
+	storeFlags(cmd.Flags(), &s)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		s.Data, err = gateway.DataFolder(*data)
+		if err != nil {
+			return err
 		}
+		s.Key = os.Getenv("GATEHOUSE_KEY")
+		return f(cmd.Context(), s, args)
 	}
-	if err := s.checkProcesses(); err != nil {
-		return err
-	}
-	return checkOutbound()
-}
-
-func (s settings) checkProcesses() error {
-	const tooFew = "--%s must be at least %d: one process serves calls, and another lists the actions"
-	switch {
-	case s.MaxProcesses < mcp.FewestProcesses:
-		return fmt.Errorf(tooFew, "max-processes", mcp.FewestProcesses)
-	case s.MaxCallerProcesses != 0 && s.MaxCallerProcesses < mcp.FewestProcesses:
-		return fmt.Errorf(tooFew, "max-caller-processes", mcp.FewestProcesses)
-	case s.MaxCallerProcesses > s.MaxProcesses:
-		return fmt.Errorf("--max-caller-processes is above --max-processes, which is %d: raise that too", s.MaxProcesses)
-	}
-	return nil
-}
-
-// loopbackOnly reports whether the server neither listens for other machines nor has a public address for them.
-func (s settings) loopbackOnly() bool {
-	host, _, _ := net.SplitHostPort(s.Listen) // listen has checked it
-	public, err := url.Parse(s.PublicURL)
-	return err == nil && server.Loopback(host) && server.Loopback(public.Hostname())
+	return cmd
 }
 
 // A byteSize is a flag such as 8MiB.

@@ -1,12 +1,19 @@
-package main
+package gateway
 
 import (
 	"io"
+
+	"github.com/rs/zerolog"
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/guardrail"
 )
+
+// NewLogger returns a logger that writes lines of JSON. It masks secrets, and limits how often a fault is repeated.
+func NewLogger(to io.Writer, level zerolog.Level) zerolog.Logger {
+	return zerolog.New(maskedLog{to}).Level(level).Hook(newLogLimit()).With().Timestamp().Logger()
+}
 
 // A maskedLog takes lines of JSON, and writes them without the secrets in their texts.
 // An error may quote what a caller or a downstream wrote, so a long text is shortened too.

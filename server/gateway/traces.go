@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"context"
@@ -9,12 +9,12 @@ import (
 )
 
 // startTracer returns the broker's tracer, which is nil unless the OTEL_ variables ask for one.
-func (g *gateway) startTracer(ctx context.Context) (trace.Tracer, error) {
-	provider, err := traces.FromEnvironment(ctx, version(), g.settings.Log)
+func (g *Gateway) startTracer(ctx context.Context) (trace.Tracer, error) {
+	provider, err := traces.FromEnvironment(ctx, g.settings.Version, g.settings.Log)
 	if provider == nil {
 		return nil, err
 	}
-	g.closers = append(g.closers, func(ctx context.Context) error {
+	g.closers.addGraceful(func(ctx context.Context) error {
 		_ = provider.Shutdown(ctx) // spans that miss the deadline do not fail a shutdown
 		return nil
 	})

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"io"
@@ -27,13 +27,13 @@ type serverSandbox struct {
 }
 
 // openSandbox must come before the broker starts, so that it is closed after the broker's processes have ended.
-func (g *gateway) openSandbox() {
+func (g *Gateway) openSandbox() {
 	own := ownPaths(g.settings)
 	g.sandbox.Sandbox = sandbox.New(func() sandbox.Protected { return g.protectedPaths(own) })
-	g.onClose(g.sandbox.Close)
+	g.closers.add(g.sandbox.Close)
 }
 
-func (g *gateway) protectedPaths(own sandbox.Protected) sandbox.Protected {
+func (g *Gateway) protectedPaths(own sandbox.Protected) sandbox.Protected {
 	// A manifest leaves this list only after it has come into force, so the list is read first.
 	g.sandbox.mu.Lock()
 	loading := slices.Clone(g.sandbox.loading)
@@ -48,7 +48,7 @@ func (g *gateway) protectedPaths(own sandbox.Protected) sandbox.Protected {
 
 // protectWhileLoading protects the files of manifests before they are in force, and retires
 // the servers that could reach them. The caller calls done when the load has ended, in either way.
-func (g *gateway) protectWhileLoading(manifests []*manifest.Manifest) (done func()) {
+func (g *Gateway) protectWhileLoading(manifests []*manifest.Manifest) (done func()) {
 	s := &g.sandbox
 	s.mu.Lock()
 	s.loading = append(s.loading, manifests...)
@@ -61,17 +61,8 @@ func (g *gateway) protectWhileLoading(manifests []*manifest.Manifest) (done func
 	}
 }
 
-// commandSandbox is for a command that starts a manifest's servers itself.
-// Of the server's settings it knows only the data folder and those in the environment.
-func commandSandbox(m *manifest.Manifest, dataFlag string) *sandbox.Sandbox {
-	data, _ := dataFolder(dataFlag) // with no home there is no default folder to protect
-	paths := ownPaths(settings{Data: data, TLSKey: os.Getenv("GATEHOUSE_TLS_KEY"), Store: os.Getenv("GATEHOUSE_STORE")})
-	paths.Add(projectPaths(m))
-	return sandbox.New(func() sandbox.Protected { return paths })
-}
-
 // ownPaths returns the gateway's files that no manifest names.
-func ownPaths(s settings) sandbox.Protected {
+func ownPaths(s Settings) sandbox.Protected {
 	secret := append(environmentFiles("."), s.Data, s.TLSKey)
 	// These decide whom the gateway trusts, and who trusts it.
 	readOnly := []string{s.TLSCert, os.Getenv("SSL_CERT_FILE")}
@@ -79,10 +70,7 @@ func ownPaths(s settings) sandbox.Protected {
 		secret = append(secret, store.Query().Get("key_file"))
 		readOnly = append(readOnly, store.Query().Get("cert_file"), store.Query().Get("ca_file"))
 	}
-	// The whole folder is protected, even before it exists, since a login may be saved while a server runs.
-	if login, err := loginPath(); err == nil {
-		secret = append(secret, filepath.Dir(login))
-	}
+	secret = append(secret, s.PrivatePaths...)
 	// The same user may have another gateway there.
 	if usual, err := datadir.Default(); err == nil && exists(usual) {
 		secret = append(secret, usual)

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 )
 
 // countCalls returns the broker's observer, which is nil without --metrics-listen.
-func (g *gateway) countCalls() func(broker.Report) {
+func (g *Gateway) countCalls() func(broker.Report) {
 	if g.settings.MetricsListen == "" {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (g *gateway) countCalls() func(broker.Report) {
 }
 
 // serveMetrics answers on a listener of its own, so that the public one never shows them.
-func (g *gateway) serveMetrics(ctx context.Context) error {
+func (g *Gateway) serveMetrics(ctx context.Context) error {
 	if g.metrics == nil {
 		return nil
 	}
@@ -50,14 +50,14 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 	}
 	g.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		gauge("gatehouse_build_info", "Always 1.", prometheus.Labels{"version": version()}, func() int { return 1 }),
+		gauge("gatehouse_build_info", "Always 1.", prometheus.Labels{"version": g.settings.Version}, func() int { return 1 }),
 		gauge("gatehouse_approvals_pending", "Held calls that wait for a person.", nil, g.Broker.PendingApprovals),
 		gauge("gatehouse_memory_budget_bytes", "The memory that requests and results may hold together.", nil,
 			func() int { return int(g.Broker.Memory().Size()) }),
 		gauge("gatehouse_memory_held_bytes", "How much of that they hold now.", nil,
 			func() int { return int(g.Broker.Memory().Held()) }),
 		gauge("gatehouse_store_up", "1 if the store answers.", nil, g.storeUp),
-		roomMetrics{g.space},
+		spaceMetrics{g.space},
 		gauge("gatehouse_processes", "Stdio servers that are running.", nil, g.mcp.Processes),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "gatehouse_processes_evicted_total", Help: "Idle stdio servers that were ended to make room for others.",
@@ -68,14 +68,14 @@ func (g *gateway) serveMetrics(ctx context.Context) error {
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
 	g.connections.Govern(web)
 	go func() { _ = web.Serve(listener) }() // it ends only when it is closed
-	g.onClose(func() { _ = web.Close() })
+	g.closers.add(func() { _ = web.Close() })
 	return nil
 }
 
-func (g *gateway) storeUp() int {
+func (g *Gateway) storeUp() int {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if g.store.Ping(ctx) != nil {
+	if g.Store.Ping(ctx) != nil {
 		return 0
 	}
 	return 1

@@ -1,9 +1,7 @@
-package main
+package gateway
 
 import (
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
@@ -26,7 +24,7 @@ const (
 type memoryPlan int64
 
 // planMemory returns --max-memory or, without the flag, a default that fits the largest call and the container.
-func planMemory(s settings, containerLimit func() (uint64, error)) (memoryPlan, error) {
+func planMemory(s Settings, containerLimit func() (uint64, error)) (memoryPlan, error) {
 	if s.MaxMemory > 0 && s.MaxMemory < leastMemory {
 		return 0, fmt.Errorf("--max-memory must be at least %s", humanize.IBytes(leastMemory))
 	}
@@ -56,19 +54,15 @@ func (p memoryPlan) connections() *flow.Connections {
 }
 
 // fitsLargestCall reports whether one call can have both the largest request and the largest result.
-func (p memoryPlan) fitsLargestCall(s settings) bool {
-	return int64(s.MaxRequest)*broker.RequestWeight+int64(s.MaxResult)*tools.ResultWeight < p.budget().LargestLease()
+func (p memoryPlan) fitsLargestCall(s Settings) bool {
+	return s.MaxRequest*broker.RequestWeight+s.MaxResult*tools.ResultWeight < p.budget().LargestLease()
 }
 
-// limitHeap tells the collector of the plan. An operator's own GOMEMLIMIT stands.
-func (p memoryPlan) limitHeap() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(p.heap())
-	}
-}
+// HeapLimit is the size that the heap should stay under. A program that runs one gateway gives it to the garbage collector.
+func (g *Gateway) HeapLimit() int64 { return g.memory.heap() }
 
 // planMemory settles the gateway's plan, and warns if that refuses calls which the other limits allow.
-func (g *gateway) planMemory() error {
+func (g *Gateway) planMemory() error {
 	plan, err := planMemory(g.settings, memlimit.FromCgroup)
 	if err != nil {
 		return err
@@ -79,8 +73,8 @@ func (g *gateway) planMemory() error {
 		largest := plan.budget().LargestLease()
 		g.settings.Log.Warn().Msgf(
 			"with %s of memory, a request can have about %s at most, or a result %s; give the server more for larger ones",
-			humanize.Bytes(uint64(plan)), humanize.Bytes(uint64(min(largest/broker.RequestWeight, int64(g.settings.MaxRequest)))),
-			humanize.Bytes(uint64(min(largest/tools.ResultWeight, int64(g.settings.MaxResult)))))
+			humanize.Bytes(uint64(plan)), humanize.Bytes(uint64(min(largest/broker.RequestWeight, g.settings.MaxRequest))),
+			humanize.Bytes(uint64(min(largest/tools.ResultWeight, g.settings.MaxResult))))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"context"
@@ -14,10 +14,36 @@ import (
 	"gatehouse/tools/provider/mcp"
 )
 
-// load puts manifests in force, or none of them.
-func (g *gateway) load(ctx context.Context, manifests ...*manifest.Manifest) error {
+// LoadManifest loads the manifest at path, or the current folder's when path is empty.
+func LoadManifest(path string) (*manifest.Manifest, error) {
+	if path == "" {
+		var err error
+		if path, err = manifest.Find("."); err != nil {
+			return nil, err
+		}
+	}
+	return manifest.Load(path)
+}
+
+func loadManifests(paths []string) ([]*manifest.Manifest, error) {
+	if len(paths) == 0 {
+		paths = []string{""}
+	}
+	var manifests []*manifest.Manifest
+	for _, path := range paths {
+		m, err := LoadManifest(path)
+		if err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, m)
+	}
+	return manifests, nil
+}
+
+// Load puts manifests in force, or none of them.
+func (g *Gateway) Load(ctx context.Context, manifests ...*manifest.Manifest) error {
 	for _, m := range manifests {
-		if err := keepsClearOf(m, g.settings.Data); err != nil {
+		if err := checkConnectorFolders(m, g.settings.Data); err != nil {
 			return err
 		}
 	}
@@ -38,19 +64,19 @@ func (g *gateway) load(ctx context.Context, manifests ...*manifest.Manifest) err
 	return nil
 }
 
-// keepsClearOf refuses a manifest with a connector that clearOf refuses.
-func keepsClearOf(m *manifest.Manifest, dataDir string) error {
+// checkConnectorFolders refuses a manifest with a connector that CheckFolders refuses.
+func checkConnectorFolders(m *manifest.Manifest, dataDir string) error {
 	for _, c := range m.Connectors {
-		if err := clearOf(c, m.Dir, dataDir); err != nil {
+		if err := CheckFolders(c, m.Dir, dataDir); err != nil {
 			return fmt.Errorf("%s: %w", c.Place, err)
 		}
 	}
 	return nil
 }
 
-// clearOf refuses a stdio connector that is given the data folder, or a part of it.
+// CheckFolders refuses a stdio connector that is given the data folder, or a part of it.
 // Where the system has no sandbox, it refuses a folder above that too.
-func clearOf(c *manifest.Connector, manifestDir, dataDir string) error {
+func CheckFolders(c *manifest.Connector, manifestDir, dataDir string) error {
 	if actual, err := filepath.EvalSymlinks(dataDir); err == nil {
 		dataDir = actual
 	} else if !errors.Is(err, fs.ErrNotExist) { // an import may come before the first start
@@ -67,7 +93,7 @@ func clearOf(c *manifest.Connector, manifestDir, dataDir string) error {
 }
 
 // watch reloads each manifest when it changes. A bad one leaves the last good one in force.
-func (g *gateway) watch(manifests []*manifest.Manifest) {
+func (g *Gateway) watch(manifests []*manifest.Manifest) {
 	ctx, stop := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	for _, m := range manifests {
@@ -79,7 +105,7 @@ func (g *gateway) watch(manifests []*manifest.Manifest) {
 		watching.Go(func() {
 			manifest.Watch(ctx, inForce, func(changed *manifest.Manifest, err error) {
 				if err == nil {
-					err = g.load(ctx, changed)
+					err = g.Load(ctx, changed)
 				}
 				if err != nil {
 					log.Error().Err(err).Msg("manifest not reloaded: the last good one stays in force")
@@ -87,5 +113,5 @@ func (g *gateway) watch(manifests []*manifest.Manifest) {
 			})
 		})
 	}
-	g.onClose(func() { stop(); watching.Wait() })
+	g.closers.add(func() { stop(); watching.Wait() })
 }

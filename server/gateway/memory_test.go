@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 func TestMemoryPlan(t *testing.T) {
 	const unreadable = 0
 	for name, c := range map[string]struct {
-		flag, maxResult byteSize
+		flag, maxResult int64
 		container       uint64
 		want            memoryPlan
 		fits            bool
@@ -23,7 +23,7 @@ func TestMemoryPlan(t *testing.T) {
 		"that in a container":           {maxResult: 128 << 20, container: 1.5e9, want: 1.5e9},
 		"that under the flag":           {maxResult: 128 << 20, flag: 1e9, want: 1e9},
 	} {
-		s := defaultSettings()
+		s := DefaultSettings()
 		s.MaxMemory = c.flag
 		s.MaxResult = max(s.MaxResult, c.maxResult)
 		plan, err := planMemory(s, func() (uint64, error) {
@@ -36,7 +36,7 @@ func TestMemoryPlan(t *testing.T) {
 			t.Errorf("%s: the plan is %d (%v), and whether the largest call fits is %t", name, plan, err, plan.fitsLargestCall(s))
 		}
 	}
-	_, err := planMemory(settings{MaxMemory: 1 << 20}, nil)
+	_, err := planMemory(Settings{MaxMemory: 1 << 20}, nil)
 	if err == nil || err.Error() != "--max-memory must be at least 96 MiB" {
 		t.Errorf("too little memory gives %v", err)
 	}

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"context"
@@ -11,15 +11,15 @@ import (
 )
 
 // listen opens the ports, and settles the local and the public URL.
-func (g *gateway) listen(ctx context.Context) ([]net.Listener, error) {
+func (g *Gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	s := &g.settings
 	host, _, err := net.SplitHostPort(s.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("--listen is %q, but must be a host and a port, such as %s", s.Listen, defaultListen)
+		return nil, fmt.Errorf("--listen is %q, but must be a host and a port, such as %s", s.Listen, DefaultListen)
 	}
 	if !server.Loopback(host) && !strings.HasPrefix(strings.ToLower(s.PublicURL), "https://") {
 		return nil, fmt.Errorf("--listen %s is reachable from other machines, where passwords and tokens would travel unencrypted: "+
-			"put a TLS proxy in front (or use --tls-cert) and give its https address as --public-url, or listen on %s", s.Listen, defaultListen)
+			"put a TLS proxy in front (or use --tls-cert) and give its https address as --public-url, or listen on %s", s.Listen, DefaultListen)
 	}
 	listener, err := g.bind(ctx, s.Listen)
 	if err != nil {
@@ -55,11 +55,11 @@ func (g *gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	return []net.Listener{listener, local}, nil
 }
 
-func (g *gateway) bind(ctx context.Context, address string) (net.Listener, error) {
+func (g *Gateway) bind(ctx context.Context, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	g.onClose(func() { _ = listener.Close() })
+	g.closers.add(func() { _ = listener.Close() })
 	return g.connections.Listener(listener.(*net.TCPListener)), nil
 }

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"cmp"
@@ -10,27 +10,14 @@ import (
 	"os"
 	"strings"
 
-	"gatehouse/broker"
 	"gatehouse/internal/egress"
-	"gatehouse/policy/manifest"
 )
 
-func newGuard() *egress.Guard { return egress.New(egress.Options{Proxy: http.ProxyFromEnvironment}) }
+// NewGuard returns the guard of outbound requests, which uses the proxy that the environment names.
+func NewGuard() *egress.Guard { return egress.New(egress.Options{Proxy: http.ProxyFromEnvironment}) }
 
-// newProber reaches a manifest's connectors with no server, until done is called.
-func newProber(m *manifest.Manifest, dataFlag string) (_ broker.Prober, done func()) {
-	box := commandSandbox(m, dataFlag)
-	providers := newProviders(defaultSettings(), box)
-	return broker.Prober{Providers: providers, Guard: newGuard(), MaxSpec: broker.DefaultMaxSpec}, func() {
-		for _, p := range providers {
-			p.Close()
-		}
-		box.Close()
-	}
-}
-
-// checkOutbound refuses the proxy and the roots that Go would pass over in silence.
-func checkOutbound() error {
+// CheckOutbound refuses values of HTTPS_PROXY and SSL_CERT_FILE that Go would silently ignore.
+func CheckOutbound() error {
 	if address := cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy")); address != "" {
 		if !strings.Contains(address, "://") {
 			address = "http://" + address

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"gatehouse/internal/store"
+)
+
+// The names of the check of the store's room.
+const diskCheck, memoryCheck = "disk", "Redis's memory"
+
+func isRoom(d diagnosis) bool { return d.Check == diskCheck || d.Check == memoryCheck }
+
+// diagnoseRoom has no line for a store that knows of no bound.
+func diagnoseRoom(space store.Space) []diagnosis {
+	check := diskCheck
+	if space.InMemory {
+		check = memoryCheck
+	}
+	switch {
+	case space.Full:
+		return []diagnosis{{check, checkFailed, space.Problem(), space.Mend()}}
+	case space.Low():
+		return []diagnosis{{check, checkWarning, space.Problem(), space.Mend()}}
+	case space.Total == 0:
+		return nil
+	}
+	return []diagnosis{{check, checkOK, fmt.Sprintf("%s is free", humanize.IBytes(uint64(space.Free))), ""}}
+}
