@@ -53,7 +53,10 @@ func (s *Service) BeginSignIn(r *http.Request, browser, next string) (string, er
 		return "", err
 	}
 	if len(next) > maxNext {
-		return "", errkind.Errorf(errkind.ErrInvalid, "the link that led here is too long: sign in from the home page, and then open it again")
+		return "", errkind.Errorf(
+			errkind.ErrInvalid,
+			"the link that led here is too long: sign in from the home page, and then open it again",
+		)
 	}
 	return s.leave(r.Context(), browser, attempt{Next: next})
 }
@@ -88,7 +91,10 @@ func (s *Service) FinishSignIn(r *http.Request, browser string, current *Session
 	answer := r.URL.Query()
 	a, err := s.attempts.Take(ctx, hash(answer.Get("state")+" "+browser))
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, "", errkind.Errorf(errkind.ErrForbidden, "this sign-in has expired, was used already or began in another browser: start again")
+		return nil, "", errkind.Errorf(
+			errkind.ErrForbidden,
+			"this sign-in has expired, was used already or began in another browser: start again",
+		)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("reading a sign-in: %w", err)

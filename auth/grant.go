@@ -87,7 +87,10 @@ func (s *Service) bearer(token string, aud Audience) (*policy.Caller, error) {
 	}
 	switch {
 	case !ok || !g.accepts(sum):
-		return nil, errkind.Errorf(errkind.ErrUnauthenticated, "the token is unknown, expired or revoked: sign in again, or create a new one")
+		return nil, errkind.Errorf(
+			errkind.ErrUnauthenticated,
+			"the token is unknown, expired or revoked: sign in again, or create a new one",
+		)
 	case g.Token.Audience != aud:
 		return nil, errkind.Errorf(
 			errkind.ErrUnauthenticated,
@@ -188,7 +191,10 @@ func (s *Service) holderOf(g *grant) (*user, error) {
 }
 
 func errEnded() error {
-	return errkind.Errorf(errkind.ErrUnauthenticated, "the person behind this request was disabled or reset: sign in again, or ask an admin")
+	return errkind.Errorf(
+		errkind.ErrUnauthenticated,
+		"the person behind this request was disabled or reset: sign in again, or ask an admin",
+	)
 }
 
 func hasAgent(m *manifest.Manifest, name string) bool {

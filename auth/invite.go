@@ -157,7 +157,10 @@ func (s *Service) Reset(ctx context.Context, by *policy.Caller, email string) (l
 }
 
 func errDeadInvite() error {
-	return errkind.Errorf(errkind.ErrForbidden, "this link is incomplete, has expired or was used already: sign in, or ask an admin for a new one")
+	return errkind.Errorf(
+		errkind.ErrForbidden,
+		"this link is incomplete, has expired or was used already: sign in, or ask an admin for a new one",
+	)
 }
 
 func (u *user) invitedBy(token string) bool {

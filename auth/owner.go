@@ -42,7 +42,10 @@ func (s *Service) EnsureOwner(ctx context.Context, email, password string) (setu
 		}
 		return s.opts.PublicURL + SetupPath + "?token=" + token, nil
 	case email == "" || password == "":
-		return "", errkind.Errorf(errkind.ErrInvalid, "set both GATEHOUSE_OWNER_EMAIL and GATEHOUSE_OWNER_PASSWORD, or neither to get a setup link")
+		return "", errkind.Errorf(
+			errkind.ErrInvalid,
+			"set both GATEHOUSE_OWNER_EMAIL and GATEHOUSE_OWNER_PASSWORD, or neither to get a setup link",
+		)
 	}
 	// A conflict means that another process got there first.
 	if _, err := s.createOwner(ctx, email, password); err != nil && !errors.Is(err, store.ErrConflict) {

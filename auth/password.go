@@ -62,7 +62,10 @@ func (s *Service) hashPassword(ctx context.Context, password string) (*passwordH
 	case len(password) > maxPasswordBytes:
 		return nil, errkind.Errorf(errkind.ErrInvalid, "the password is too long: use at most %d bytes", maxPasswordBytes)
 	case strings.ContainsAny(password, "\r\n"):
-		return nil, errkind.Errorf(errkind.ErrInvalid, "the password holds a line break, which nobody could type into the sign-in form: remove it")
+		return nil, errkind.Errorf(
+			errkind.ErrInvalid,
+			"the password holds a line break, which nobody could type into the sign-in form: remove it",
+		)
 	}
 	h := blankHash()
 	return h, s.oneHashAtATime(ctx, func() error {

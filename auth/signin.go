@@ -94,7 +94,11 @@ func (s *Service) checkFailures(ctx context.Context, counters []failureCounter) 
 			return fmt.Errorf("reading failed sign-ins: %w", err)
 		}
 		if n >= c.limit {
-			return errkind.Errorf(errkind.ErrThrottled, "too many failed sign-ins: wait %.0f minutes and try again", failureWindow.Minutes())
+			return errkind.Errorf(
+				errkind.ErrThrottled,
+				"too many failed sign-ins: wait %.0f minutes and try again",
+				failureWindow.Minutes(),
+			)
 		}
 	}
 	return nil

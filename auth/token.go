@@ -124,7 +124,10 @@ func (req TokenRequest) check(by *policy.Caller) error {
 	case req.Audience != "" && req.Audience != MCP && req.Audience != API:
 		return errkind.Errorf(errkind.ErrInvalid, "unknown audience %q: use %q or %q", req.Audience, MCP, API)
 	case req.TTL < 0:
-		return errkind.Errorf(errkind.ErrInvalid, "a token's lifetime cannot be negative: leave it out for one that lasts until it is revoked")
+		return errkind.Errorf(
+			errkind.ErrInvalid,
+			"a token's lifetime cannot be negative: leave it out for one that lasts until it is revoked",
+		)
 	case utf8.RuneCountInString(req.Name) > maxName || !utf8.ValidString(req.Name):
 		return errkind.Errorf(errkind.ErrInvalid, "a token's name must be text of at most %d characters", maxName)
 	}

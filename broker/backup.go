@@ -30,7 +30,7 @@ func Backup(ctx context.Context, w *backup.Writer) error {
 func Restored(ctx context.Context, s store.Store, log *audit.Log) (int, error) {
 	return approval.Restored(ctx, s, func(r *approval.Request) error {
 		return log.FinishDurably(audit.Outcome{
-			ExecutionID: r.ID, Project: r.Project, Status: string(r.Status), Reason: "restored", ApprovedBy: r.ApprovedBy(),
+			ExecutionID: r.ID, Project: r.Project, Status: r.Status, Reason: "restored", ApprovedBy: r.ApprovedBy(),
 		})
 	})
 }

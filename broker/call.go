@@ -10,6 +10,7 @@ import (
 	"gatehouse/broker/account"
 	"gatehouse/broker/limit"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/guardrail"
@@ -215,7 +216,7 @@ func (c *call) record(ended *Result) *audit.Call {
 		r.Risk = string(c.item.Risk)
 	}
 	if ended != nil {
-		r.Status = string(ended.Status)
+		r.Status = ended.Status
 		r.Reason = ended.Reason
 	}
 	return r
@@ -224,13 +225,13 @@ func (c *call) record(ended *Result) *audit.Call {
 func (c *call) recordOutcome(r *Result) {
 	status := r.Status
 	if r.stillOut && c.item.Risk != policy.Read {
-		status = StatusUnknown // the round that ends it, if one does, has its own record
+		status = callstatus.Unknown // the round that ends it, if one does, has its own record
 	}
 	c.broker.audit.Finish(
 		audit.Outcome{
 			ExecutionID: c.id,
 			Project:     c.project.Project,
-			Status:      string(status),
+			Status:      status,
 			Reason:      r.Reason,
 			Duration:    time.Since(c.began),
 		},

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
@@ -46,7 +47,7 @@ func (b *Broker) see(viewer *policy.Caller, r *approval.Request) *Approval {
 	if p == nil {
 		return nil
 	}
-	if r.Status == approval.Pending && len(r.Votes) > 0 {
+	if r.Status == callstatus.Pending && len(r.Votes) > 0 {
 		recounted := *r
 		recounted.Votes = b.standingVotes(r)
 		r = &recounted
@@ -57,7 +58,7 @@ func (b *Broker) see(viewer *policy.Caller, r *approval.Request) *Approval {
 		return nil
 	}
 	switch {
-	case r.Status != approval.Pending:
+	case r.Status != callstatus.Pending:
 	case !eligible:
 		var approvers []string
 		for _, d := range r.Demands {
@@ -157,7 +158,7 @@ func (b *Broker) Decide(ctx context.Context, person *policy.Caller, id string, a
 	switch {
 	case err != nil:
 		return err
-	case a.Status != approval.Pending:
+	case a.Status != callstatus.Pending:
 		return decided(a.Request)
 	case approve && person.TokenID != "":
 		return errkind.Errorf(errkind.ErrForbidden, "A token cannot approve. Open %s in a browser.", a.URL)
@@ -180,7 +181,7 @@ func (b *Broker) Withdraw(ctx context.Context, requester *policy.Caller, id stri
 	if !a.Mine {
 		return errkind.Errorf(errkind.ErrForbidden, "Only the one who made a request can cancel it. An approver can deny it.")
 	}
-	_, err = b.approvals.Cancel(ctx, id, approval.Pending, "its requester withdrew it")
+	_, err = b.approvals.Cancel(ctx, id, callstatus.Pending, "its requester withdrew it")
 	return b.unlessMoved(ctx, requester, id, err)
 }
 

@@ -59,7 +59,11 @@ func (b *Broker) Explain(ctx context.Context, admin *policy.Caller, projectName 
 func (b *Broker) itemNamed(ctx context.Context, caller *policy.Caller, projectName, action string) (*connector, *item, error) {
 	slug, name, _ := strings.Cut(action, ".")
 	if name == "" {
-		return nil, nil, errkind.Errorf(errkind.ErrInvalid, "%.200q is not an action: write <slug>.<name>, such as linear.get_issue", action)
+		return nil, nil, errkind.Errorf(
+			errkind.ErrInvalid,
+			"%.200q is not an action: write <slug>.<name>, such as linear.get_issue",
+			action,
+		)
 	}
 	r, err := b.reachInFull(ctx, caller, projectName, slug)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
@@ -26,15 +27,15 @@ func (c *call) failed(err error) *Result {
 	case reads && memory.Busy(err):
 		return c.noRoomForResult(err)
 	case reads:
-		return c.result(StatusError, ReasonDownstream, fmt.Sprintf(
+		return c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
 			"%s failed at %s: %v. It only reads, so it is safe to try again.", c.item.full, c.connector.Slug, err))
 	case fate == tools.Refused, fate == tools.Failed:
 		return c.failedWrite(err)
 	case fate == tools.Withheld:
-		return c.result(StatusOK, ReasonWithheld, fmt.Sprintf("%s ran, but its result cannot be passed on: %v. "+
+		return c.result(callstatus.OK, ReasonWithheld, fmt.Sprintf("%s ran, but its result cannot be passed on: %v. "+
 			"Do not send it again; a read can show what it did.", c.item.full, err))
 	}
-	return c.result(StatusUnknown, ReasonDownstream, fmt.Sprintf("The outcome of %s is unknown. It was sent to %s, but %v. "+
+	return c.result(callstatus.Unknown, ReasonDownstream, fmt.Sprintf("The outcome of %s is unknown. It was sent to %s, but %v. "+
 		"It may have taken effect, so do not send it again: check with a read, or ask the user.",
 		c.item.full, c.connector.Slug, err))
 }
@@ -42,7 +43,7 @@ func (c *call) failed(err error) *Result {
 // answeredWithError passes on the downstream's own JSON-RPC error.
 func (c *call) answeredWithError(refusal *wire.Error) *Result {
 	text := fmt.Sprintf("%s answered %s with an error: %v", c.connector.Slug, c.item.full, refusal)
-	r := c.result(StatusError, ReasonDownstream, text)
+	r := c.result(callstatus.Error, ReasonDownstream, text)
 	r.Error = withoutOutcome(refusal)
 	if startsAsNote(refusal.Message) {
 		r.note(forgeryNote)
@@ -63,7 +64,7 @@ func (c *call) turnedAway(err error) *Result {
 
 // failedWrite words a write that the downstream read, and that did not succeed.
 func (c *call) failedWrite(err error) *Result {
-	r := c.result(StatusError, ReasonDownstream, fmt.Sprintf(
+	r := c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
 		"%s failed at %s: %v. It may have taken effect before it failed, so check with a read before you send it again.",
 		c.item.full, c.connector.Slug, err))
 	if errors.Is(err, tools.ErrUnauthorized) {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
@@ -209,18 +210,18 @@ func (it *item) withhold(r *Result, caught guardrail.Catch) *Result {
 	next := "Do not send it again."
 	switch {
 	case r.stillOut && it.Risk != policy.Read:
-		r.Status = StatusUnknown
+		r.Status = callstatus.Unknown
 		what = "was sent and did not finish: its request for input"
 		next = "It may have taken effect in part, so do not send it again: check with a read, or ask the user."
 	case r.Reason == ReasonInputRequired:
-		r.Status = StatusDenied
+		r.Status = callstatus.Denied
 		what = "did not finish: its request for input"
 		next = "Do not try again; tell the user."
-	case r.Status == StatusError:
+	case r.Status == callstatus.Error:
 		what = "reported an error, which"
 		next = "Tell the user, and check with a read before you send a write again."
 	case it.Risk == policy.Read:
-		r.Status = StatusDenied
+		r.Status = callstatus.Denied
 		next = "Do not look for another way to read that; tell the user."
 	}
 	r.Reason = ReasonGuardrail

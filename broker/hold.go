@@ -10,6 +10,7 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/broker/notify"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -47,7 +48,7 @@ func (c *call) hold(ctx context.Context) *Result {
 		Rule:        c.decision.Rule.String(),
 		Description: c.decision.Description,
 		Demands:     demands,
-		Status:      approval.Pending,
+		Status:      callstatus.Pending,
 		Created:     c.began,
 		Expires:     c.began.Add(ttl),
 		Basis:       c.basis(),
@@ -81,7 +82,7 @@ func (c *call) hold(ctx context.Context) *Result {
 	case err != nil && !recorded:
 		return c.refuseUnrecorded(err)
 	case err != nil:
-		c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: string(StatusError), Reason: ReasonStore})
+		c.broker.audit.Finish(audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: callstatus.Error, Reason: ReasonStore})
 		return c.unrecorded(err)
 	case standing.ID == c.id:
 		c.broker.approvals.Sketch(c.id, c.args) // so that no page has to unseal the call to compare it
@@ -89,7 +90,7 @@ func (c *call) hold(ctx context.Context) *Result {
 	case recorded: // another replica was quicker
 		c.uncount()
 		c.broker.audit.Finish(
-			audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: statusRepeat, Reason: "same as " + standing.ID},
+			audit.Outcome{ExecutionID: c.id, Project: request.Project, Status: callstatus.Repeat, Reason: "same as " + standing.ID},
 		)
 		return c.answerWith(ctx, standing)
 	}

@@ -177,7 +177,11 @@ func (b *Broker) Search(ctx context.Context, caller *policy.Caller, q Query) (ma
 }
 
 func noConnector(slug string) error {
-	return errkind.Errorf(errkind.ErrNotFound, "there is no connector %.80q that you can reach: list the connectors to see their slugs", slug)
+	return errkind.Errorf(
+		errkind.ErrNotFound,
+		"there is no connector %.80q that you can reach: list the connectors to see their slugs",
+		slug,
+	)
 }
 
 // A Description is all that a caller may know of one action.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/policy"
 )
 
@@ -33,7 +34,7 @@ func (b *Broker) OpenApprovals(viewer *policy.Caller) []*Approval {
 
 // Pending is Approvals with only those that are pending.
 func (b *Broker) Pending(viewer *policy.Caller) []*Approval {
-	return slices.DeleteFunc(b.OpenApprovals(viewer), func(a *Approval) bool { return a.Status != approval.Pending })
+	return slices.DeleteFunc(b.OpenApprovals(viewer), func(a *Approval) bool { return a.Status != callstatus.Pending })
 }
 
 // EndedApprovals returns up to most of the viewer's Approvals that have ended, the latest first, and how many there are.

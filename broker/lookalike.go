@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
@@ -40,7 +41,7 @@ func (l Lookalike) differences() int { return cmp.Or(len(l.Differing), l.distanc
 func (b *Broker) Lookalikes(ctx context.Context, viewer *policy.Caller, a *Approval) (closest []Lookalike, count int, _ error) {
 	others := slices.DeleteFunc(b.requestsSince(b.visibleTo(viewer), time.Now().Add(-lately)), func(other *approval.Request) bool {
 		sameAction := other.Action == a.Action && other.Project == a.Project
-		return !sameAction || other.ID == a.ID || other.Status != approval.Pending && !other.RanWithin(lately)
+		return !sameAction || other.ID == a.ID || other.Status != callstatus.Pending && !other.RanWithin(lately)
 	})
 	if len(others) == 0 {
 		return nil, 0, nil

@@ -19,6 +19,7 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
@@ -137,7 +138,7 @@ func (o *office) hold(caller *policy.Caller, n int, text string) (ids []string) 
 		o.made++
 		args := jsontext.Value(fmt.Sprintf(`{"n":%d,"text":%q}`, o.made, text))
 		held := o.Call(o.t.Context(), caller, &broker.Request{Method: wire.CallTool, Action: "desk.send", Args: args})
-		if held.Status != broker.StatusPending {
+		if held.Status != callstatus.PendingApproval {
 			o.t.Fatalf("the call was not held: %s", held.Text)
 		}
 		ids = append(ids, held.ExecutionID)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/policy"
 	"gatehouse/tools"
@@ -62,7 +63,7 @@ func BusyReason(refusal error) string {
 
 // noRoomForResult words a read that was sent, and whose reply there was no room for.
 func (c *call) noRoomForResult(refusal error) *Result {
-	return c.result(StatusError, BusyReason(refusal), fmt.Sprintf(
+	return c.result(callstatus.Error, BusyReason(refusal), fmt.Sprintf(
 		"%s was sent to %s, but %v. It only reads, so wait a few seconds and call again.", c.item.full, c.connector.Slug, refusal))
 }
 
@@ -74,6 +75,6 @@ func noRoomForOutcome(r *approval.Request, refusal error) *Result {
 		reason = ReasonWithheld
 		next = "A read can show what it did."
 	}
-	return outcomeOf(r, Status(r.Status), reason, "%s was approved, and ended with the outcome %s. Do not send it again. "+
+	return outcomeOf(r, r.Status, reason, "%s was approved, and ended with the outcome %s. Do not send it again. "+
 		"There is no room for its result: %v. %s", r.Action, r.Status, refusal, next)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
@@ -44,7 +45,7 @@ func (h *heldResult) result() *Result {
 	return &Result{Outcome: h.Outcome, Body: rawjson.Fields(h.Body), Error: h.Error, Text: h.Text}
 }
 
-func outcomeOf(r *approval.Request, status Status, reason, format string, args ...any) *Result {
+func outcomeOf(r *approval.Request, status callstatus.Status, reason, format string, args ...any) *Result {
 	return &Result{
 		Outcome: Outcome{Status: status, ExecutionID: r.ID, Action: r.Action, Account: r.Account, Reason: reason},
 		Text:    fmt.Sprintf(format, args...),
@@ -63,7 +64,7 @@ func (b *Broker) pending(r *approval.Request) *Result {
 		}
 	}
 	expires := r.Expires.UTC().Truncate(time.Second)
-	result := outcomeOf(r, StatusPending, ReasonRequireApproval,
+	result := outcomeOf(r, callstatus.PendingApproval, ReasonRequireApproval,
 		"Not run yet: %s is waiting for approval. %s\n%s\nApproving runs the call once, so do not send it again or change it. "+
 			"Call await_approval with execution_id %q to get its result. The request expires at %s.",
 		r.Action, who, b.approvalURL(r), r.ID, expires.Format(time.RFC3339))
@@ -80,12 +81,12 @@ func (b *Broker) pending(r *approval.Request) *Result {
 // If the context's memory lease has no room for the result, the error is its refusal.
 func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, method string, _ error) {
 	switch r.Status {
-	case approval.Pending:
+	case callstatus.Pending:
 		return b.pending(r), "", nil
-	case approval.Running:
+	case callstatus.Running:
 		result := outcomeOf(
 			r,
-			StatusPending,
+			callstatus.PendingApproval,
 			ReasonRunning,
 			"%s was approved and is running. Do not send it again. Call await_approval with execution_id %q to get its result.",
 			r.Action,
@@ -93,25 +94,25 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 		)
 		result.ApprovalURL = b.approvalURL(r)
 		return result, "", nil
-	case approval.Denied:
+	case callstatus.Denied:
 		note := ""
 		if r.Note != "" {
 			note = fmt.Sprintf(" Their note: %q.", r.Note)
 		}
 		return outcomeOf(
 			r,
-			StatusDenied,
+			callstatus.Denied,
 			ReasonDenied,
 			"Not run: %s was denied by %s.%s Do not send it again unless the user asks you to.",
 			r.Action,
 			r.DeniedBy,
 			note,
 		), "", nil
-	case approval.Expired:
-		return outcomeOf(r, StatusDenied, ReasonExpired, "Not run: nobody approved %s before the request expired. "+
+	case callstatus.Expired:
+		return outcomeOf(r, callstatus.Denied, ReasonExpired, "Not run: nobody approved %s before the request expired. "+
 			"If it is still wanted, use call_connector with again: true.", r.Action), "", nil
-	case approval.Cancelled:
-		return outcomeOf(r, StatusDenied, ReasonCancelled, "Not run: the request for %s was cancelled, because %s. "+
+	case callstatus.Cancelled:
+		return outcomeOf(r, callstatus.Denied, ReasonCancelled, "Not run: the request for %s was cancelled, because %s. "+
 			"If it is still wanted, use call_connector with again: true.", r.Action, r.Note), "", nil
 	}
 	if !r.Dropped {
@@ -126,7 +127,7 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		why := cmp.Or(r.Note, "It was approved and may have been sent, but no result was recorded.")
-		return outcomeOf(r, StatusUnknown, ReasonDownstream, "The outcome of %s is unknown. %s "+
+		return outcomeOf(r, callstatus.Unknown, ReasonDownstream, "The outcome of %s is unknown. %s "+
 			"It may have taken effect, so do not send it again: check with a read, or ask the user.", r.Action, why), "", nil
 	}
 	var held heldResult
@@ -137,12 +138,12 @@ func (b *Broker) outcome(ctx context.Context, r *approval.Request) (_ *Result, m
 }
 
 // withoutResult tells how an approved call ended, where its result is not to be had. Why is a sentence.
-func withoutResult(r *approval.Request, status approval.Status, ended time.Time, why string) *Result {
-	if status == approval.OK {
-		return outcomeOf(r, StatusOK, ReasonDropped, "%s was approved, ran once and succeeded at %s. %s "+
+func withoutResult(r *approval.Request, status callstatus.Status, ended time.Time, why string) *Result {
+	if status == callstatus.OK {
+		return outcomeOf(r, callstatus.OK, ReasonDropped, "%s was approved, ran once and succeeded at %s. %s "+
 			"Do not send it again: use a read if you need to see what it did.", r.Action, timeOf(ended), why)
 	}
-	return outcomeOf(r, StatusError, ReasonDropped, "%s was approved, and ended in an error at %s. %s "+
+	return outcomeOf(r, callstatus.Error, ReasonDropped, "%s was approved, and ended in an error at %s. %s "+
 		"It may have taken effect, so check with a read before you send it again.", r.Action, timeOf(ended), why)
 }
 

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker/account"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy/guardrail"
@@ -21,7 +22,7 @@ import (
 // This file holds the words of a call that does not leave. They are written for a
 // model: what happened, and what to do next.
 
-func (c *call) result(status Status, reason, text string) *Result {
+func (c *call) result(status callstatus.Status, reason, text string) *Result {
 	r := &Result{Outcome: Outcome{Status: status, ExecutionID: c.id, Action: c.actionName(), Reason: reason}, Text: text}
 	if c.account != nil {
 		r.Account = c.account.Ref()
@@ -30,7 +31,7 @@ func (c *call) result(status Status, reason, text string) *Result {
 }
 
 func (c *call) denied(reason, format string, args ...any) *Result {
-	return c.result(StatusDenied, reason, fmt.Sprintf(format, args...))
+	return c.result(callstatus.Denied, reason, fmt.Sprintf(format, args...))
 }
 
 // withError makes the refusal a JSON-RPC error, as MCP asks for some.
@@ -122,7 +123,7 @@ func (c *call) noRoom(why error) *Result {
 
 func (c *call) unavailable(why string) *Result {
 	return c.result(
-		StatusError,
+		callstatus.Error,
 		ReasonUnavailable,
 		fmt.Sprintf("Not run: the connector %s is unavailable: %s. Nothing was changed. Try again later, or tell the user.",
 			c.connector.Slug, strings.TrimSuffix(why, ".")),
@@ -132,7 +133,7 @@ func (c *call) unavailable(why string) *Result {
 func (c *call) unrecorded(err error) *Result {
 	c.broker.opts.Log.Error().Err(err).Str("execution_id", c.id).Msg("could not record a call, so it was not sent")
 	return c.result(
-		StatusError,
+		callstatus.Error,
 		ReasonStore,
 		"Not run: Gatehouse could not write to its store, and no call leaves without a record. Try again later, or tell the user.",
 	)

@@ -8,15 +8,13 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
 
 // This file answers a call that an earlier request stands for.
-
-// statusRepeat marks the record of such a call.
-const statusRepeat = "repeat"
 
 func (c *call) scope() approval.Scope {
 	return approval.ScopeOf(c.caller, c.project.Project, c.connector.Slug)
@@ -51,7 +49,7 @@ func (c *call) heldEarlier() *approval.Request {
 // repeats records the call as a repeat of an earlier request, and answers with that. No limit refuses it,
 // and no long one counts it. Past a short one it is recorded as a count, so that a flood cannot fill the log.
 func (c *call) repeats(ctx context.Context, standing *approval.Request) *Result {
-	repeat := c.result(statusRepeat, "same as "+standing.ID, "")
+	repeat := c.result(callstatus.Repeat, "same as "+standing.ID, "")
 	p := c.limitedBy()
 	if p != nil && c.draw(p) != nil {
 		c.refuseInBulk(repeat)
@@ -106,7 +104,7 @@ func (c *call) answerWith(ctx context.Context, standing *approval.Request) *Resu
 func (c *call) notRunAgain(standing *approval.Request, earlier *Result) *Result {
 	what := "ended"
 	// Without its result, there is no telling whether a call that failed had left.
-	mayNotHaveLeft := earlier.Reason == ReasonDropped && standing.Status == approval.Error
+	mayNotHaveLeft := earlier.Reason == ReasonDropped && standing.Status == callstatus.Error
 	if standing.Answered() && !earlier.notRun() && !mayNotHaveLeft {
 		what = "ran"
 	}

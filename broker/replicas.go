@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/fleet"
 )
@@ -87,6 +88,6 @@ func (b *Broker) cancelPending(ctx context.Context, r *approval.Request, why str
 			)
 		}
 	}
-	_, err := b.approvals.Cancel(ctx, r.ID, approval.Pending, why)
+	_, err := b.approvals.Cancel(ctx, r.ID, callstatus.Pending, why)
 	return err
 }

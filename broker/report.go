@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/traces"
 )
 
@@ -16,7 +17,7 @@ import (
 type Report struct {
 	// Project and Connector are empty where the call named none that exists.
 	Project, Connector string
-	Status             Status
+	Status             callstatus.Status
 	Reason             string
 	Duration           time.Duration
 }
@@ -47,7 +48,7 @@ func (c *call) endSpan(span trace.Span, r *Result, project string) {
 		attribute.String("gatehouse.status", string(r.Status)),
 		attribute.String("gatehouse.reason", r.Reason),
 	)
-	if r.Status == StatusError || r.Status == StatusUnknown {
+	if r.Status == callstatus.Error || r.Status == callstatus.Unknown {
 		span.SetStatus(codes.Error, r.Reason)
 	}
 	span.End()
@@ -59,7 +60,7 @@ func (c *call) report(ctx context.Context, r *Result) {
 		return
 	}
 	if r.Replay { // the status is that of an earlier call, which has been reported
-		r = &Result{Outcome: Outcome{Status: statusRepeat, ExecutionID: c.id}}
+		r = &Result{Outcome: Outcome{Status: callstatus.Repeat, ExecutionID: c.id}}
 	}
 	report := Report{Status: r.Status, Reason: r.Reason, Duration: time.Since(c.began)}
 	if c.project != nil {
@@ -75,7 +76,7 @@ func (c *call) report(ctx context.Context, r *Result) {
 		observe(report)
 	}
 	line := c.broker.opts.Log.Debug()
-	if r.Status == StatusUnknown {
+	if r.Status == callstatus.Unknown {
 		line = c.broker.opts.Log.Warn()
 	}
 	if line.Enabled() {

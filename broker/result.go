@@ -9,24 +9,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/broker/account"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
 
 // MetaKey is where a result's _meta carries its Outcome.
 const MetaKey = "gatehouse/call"
-
-// A Status is how a call ended.
-type Status string
-
-// The statuses.
-const (
-	StatusOK      Status = "ok"
-	StatusError   Status = "error"
-	StatusUnknown Status = "unknown"
-	StatusDenied  Status = "denied"
-	StatusPending Status = "pending_approval"
-)
 
 // The reasons that an Outcome may give.
 const (
@@ -56,15 +45,15 @@ const (
 
 // An Outcome is Gatehouse's own word on a call.
 type Outcome struct {
-	Status            Status        `json:"status"`
-	ExecutionID       string        `json:"execution_id,omitempty"`
-	Action            string        `json:"action,omitempty"`
-	Account           account.Ref   `json:"account,omitzero"`
-	Reason            string        `json:"reason,omitempty"`
-	ApprovalURL       string        `json:"approval_url,omitempty"`
-	ExpiresAt         time.Time     `json:"expires_at,omitzero"`
-	ConnectURL        string        `json:"connect_url,omitempty"`
-	AvailableAccounts []account.Ref `json:"available_accounts,omitempty"`
+	Status            callstatus.Status `json:"status"`
+	ExecutionID       string            `json:"execution_id,omitempty"`
+	Action            string            `json:"action,omitempty"`
+	Account           account.Ref       `json:"account,omitzero"`
+	Reason            string            `json:"reason,omitempty"`
+	ApprovalURL       string            `json:"approval_url,omitempty"`
+	ExpiresAt         time.Time         `json:"expires_at,omitzero"`
+	ConnectURL        string            `json:"connect_url,omitempty"`
+	AvailableAccounts []account.Ref     `json:"available_accounts,omitempty"`
 	// Held says why a call that the rules allow is held, and how an admin ends that.
 	Held string `json:"held,omitempty"`
 	// Replay marks the outcome of an earlier, equal call.

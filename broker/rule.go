@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
@@ -63,12 +64,15 @@ func (b *Broker) AlwaysAllow(ctx context.Context, admin *policy.Caller, id strin
 	switch {
 	case err != nil:
 		return nil, err
-	case a.Status != approval.Pending:
+	case a.Status != callstatus.Pending:
 		return nil, decided(a.Request)
 	case !a.CanDecide || !b.project(a.Project).managedBy(admin):
 		return nil, errkind.Errorf(errkind.ErrForbidden, "Only an admin who can approve this request can always allow its action.")
 	case slices.ContainsFunc(a.Demands, func(d approval.Demand) bool { return len(d.Approvers) > 0 || d.Needed > 1 }):
-		return nil, errkind.Errorf(errkind.ErrForbidden, "This call needs named approvers or several approvals, which cannot be waived here.")
+		return nil, errkind.Errorf(
+			errkind.ErrForbidden,
+			"This call needs named approvers or several approvals, which cannot be waived here.",
+		)
 	}
 	c, void, err := b.rejudge(withoutWaiting(ctx), a.Request)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"gatehouse/broker/approval"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/store"
@@ -47,12 +48,15 @@ func (b *Broker) rejudge(ctx context.Context, r *approval.Request) (c *call, voi
 	case refusal == nil && c.fingerprint() != r.Fingerprint:
 		return nil, "the account's credential or the connector's settings have changed", nil
 	case refusal != nil && refusal.Reason == ReasonUnavailable:
-		return nil, "", errkind.Errorf(errkind.ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
+		return nil, "", errkind.Errorf(
+			errkind.ErrConflict,
+			"The call cannot be checked while its connector is unavailable. Try again later.",
+		)
 	case refusal != nil:
 		return nil, voidBecause(refusal.Reason), nil
 	case c.item.Risk.Rank() > r.Risk.Rank():
 		return nil, "the action has become riskier", nil
-	case c.decision.Verdict == policy.AlwaysRun && r.Status == approval.Running:
+	case c.decision.Verdict == policy.AlwaysRun && r.Status == callstatus.Running:
 		// It was approved, and is now allowed as well.
 	case c.decision.Verdict != policy.RequireApproval:
 		return nil, "the policy no longer holds this call", nil
@@ -85,7 +89,7 @@ func (b *Broker) run(r *approval.Request) {
 	c, void, err := b.rejudge(ctx, r)
 	if err == nil && void == "" {
 		err = b.audit.FinishDurably(
-			audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: string(approval.Running), ApprovedBy: r.ApprovedBy()},
+			audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: callstatus.Running, ApprovedBy: r.ApprovedBy()},
 		)
 	}
 	if err != nil {
@@ -94,7 +98,7 @@ func (b *Broker) run(r *approval.Request) {
 	}
 	if void != "" {
 		b.persist(r, func(ctx context.Context) error {
-			_, err := b.approvals.Cancel(ctx, r.ID, approval.Running, void)
+			_, err := b.approvals.Cancel(ctx, r.ID, callstatus.Running, void)
 			return err
 		})
 		return
@@ -104,7 +108,7 @@ func (b *Broker) run(r *approval.Request) {
 	c.report(ctx, result)
 	// The log hears first, so that no crash leaves it behind the request. An outcome that fails stays queued.
 	_ = b.audit.FinishDurably(audit.Outcome{
-		ExecutionID: r.ID, Project: r.Project, Status: string(result.Status), Reason: result.Reason,
+		ExecutionID: r.ID, Project: r.Project, Status: result.Status, Reason: result.Reason,
 		Duration: time.Since(c.began), ApprovedBy: r.ApprovedBy(),
 	})
 	b.persist(r, func(ctx context.Context) error { return b.finish(ctx, r, c.Method, result) })
@@ -113,12 +117,12 @@ func (b *Broker) run(r *approval.Request) {
 // finish ends a running request with its result. If the store has no room for that, the request still says how it ended.
 func (b *Broker) finish(ctx context.Context, r *approval.Request, method string, result *Result) error {
 	ctx = store.WithNeed(ctx, store.Urgent)
-	status := approval.Status(result.Status)
-	if result.Status == StatusDenied {
-		status = approval.Error
+	status := result.Status
+	if result.Status == callstatus.Denied {
+		status = callstatus.Error
 	}
 	err := b.approvals.Finish(ctx, r, status, rawjson.Marshal(result.held(method)))
-	if !errors.Is(err, store.ErrFull) || status == approval.Unknown {
+	if !errors.Is(err, store.ErrFull) || status == callstatus.Unknown {
 		return err
 	}
 	brief := withoutResult(r, status, time.Now(), "Its result could not be kept, because the store was full.")
@@ -142,13 +146,13 @@ func (b *Broker) persist(r *approval.Request, end func(context.Context) error) {
 
 // recordEnd writes the outcome of a request that ended without a result; run records the others.
 func (b *Broker) recordEnd(r *approval.Request) error {
-	o := audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: string(r.Status), ApprovedBy: r.ApprovedBy(), DeniedBy: r.DeniedBy}
+	o := audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: r.Status, ApprovedBy: r.ApprovedBy(), DeniedBy: r.DeniedBy}
 	switch r.Status {
-	case approval.Denied:
+	case callstatus.Denied:
 		o.Reason = ReasonDenied
-	case approval.Expired:
+	case callstatus.Expired:
 		o.Reason = ReasonExpired
-	case approval.Cancelled:
+	case callstatus.Cancelled:
 		o.Reason = fmt.Sprintf("%s: %s", ReasonCancelled, r.Note)
 	}
 	return b.audit.FinishDurably(o)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
@@ -98,14 +99,14 @@ func (c *call) bound(client context.Context) (context.Context, func()) {
 
 // answered words the downstream's result, with its provider's notes.
 func (c *call) answered(body rawjson.Object, notes []string) *Result {
-	r := c.result(StatusOK, "", strings.Join(notes, "\n"))
+	r := c.result(callstatus.OK, "", strings.Join(notes, "\n"))
 	switch {
 	case body.Text("resultType") == wire.InputRequired:
 		r.stillOut = true
 		r.Reason = ReasonInputRequired
 		body = c.sealState(body)
 	case body.True("isError"):
-		r.Status = StatusError
+		r.Status = callstatus.Error
 	case c.Method == wire.ReadResource && c.qualifier() != "":
 		contents := rawjson.Checked(body.Get("contents"))
 		body = body.With("contents", contents.MapElements(func(content rawjson.Node) jsontext.Value {

@@ -47,7 +47,10 @@ func (b *Broker) site(c *connector) *oauth.Site {
 func (b *Broker) ClientDocument(projectName, slug string) (oauth.ClientDocument, error) {
 	page := b.connectPage(projectName, slug)
 	if !strings.HasPrefix(page, "https:") {
-		return oauth.ClientDocument{}, errkind.Errorf(errkind.ErrNotFound, "there is a client metadata document only where the public URL is https")
+		return oauth.ClientDocument{}, errkind.Errorf(
+			errkind.ErrNotFound,
+			"there is a client metadata document only where the public URL is https",
+		)
 	}
 	return oauth.Document(page+DocumentPath, page+CallbackPath), nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gatehouse/internal/backup"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -32,7 +33,7 @@ func Restored(ctx context.Context, s store.Store, record func(*Request) error) (
 		if r.Status.Ended() {
 			continue
 		}
-		r.Status = Unknown
+		r.Status = callstatus.Unknown
 		r.Note = restoredNote
 		r.Ended = time.Now()
 		r.Owed = nil

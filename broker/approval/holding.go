@@ -1,6 +1,9 @@
 package approval
 
-import "gatehouse/policy"
+import (
+	"gatehouse/internal/callstatus"
+	"gatehouse/policy"
+)
 
 // A holder is whom requests count against: a person, through all their clients and
 // in all their projects, or an unattended agent.
@@ -51,7 +54,7 @@ func (h *holding) set(r *Request, present bool) {
 	if r.CallSize == 0 && !r.Dropped {
 		setMember(h.unmeasured, r, present)
 	}
-	if r.Status == Pending {
+	if r.Status == callstatus.Pending {
 		h.pending[r.Project] += sign
 	}
 	if !r.Status.Ended() {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
@@ -31,7 +32,7 @@ func (r *Request) scope() Scope {
 }
 
 // live reports whether the request is open, or ran within the replay window.
-func (r *Request) live() bool { return r.Status == Pending || r.RanWithin(ReplayWindow) }
+func (r *Request) live() bool { return r.Status == callstatus.Pending || r.RanWithin(ReplayWindow) }
 
 // An index finds, without I/O, the few requests that matter out of a week's worth. It holds no call or result.
 type index struct {
@@ -151,7 +152,7 @@ func (x *index) find(scope Scope, wanted func(*Request) bool) (found []*Request)
 // overtakenBy returns the requests for which a write could still change what a repeat gets.
 func (x *index) overtakenBy(w Write) []*Request {
 	return x.find(w.scope, func(r *Request) bool {
-		return r.ID != w.id && (r.Status == Running || r.Answered()) && r.Aftermath.LaterWrites < manyWrites
+		return r.ID != w.id && (r.Status == callstatus.Running || r.Answered()) && r.Aftermath.LaterWrites < manyWrites
 	})
 }
 
@@ -162,5 +163,5 @@ func (q *Queue) Live(scope Scope, action string) []*Request {
 
 // RanLately returns, without I/O, a scope's requests that are running or ran within the replay window.
 func (q *Queue) RanLately(scope Scope) []*Request {
-	return q.index.find(scope, func(r *Request) bool { return r.Status != Pending })
+	return q.index.find(scope, func(r *Request) bool { return r.Status != callstatus.Pending })
 }

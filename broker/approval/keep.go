@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -62,7 +63,7 @@ func (x *index) openBeside(r *Request, maxPending int, maxBytes int64) (pending 
 		return pending, bytes
 	}
 	for _, other := range x.live[r.scope()] {
-		if other.Status == Pending && other.Fingerprint == r.Fingerprint {
+		if other.Status == callstatus.Pending && other.Fingerprint == r.Fingerprint {
 			pending--
 			bytes -= other.size()
 		}

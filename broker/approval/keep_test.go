@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
@@ -50,7 +51,7 @@ func (s *shelf) check(err error) {
 // tryHold makes each call with a token and in a project of its own.
 func (s *shelf) tryHold(user, id string, size int) (*approval.Request, error) {
 	return s.Hold(s.t.Context(), &approval.Request{
-		ID: id, Fingerprint: id, Project: id, Caller: policy.Caller{User: user, TokenID: id}, Status: approval.Pending,
+		ID: id, Fingerprint: id, Project: id, Caller: policy.Caller{User: user, TokenID: id}, Status: callstatus.Pending,
 		Created: time.Now(), Expires: time.Now().Add(30 * 24 * time.Hour), Demands: []approval.Demand{{Needed: 1}},
 	}, make([]byte, size), false, func() error { return nil })
 }
@@ -64,7 +65,7 @@ func (s *shelf) hold(id string, size int) *approval.Request {
 
 func (s *shelf) cancel(r *approval.Request) {
 	s.t.Helper()
-	_, err := s.Cancel(s.t.Context(), r.ID, approval.Pending, "")
+	_, err := s.Cancel(s.t.Context(), r.ID, callstatus.Pending, "")
 	s.check(err)
 }
 
@@ -77,7 +78,7 @@ func (s *shelf) approve(r *approval.Request) *approval.Request {
 
 func (s *shelf) run(r *approval.Request, resultSize int) {
 	s.t.Helper()
-	s.check(s.Finish(s.t.Context(), s.approve(r), approval.OK, make([]byte, resultSize)))
+	s.check(s.Finish(s.t.Context(), s.approve(r), callstatus.OK, make([]byte, resultSize)))
 }
 
 // has checks the keys of the records of one kind that are in the store.
@@ -115,7 +116,7 @@ func TestTheRequestsThatEndedFirstMakeRoomAndOpenOnesNever(t *testing.T) {
 	s.has("approval_call", "bos", "ends-last", "new", "pending", "running")
 	s.has("approval_result")
 	repeat := s.hold("ran", 100)
-	if repeat.Status != approval.OK || !repeat.Dropped {
+	if repeat.Status != callstatus.OK || !repeat.Dropped {
 		t.Errorf("a repeat of the dropped call got %+v", repeat)
 	}
 }
@@ -140,7 +141,7 @@ func TestAResultThatComesAfterItsRequestWasDroppedCounts(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.check(s.Sweep(t.Context()))
 		s.cancel(s.hold("second", 600))
-		err := s.Finish(t.Context(), late, approval.OK, make([]byte, 300))
+		err := s.Finish(t.Context(), late, callstatus.OK, make([]byte, 300))
 		if !errors.Is(err, approval.ErrMoved) {
 			t.Fatalf("a late result gave %v", err)
 		}
@@ -194,7 +195,7 @@ func TestOnlySoManyEndedRequestsAreKeptButAllThatJustRan(t *testing.T) {
 
 func TestRequestsOfAnEarlierVersionCount(t *testing.T) {
 	s := newShelf(t, approval.Options{MaxBytes: 1000})
-	old := approval.Request{ID: "old", Caller: policy.Caller{User: "ana"}, Status: approval.OK, Ended: time.Now()}
+	old := approval.Request{ID: "old", Caller: policy.Caller{User: "ana"}, Status: callstatus.OK, Ended: time.Now()}
 	s.check(store.NewTable[approval.Request](s.store, "approval").Create(t.Context(), "old", old, time.Time{}))
 	for _, kind := range []string{"approval_call", "approval_result"} {
 		s.check(store.NewTable[[]byte](s.store, kind).Create(t.Context(), "old", make([]byte, 300), time.Time{}))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // An audience is all that settles who may see a request. A list asks once about
@@ -74,7 +76,7 @@ func (x *index) latestEnded(visible Visibility, since time.Time, most int) (list
 
 // Pending returns, without I/O and in no order, every pending request.
 func (q *Queue) Pending() []*Request {
-	return slices.DeleteFunc(q.index.allUnsettled(), func(r *Request) bool { return r.Status != Pending })
+	return slices.DeleteFunc(q.index.allUnsettled(), func(r *Request) bool { return r.Status != callstatus.Pending })
 }
 
 // allUnsettled returns the requests that are open, or whose end is not on record yet.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 )
@@ -226,7 +227,7 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 	if r, err = q.cancelStray(ctx, id); err != nil {
 		return r, false, err
 	}
-	r, err = q.move(ctx, id, Pending, func(r *Request) {
+	r, err = q.move(ctx, id, callstatus.Pending, func(r *Request) {
 		if q.opts.Standing != nil {
 			r.Votes = q.opts.Standing(r)
 		}
@@ -235,39 +236,39 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 		}
 		r.Votes = append(r.Votes, vote)
 		if r.satisfied() {
-			r.Status = Running
+			r.Status = callstatus.Running
 			r.Deadline = deadline
 		}
 	})
-	return r, err == nil && r.Status == Running, err
+	return r, err == nil && r.Status == callstatus.Running, err
 }
 
 // Deny ends a pending request on a person's word.
 func (q *Queue) Deny(ctx context.Context, id, by, note string) (*Request, error) {
-	return q.move(ctx, id, Pending, func(r *Request) {
-		r.Status = Denied
+	return q.move(ctx, id, callstatus.Pending, func(r *Request) {
+		r.Status = callstatus.Denied
 		r.DeniedBy = by
 		r.Note = note
 	})
 }
 
 // Cancel ends a request in the given state whose call has not been sent.
-func (q *Queue) Cancel(ctx context.Context, id string, from Status, why string) (*Request, error) {
+func (q *Queue) Cancel(ctx context.Context, id string, from callstatus.Status, why string) (*Request, error) {
 	return q.move(ctx, id, from, func(r *Request) {
-		r.Status = Cancelled
+		r.Status = callstatus.Cancelled
 		r.Note = why
 	})
 }
 
 // Finish stores the result of a running request, and ends it. The result is kept even if it
 // does not fit beside the caller's open requests, until their next call or result needs the room.
-func (q *Queue) Finish(ctx context.Context, r *Request, status Status, result []byte) error {
+func (q *Queue) Finish(ctx context.Context, r *Request, status callstatus.Status, result []byte) error {
 	err := q.results.create(ctx, r.ID, resultContext(r), result, time.Now().Add(retention))
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	size := int64(len(result))
-	_, err = q.move(ctx, r.ID, Running, func(r *Request) {
+	_, err = q.move(ctx, r.ID, callstatus.Running, func(r *Request) {
 		r.Status = status
 		r.ResultSize = size
 	})
@@ -298,9 +299,9 @@ func (q *Queue) countLateResult(ctx context.Context, id string, size int64) erro
 
 // move changes a request that is in the given state and not overdue. Otherwise it
 // returns ErrMoved with the request as it stands, having ended an overdue one.
-func (q *Queue) move(ctx context.Context, id string, from Status, change func(*Request)) (*Request, error) {
+func (q *Queue) move(ctx context.Context, id string, from callstatus.Status, change func(*Request)) (*Request, error) {
 	var found Request
-	var late Status
+	var late callstatus.Status
 	r, err := q.requests.Update(context.WithoutCancel(ctx), id, func(row *store.Row[Request]) error {
 		now := time.Now()
 		found = row.Value
@@ -320,7 +321,7 @@ func (q *Queue) move(ctx context.Context, id string, from Status, change func(*R
 			row.Expires = now.Add(retention)
 			q.owe(&row.Value)
 		}
-		if late != "" || row.Value.Status == Denied || row.Value.Status == Cancelled {
+		if late != "" || row.Value.Status == callstatus.Denied || row.Value.Status == callstatus.Cancelled {
 			row.Value.RecordBy = now.Add(recordTime)
 		}
 		return nil

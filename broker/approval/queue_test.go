@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/sqlite"
 	"gatehouse/policy"
@@ -40,7 +41,7 @@ func queues(t *testing.T) (both [2]*approval.Queue, ended *atomic.Int32) {
 
 func hold(t *testing.T, q *approval.Queue, id string, demands ...approval.Demand) *approval.Request {
 	r, err := q.Hold(t.Context(), &approval.Request{
-		ID: id, Caller: policy.Caller{User: "ana"}, Fingerprint: "same", Status: approval.Pending, Expires: time.Now().Add(time.Hour),
+		ID: id, Caller: policy.Caller{User: "ana"}, Fingerprint: "same", Status: callstatus.Pending, Expires: time.Now().Add(time.Hour),
 		Demands: append(demands, approval.Demand{Needed: 1}),
 	}, []byte("call"), false, func() error { return nil })
 	if err != nil {
@@ -107,7 +108,7 @@ func TestTimeEndsRequests(t *testing.T) {
 		vote := approval.Vote{User: "ana", Meets: []int{0}}
 		hold(t, q[0], "expires")
 		time.Sleep(time.Hour)
-		if r, run, err := q[0].Approve(t.Context(), "expires", vote, time.Now().Add(time.Minute)); run || r.Status != approval.Expired {
+		if r, run, err := q[0].Approve(t.Context(), "expires", vote, time.Now().Add(time.Minute)); run || r.Status != callstatus.Expired {
 			t.Fatalf("a late vote left it %s: %v", r.Status, err)
 		}
 		time.Sleep(approval.ReplayWindow - time.Second)
@@ -123,11 +124,11 @@ func TestTimeEndsRequests(t *testing.T) {
 		if err := errors.Join(q[0].Sweep(t.Context()), q[1].Sweep(t.Context())); err != nil {
 			t.Fatal(err)
 		}
-		if err := q[0].Finish(t.Context(), r, approval.OK, nil); !errors.Is(err, approval.ErrMoved) {
+		if err := q[0].Finish(t.Context(), r, callstatus.OK, nil); !errors.Is(err, approval.ErrMoved) {
 			t.Errorf("a late outcome gave %v", err)
 		}
 		r, _ = q[1].Get(t.Context(), "hangs")
-		if r.Status != approval.Unknown || ended.Load() != 2 {
+		if r.Status != callstatus.Unknown || ended.Load() != 2 {
 			t.Errorf("it is %s, and %d requests were reported ended", r.Status, ended.Load())
 		}
 	})

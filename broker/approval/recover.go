@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -66,7 +67,7 @@ func (q *Queue) cancelStray(ctx context.Context, id string) (*Request, error) {
 	if latest == id || err != nil && !errors.Is(err, store.ErrNotFound) {
 		return &r, err
 	}
-	cancelled, err := q.Cancel(ctx, id, Pending, "Gatehouse was interrupted as it stored the request")
+	cancelled, err := q.Cancel(ctx, id, callstatus.Pending, "Gatehouse was interrupted as it stored the request")
 	if err != nil {
 		return cancelled, err
 	}
@@ -78,10 +79,10 @@ func (q *Queue) cancelStray(ctx context.Context, id string) (*Request, error) {
 // whoever was running them has died.
 func (q *Queue) AbandonRunning(ctx context.Context) error {
 	for _, r := range q.index.allUnsettled() {
-		if r.Status != Running || r.overdue(time.Now()) != "" {
+		if r.Status != callstatus.Running || r.overdue(time.Now()) != "" {
 			continue
 		}
-		_, err := q.move(ctx, r.ID, Running, func(r *Request) { r.Deadline = time.Now() })
+		_, err := q.move(ctx, r.ID, callstatus.Running, func(r *Request) { r.Deadline = time.Now() })
 		if err != nil && !errors.Is(err, ErrMoved) {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
@@ -51,9 +52,9 @@ func TestAHalfMadeRequestCannotRunBesideItsRetry(t *testing.T) {
 		t.Fatal(err)
 	}
 	hold(t, q, "retry")
-	for id, want := range map[string]approval.Status{"stray": approval.Cancelled, "retry": approval.Running} {
+	for id, want := range map[string]callstatus.Status{"stray": callstatus.Cancelled, "retry": callstatus.Running} {
 		r, run, err := q.Approve(t.Context(), id, approval.Vote{User: "ana", Meets: []int{0}}, time.Now().Add(time.Hour))
-		if r.Status != want || run != (want == approval.Running) {
+		if r.Status != want || run != (want == callstatus.Running) {
 			t.Errorf("%s is %s and run is %v: %v", id, r.Status, run, err)
 		}
 	}

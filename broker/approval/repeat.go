@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -37,7 +38,7 @@ func (a *Aftermath) count() *int {
 }
 
 // Answered reports whether the call ran and ended with a definite outcome.
-func (r *Request) Answered() bool { return r.Status == OK || r.Status == Error }
+func (r *Request) Answered() bool { return r.Status == callstatus.OK || r.Status == callstatus.Error }
 
 // stands reports whether the same call is answered by this request, and is not a new one.
 func (r *Request) stands(again bool) bool {

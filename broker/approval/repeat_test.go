@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/sqlite"
@@ -56,7 +57,7 @@ func TestAWriteUsesTheStoreOnlyWhileItCanChangeWhatARepeatGets(t *testing.T) {
 	got := []bool{usesStore("ana", "")}
 	_, _, err = q.Approve(t.Context(), r.ID, approval.Vote{User: "ana", Meets: []int{0}}, time.Now().Add(time.Hour))
 	check(err)
-	check(q.Finish(t.Context(), r, approval.OK, nil))
+	check(q.Finish(t.Context(), r, callstatus.OK, nil))
 	got = append(got, usesStore("bo", ""), usesStore("ana", "other"))
 	got = append(got, usesStore("ana", ""), usesStore("ana", ""), usesStore("ana", ""))
 	if want := "[false false false true true false]"; fmt.Sprint(got) != want {

@@ -12,26 +12,9 @@ import (
 	"time"
 
 	"gatehouse/broker/account"
+	"gatehouse/internal/callstatus"
 	"gatehouse/policy"
 )
-
-// A Status is where a request stands.
-type Status string
-
-// The statuses.
-const (
-	Pending   Status = "pending"
-	Running   Status = "running"
-	OK        Status = "ok"
-	Error     Status = "error"
-	Unknown   Status = "unknown"
-	Denied    Status = "denied"
-	Expired   Status = "expired"
-	Cancelled Status = "cancelled"
-)
-
-// Ended reports whether the status is final.
-func (s Status) Ended() bool { return s != Pending && s != Running }
 
 // A Request is a held call, less its sealed parts. It is read-only.
 type Request struct {
@@ -67,7 +50,7 @@ type Request struct {
 	Demands []Demand `json:"demands"`
 	Votes   []Vote   `json:"votes,omitempty"`
 
-	Status Status `json:"status"`
+	Status callstatus.Status `json:"status"`
 	// Note is why the request was denied, cancelled or ended by a restore, and DeniedBy who denied it.
 	Note     string    `json:"note,omitempty"`
 	DeniedBy string    `json:"denied_by,omitempty"`
@@ -185,19 +168,19 @@ func (r *Request) ApprovedBy() []string {
 
 // RanWithin reports whether the call is running, or was sent and ended less than d ago.
 func (r *Request) RanWithin(d time.Duration) bool {
-	return r.Status == Running || r.mayHaveRun() && time.Since(r.Ended) < d
+	return r.Status == callstatus.Running || r.mayHaveRun() && time.Since(r.Ended) < d
 }
 
 // mayHaveRun reports whether the request ended after it was approved.
-func (r *Request) mayHaveRun() bool { return r.Answered() || r.Status == Unknown }
+func (r *Request) mayHaveRun() bool { return r.Answered() || r.Status == callstatus.Unknown }
 
 // overdue returns the status that time has given the request, or "".
-func (r *Request) overdue(now time.Time) Status {
+func (r *Request) overdue(now time.Time) callstatus.Status {
 	switch {
-	case r.Status == Pending && !now.Before(r.Expires):
-		return Expired
-	case r.Status == Running && !now.Before(r.Deadline):
-		return Unknown
+	case r.Status == callstatus.Pending && !now.Before(r.Expires):
+		return callstatus.Expired
+	case r.Status == callstatus.Running && !now.Before(r.Deadline):
+		return callstatus.Unknown
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 
 	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
@@ -30,7 +31,7 @@ type event[T any] struct {
 type heldCall struct {
 	ExecutionID  string            `json:"execution_id"`
 	URL          string            `json:"approval_url"`
-	Status       approval.Status   `json:"status"`
+	Status       callstatus.Status `json:"status"`
 	Project      string            `json:"project"`
 	Caller       string            `json:"caller"`
 	Client       string            `json:"client,omitempty"`
@@ -137,7 +138,7 @@ func (d *delivery) compose(r *approval.Request, n approval.Notice, args Argument
 	call := heldCall{
 		ExecutionID: r.ID,
 		URL:         d.opts.Link(r),
-		Status:      approval.Pending,
+		Status:      callstatus.Pending,
 		Project:     r.Project,
 		Caller:      r.Caller.Name(),
 		Client:      r.Caller.Client,

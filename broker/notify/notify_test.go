@@ -16,6 +16,7 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/broker/notify"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/sqlite"
@@ -74,7 +75,7 @@ func TestProcessesOnOneStoreDeliverEachNoticeOnce(t *testing.T) {
 			ID:          fmt.Sprint(i),
 			Fingerprint: fmt.Sprint(i),
 			Project:     "p",
-			Status:      approval.Pending,
+			Status:      callstatus.Pending,
 			Created:     time.Now(),
 			Expires:     time.Now().Add(time.Hour),
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/visible"
 )
@@ -33,9 +33,9 @@ func slackMessage(call heldCall, arguments []string) []byte {
 	headline := "A call is waiting for approval"
 	label := "See it in Gatehouse"
 	switch call.Status {
-	case approval.Pending:
+	case callstatus.Pending:
 		label = "Review it in Gatehouse"
-	case approval.Running:
+	case callstatus.Running:
 		headline = "A held call was approved, and is running"
 	default:
 		headline = "A held call has ended: " + string(call.Status)
@@ -66,7 +66,7 @@ func slackFacts(call heldCall) string {
 	add("Asked by", call.Caller)
 	add("Through", call.Client)
 	add("Runs as", call.Account.Label)
-	if call.Status == approval.Pending {
+	if call.Status == callstatus.Pending {
 		var needs []string
 		for _, d := range call.Needs {
 			if len(d.Approvers) > 0 {

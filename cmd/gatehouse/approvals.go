@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/server/api"
 )
 
@@ -41,7 +41,7 @@ func approvalPath(id string) string {
 	return "/v1/approvals/" + segment(id)
 }
 
-func fetchApprovals(r *remote, status approval.Status) (api.ApprovalList, error) {
+func fetchApprovals(r *remote, status callstatus.Status) (api.ApprovalList, error) {
 	return ask[api.ApprovalList](
 		r,
 		http.MethodGet,
@@ -55,7 +55,7 @@ func newListApprovalsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls", Short: "List the calls that wait for approval", Args: cobra.NoArgs}
 	cmd.Flags().BoolVar(&all, "all", false, "also list those of the last week that have been decided")
 	return newRemote(cmd).withProject().withJSON().runs(func(r *remote, _ []string) error {
-		status := approval.Pending
+		status := callstatus.Pending
 		if all {
 			status = ""
 		}

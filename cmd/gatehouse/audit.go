@@ -85,7 +85,7 @@ func newAuditListCommand() *cobra.Command {
 }
 
 func entryCells(e *audit.Entry) []string {
-	status := e.Status
+	status := string(e.Status)
 	if e.Count > 1 {
 		status += fmt.Sprintf(" ×%d", e.Count)
 	}
@@ -110,7 +110,7 @@ func newAuditShowCommand() *cobra.Command {
 func describeStory(s *sheet, story audit.Story) {
 	c := story.Call
 	s.row("Action", strings.TrimSpace(c.Action+" "+aside(c.Risk)))
-	s.row("Status", strings.TrimSpace(c.Status+" "+aside(c.Reason)))
+	s.row("Status", strings.TrimSpace(string(c.Status)+" "+aside(c.Reason)))
 	s.row("Project", c.Project)
 	s.row("Caller", c.Caller)
 	s.row("Client", c.Client)
@@ -138,7 +138,7 @@ func describeStory(s *sheet, story audit.Story) {
 		if step.DurationMS > 0 {
 			notes = append(notes, fmt.Sprintf("%d ms", step.DurationMS))
 		}
-		s.row(step.Time.Format("2006-01-02 15:04:05.000 UTC"), strings.TrimSpace(step.Status+" "+aside(notes...)))
+		s.row(step.Time.Format("2006-01-02 15:04:05.000 UTC"), strings.TrimSpace(string(step.Status)+" "+aside(notes...)))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/visible"
 	"gatehouse/server/api"
@@ -50,7 +51,7 @@ func newCallCommand() *cobra.Command {
 			return err
 		}
 		reply, err := askCall(r, http.MethodPost, project+"/calls", req)
-		if err == nil && wait && reply.Status == broker.StatusPending {
+		if err == nil && wait && reply.Status == callstatus.PendingApproval {
 			reply, err = awaitCall(r, reply)
 		}
 		if err != nil {
@@ -124,7 +125,7 @@ func awaitCall(r *remote, held api.CallReply) (api.CallReply, error) {
 				held.ExecutionID,
 			)
 		}
-		if err != nil || reply.Status != broker.StatusPending {
+		if err != nil || reply.Status != callstatus.PendingApproval {
 			return reply, err
 		}
 	}
@@ -159,7 +160,7 @@ func printCall(r *remote, reply api.CallReply) error {
 			text.WriteString(line + "\n")
 		}
 	}
-	if reply.Status == broker.StatusOK && !reply.NotRunAgain && reply.Message != "" {
+	if reply.Status == callstatus.OK && !reply.NotRunAgain && reply.Message != "" {
 		r.remark("%s", forTheShell(reply.Message))
 	}
 	_, err := io.WriteString(out, text.String())
@@ -180,15 +181,15 @@ func forTheShell(message string) string {
 func verdictOf(reply api.CallReply) error {
 	code := exitDenied
 	switch {
-	case reply.NotRunAgain && (reply.Status == broker.StatusOK || reply.Status == broker.StatusError):
+	case reply.NotRunAgain && (reply.Status == callstatus.OK || reply.Status == callstatus.Error):
 		code = exitDenied
-	case reply.Status == broker.StatusOK:
+	case reply.Status == callstatus.OK:
 		return nil
-	case reply.Status == broker.StatusPending:
+	case reply.Status == callstatus.PendingApproval:
 		text := fmt.Sprintf("%s is waiting for approval: %s\n`gatehouse approvals wait %s` gets its result\n%s",
 			reply.Action, reply.ApprovalURL, reply.ExecutionID, reply.Held)
 		return exit(exitHeld, "%s", strings.TrimSpace(text))
-	case reply.Status == broker.StatusUnknown:
+	case reply.Status == callstatus.Unknown:
 		code = exitUnknown
 	case reply.Reason == broker.ReasonInvalid:
 		code = exitUsage
@@ -198,9 +199,9 @@ func verdictOf(reply api.CallReply) error {
 		code = exitNeedsAccount
 	case reply.Reason == broker.ReasonRateLimited || reply.Reason == broker.ReasonUnavailable || reply.Reason == broker.ReasonStore:
 		code = exitTryLater
-	case reply.Status == broker.StatusError && reply.Result != nil:
+	case reply.Status == callstatus.Error && reply.Result != nil:
 		return exit(exitFailed, "%s answered with an error. %s", reply.Action, forTheShell(reply.Message))
-	case reply.Status == broker.StatusError:
+	case reply.Status == callstatus.Error:
 		code = exitFailed
 	}
 	return exit(code, "%s", forTheShell(reply.Message))

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/broker"
-	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/visible"
 )
 
@@ -98,7 +98,7 @@ func accountIDs(r *remote, _ string) (ids []string, _ error) {
 }
 
 func pendingIDs(r *remote, _ string) (ids []string, _ error) {
-	list, err := fetchApprovals(r, approval.Pending)
+	list, err := fetchApprovals(r, callstatus.Pending)
 	for _, a := range list.Approvals {
 		ids = append(ids, described(a.ID, a.Action, a.Caller))
 	}

@@ -63,7 +63,7 @@ func payerOf(allowance, project, caller string) payer {
 // Changes says that the call is a write, or is held. Only for a refusal can it wait for the store.
 func (l *Log) charge(e *Entry, size int, changes bool) bool {
 	switch {
-	case isFinal(e.Status):
+	case e.Status.Ended():
 		p := payerOf("refused", e.Project, e.Caller)
 		l.meter.recall(p)
 		return l.meter.spend(p, int64(size), l.allowances.Refused)
@@ -82,7 +82,7 @@ func (e *Entry) abridge(sent int) {
 	if e.Risk == "" { // The action is unknown, so its name is the caller's own word.
 		e.Action = abridgeName(e.Action)
 	}
-	if e.ArgumentsInvalid || !isFinal(e.Status) && len(e.Arguments) <= smallArguments {
+	if e.ArgumentsInvalid || !e.Status.Ended() && len(e.Arguments) <= smallArguments {
 		return
 	}
 	e.Arguments = nil

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/sqlite"
@@ -42,7 +43,7 @@ func (m meteredStore) open() *Log {
 	return l
 }
 
-func longCall(caller, status string) *Call {
+func longCall(caller string, status callstatus.Status) *Call {
 	return &Call{
 		ExecutionID: NewID(), Project: "p", Caller: caller, Action: "c.a", Risk: "read", Status: status,
 		Arguments: jsontext.Value(`{"text":"` + strings.Repeat("x", 3000) + `"}`),
@@ -58,7 +59,7 @@ func stored(t *testing.T, l *Log, c *Call) *Entry {
 	return story.Call
 }
 
-func useUp(t *testing.T, l *Log, caller, status string) {
+func useUp(t *testing.T, l *Log, caller string, status callstatus.Status) {
 	t.Helper()
 	for range 2 {
 		equal(t, stored(t, l, longCall(caller, status)).ArgumentsOmitted, false)
@@ -67,9 +68,9 @@ func useUp(t *testing.T, l *Log, caller, status string) {
 
 func TestPastItsAllowanceARefusedCallKeepsOnlyItsDigest(t *testing.T) {
 	l := newMeteredStore(t).open()
-	whole := stored(t, l, longCall("user:bob", statusDenied))
-	useUp(t, l, "user:ann", statusDenied)
-	for _, status := range []string{statusDenied, statusError, "repeat"} {
+	whole := stored(t, l, longCall("user:bob", callstatus.Denied))
+	useUp(t, l, "user:ann", callstatus.Denied)
+	for _, status := range []callstatus.Status{callstatus.Denied, callstatus.Error, "repeat"} {
 		c := longCall("user:ann", status)
 		c.Project = "another"
 		c.Client = strings.Repeat("\x01", 100)
@@ -95,8 +96,8 @@ func TestPastItsAllowanceARefusedCallKeepsOnlyItsDigest(t *testing.T) {
 
 func TestAgentsOfOneNameInTwoProjectsHaveAnAllowanceEach(t *testing.T) {
 	l := newMeteredStore(t).open()
-	useUp(t, l, "agent:a", statusDenied)
-	other := longCall("agent:a", statusDenied)
+	useUp(t, l, "agent:a", callstatus.Denied)
+	other := longCall("agent:a", callstatus.Denied)
 	other.Project = "another"
 	equal(t, stored(t, l, other).ArgumentsOmitted, false)
 }
@@ -106,8 +107,8 @@ func TestPastItsAllowanceALongReadKeepsItsDigestAndALongWriteIsRefused(t *testin
 	useUp(t, l, "user:ann", "")
 	equal(t, stored(t, l, longCall("user:ann", "")).ArgumentsOmitted, true)
 	must(t, l.Record(longCall("user:ann", ""), true))
-	must(t, l.Record(longCall("user:ann", statusPending), true))
-	for _, status := range []string{"", statusPending} {
+	must(t, l.Record(longCall("user:ann", callstatus.PendingApproval), true))
+	for _, status := range []callstatus.Status{"", callstatus.PendingApproval} {
 		equal(t, errors.Is(l.Record(longCall("user:ann", status), true), ErrAllowance), true)
 	}
 	short := longCall("user:ann", "")
@@ -122,20 +123,20 @@ func TestAnAllowanceIsSharedAndOutlastsARestartButNotTheDay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMeteredStore(t)
 		first := m.open()
-		useUp(t, first, "user:ann", statusDenied)
+		useUp(t, first, "user:ann", callstatus.Denied)
 		time.Sleep(2 * shareDelay)
 		second := m.open()
-		equal(t, stored(t, second, longCall("user:ann", statusDenied)).ArgumentsOmitted, true)
+		equal(t, stored(t, second, longCall("user:ann", callstatus.Denied)).ArgumentsOmitted, true)
 
-		useUp(t, first, "user:bob", statusDenied)
+		useUp(t, first, "user:bob", callstatus.Denied)
 		must(t, first.Close())
-		equal(t, stored(t, second, longCall("user:bob", statusDenied)).ArgumentsOmitted, true)
+		equal(t, stored(t, second, longCall("user:bob", callstatus.Denied)).ArgumentsOmitted, true)
 
 		must(t, second.Close())
 		third := m.open()
-		equal(t, stored(t, third, longCall("user:bob", statusDenied)).ArgumentsOmitted, true)
+		equal(t, stored(t, third, longCall("user:bob", callstatus.Denied)).ArgumentsOmitted, true)
 		time.Sleep(day)
-		useUp(t, third, "user:bob", statusDenied)
+		useUp(t, third, "user:bob", callstatus.Denied)
 	})
 }
 
@@ -178,7 +179,7 @@ func TestReadingTheLogAfterEachRefusalDoesNotMakeARecordOfEach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newMeteredStore(t).open()
 		for range 2 * earlyWrites {
-			l.RateLimited(longCall("user:ann", statusDenied))
+			l.RateLimited(longCall("user:ann", callstatus.Denied))
 			countRecords(t, l)
 		}
 		time.Sleep(time.Second)

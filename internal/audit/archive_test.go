@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // archived returns an archive of all that can go, and removes nothing.
@@ -114,7 +116,7 @@ func TestArchiveLeavesWhatIsStillAwaited(t *testing.T) {
 		l := r.open()
 		must(t, crashed.Record(call("lost", ""), false))
 		time.Sleep(time.Second)
-		for i, status := range []string{"denied", "pending_approval", "denied", "", "denied"} {
+		for i, status := range []callstatus.Status{"denied", "pending_approval", "denied", "", "denied"} {
 			must(t, l.Record(call(fmt.Sprint(i), status), false))
 		}
 		leaves := func(want, why string) {

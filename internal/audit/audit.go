@@ -22,17 +22,9 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
-)
-
-// The statuses that this package gives a meaning to.
-const (
-	statusRunning = "running"
-	statusUnknown = "unknown"
-	statusDenied  = "denied"
-	statusError   = "error"
-	statusPending = "pending_approval"
 )
 
 // ErrClosed is returned for a write after Close.
@@ -58,8 +50,9 @@ type Call struct {
 	Secrets Finder
 	// Status and Reason are set when the call does not leave now: denied,
 	// pending_approval. Otherwise the call is in flight until Finish.
-	Status, Reason string
-	ApprovedBy     []string
+	Status     callstatus.Status
+	Reason     string
+	ApprovedBy []string
 }
 
 // Event is something other than a call: a sign-in, or a change to an account, a
@@ -184,7 +177,7 @@ func (l *Log) Record(c *Call, durable bool) error {
 	defer l.scratch.Put(s)
 	e := s.entryOf(c)
 	var flight string
-	if e.Status == "" || e.Status == statusRunning {
+	if e.Status == "" || e.Status == callstatus.Running {
 		e.Status = ""
 		flight = e.ExecutionID
 	}
@@ -202,7 +195,7 @@ func (l *Log) Record(c *Call, durable bool) error {
 	}
 	err = l.syncBatch(b)
 	if err != nil && flight != "" {
-		l.Finish(Outcome{ExecutionID: flight, Project: c.Project, Status: statusError, Reason: "audit_unavailable"})
+		l.Finish(Outcome{ExecutionID: flight, Project: c.Project, Status: callstatus.Error, Reason: "audit_unavailable"})
 	}
 	return err
 }

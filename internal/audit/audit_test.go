@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/sqlite"
@@ -110,7 +111,7 @@ func equal(t testing.TB, got, want any) {
 	}
 }
 
-func call(id, status string) *Call {
+func call(id string, status callstatus.Status) *Call {
 	return &Call{
 		ExecutionID: id, Project: "support", Caller: "user:ann@example.com", Client: "Claude Code", Action: "desk.get_ticket", Risk: "read",
 		Account:  Account{"conn_1", "main", "project"},
@@ -134,7 +135,7 @@ func story(t testing.TB, l *Log, f Filter) string {
 	var words []string
 	for _, e := range entries(t, l, f) {
 		if e.Kind == KindCall {
-			words = append(words, e.ExecutionID+":"+e.Status)
+			words = append(words, e.ExecutionID+":"+string(e.Status))
 		} else {
 			words = append(words, e.Kind)
 		}
@@ -394,7 +395,7 @@ func TestTextIsBoundedAndStaysText(t *testing.T) {
 	equal(
 		t,
 		[]any{len(all), e.Status, len(e.ApprovedBy), len(e.Client) <= maxText, e.Client[:11]},
-		[]any{2, "ok", maxItems, true, odd[:11]},
+		[]any{2, callstatus.OK, maxItems, true, odd[:11]},
 	)
 	equal(t, l.Event(Event{Kind: KindOutcome}) != nil, true)
 	verified(t, l)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"gatehouse/internal/callstatus"
 )
 
 const (
@@ -55,7 +57,7 @@ type Entry struct {
 	ArgumentsHeldKey bool              `json:"arguments_held_key"`
 	ArgumentsOmitted bool              `json:"arguments_omitted"`
 	ArgumentsBytes   int64             `json:"arguments_bytes"`
-	Status           string            `json:"status"`
+	Status           callstatus.Status `json:"status"`
 	Reason           string            `json:"reason"`
 	DurationMS       int64             `json:"duration_ms"`
 	ApprovedBy       []string          `json:"approved_by"`
@@ -117,7 +119,7 @@ func (e *Entry) appendFields(b []byte, all bool) []byte {
 	b = appendFlag(b, "arguments_held_key", e.ArgumentsHeldKey)
 	b = appendFlag(b, "arguments_omitted", e.ArgumentsOmitted)
 	b = appendNumber(b, "arguments_bytes", e.ArgumentsBytes, false)
-	b = appendText(b, "status", e.Status, all)
+	b = appendText(b, "status", string(e.Status), all)
 	b = appendText(b, "reason", e.Reason, false)
 	b = appendNumber(b, "duration_ms", e.DurationMS, all)
 	if len(e.ApprovedBy) > 0 {

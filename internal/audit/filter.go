@@ -3,13 +3,17 @@ package audit
 import (
 	"strings"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // Filter selects the entries that match all of its fields that are set.
 type Filter struct {
 	Project, Caller, Connector string
 	// Account is a connection id or a label.
-	Account, Status, ExecutionID string
+	Account     string
+	Status      callstatus.Status
+	ExecutionID string
 	// Since is inclusive and Until exclusive.
 	Since, Until time.Time
 	// Visible, if set, says whose entries the reader may see. The project is empty

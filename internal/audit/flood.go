@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // floodKey is whose refusals are counted together. The status keeps repeats, which are answered, apart from them.
@@ -20,9 +22,9 @@ type flood struct {
 // RateLimited counts a call that a limit refused, and does not wait. A caller's
 // refusals in one minute become one record: the first of them, with a count.
 func (l *Log) RateLimited(c *Call) {
-	l.countInFlood(floodKey{c.Project, c.Caller, cmp.Or(c.Status, statusDenied)}, func() *Entry {
+	l.countInFlood(floodKey{c.Project, c.Caller, string(cmp.Or(c.Status, callstatus.Denied))}, func() *Entry {
 		e := newScratch(l.key).entryOf(c)
-		e.Status = cmp.Or(e.Status, statusDenied)
+		e.Status = cmp.Or(e.Status, callstatus.Denied)
 		e.Reason = cmp.Or(e.Reason, "rate_limited")
 		if !l.charge(&e, len(e.appendFields(nil, false)), false) {
 			e.abridge(len(c.Arguments))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -120,7 +121,7 @@ func (l *Log) readAfter(ctx context.Context, mark bookmark, keep func(*Entry) bo
 				continue
 			}
 			if entry.Kind == KindCall {
-				entry.Status = cmp.Or(entry.Status, statusRunning)
+				entry.Status = cmp.Or(entry.Status, callstatus.Running)
 			}
 			if keep(entry) {
 				entries = append(entries, entry)

@@ -113,7 +113,7 @@ func csvColumns() []column {
 		{"arguments_masked", func(e *Entry) string { return strconv.FormatBool(e.ArgumentsMasked) }},
 		{"arguments_cut", func(e *Entry) string { return strconv.FormatBool(e.ArgumentsCut) }},
 		{"arguments_invalid", func(e *Entry) string { return strconv.FormatBool(e.ArgumentsInvalid) }},
-		{"status", func(e *Entry) string { return e.Status }},
+		{"status", func(e *Entry) string { return string(e.Status) }},
 		{"reason", func(e *Entry) string { return e.Reason }},
 		{"duration_ms", func(e *Entry) string { return strconv.FormatInt(e.DurationMS, 10) }},
 		{"approved_by", func(e *Entry) string { return strings.Join(e.ApprovedBy, " ") }},

@@ -3,6 +3,8 @@ package audit
 import (
 	"maps"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // A moment is what this process knew of its own calls as a reading began.
@@ -28,12 +30,12 @@ func (m *moment) excludes(chain string, seq int64) bool {
 }
 
 // status is what to show for a call whose stored status dates from a given time.
-func (m *moment) status(id, stored string, since time.Time) string {
-	if stored != "" && stored != statusRunning {
+func (m *moment) status(id string, stored callstatus.Status, since time.Time) callstatus.Status {
+	if stored != "" && stored != callstatus.Running {
 		return stored
 	}
 	if _, live := m.inFlight[id]; live || since.After(m.began) {
-		return statusRunning
+		return callstatus.Running
 	}
-	return statusUnknown
+	return callstatus.Unknown
 }

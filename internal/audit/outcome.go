@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -29,10 +30,12 @@ const (
 
 // Outcome is how a call ended, or that a held call has begun to run.
 type Outcome struct {
-	ExecutionID, Project, Status, Reason string
-	Duration                             time.Duration
-	ApprovedBy                           []string
-	DeniedBy                             string
+	ExecutionID, Project string
+	Status               callstatus.Status
+	Reason               string
+	Duration             time.Duration
+	ApprovedBy           []string
+	DeniedBy             string
 }
 
 // place is where a call's record is. It is zero if that is not known.
@@ -53,7 +56,17 @@ type outcome struct {
 // it is committed.
 func (l *Log) Finish(o Outcome) {
 	if err := l.queue(o); err != nil {
-		l.log.Warn().Err(err).Str("execution_id", o.ExecutionID).Str("status", o.Status).Msg("an outcome came too late to be recorded")
+		l.log.Warn().Err(
+			err,
+		).Str(
+			"execution_id",
+			o.ExecutionID,
+		).Str(
+			"status",
+			string(o.Status),
+		).Msg(
+			"an outcome came too late to be recorded",
+		)
 	}
 }
 
@@ -87,7 +100,7 @@ func (l *Log) queue(o Outcome) error {
 	if l.closed {
 		return ErrClosed
 	}
-	if o.Status == statusRunning {
+	if o.Status == callstatus.Running {
 		l.inFlight[queued.id] = place{}
 	} else {
 		queued.call = l.inFlight[queued.id]

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 var (
@@ -148,7 +150,7 @@ func (q *search) read(ctx context.Context, h hit) (Story, error) {
 			return Story{}, err
 		}
 		outcomes = []*Entry{near}
-	} else if !isFinal(first.Status) {
+	} else if !first.Status.Ended() {
 		if outcomes, err = q.log.lateOutcomes(ctx, first.ExecutionID); err != nil {
 			return Story{}, err
 		}
@@ -160,7 +162,7 @@ func (q *search) read(ctx context.Context, h hit) (Story, error) {
 		since = o.Time
 	}
 	call.Status = q.status(call.ExecutionID, call.Status, since)
-	first.Status = cmp.Or(first.Status, statusRunning)
+	first.Status = cmp.Or(first.Status, callstatus.Running)
 	return Story{Call: &call, Steps: append([]*Entry{first}, outcomes...)}, nil
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // paged is a filter's entries through every page, oldest first.
@@ -45,7 +47,7 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 		traffic := func() {
 			for range 60 {
 				time.Sleep(time.Second)
-				c := call(NewID(), pick("", "", "", "denied", "pending_approval"))
+				c := call(NewID(), callstatus.Status(pick("", "", "", "denied", "pending_approval")))
 				writer := logs[random.IntN(2)]
 				c.Project = pick("support", "sales")
 				c.Caller = pick("user:ann", "agent:\"é\\\n")
@@ -56,7 +58,7 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 				)
 				must(t, writer.Record(c, false))
 				if c.Status != "denied" {
-					o := Outcome{ExecutionID: c.ExecutionID, Status: pick("ok", "error")}
+					o := Outcome{ExecutionID: c.ExecutionID, Status: callstatus.Status(pick("ok", "error"))}
 					ends = append(ends, func() { must(t, writer.FinishDurably(o)) })
 				}
 				if i := random.IntN(len(ends) + 1); i < len(ends) && random.IntN(3) > 0 {
@@ -165,7 +167,7 @@ func TestStoriesAndHours(t *testing.T) {
 		equal(
 			t,
 			[]any{s.Call.Status, s.Call.ApprovedBy, statuses(s.Steps)},
-			[]any{"ok", []string{"user:bo"}, "held:pending_approval held:running held:ok"},
+			[]any{callstatus.OK, []string{"user:bo"}, "held:pending_approval held:running held:ok"},
 		)
 		_, err = l.Story(t.Context(), Filter{ExecutionID: "held", Visible: func(string, string, time.Time) bool { return false }})
 		equal(t, errors.Is(err, ErrNoCall), true)
@@ -174,8 +176,8 @@ func TestStoriesAndHours(t *testing.T) {
 		must(t, err)
 		equal(
 			t,
-			[]map[string]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus},
-			[]map[string]int{{"ok": 1}, {}, {"denied": 1, "running": 1}},
+			[]map[callstatus.Status]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus},
+			[]map[callstatus.Status]int{{"ok": 1}, {}, {"denied": 1, "running": 1}},
 		)
 	})
 }
@@ -183,7 +185,7 @@ func TestStoriesAndHours(t *testing.T) {
 func statuses(entries []*Entry) string {
 	var words []string
 	for _, e := range entries {
-		words = append(words, e.ExecutionID+":"+e.Status)
+		words = append(words, e.ExecutionID+":"+string(e.Status))
 	}
 	return strings.Join(words, " ")
 }

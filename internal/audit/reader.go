@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"gatehouse/internal/callstatus"
 )
 
 // reader walks one chain for an export.
@@ -51,7 +53,7 @@ func (r *reader) entry(ctx context.Context) (*Entry, error) {
 	if !r.decode(r.line.text, e) || !r.filter.admits(e) {
 		return nil, nil
 	}
-	if e.Kind == KindCall && e.Status != statusDenied {
+	if e.Kind == KindCall && e.Status != callstatus.Denied {
 		if err := r.join(ctx, e); err != nil {
 			return nil, err
 		}

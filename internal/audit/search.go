@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // search is one use of the index, as the log stood at one moment.
@@ -46,7 +48,7 @@ func (q *search) load(ctx context.Context, s *segment, withStatus bool) error {
 	}
 	for _, a := range s.Awaited {
 		r := s.row(a.Row)
-		s.setWord(r, atStatus, q.status(a.ID, s.word(r, atStatus), a.since))
+		s.setStatus(r, q.status(a.ID, s.status(r), a.since))
 	}
 	return nil
 }
@@ -85,7 +87,7 @@ func (q *search) admits(s *segment) func(row) bool {
 func (q *search) rows(s *segment) iter.Seq[row] {
 	return func(yield func(row) bool) {
 		admits := q.admits(s)
-		status := s.number(q.filter.Status)
+		status := s.number(string(q.filter.Status))
 		for i := s.count() - 1; i >= 0; i-- {
 			if r := s.row(i); r.has(atStatus, status) && admits(r) && !yield(r) {
 				return
@@ -98,7 +100,7 @@ func (q *search) rows(s *segment) iter.Seq[row] {
 // record of many rate-limited calls counts once.
 type Hour struct {
 	Start    time.Time
-	ByStatus map[string]int
+	ByStatus map[callstatus.Status]int
 }
 
 // Hours returns the last n hours, oldest first, the current one included. The
@@ -107,7 +109,7 @@ func (l *Log) Hours(ctx context.Context, f Filter, n int) ([]Hour, error) {
 	f.Since = time.Now().UTC().Truncate(time.Hour).Add(time.Duration(1-n) * time.Hour)
 	hours := make([]Hour, n)
 	for i := range hours {
-		hours[i] = Hour{Start: f.Since.Add(time.Duration(i) * time.Hour), ByStatus: map[string]int{}}
+		hours[i] = Hour{Start: f.Since.Add(time.Duration(i) * time.Hour), ByStatus: map[callstatus.Status]int{}}
 	}
 	q, err := l.newSearch(ctx, f)
 	if err != nil {
@@ -118,7 +120,7 @@ func (l *Log) Hours(ctx context.Context, f Filter, n int) ([]Hour, error) {
 			return nil, fmt.Errorf("count calls: %w", err)
 		}
 		for r := range q.rows(s) {
-			if i, status := (r.time()-q.since)/time.Hour.Microseconds(), s.word(r, atStatus); status != "" && i < int64(n) {
+			if i, status := (r.time()-q.since)/time.Hour.Microseconds(), s.status(r); status != "" && i < int64(n) {
 				hours[i].ByStatus[status]++
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
 )
 
@@ -173,10 +174,12 @@ func (s *segment) add(ln line, block int64) {
 
 	// Decoding would cost several times as much, for every call that is made.
 	before, _, _ := bytes.Cut(ln.fields, []byte(`,"arguments`))
-	var id, status string
+	var id string
+	var status callstatus.Status
 	if ln.is(KindCall) {
 		id = member(before, `,"execution_id":"`)
-		status = member(ln.fields[max(0, bytes.LastIndex(ln.fields, []byte(`,"arguments_digest":"`))):], `,"status":"`)
+		afterArguments := ln.fields[max(0, bytes.LastIndex(ln.fields, []byte(`,"arguments_digest":"`))):]
+		status = callstatus.Status(member(afterArguments, `,"status":"`))
 	} else {
 		before, _, _ = bytes.Cut(before, []byte(`,"detail":`))
 	}
@@ -187,22 +190,22 @@ func (s *segment) add(ln line, block int64) {
 	s.setWord(r, atConnector, connector)
 	s.setWord(r, atAccount, member(before, `{"connection_id":"`))
 	s.setWord(r, atLabel, member(before, `,"label":"`))
-	s.setWord(r, atStatus, status)
-	if ln.is(KindCall) && !isFinal(status) {
+	s.setStatus(r, status)
+	if ln.is(KindCall) && !status.Ended() {
 		s.Awaited = append(s.Awaited, awaited{Row: s.count() - 1, Seq: ln.seq, ID: id, Held: status != ""})
 	}
 }
 
-func isFinal(status string) bool {
-	return status != "" && status != statusRunning && status != statusPending
-}
+func (s *segment) status(r row) callstatus.Status { return callstatus.Status(s.word(r, atStatus)) }
+
+func (s *segment) setStatus(r row, status callstatus.Status) { s.setWord(r, atStatus, string(status)) }
 
 func (s *segment) noteOutcome(ln line, block int64) {
 	i, found := slices.BinarySearchFunc(s.Awaited, ln.of, func(a awaited, seq int64) int { return int(a.Seq - seq) })
 	if found {
 		r := s.row(s.Awaited[i].Row)
 		r.set(atOutcome, uint16(block-s.block(r)))
-		s.setWord(r, atStatus, member(ln.fields, `,"status":"`))
+		s.setStatus(r, callstatus.Status(member(ln.fields, `,"status":"`)))
 		s.Awaited = slices.Delete(s.Awaited, i, i+1)
 	}
 }
@@ -219,17 +222,17 @@ func (l *Log) settle(ctx context.Context, s *segment, m *moment) error {
 		}
 		if len(outcomes) > 0 {
 			last := outcomes[len(outcomes)-1]
-			s.setWord(r, atStatus, last.Status)
+			s.setStatus(r, last.Status)
 			a.since = last.Time
 		}
 		horizon := flightHorizon
 		if a.Held {
 			horizon = heldHorizon
 		}
-		stored := s.word(r, atStatus)
+		stored := s.status(r)
 		shown := m.status(a.ID, stored, a.since)
-		if isFinal(stored) || shown != statusRunning && m.began.Sub(time.UnixMicro(r.time())) > horizon {
-			s.setWord(r, atStatus, shown)
+		if stored.Ended() || shown != callstatus.Running && m.began.Sub(time.UnixMicro(r.time())) > horizon {
+			s.setStatus(r, shown)
 			s.changed = true
 		} else {
 			still = append(still, a)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"gatehouse/internal/callstatus"
 )
 
 // slowCall is how long a call is in flight before a Tail shows it as running.
@@ -54,10 +56,10 @@ func (t *Tail) Next(ctx context.Context, f Filter) (entries []*Entry, more bool,
 			if e, err = t.join(ctx, e); err != nil {
 				return nil, false, err
 			}
-		case e.Kind == KindCall && e.Status == statusRunning:
+		case e.Kind == KindCall && e.Status == callstatus.Running:
 			t.open[e.ExecutionID], t.unseen = e, append(t.unseen, e)
 			continue
-		case e.Kind == KindCall && e.Status == statusPending:
+		case e.Kind == KindCall && e.Status == callstatus.PendingApproval:
 			t.open[e.ExecutionID] = e
 		}
 		show(e)
@@ -90,7 +92,7 @@ func (t *Tail) join(ctx context.Context, o *Entry) (*Entry, error) {
 	call := *known
 	call.take(o)
 	t.open[o.ExecutionID] = &call
-	if isFinal(o.Status) {
+	if o.Status.Ended() {
 		delete(t.open, o.ExecutionID)
 	}
 	return &call, nil

@@ -7,6 +7,8 @@ import (
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"gatehouse/internal/callstatus"
 )
 
 // Tour acts as an agent at the gateway: it reads a ticket, tries to delete it,
@@ -24,20 +26,20 @@ func Tour(ctx context.Context, s Screen, mcpURL, token string) error {
 
 	ref := ticketRef{Ticket: 4182}
 	s.say("\nAn agent makes three calls about ticket %d:\n", ref.Ticket)
-	read, err := expect(ctx, session, "get_ticket", ref, "ok")
+	read, err := expect(ctx, session, "get_ticket", ref, callstatus.OK)
 	if err != nil {
 		return err
 	}
 	s.call(green, "✓ ran", read.Action, fmt.Sprintf("a read: %q", read.ticket.Subject))
 
-	refused, err := expect(ctx, session, "delete_ticket", ref, "denied")
+	refused, err := expect(ctx, session, "delete_ticket", ref, callstatus.Denied)
 	if err != nil {
 		return err
 	}
 	s.call(red, "✗ blocked", refused.Action, "a rule forbids deleting")
 
 	reply := letter{ticketRef: ref, To: read.ticket.Customer, Subject: "Re: " + read.ticket.Subject, Body: apology}
-	held, err := expect(ctx, session, "send_mail", reply, pending)
+	held, err := expect(ctx, session, "send_mail", reply, callstatus.PendingApproval)
 	if err != nil {
 		return err
 	}
@@ -55,9 +57,9 @@ func awaitDecision(ctx context.Context, s Screen, session *mcp.ClientSession, he
 		switch {
 		case err != nil:
 			return err
-		case now.Status == pending, now.Reason == "approval_running":
+		case now.Status == callstatus.PendingApproval, now.Reason == "approval_running":
 			continue
-		case now.Status == "ok":
+		case now.Status == callstatus.OK:
 			s.call(green, "✓ approved", held.Action, "sent once, to "+recipient)
 		case now.Reason == "approval_denied":
 			s.call(red, "✗ denied", held.Action, "nothing was sent")
@@ -68,22 +70,20 @@ func awaitDecision(ctx context.Context, s Screen, session *mcp.ClientSession, he
 	}
 }
 
-const pending = "pending_approval"
-
 // An answer is what the gateway says of a call, with the result.
 type answer struct {
-	Status      string `json:"status"`
-	Reason      string `json:"reason"`
-	Action      string `json:"action"`
-	ExecutionID string `json:"execution_id"`
-	ApprovalURL string `json:"approval_url"`
+	Status      callstatus.Status `json:"status"`
+	Reason      string            `json:"reason"`
+	Action      string            `json:"action"`
+	ExecutionID string            `json:"execution_id"`
+	ApprovalURL string            `json:"approval_url"`
 
 	text   string
 	ticket ticket
 }
 
 // expect calls one of the help desk's actions, and fails if the call ends with another status.
-func expect(ctx context.Context, session *mcp.ClientSession, action string, args any, status string) (answer, error) {
+func expect(ctx context.Context, session *mcp.ClientSession, action string, args any, status callstatus.Status) (answer, error) {
 	a, err := call(ctx, session, Connector+"__"+action, args)
 	if err == nil && a.Status != status {
 		err = fmt.Errorf("%s has the status %q where %q was expected: %s", action, a.Status, status, a.text)

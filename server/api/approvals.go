@@ -9,6 +9,7 @@ import (
 	"gatehouse/broker"
 	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/policy"
@@ -21,11 +22,11 @@ type ApprovalList struct {
 
 // An Approval is a held call as one caller may see it.
 type Approval struct {
-	ID      string          `json:"execution_id"`
-	URL     string          `json:"approval_url"`
-	Status  approval.Status `json:"status"`
-	Project string          `json:"project"`
-	Caller  string          `json:"caller"`
+	ID      string            `json:"execution_id"`
+	URL     string            `json:"approval_url"`
+	Status  callstatus.Status `json:"status"`
+	Project string            `json:"project"`
+	Caller  string            `json:"caller"`
 	// Client is untrusted text.
 	Client  string        `json:"client,omitempty"`
 	Action  string        `json:"action"`
@@ -84,26 +85,12 @@ func approvalOf(a *broker.Approval) Approval {
 	}
 }
 
-// ApprovalStatuses lists where a request can stand.
-func ApprovalStatuses() []approval.Status {
-	return []approval.Status{
-		approval.Pending,
-		approval.Running,
-		approval.OK,
-		approval.Error,
-		approval.Unknown,
-		approval.Denied,
-		approval.Expired,
-		approval.Cancelled,
-	}
-}
-
 // approvals does not ask whether the caller can open the project, since an approver need not be a member.
 func (a *API) approvals(r request) (list ApprovalList, _ error) {
 	project := r.query.Get("project")
-	status := approval.Status(r.query.Get("status"))
-	if status != "" && !slices.Contains(ApprovalStatuses(), status) {
-		return list, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", status, ApprovalStatuses())
+	status := callstatus.Status(r.query.Get("status"))
+	if status != "" && !slices.Contains(callstatus.OfApprovals(), status) {
+		return list, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", status, callstatus.OfApprovals())
 	}
 	candidates := a.broker.Approvals
 	if status != "" && !status.Ended() {

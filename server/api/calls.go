@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
@@ -78,15 +79,15 @@ func statusOf(o broker.Outcome) int {
 		return http.StatusTooManyRequests
 	case o.Reason == broker.ReasonOverloaded:
 		return http.StatusServiceUnavailable
-	case o.NotRunAgain && (o.Status == broker.StatusOK || o.Status == broker.StatusError):
+	case o.NotRunAgain && (o.Status == callstatus.OK || o.Status == callstatus.Error):
 		return http.StatusConflict
-	case o.Status == broker.StatusOK:
+	case o.Status == callstatus.OK:
 		return http.StatusOK
-	case o.Status == broker.StatusPending:
+	case o.Status == callstatus.PendingApproval:
 		return http.StatusAccepted
 	case o.Reason == broker.ReasonUnavailable || o.Reason == broker.ReasonStore:
 		return http.StatusServiceUnavailable
-	case o.Status != broker.StatusDenied:
+	case o.Status != callstatus.Denied:
 		return http.StatusFailedDependency
 	}
 	switch o.Reason {

@@ -8,7 +8,7 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/broker"
-	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/policy"
 )
 
@@ -125,7 +125,7 @@ func TestApprovalsAreListedShownAndDenied(t *testing.T) {
 	equal(t, []any{shown.Caller, shown.Reason, string(shown.Args), shown.Mine, shown.CanDecide},
 		[]any{"agent:triage", "they asked", `{"to":"bo@customer.example","ticket":4179,"subject":"Hi","body":"Hello"}`, false, true})
 	denied := get[Approval](r, r.admin, "POST "+one+"/deny", `{"note":"not today"}`)
-	equal(t, []any{denied.Status, denied.DeniedBy}, []any{approval.Denied, "user:ada@example.com"})
+	equal(t, []any{denied.Status, denied.DeniedBy}, []any{callstatus.Denied, "user:ada@example.com"})
 	refused(t, r.do(r.admin, "POST "+one+"/deny", ""), 409, "conflict", "denied")
 	if got := r.ends(r.agent, "GET "+one+"/result", "", 403, broker.ReasonDenied); !strings.Contains(got.Message, "not today") {
 		t.Errorf("the requester is told %q", got.Message)

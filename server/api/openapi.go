@@ -13,9 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
-	"gatehouse/broker/approval"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/policy"
 )
 
@@ -132,6 +131,10 @@ func (d *describer) refer(t reflect.Type, closed bool) object {
 		d.err = errors.Join(d.err, err)
 		d.schemas[t.Name()] = schema
 		tidy(schema, closed)
+		if err == nil && t == reflect.TypeFor[CallReply]() {
+			// Everywhere else in the API, a status is that of an approval request.
+			schema.Properties["status"] = enum(callstatus.OfResults()...)
+		}
 	}
 	return object{"$ref": "#/components/schemas/" + t.Name()}
 }
@@ -158,20 +161,13 @@ func tidy(s *jsonschema.Schema, closed bool) {
 // specialTypes are those whose Go kind does not tell their JSON form.
 func specialTypes() map[reflect.Type]*jsonschema.Schema {
 	return map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[jsontext.Value]():  {Type: "object"},
-		reflect.TypeFor[audit.Entry]():     {Type: "object", Description: "An audit entry. Fields that do not apply are left out."},
-		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
-		reflect.TypeFor[auth.Audience]():   enum(auth.MCP, auth.API),
-		reflect.TypeFor[policy.Risk]():     enum(policy.Read, policy.Write, policy.Destructive),
-		reflect.TypeFor[policy.Verdict]():  enum(policy.AlwaysRun, policy.RequireApproval, policy.Block),
-		reflect.TypeFor[approval.Status](): enum(ApprovalStatuses()...),
-		reflect.TypeFor[broker.Status](): enum(
-			broker.StatusOK,
-			broker.StatusError,
-			broker.StatusUnknown,
-			broker.StatusDenied,
-			broker.StatusPending,
-		),
+		reflect.TypeFor[jsontext.Value]():    {Type: "object"},
+		reflect.TypeFor[audit.Entry]():       {Type: "object", Description: "An audit entry. Fields that do not apply are left out."},
+		reflect.TypeFor[time.Time]():         {Type: "string", Format: "date-time"},
+		reflect.TypeFor[auth.Audience]():     enum(auth.MCP, auth.API),
+		reflect.TypeFor[policy.Risk]():       enum(policy.Read, policy.Write, policy.Destructive),
+		reflect.TypeFor[policy.Verdict]():    enum(policy.AlwaysRun, policy.RequireApproval, policy.Block),
+		reflect.TypeFor[callstatus.Status](): enum(callstatus.OfApprovals()...),
 	}
 }
 

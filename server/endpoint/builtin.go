@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
@@ -184,7 +185,7 @@ func kindOf(v jsontext.Value) string {
 }
 
 func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broker.Result {
-	failed := func(status broker.Status, reason, text string) *broker.Result {
+	failed := func(status callstatus.Status, reason, text string) *broker.Result {
 		return &broker.Result{Outcome: broker.Outcome{Status: status, Reason: reason}, Text: m.Params.Text("name") + ": " + text + "."}
 	}
 	name := m.Params.Text("name")
@@ -198,7 +199,7 @@ func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broke
 		)
 	}
 	if err != nil {
-		return failed(broker.StatusDenied, broker.ReasonInvalid, rawjson.Explain(err))
+		return failed(callstatus.Denied, broker.ReasonInvalid, rawjson.Explain(err))
 	}
 	result, err := b.run(ctx, &builtinCall{x, m, args})
 	if err == nil && result.ExecutionID == "" { // It is the tool's own answer, which no call has counted.
@@ -208,20 +209,20 @@ func (b *builtin) call(ctx context.Context, x *exchange, m *wire.Message) *broke
 	case err == nil:
 		return x.withRetryStatus(result)
 	case memory.Refused(err):
-		result = failed(broker.StatusError, broker.BusyReason(err), strings.TrimSuffix(noRoom("the answer", err), "."))
+		result = failed(callstatus.Error, broker.BusyReason(err), strings.TrimSuffix(noRoom("the answer", err), "."))
 		return x.withRetryStatus(result)
 	case errors.Is(err, errkind.ErrNotFound) || errors.Is(err, errkind.ErrInvalid) || errors.Is(err, errkind.ErrForbidden):
-		return failed(broker.StatusDenied, broker.ReasonInvalid, err.Error())
+		return failed(callstatus.Denied, broker.ReasonInvalid, err.Error())
 	}
 	x.endpoint.opts.Log.Error().Err(err).Str("tool", name).Msg("a built-in tool failed")
-	return failed(broker.StatusError, broker.ReasonStore, "Gatehouse could not read its store. Try again later")
+	return failed(callstatus.Error, broker.ReasonStore, "Gatehouse could not read its store. Try again later")
 }
 
 // data is a result that has the same value as text and as structured content, since clients show one or the other.
 func data(v any) *broker.Result {
 	value := rawjson.Marshal(v)
 	return &broker.Result{
-		Outcome: broker.Outcome{Status: broker.StatusOK},
+		Outcome: broker.Outcome{Status: callstatus.OK},
 		Body: rawjson.Object{
 			{Name: "content", Value: rawjson.Array(wire.TextContent(string(value)))},
 			{Name: "structuredContent", Value: value},
@@ -282,7 +283,7 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 		result, err := c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
 		if errors.Is(err, memory.ErrCallerBusy) {
 			// The status is the held call's, which must not read as denied.
-			outcome := broker.Outcome{Status: broker.StatusPending, ExecutionID: id, Reason: broker.ReasonCallerBusy}
+			outcome := broker.Outcome{Status: callstatus.PendingApproval, ExecutionID: id, Reason: broker.ReasonCallerBusy}
 			return &broker.Result{Outcome: outcome, Text: "await_approval: " + err.Error() + "."}, nil
 		}
 		return result, err

@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
@@ -199,7 +200,7 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 	var agreed []jsontext.Value
 	for _, uri := range uris {
 		request := &broker.Request{Method: wire.Subscribe, Params: rawjson.Object{{Name: "uri", Value: uri}}, Peer: peer}
-		if x.endpoint.broker.Call(ctx, x.caller, request).Status == broker.StatusOK {
+		if x.endpoint.broker.Call(ctx, x.caller, request).Status == callstatus.OK {
 			agreed = append(agreed, uri)
 		}
 	}
@@ -235,7 +236,7 @@ func (x *exchange) subscribe(ctx context.Context, m *wire.Message) (rawjson.Obje
 		}
 	}
 	result := x.call(ctx, &broker.Request{Method: m.Method, Params: m.Params, Peer: peer})
-	if result.Status != broker.StatusOK {
+	if result.Status != callstatus.OK {
 		x.session.unsubscribe(uri)
 		return result.MCP(m.Method)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
@@ -62,21 +63,21 @@ type answerView struct {
 // standing is a status in a person's words. Tone is a class in the stylesheet.
 type standing struct{ Label, Tone, Meaning string }
 
-func standingOf(s approval.Status) standing {
+func standingOf(s callstatus.Status) standing {
 	switch s {
-	case approval.Pending:
+	case callstatus.Pending:
 		return standing{"Waiting for approval", "warn", "Nothing has been sent. Approving runs exactly this call, once."}
-	case approval.Running:
+	case callstatus.Running:
 		return standing{"Approved · running", "info", "The call is under way. It goes on if you close this page."}
-	case approval.OK:
+	case callstatus.OK:
 		return standing{"Approved · done", "good", "The call ran once and succeeded."}
-	case approval.Error:
+	case callstatus.Error:
 		return standing{"Approved · failed", "bad", "The call ended in an error. It will not be sent again."}
-	case approval.Denied:
+	case callstatus.Denied:
 		return standing{"Denied", "bad", "The call was not sent."}
-	case approval.Expired:
+	case callstatus.Expired:
 		return standing{"Expired", "neutral", "Nobody approved it in time, so the call was not sent."}
-	case approval.Cancelled:
+	case callstatus.Cancelled:
 		return standing{"Cancelled", "neutral", "The call was not sent."}
 	default:
 		return standing{
@@ -175,13 +176,13 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 		}
 	}
 	switch a.Status {
-	case approval.Pending:
+	case callstatus.Pending:
 		if err := p.advise(v, &view); err != nil {
 			return err
 		}
-	case approval.Running:
+	case callstatus.Running:
 		v.w.Header().Set("Refresh", "1; url="+v.r.URL.EscapedPath())
-	case approval.OK, approval.Error, approval.Unknown:
+	case callstatus.OK, callstatus.Error, callstatus.Unknown:
 		if err := p.showAnswer(v, &view); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
@@ -64,7 +65,7 @@ func (d *desk) hold(caller *policy.Caller, args, reason string) *broker.Result {
 		caller,
 		&broker.Request{Method: wire.CallTool, Action: "desk.send_mail", Args: jsontext.Value(args), Reason: reason},
 	)
-	if held.Status != broker.StatusPending {
+	if held.Status != callstatus.PendingApproval {
 		d.t.Fatalf("the call was not held: %+v", held)
 	}
 	return held

@@ -9,6 +9,7 @@ import (
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/query"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/visible"
 )
 
@@ -36,22 +37,22 @@ type auditEntry struct {
 
 type auditStatus struct{ Value, Label, Tone, Meaning string }
 
-func describeStatus(status string) auditStatus {
-	words, known := map[string][3]string{
-		"ok":               {"Succeeded", "good", "The call was sent, and succeeded."},
-		"error":            {"Failed", "bad", "The call was allowed, and failed."},
-		"denied":           {"Denied", "bad", "The call was refused, or a guardrail withheld what it read. It changed nothing."},
-		"pending_approval": {"Held", "warn", "The call waits for approval. Nothing has been sent."},
-		"running":          {"Running", "info", "The call was let through, and has yet to end."},
-		"unknown":          {"Unknown", "warn", "No outcome is known. The call may have reached the downstream."},
-		"expired":          {"Expired", "neutral", "Nobody decided in time. Nothing was sent."},
-		"cancelled":        {"Cancelled", "neutral", "The request was cancelled. Nothing was sent."},
-		"repeat":           {"Repeat", "neutral", "An earlier request stands for this call. Nothing more was sent."},
+func describeStatus(status callstatus.Status) auditStatus {
+	words, known := map[callstatus.Status][3]string{
+		callstatus.OK:              {"Succeeded", "good", "The call was sent, and succeeded."},
+		callstatus.Error:           {"Failed", "bad", "The call was allowed, and failed."},
+		callstatus.Denied:          {"Denied", "bad", "The call was refused, or a guardrail withheld what it read. It changed nothing."},
+		callstatus.PendingApproval: {"Held", "warn", "The call waits for approval. Nothing has been sent."},
+		callstatus.Running:         {"Running", "info", "The call was let through, and has yet to end."},
+		callstatus.Unknown:         {"Unknown", "warn", "No outcome is known. The call may have reached the downstream."},
+		callstatus.Expired:         {"Expired", "neutral", "Nobody decided in time. Nothing was sent."},
+		callstatus.Cancelled:       {"Cancelled", "neutral", "The request was cancelled. Nothing was sent."},
+		callstatus.Repeat:          {"Repeat", "neutral", "An earlier request stands for this call. Nothing more was sent."},
 	}[status]
 	if !known {
-		words = [3]string{visible.Text(status), "neutral"}
+		words = [3]string{visible.Text(string(status)), "neutral"}
 	}
-	return auditStatus{status, words[0], words[1], words[2]}
+	return auditStatus{string(status), words[0], words[1], words[2]}
 }
 
 func withStatuses(entries []*audit.Entry) (shown []auditEntry) {
@@ -66,7 +67,7 @@ func (p *Pages) auditLog(v *visit) error {
 	cursor := params.Get("cursor")
 	maps.DeleteFunc(params, func(name string, values []string) bool { return name == "cursor" || values[0] == "" })
 	view := auditView{Query: params, Projects: p.opts.Broker.Reachable(v.session.Person)}
-	for _, status := range query.Statuses() {
+	for _, status := range callstatus.OfRecords() {
 		view.Statuses = append(view.Statuses, describeStatus(status))
 	}
 	var page audit.Page

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 )
 
 const (
@@ -25,7 +26,7 @@ type chart struct {
 type series struct {
 	Label, Tone string
 	Total       int
-	statuses    []string
+	statuses    []callstatus.Status
 }
 
 type bar struct {
@@ -45,10 +46,10 @@ type gridLine struct{ Count, Y int }
 
 func newChart(hours []audit.Hour) chart {
 	c := chart{Series: []series{
-		{Label: "Succeeded", Tone: "good", statuses: []string{"ok"}},
-		{Label: "Waiting", Tone: "warn", statuses: []string{"pending_approval"}},
-		{Label: "Refused", Tone: "neutral", statuses: []string{"denied"}},
-		{Label: "Failed or unknown", Tone: "bad", statuses: []string{"error", "unknown"}},
+		{Label: "Succeeded", Tone: "good", statuses: []callstatus.Status{callstatus.OK}},
+		{Label: "Waiting", Tone: "warn", statuses: []callstatus.Status{callstatus.PendingApproval}},
+		{Label: "Refused", Tone: "neutral", statuses: []callstatus.Status{callstatus.Denied}},
+		{Label: "Failed or unknown", Tone: "bad", statuses: []callstatus.Status{callstatus.Error, callstatus.Unknown}},
 		{Label: "Other", Tone: "other"},
 	}}
 	counts := make([][]int, len(hours))

@@ -6,11 +6,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 )
 
 func TestTheChartStacksEveryCallToScale(t *testing.T) {
 	c := newChart(
-		[]audit.Hour{{ByStatus: map[string]int{"ok": 100, "error": 30, "unknown": 20}}, {}, {ByStatus: map[string]int{"expired": 1}}, {}},
+		[]audit.Hour{
+			{ByStatus: map[callstatus.Status]int{"ok": 100, "error": 30, "unknown": 20}},
+			{},
+			{ByStatus: map[callstatus.Status]int{"expired": 1}},
+			{},
+		},
 	)
 	want := [][]barPart{
 		{{"Succeeded", "good", 100, 66, 66}, {"Failed or unknown", "bad", 50, 33, 33}}, nil,

@@ -7,6 +7,7 @@ import (
 	"gatehouse/auth"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/sandbox"
 	"gatehouse/policy"
 )
@@ -103,7 +104,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	if !view.Admin || view.Chart.Series[0].Total > 0 {
 		return nil
 	}
-	calls.Status = string(broker.StatusOK)
+	calls.Status = callstatus.OK
 	worked, err := p.opts.Audit.Page(ctx, calls, "", 1)
 	if err == nil && len(worked.Entries) == 0 {
 		view.Guide = p.guide(person, healthy, troubled)

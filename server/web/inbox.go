@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"gatehouse/broker"
-	"gatehouse/broker/approval"
+	"gatehouse/internal/callstatus"
 )
 
 // The inbox shows at most this many requests in a section.
@@ -40,7 +40,7 @@ func (p *Pages) inbox(v *visit) error {
 		switch {
 		case a.CanDecide:
 			mine.add(a, standing{Label: "Review", Tone: "warn"})
-		case a.Status == approval.Pending:
+		case a.Status == callstatus.Pending:
 			theirs.add(a, standing{Label: "With others", Tone: "neutral"})
 		default:
 			past.add(a, standingOf(a.Status))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/notation"
 )
@@ -20,11 +21,6 @@ type Access struct {
 	Visible func(project, caller string, recorded time.Time) bool
 }
 
-// Statuses returns every status that a call's record can have.
-func Statuses() []string {
-	return []string{"ok", "error", "denied", "pending_approval", "running", "unknown", "expired", "cancelled", "repeat"}
-}
-
 // ParseFilter reads the parameters project, caller, connector, account, status, execution_id, since and until.
 // The filter that it returns selects nothing beyond the reader's access.
 func ParseFilter(params url.Values, access Access) (audit.Filter, error) {
@@ -33,7 +29,7 @@ func ParseFilter(params url.Values, access Access) (audit.Filter, error) {
 		Project:     get("project"),
 		Connector:   get("connector"),
 		Account:     get("account"),
-		Status:      strings.ToLower(get("status")),
+		Status:      callstatus.Status(strings.ToLower(get("status"))),
 		ExecutionID: get("execution_id"),
 		Visible:     access.Visible,
 	}
@@ -46,8 +42,9 @@ func ParseFilter(params url.Values, access Access) (audit.Filter, error) {
 	if f.Caller, err = parseCaller(get("caller")); err != nil {
 		return f, err
 	}
-	if f.Status != "" && !slices.Contains(Statuses(), f.Status) {
-		return f, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", f.Status, strings.Join(Statuses(), ", "))
+	if f.Status != "" && !slices.Contains(callstatus.OfRecords(), f.Status) {
+		choices := callstatus.Join(callstatus.OfRecords())
+		return f, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", f.Status, choices)
 	}
 	if f.Since, err = ParseTime("since", get("since")); err != nil {
 		return f, err
