@@ -155,17 +155,17 @@ func TestServerEverythingAsADownstream(t *testing.T) {
 }
 
 func useEverythingsTools(t *testing.T, d *desktop) {
-	// Until it has the roots, the server asks for them on a timer. That question could split
-	// the long call below into rounds, and no progress reaches a client between two rounds.
+	// The server asks for the roots 350 ms after the handshake, on a timer. That usually falls within this call,
+	// and splits it into rounds for a 2026-07-28 client while the progress goes on.
+	d.call("everything__trigger_long_running_operation", `{"duration": 0.4, "steps": 200}`).Is("ok")
+	harness.Eventually(t, "every progress notice", func() bool { return d.progress.Load() == 200 })
+
 	d.call("everything__get_roots_list", `{}`).Is("ok").Says("file:///projects/atlas")
 	d.call("everything__echo", `{"message": "héllo"}`).Is("ok").Says("héllo")
 	d.call("everything__get_sum", `{"a": "two", "b": 1}`).Is("denied", "invalid_arguments")
 	harness.Contains(t, d.call("everything__get_tiny_image", `{}`).Is("ok").JSON, `"image/png"`)
 	harness.Contains(t, d.call("everything__get_resource_links", `{"count": 2}`).Is("ok").JSON, `"resource_link"`)
 	harness.Contains(t, string(d.call("everything__get_structured_content", `{"location": "Chicago"}`).Is("ok").Structured), "humidity")
-
-	d.call("everything__trigger_long_running_operation", `{"duration": 0.03, "steps": 3}`).Is("ok")
-	harness.Eventually(t, "three progress notices", func() bool { return d.progress.Load() == 3 })
 	d.call("everything__trigger_sampling_request", `{"prompt": "a haiku"}`).Is("ok").Says("You asked:", "a haiku")
 	d.call("everything__trigger_elicitation_request", `{}`).Is("ok").Says("Ada Lovelace")
 }

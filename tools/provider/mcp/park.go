@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,7 +32,7 @@ type parkedCall struct {
 	// about them that this call ends too soon for goes to the next.
 	questions, roots chan *question
 	done             chan outcome
-	attendant        atomic.Pointer[tools.Peer]
+	notices          noticeRelay
 	// target is the life of the account and settings that the call was made under.
 	target context.Context
 	// open holds the questions that the client has been given, by key. Only the attending round touches it.
@@ -63,20 +62,10 @@ func (p *Provider) park(ctx context.Context, s *session, x *exchange, holder too
 	if !s.shared() {
 		c.roots = s.rootsQuestions
 	}
-	c.attendant.Store(x.peer)
+	c.notices.beginRound(x.peer)
 	peer := *x.peer
 	peer.Ask = c.ask
-	peer.Notify = func(method string, params rawjson.Object) {
-		attendant := c.attendant.Load()
-		if method == wire.Progress {
-			token := attendant.Meta.Get("progressToken")
-			if token == nil {
-				return
-			}
-			params = params.With("progressToken", token)
-		}
-		attendant.Notify(method, params)
-	}
+	peer.Notify = c.notices.notify
 	x.peer = &peer
 
 	// The first round's lease counts the request and the result for as long as the call is open.
@@ -128,7 +117,7 @@ func (p *Provider) resume(ctx context.Context, t *tools.Target, call *tools.Invo
 	if c == nil || c.owner != [2]string{t.Key, call.Session} {
 		return nil, errExpired()
 	}
-	c.attendant.Store(call.Peer)
+	c.notices.beginRound(call.Peer)
 	for _, response := range rawjson.Fields(call.Peer.Responses) {
 		if q := c.open[response.Name]; q != nil {
 			q.answer <- rawjson.Fields(response.Value)
@@ -162,6 +151,7 @@ func (p *Provider) attend(ctx context.Context, c *parkedCall) (rawjson.Object, e
 	for key, q := range c.open {
 		requests = requests.With(key, q.request)
 	}
+	c.notices.endRound()
 	state := tools.ParkedPrefix + rand.Text()
 	p.mu.Lock()
 	p.keepParked(state, c)
