@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
-	otlp "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
 	"gatehouse/conformance/harness"

@@ -1,5 +1,7 @@
 // Package traces carries W3C trace context across Gatehouse, in HTTP headers and in
 // MCP's _meta, and exports spans over OTLP/HTTP. It must not know what a call is.
+//
+// The headers are those of W3C Trace Context, section 3. In _meta they have the same names, in lower case.
 package traces
 
 import (
@@ -25,18 +27,17 @@ func FromMeta(ctx context.Context, meta rawjson.Object) context.Context {
 	if meta.Get("traceparent") == nil {
 		return ctx
 	}
-	return propagation.TraceContext{}.Extract(
-		ctx,
-		propagation.MapCarrier{"traceparent": meta.Text("traceparent"), "tracestate": meta.Text("tracestate")},
-	)
+	fields := propagation.MapCarrier{"traceparent": meta.Text("traceparent"), "tracestate": meta.Text("tracestate")}
+	return propagation.TraceContext{}.Extract(ctx, fields)
 }
 
 // Carry returns ctx in the trace of from, for work that has another lifetime.
 func Carry(ctx, from context.Context) context.Context {
-	if span := trace.SpanContextFromContext(from); span.IsValid() {
-		return trace.ContextWithSpanContext(ctx, span)
+	span := trace.SpanContextFromContext(from)
+	if !span.IsValid() {
+		return ctx
 	}
-	return ctx
+	return trace.ContextWithSpanContext(ctx, span)
 }
 
 // ToHeader names the trace of ctx, if there is one, in a request's headers.

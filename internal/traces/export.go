@@ -1,134 +1,96 @@
 package traces
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/time/rate"
-	"google.golang.org/protobuf/proto"
+)
+
+const (
+	// batchTimeout is how long one batch is tried, with all its retries, before it is dropped.
+	batchTimeout = 10 * time.Second
+	// firstRetry and longestRetry bound the pause between tries, unless the collector sends Retry-After.
+	firstRetry   = 500 * time.Millisecond
+	longestRetry = 3 * time.Second
 )
 
 // FromEnvironment returns a provider that exports as the standard OTEL_ variables
 // say, or nil where they ask for nothing. It must be shut down.
 func FromEnvironment(ctx context.Context, version string, log zerolog.Logger) (*sdk.TracerProvider, error) {
-	address, err := endpoint()
-	if address == "" {
+	collector, err := collectorURL()
+	if collector == nil {
 		return nil, err
 	}
-	header, err := headers(setting("HEADERS"))
+	headers, err := collectorHeaders()
 	if err != nil {
 		return nil, err
 	}
-	service, err := resource.New(
-		ctx,
-		resource.WithAttributes(
-			attribute.String("service.name", "gatehouse"),
-			attribute.String("service.version", version),
-		),
-		resource.WithFromEnv(),
-	)
+	defaults := resource.WithAttributes(attribute.String("service.name", "gatehouse"), attribute.String("service.version", version))
+	service, err := resource.New(ctx, defaults, resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must be like key=value,key=value: %w", err)
 	}
-	e := &exporter{address: address, header: header, log: log, warn: rate.Sometimes{Interval: time.Minute}}
-	return sdk.NewTracerProvider(sdk.WithBatcher(e), sdk.WithResource(service)), nil
-}
-
-// setting reads an exporter's variable. The one for traces comes before the one for every signal.
-func setting(name string) string {
-	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
-}
-
-// endpoint returns where spans go, or "".
-func endpoint() (string, error) {
-	kind := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
-	switch protocol := setting("PROTOCOL"); {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), kind == "none", kind == "" && setting("ENDPOINT") == "":
-		return "", nil
-	case kind != "" && kind != "otlp":
-		return "", fmt.Errorf("OTEL_TRACES_EXPORTER is %q, but must be otlp or none", kind)
-	case protocol != "" && !strings.EqualFold(protocol, "http/protobuf"):
-		return "", fmt.Errorf(
-			"traces cannot be sent as %q: set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, and name the collector's HTTP port (usually 4318)",
-			protocol,
-		)
-	}
-	base := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "http://localhost:4318")
-	address := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), strings.TrimSuffix(base, "/")+"/v1/traces")
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New("OTEL_EXPORTER_OTLP_ENDPOINT (or _TRACES_ENDPOINT) must be a URL, such as http://collector:4318")
-	}
-	return address, nil
-}
-
-func headers(list string) (http.Header, error) {
-	header := http.Header{"Content-Type": {"application/x-protobuf"}}
-	for pair := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		name, encoded, paired := strings.Cut(pair, "=")
-		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if !paired || err != nil {
-			return nil, errors.New(
-				"OTEL_EXPORTER_OTLP_HEADERS (or _TRACES_HEADERS) must be like name=value,name=value, with values percent-encoded",
-			)
-		}
-		header.Set(strings.TrimSpace(name), value)
-	}
-	return header, nil
-}
-
-// An exporter posts spans to a collector. OpenTelemetry's own links gRPC, which
-// adds 4 MB to resident memory even where it is never used.
-type exporter struct {
-	address string
-	header  http.Header
-	log     zerolog.Logger
-	warn    rate.Sometimes
-}
-
-// ExportSpans drops a batch that the collector does not take, and says so in the log.
-func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	if err := e.post(ctx, spans); err != nil {
-		e.warn.Do(func() { e.log.Warn().Err(err).Msg("spans were dropped, because the collector did not take them") })
-	}
-	return nil
-}
-
-func (*exporter) Shutdown(context.Context) error { return nil }
-
-func (e *exporter) post(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	body, err := proto.Marshal(encode(spans))
+	otlp, err := newOTLPExporter(ctx, collector, headers)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("start the exporter of traces: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	exporter := &loggingExporter{SpanExporter: otlp, log: log, warn: rate.Sometimes{Interval: time.Minute}}
+	return sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service)), nil
+}
+
+// newOTLPExporter returns OpenTelemetry's exporter. It tries a batch again after a lost connection, and after
+// the answers 429, 502, 503 and 504 (OTLP specification, "Retryable Response Codes").
+func newOTLPExporter(ctx context.Context, collector *url.URL, headers map[string]string) (sdk.SpanExporter, error) {
+	client := &http.Client{
+		Transport: withQuery(collector.RawQuery),
+		// No redirect is followed, so the secrets in the headers go to this address only.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	retry := otlptracehttp.RetryConfig{Enabled: true, InitialInterval: firstRetry, MaxInterval: longestRetry, MaxElapsedTime: batchTimeout}
+	return otlptracehttp.New(ctx,
+		otlptracehttp.WithEndpointURL(collector.String()),
+		otlptracehttp.WithHeaders(headers),
+		otlptracehttp.WithHTTPClient(client),
+		otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf),
+		otlptracehttp.WithRetry(retry),
+		// The manual says that the variables for these have no effect, and the exporter would read them.
+		otlptracehttp.WithCompression(otlptracehttp.NoCompression),
+		otlptracehttp.WithTLSClientConfig(nil),
+	)
+}
+
+// withQuery is a transport that gives each request this query. The exporter leaves out the query of the collector's URL.
+type withQuery string
+
+func (q withQuery) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.RawQuery = string(q)
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+// A loggingExporter reports lost batches in Gatehouse's own log, at most once a minute. Left to itself,
+// the SDK would print each of them to standard error.
+type loggingExporter struct {
+	sdk.SpanExporter
+	log  zerolog.Logger
+	warn rate.Sometimes
+}
+
+// ExportSpans drops a batch that the collector has not taken within batchTimeout.
+func (e *loggingExporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.address, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	req.Header = e.header
-	// A bare transport follows no redirect, so the headers' secrets go to this address only.
-	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 1<<16) // so that the connection is used again
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered HTTP %d", resp.StatusCode)
+	if err := e.SpanExporter.ExportSpans(ctx, spans); err != nil {
+		e.warn.Do(func() { e.log.Warn().Err(err).Msg("spans were dropped, because the collector did not take them") })
 	}
 	return nil
 }
