@@ -34,7 +34,7 @@ func (b *Broker) Resources(ctx context.Context, caller *policy.Caller) []jsontex
 	return b.publish(ctx, caller, "uri",
 		func(m *menu) []tools.Item { return m.catalogue.Resources },
 		func(m *menu, uri string) bool {
-			return m.resources.rules.Decide(caller, map[string]any{"uri": uri}, nil).Verdict != policy.Block
+			return m.resources.rules.Decide(policy.Input{Caller: caller, Arguments: map[string]any{"uri": uri}}).Verdict != policy.Block
 		}, uriNames)
 }
 

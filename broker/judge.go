@@ -66,7 +66,8 @@ func (c *connector) atRisk(it *item, risk policy.Risk) *item {
 // that is stricter as it is written than as it would be read is not run: misread says why.
 func (c *call) decide(rulesOf rulebook) (d policy.Decision, misread error) {
 	if c.preview == nil {
-		return c.item.pinned(rulesOf(c.item).Decide(c.caller, c.parsed, c.defaults)), nil
+		in := policy.Input{Caller: c.caller, Arguments: c.parsed, Defaults: c.defaults}
+		return c.item.pinned(rulesOf(c.item).Decide(in)), nil
 	}
 	own := c.readings[0]
 	asWritten, counts := own.decide(c.caller, rulesOf(own.item))
@@ -84,7 +85,8 @@ func (c *call) decide(rulesOf rulebook) (d policy.Decision, misread error) {
 		}
 	}
 	if rules := rulesOf(own.item); rules.Conditional() {
-		asWritten = policy.Stricter(asWritten, rules.Decide(c.caller, c.preview.Written(), own.Defaults))
+		in := policy.Input{Caller: c.caller, Arguments: c.preview.Written(), Defaults: own.Defaults}
+		asWritten = policy.Stricter(asWritten, rules.Decide(in))
 	}
 	switch {
 	case asWritten.Verdict.Rank() <= d.Verdict.Rank():
@@ -103,15 +105,16 @@ var errMisread = errors.New("the API would read them as other arguments, which t
 // blocking /users/{id} leaves /users/me alone, and blocking the id "me" does not.
 func (r reading) decide(caller *policy.Caller, rules *policy.ActionRules) (d policy.Decision, counts bool) {
 	if !rules.Conditional() {
-		return r.item.pinned(rules.Decide(caller, nil, nil)), !r.Outranked
+		return r.item.pinned(rules.Decide(policy.Input{Caller: caller})), !r.Outranked
 	}
 	spellings := []map[string]any{nil}
 	if r.Respellings != nil {
 		spellings = append(spellings, r.Respellings()...)
 	}
 	for _, args := range r.Arguments() {
+		in := policy.Input{Caller: caller, Arguments: args, Defaults: r.Defaults}
 		for _, respelled := range spellings {
-			found, singledOut := rules.DecideByName(caller, args, respelled, r.Defaults, r.Spelled)
+			found, singledOut := rules.DecideByName(in, respelled, r.Spelled)
 			d = policy.Stricter(d, found)
 			counts = counts || singledOut
 		}

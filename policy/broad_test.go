@@ -60,7 +60,7 @@ func TestABroadHoldLoosensNothing(t *testing.T) {
 	} {
 		tc.later.Match = must(ParseRelativePattern("desk", "*"))
 		rules := Compile(Project{Rules: []Rule{hold}, Connectors: map[string]*Connector{"desk": {Rules: []Rule{tc.later}}}})
-		d := rules.For(action("desk.delete_note")).Decide(&Caller{User: "ada"}, nil, nil)
+		d := rules.For(action("desk.delete_note")).Decide(Input{Caller: &Caller{User: "ada"}})
 		if d.Verdict != tc.want || len(d.Holds) != tc.holds {
 			t.Errorf("above %s: %s with %d holds, want %s with %d", name, d.Verdict, len(d.Holds), tc.want, tc.holds)
 		}

@@ -41,13 +41,11 @@ func (ar *ActionRules) Conditional() bool {
 // Respelled, which may be nil, has other values that a server may read for some top-level arguments.
 // They count only against a call, and only where a condition names them: a block on "keep" covers
 // "keep.json", while an allow of "*.json", or a block on all but that, still lets it run.
-func (ar *ActionRules) DecideByName(
-	c *Caller, args any, respelled map[string]any, def Defaults, names []string,
-) (d Decision, singledOut bool) {
-	given := arguments{object: argumentOf(args), defaults: def}
+func (ar *ActionRules) DecideByName(in Input, respelled map[string]any, names []string) (d Decision, singledOut bool) {
+	given := in.arguments()
 	other := arguments{object: argumentOf(respelled)}
 	named := func(condition Condition) bool { return slices.Contains(names, condition.Arg[0]) }
-	d = ar.decide(c, func(rule *Rule) outcome {
+	d = ar.decide(&in, func(rule *Rule) outcome {
 		result := judgeAll(rule.Conditions, &given)
 		if result == no && respelled != nil && rule.Verdict != AlwaysRun {
 			result = judgeRespelled(rule.Conditions, &given, &other, respelled)

@@ -30,23 +30,22 @@ type step struct {
 	broad bool
 }
 
-// Decide judges one call. The arguments are an object: a rawjson.Node, or decoded JSON, which has
-// numbers as encoding/json.Number and may hold Nodes. It allocates nothing where no condition applies.
-func (ar *ActionRules) Decide(c *Caller, args any, def Defaults) Decision {
-	given := arguments{object: argumentOf(args), defaults: def}
-	return ar.decide(c, func(rule *Rule) outcome { return judgeAll(rule.Conditions, &given) })
+// Decide judges one call. It allocates nothing where no condition applies.
+func (ar *ActionRules) Decide(in Input) Decision {
+	given := in.arguments()
+	return ar.decide(&in, func(rule *Rule) outcome { return judgeAll(rule.Conditions, &given) })
 }
 
 // Hidden reports whether no arguments could get a call past block.
 func (ar *ActionRules) Hidden(c *Caller) bool {
 	kindest := func(rule *Rule) outcome { return outcomeOf(rule.Verdict != Block) }
-	return ar.decide(c, kindest).Verdict == Block
+	return ar.decide(&Input{Caller: c}, kindest).Verdict == Block
 }
 
 // Usual returns the decision where no conditional rule fires, and whether
 // there is one that could.
 func (ar *ActionRules) Usual(c *Caller) (d Decision, conditional bool) {
-	d = ar.decide(c, func(*Rule) outcome {
+	d = ar.decide(&Input{Caller: c}, func(*Rule) outcome {
 		conditional = true
 		return no
 	})
@@ -54,19 +53,22 @@ func (ar *ActionRules) Usual(c *Caller) (d Decision, conditional bool) {
 }
 
 // decide asks judge about each rule that has conditions.
-func (ar *ActionRules) decide(c *Caller, judge func(*Rule) outcome) Decision {
+func (ar *ActionRules) decide(in *Input, judge func(*Rule) outcome) Decision {
+	c := in.Caller
 	if why, at, refused := ar.rules.refusal(c, ar.slug); refused {
 		return Decision{Verdict: Block, Source: SourceGrant, Rule: at, Description: why}
 	}
 	var d Decision
 	for each := ar; each != nil; each = each.also {
 		if !c.Unattended() {
-			each.walk(&d, c, nil, judge)
+			each.walk(&d, in, nil, judge)
 		}
 		// A narrowed person takes both walks, so the stricter one wins.
 		if c.Agent != "" {
 			agent := ar.rules.agents[c.Agent]
-			each.walk(&d, &agent.caller, each.sets[agent.PolicySets[ar.slug]], judge)
+			asAgent := *in
+			asAgent.Caller = &agent.caller
+			each.walk(&d, &asAgent, each.sets[agent.PolicySets[ar.slug]], judge)
 		}
 	}
 	return d
@@ -74,13 +76,13 @@ func (ar *ActionRules) decide(c *Caller, judge func(*Rule) outcome) Decision {
 
 // walk notes in d each rule that may apply, up to the first that surely does.
 // Past a broad hold it goes on, and notes only what asks for more.
-func (ar *ActionRules) walk(d *Decision, c *Caller, set []step, judge func(*Rule) outcome) {
+func (ar *ActionRules) walk(d *Decision, in *Input, set []step, judge func(*Rule) outcome) {
 	held := false
 	for _, level := range [...][]step{ar.project, set, ar.connector} {
 		for i := range level {
 			s := &level[i]
 			o := yes
-			if len(s.rule.Callers) > 0 && !s.rule.Callers.Includes(c) {
+			if !s.rule.concerns(in) {
 				continue
 			}
 			if len(s.rule.Conditions) > 0 {
@@ -96,6 +98,12 @@ func (ar *ActionRules) walk(d *Decision, c *Caller, set []step, judge func(*Rule
 			held = held || o == yes
 		}
 	}
+}
+
+// concerns reports whether the input has all that the rule needs in order to apply, other than
+// its conditions on arguments.
+func (r *Rule) concerns(in *Input) bool {
+	return len(r.Callers) == 0 || r.Callers.Includes(in.Caller)
 }
 
 // note keeps the strictest verdict, the first rule that gave it, and every hold.

@@ -149,7 +149,3 @@ type Decision struct {
 	// Holds must each be satisfied. It is set only for RequireApproval, and is read-only.
 	Holds []Hold
 }
-
-// Defaults returns the schema's default for an argument path, in which list
-// levels are left out. A nil Defaults has none.
-type Defaults func(path []string) (any, bool)

@@ -88,7 +88,7 @@ func drawScene(t *rapid.T) scene {
 }
 
 func (s scene) decide() Decision {
-	return Compile(s.project).For(s.action).Decide(&s.caller, map[string]any{"list": s.list}, nil)
+	return Compile(s.project).For(s.action).Decide(Input{Caller: &s.caller, Arguments: map[string]any{"list": s.list}})
 }
 
 // noLooser fails if after has a looser verdict than before, or drops one of its holds.
@@ -167,7 +167,7 @@ func TestTenThousandRulesAreIndexed(t *testing.T) {
 		}
 	}
 	for i, a := range actions {
-		if d := rules.For(a).Decide(&Caller{User: "1"}, nil, nil); d.Rule.Line != i+1 {
+		if d := rules.For(a).Decide(Input{Caller: &Caller{User: "1"}}); d.Rule.Line != i+1 {
 			t.Fatalf("%s was decided by %+v", a, d)
 		}
 	}
@@ -180,7 +180,7 @@ func TestDecidingWithoutConditionsDoesNotAllocate(t *testing.T) {
 	p.Grants = map[string]*Grant{"bot": {All: true}}
 	ar := Compile(p).For(actions[0])
 	for _, c := range []*Caller{{User: "1", Email: "a@acme.test"}, {Agent: "bot"}, {User: "1", Agent: "bot"}} {
-		if n := testing.AllocsPerRun(100, func() { ar.Decide(c, nil, nil) }); n != 0 {
+		if n := testing.AllocsPerRun(100, func() { ar.Decide(Input{Caller: c}) }); n != 0 {
 			t.Errorf("%+v: %v allocations", c, n)
 		}
 	}

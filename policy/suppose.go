@@ -8,22 +8,17 @@ const maxSuppositions = 4096
 // Possible is Decide for arguments that are known only in part. It returns every
 // decision that some outcomes of the unknown conditions lead to, and false if
 // there were too many combinations to try.
-func (ar *ActionRules) Possible(
-	c *Caller,
-	args map[string]any,
-	def Defaults,
-	unknown func(*Condition) bool,
-) (decisions []Decision, all bool) {
+func (ar *ActionRules) Possible(in Input, unknown func(*Condition) bool) (decisions []Decision, all bool) {
 	// Each walk follows one list of suppositions, and queues the others that it comes upon.
 	queue := [][]outcome{nil}
-	given := &arguments{object: argumentOf(args), defaults: def}
+	given := in.arguments()
 	for tried := 0; len(queue) > 0 && tried < maxSuppositions; tried++ {
 		supposed := queue[0]
 		next := 0
 		queue = queue[1:]
-		d := ar.decide(c, func(rule *Rule) outcome {
+		d := ar.decide(&in, func(rule *Rule) outcome {
 			known := slices.DeleteFunc(slices.Clone(rule.Conditions), func(c Condition) bool { return unknown(&c) })
-			o := judgeAll(known, given)
+			o := judgeAll(known, &given)
 			if o == no || len(known) == len(rule.Conditions) {
 				return o
 			}

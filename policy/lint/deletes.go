@@ -88,7 +88,7 @@ func blocksDeletes(r *rule) bool {
 // deletesByArgument reports an argument that can turn the action into a delete.
 func (l *linter) deletesByArgument(r *rule, d deleter, caller *policy.Caller) {
 	open := slices.DeleteFunc(slices.Clone(d.values), func(value string) bool {
-		return d.rules.Decide(caller, holding(d.path, value), nil).Verdict == policy.Block
+		return d.rules.Decide(policy.Input{Caller: caller, Arguments: holding(d.path, value)}).Verdict == policy.Block
 	})
 	if len(open) == 0 {
 		return

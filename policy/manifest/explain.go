@@ -64,7 +64,7 @@ func (m *Manifest) Explain(q Query, actions []policy.Action, def policy.Defaults
 	var decisions []policy.Decision
 	for _, a.Risk = range risks {
 		a.Risk = m.Connector(a.Connector).RiskOf(a)
-		decisions = append(decisions, m.Rules.For(a).Decide(caller, q.Args, def))
+		decisions = append(decisions, m.Rules.For(a).Decide(policy.Input{Caller: caller, Arguments: q.Args, Defaults: def}))
 	}
 	for i, d := range decisions {
 		if d.Verdict != decisions[0].Verdict {

@@ -92,7 +92,7 @@ func TestOnlyRestrictionsFollowACollisionSuffix(t *testing.T) {
 	m := mustLoad(t, testdata(t, "levels.yaml"))
 	for base, want := range map[string]policy.Source{"close": "connector", "wire": "project", "note": "default_mode"} {
 		a := policy.Action{Connector: "bank", Name: base + "_1a2b", Base: base, Risk: policy.Write}
-		if d := m.Rules.For(a).Decide(&policy.Caller{User: "1"}, nil, nil); d.Source != want {
+		if d := m.Rules.For(a).Decide(policy.Input{Caller: &policy.Caller{User: "1"}}); d.Source != want {
 			t.Errorf("%s: %+v", a, d)
 		}
 	}

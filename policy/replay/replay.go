@@ -161,7 +161,8 @@ func (r *Replay) try(t *trial, e *audit.Entry, a policy.Action) {
 		return why != ""
 	}
 	for _, caller := range r.callers(t, e, a) {
-		decisions, all := r.rules[a].Possible(&caller, args, known.Defaults, unknown)
+		in := policy.Input{Caller: &caller, Arguments: args, Defaults: known.Defaults}
+		decisions, all := r.rules[a].Possible(in, unknown)
 		for _, d := range decisions {
 			if d.Verdict == policy.AlwaysRun && e.Source == string(policy.SourcePin) && r.Manifest.Connector(a.Connector).Pin {
 				d = policy.Decision{Verdict: policy.RequireApproval, Source: policy.SourcePin}
