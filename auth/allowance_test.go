@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gatehouse/auth"
+	"gatehouse/internal/httperr"
 )
 
 func TestAMemberCannotMakeTokensWithoutEnd(t *testing.T) {
@@ -18,7 +19,7 @@ func TestAMemberCannotMakeTokensWithoutEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, _, err := s.CreateToken(t.Context(), ann, auth.TokenRequest{})
-	if auth.Status(err) != http.StatusTooManyRequests || !strings.Contains(err.Error(), "00:00 UTC") {
+	if httperr.Of(err).Status != http.StatusTooManyRequests || !strings.Contains(err.Error(), "00:00 UTC") {
 		t.Errorf("CreateToken = %v", err)
 	}
 	if err := s.RevokeToken(t.Context(), ann, token.ID); err != nil {

@@ -33,7 +33,7 @@ type Authorization struct {
 }
 
 // Loopback reports whether the answer goes to a program on the person's computer.
-func (a *Authorization) Loopback() bool { return isLoopback(a.Redirect) }
+func (a *Authorization) Loopback() bool { return isPlainLocalhost(a.Redirect) }
 
 // CommandLine reports whether the request is for the REST API, in every project, and not for MCP.
 func (a *Authorization) CommandLine() bool { return a.clientID == CommandLineClient }

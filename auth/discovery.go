@@ -78,7 +78,7 @@ func (s *Service) serveServerMetadata(*http.Request) (int, any, error) {
 // is plain http on loopback, the other names for loopback at the same port.
 func spellings(public *url.URL) []string {
 	origins := []string{public.String()}
-	if !isLoopback(public) {
+	if !isPlainLocalhost(public) {
 		return origins
 	}
 	for _, host := range []string{"127.0.0.1", "localhost", "[::1]"} {

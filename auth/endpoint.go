@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/httperr"
 )
 
 // The OAuth endpoints that pages and the command line refer to.
@@ -86,7 +87,7 @@ func (s *Service) writeError(w http.ResponseWriter, err error) {
 		writeJSON(w, http.StatusBadRequest, known)
 	case errors.Is(err, errkind.ErrThrottled), errors.Is(err, errkind.ErrUnavailable):
 		w.Header().Set("Retry-After", "60")
-		writeJSON(w, Status(err), oauthErrorf("temporarily_unavailable", "%v", err))
+		writeJSON(w, httperr.Of(err).Status, oauthErrorf("temporarily_unavailable", "%v", err))
 	default:
 		s.opts.Log.Error().Err(err).Msg("an OAuth request failed")
 		writeJSON(

@@ -22,6 +22,7 @@ import (
 	"gatehouse/auth/authtest"
 	"gatehouse/auth/idp"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/httperr"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/sqlite"
 	"gatehouse/policy"
@@ -300,7 +301,7 @@ func wantError(t *testing.T, got reply, status int, code string) {
 
 func wantRefusal(t *testing.T, err error, status int, text string) {
 	t.Helper()
-	if err == nil || auth.Status(err) != status || !strings.Contains(err.Error(), text) {
+	if err == nil || httperr.Of(err).Status != status || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v, want a %d that says %q", err, status, text)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/internal/httperr"
 	"gatehouse/policy"
 )
 
@@ -128,7 +129,7 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 		if err == nil {
 			return http.StatusOK
 		}
-		return auth.Status(err)
+		return httperr.Of(err).Status
 	}
 	// The statuses are those of invite, reset and disable.
 	for _, tc := range []struct {

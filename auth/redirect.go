@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"gatehouse/internal/weburl"
 )
 
 const maxRedirectURI = 1024
@@ -38,7 +40,7 @@ func parseRedirect(raw string) (*url.URL, error) {
 			return nil, errors.New("it has no host")
 		}
 	case "http":
-		if !isLoopback(u) {
+		if !isPlainLocalhost(u) {
 			return nil, errors.New("plain http is only for localhost, 127.0.0.1 and [::1]; use https")
 		}
 		// Cookies ignore ports, so these paths on any loopback port get the ones that decide.
@@ -52,10 +54,9 @@ func parseRedirect(raw string) (*url.URL, error) {
 	return u, nil
 }
 
-// isLoopback reports whether u is plain http to this computer.
-func isLoopback(u *url.URL) bool {
-	host := strings.ToLower(u.Hostname())
-	return u.Scheme == "http" && (host == "localhost" || host == "127.0.0.1" || host == "::1")
+// isPlainLocalhost reports whether u is plain http to localhost, by any of its three names.
+func isPlainLocalhost(u *url.URL) bool {
+	return u.Scheme == "http" && weburl.IsLocalhost(u.Hostname())
 }
 
 // redirectMatches compares exactly, but for loopback, where an app takes
@@ -69,5 +70,5 @@ func redirectMatches(registered, requested string) bool {
 	if err != nil {
 		return false
 	}
-	return registered == requested || isLoopback(want) && isLoopback(got) && want.RequestURI() == got.RequestURI()
+	return registered == requested || isPlainLocalhost(want) && isPlainLocalhost(got) && want.RequestURI() == got.RequestURI()
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/internal/httperr"
 )
 
 func (s *server) signIn(from, email, password string) (*auth.Session, error) {
@@ -88,7 +89,7 @@ func TestGuessesAreThrottledAlikeForKnownAndUnknownEmails(t *testing.T) {
 		for i, email := range []string{ownerEmail, "nobody@example.com"} {
 			for range 11 {
 				_, err := s.signIn("192.0.2.1", email, "a wrong guess")
-				answers[i] += fmt.Sprintln(auth.Status(err), err)
+				answers[i] += fmt.Sprintln(httperr.Of(err).Status, err)
 			}
 		}
 		if answers[0] != answers[1] || strings.Count(answers[0], "401") != 10 {
@@ -111,7 +112,7 @@ func TestGuessesFromManyAddressesAreThrottledByEmail(t *testing.T) {
 	)
 	for i := range 110 {
 		guessers.Go(func() {
-			if _, err := s.signIn(fmt.Sprintf("192.0.2.%d", i), ownerEmail, "a wrong guess"); auth.Status(err) == http.StatusUnauthorized {
+			if _, err := s.signIn(fmt.Sprintf("192.0.2.%d", i), ownerEmail, "a wrong guess"); httperr.Of(err).Status == http.StatusUnauthorized {
 				judged.Add(1)
 			}
 		})

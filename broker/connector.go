@@ -16,6 +16,7 @@ import (
 	"gatehouse/internal/egress"
 	"gatehouse/internal/intern"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 	"gatehouse/tools/hosted"
@@ -108,7 +109,7 @@ func addressOf(c *manifest.Connector) (origin, target string) {
 	}
 	target = cmp.Or(c.URL, c.Endpoint, c.BaseURL)
 	if u, err := url.Parse(target); err == nil && u.Host != "" {
-		return tools.Origin(u), target
+		return weburl.Origin(u), target
 	}
 	return target, target
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,11 +21,11 @@ import (
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/traces"
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
 	"gatehouse/server/endpoint"
 	"gatehouse/server/web"
-	"gatehouse/tools"
 )
 
 // Options are the parts that a Server is made of, and its settings.
@@ -76,7 +75,7 @@ func New(opts Options) (*Server, error) {
 		if err != nil || u.Host == "" || strings.Trim(u.Path, "/") != "" || strings.Contains(u.Host, "*") {
 			return nil, fmt.Errorf("--allowed-origins: %q is not an origin: write it like https://app.example.com", origin)
 		}
-		s.opts.AllowedOrigins = append(s.opts.AllowedOrigins, tools.Origin(u))
+		s.opts.AllowedOrigins = append(s.opts.AllowedOrigins, weburl.Origin(u))
 	}
 	opts.Auth.Routes(strangers{s})
 	s.api = api.New(opts.Auth, opts.Broker, opts.Audit, api.Options{
@@ -140,8 +139,8 @@ func (s *Server) ready(w http.ResponseWriter) {
 // server on its visitor's machine. It reports whether the request goes on.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 	host := url.URL{Scheme: s.public.Scheme, Host: r.Host}
-	loopback := r.Host != s.public.Host && Loopback(host.Hostname())
-	if r.Host != s.public.Host && !loopback && tools.Origin(&host) != tools.Origin(s.public) {
+	loopback := r.Host != s.public.Host && weburl.IsLoopback(host.Hostname())
+	if r.Host != s.public.Host && !loopback && !weburl.SameOrigin(&host, s.public) {
 		http.Error(
 			w,
 			fmt.Sprintf(
@@ -157,7 +156,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	switch origin := strings.ToLower(origins[0]); {
-	case origin == tools.Origin(s.public), loopback && origin == "http://"+strings.ToLower(r.Host):
+	case origin == weburl.Origin(s.public), loopback && origin == "http://"+strings.ToLower(r.Host):
 		return true
 	case slices.Contains(s.opts.AllowedOrigins, origin):
 		return allowCORS(w, r)
@@ -184,12 +183,4 @@ func allowCORS(w http.ResponseWriter, r *http.Request) bool {
 	h.Set("Access-Control-Max-Age", "600")
 	w.WriteHeader(http.StatusNoContent)
 	return false
-}
-
-// Loopback reports whether a host name or address means this machine alone.
-func Loopback(host string) bool {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.IsLoopback()
-	}
-	return strings.EqualFold(host, "localhost")
 }

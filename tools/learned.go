@@ -2,10 +2,10 @@ package tools
 
 import (
 	"cmp"
-	"net/netip"
 	"net/url"
 	"slices"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 )
 
@@ -101,10 +101,9 @@ func webURL(address string) *url.URL {
 
 // secure returns an address that is https or on loopback, and otherwise "".
 func secure(address string) string {
-	if u := webURL(address); u != nil {
-		if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "https" || u.Hostname() == "localhost" || ip.IsLoopback() {
-			return address
-		}
+	u := webURL(address)
+	if u != nil && (u.Scheme == "https" || weburl.IsLoopback(u.Hostname())) {
+		return address
 	}
 	return ""
 }

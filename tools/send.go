@@ -16,6 +16,7 @@ import (
 	"gatehouse/internal/egress"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
+	"gatehouse/internal/weburl"
 )
 
 // A Request is an HTTP request to a connector's own origin.
@@ -181,16 +182,7 @@ func sameOriginRedirect(resp *http.Response) (*url.URL, bool) {
 		return nil, false
 	}
 	next, err := resp.Location()
-	return next, err == nil && Origin(next) == Origin(resp.Request.URL)
-}
-
-// Origin is a URL's scheme, host and port, in one spelling.
-func Origin(u *url.URL) string {
-	host := strings.ToLower(u.Host)
-	if port := u.Port(); u.Scheme == "https" && port == "443" || u.Scheme == "http" && port == "80" {
-		host = strings.TrimSuffix(host, ":"+port)
-	}
-	return u.Scheme + "://" + host
+	return next, err == nil && weburl.SameOrigin(next, resp.Request.URL)
 }
 
 // Broken classifies an error from sending a request or reading its reply.
@@ -227,7 +219,7 @@ func (r Response) Summary() string {
 func (r Response) Describe(body []byte) string {
 	summary := r.StatusLine()
 	if to, err := r.Location(); err == nil {
-		summary += ", which leads to " + r.Credential.BlankText(Origin(to)+to.Path) + "; put that address in the manifest if it is right"
+		summary += ", which leads to " + r.Credential.BlankText(weburl.Origin(to)+to.Path) + "; put that address in the manifest if it is right"
 	}
 	if wait := r.Header.Get("Retry-After"); wait != "" {
 		summary += ", Retry-After: " + rawjson.Cut(r.Credential.BlankText(wait), 40)

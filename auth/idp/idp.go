@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
+
+	"gatehouse/internal/weburl"
 )
 
 // DefaultGroupsClaim is the claim that lists a person's groups unless another is named.
@@ -75,8 +76,7 @@ func New(c Config, transport http.RoundTripper) (*Provider, error) {
 }
 
 func secure(u *url.URL) bool {
-	addr, _ := netip.ParseAddr(u.Hostname()) // the zero address is not loopback
-	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && (addr.IsLoopback() || u.Hostname() == "localhost")
+	return (u.Scheme == "https" && u.Host != "") || (u.Scheme == "http" && weburl.IsLoopback(u.Hostname()))
 }
 
 // Issuer is the provider's name in the protocol.

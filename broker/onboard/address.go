@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
-	"gatehouse/tools"
 )
 
 const maxAddress = 2048
@@ -93,7 +93,7 @@ func providerByLook(u *url.URL) string {
 // spelling is equal for addresses, or paths, that differ only in how they are written.
 func spelling(address string) string {
 	if u, err := url.Parse(address); err == nil && u.Host != "" {
-		return tools.Origin(u) + strings.TrimSuffix(u.Path, "/") + "?" + u.Query().Encode()
+		return weburl.Origin(u) + strings.TrimSuffix(u.Path, "/") + "?" + u.Query().Encode()
 	}
 	return strings.TrimPrefix(address, "./")
 }
@@ -109,5 +109,5 @@ func hostname(address string) string {
 // private reports whether a host is plainly on this machine or its network.
 func private(host string) bool {
 	ip, _ := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsPrivate()
+	return weburl.IsLoopback(host) || ip.IsPrivate()
 }

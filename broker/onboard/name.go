@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 	"golang.org/x/text/unicode/norm"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools/apps"
 )
@@ -47,7 +48,7 @@ func slugOf(title string) string {
 // Telling is false for a host that says little of what is on it, such as a hosting service's.
 func domainName(address string) (name string, telling bool) {
 	host := strings.ToLower(strings.TrimSuffix(hostname(address), "."))
-	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || sharedDomain.MatchString(host) {
+	if _, err := netip.ParseAddr(host); err == nil || weburl.IsLoopback(host) || sharedDomain.MatchString(host) {
 		return "", false
 	}
 	domain, err := publicsuffix.EffectiveTLDPlusOne(host)

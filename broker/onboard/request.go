@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"gatehouse/internal/egress"
-	"gatehouse/tools"
+	"gatehouse/internal/weburl"
 )
 
 const (
@@ -62,7 +62,7 @@ func (q *inquiry) fetch(ctx context.Context) (*reply, error) {
 			end.Request.URL.Path,
 			end.body,
 		); provider != "" ||
-			tools.Origin(end.Request.URL) == tools.Origin(page.Request.URL) && end.is("text/event-stream") {
+			weburl.SameOrigin(end.Request.URL, page.Request.URL) && end.is("text/event-stream") {
 			return end, nil
 		}
 	}

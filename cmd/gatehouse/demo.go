@@ -20,8 +20,8 @@ import (
 	"gatehouse/broker"
 	"gatehouse/broker/account"
 	"gatehouse/internal/demo"
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
-	"gatehouse/server"
 	"gatehouse/server/gateway"
 )
 
@@ -41,7 +41,7 @@ func newDemoCommand() *cobra.Command {
 }
 
 func runDemo(cmd *cobra.Command, listen string) (err error) {
-	if host, _, err := net.SplitHostPort(listen); err != nil || !server.Loopback(host) {
+	if host, _, err := net.SplitHostPort(listen); err != nil || !weburl.IsLoopback(host) {
 		return fmt.Errorf("--listen is %q, but the demo serves this machine only: write it like %s", listen, gateway.DefaultListen)
 	}
 	ctx := cmd.Context()

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"gatehouse/auth"
+	"gatehouse/internal/weburl"
 )
 
 const loginPatience = 10 * time.Minute
@@ -128,7 +128,7 @@ func issuerOf(ctx context.Context, server string) (string, error) {
 
 // oneSpelling gives the loopback names of an origin one form.
 func oneSpelling(origin string) string {
-	if u, err := url.Parse(origin); err == nil && slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) {
+	if u, err := url.Parse(origin); err == nil && weburl.IsLocalhost(u.Hostname()) {
 		return u.Scheme + "://localhost:" + u.Port()
 	}
 	return origin

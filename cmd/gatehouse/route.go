@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/server/gateway"
-	"gatehouse/tools"
 )
 
 // A route is the server that a command talks to, and its token there.
@@ -68,7 +68,7 @@ func serverOrigin(address string) (string, error) {
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return "", errors.New("write the server's address like https://gatehouse.example.com")
 	}
-	return tools.Origin(u), nil
+	return weburl.Origin(u), nil
 }
 
 var errNoServer = errors.New("no server is running")

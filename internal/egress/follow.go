@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+
+	"gatehouse/internal/weburl"
 )
 
 const maxRedirects = 10
@@ -73,7 +75,7 @@ func redirected(req *http.Request, resp *http.Response) (*http.Request, error) {
 	case req.Body != nil && req.Body != http.NoBody && !once:
 		return nil, errors.New("the request's body cannot be sent again")
 	}
-	if sameOrigin(req.URL, target) {
+	if weburl.SameOrigin(req.URL, target) {
 		return next, nil
 	}
 	if next.Method != http.MethodGet && next.Method != http.MethodHead || next.ContentLength != 0 {
@@ -98,8 +100,6 @@ func becomesGet(method string, status int) bool {
 	}
 	return method == http.MethodPost && (status == http.StatusMovedPermanently || status == http.StatusFound)
 }
-
-func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && hostOf(a) == hostOf(b) }
 
 // WithoutURL returns the cause of a client's error, which itself quotes the whole URL and any key in it.
 func WithoutURL(err error) error {

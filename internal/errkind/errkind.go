@@ -22,6 +22,10 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that the thing is no longer in a state that allows this.
 	ErrConflict = errors.New("no longer possible")
+	// ErrWrongMethod means that the route exists, but not for the request's HTTP method.
+	ErrWrongMethod = errors.New("method not allowed")
+	// ErrTooLarge means that the request is larger than the server takes.
+	ErrTooLarge = errors.New("too large")
 	// ErrThrottled means that the caller has made too many attempts, and must wait.
 	ErrThrottled = errors.New("too many attempts")
 	// ErrUnavailable means that a service that Gatehouse depends on, such as the identity provider,

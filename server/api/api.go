@@ -175,7 +175,7 @@ func (a *API) Routes(mux *http.ServeMux) {
 	for path, allowed := range methods {
 		mux.Handle(path, a.guarded(func(w http.ResponseWriter, r request) error {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return errkind.Errorf(errMethod, "this route does not take %.20s: use %s", r.Method, strings.Join(allowed, " or "))
+			return errkind.Errorf(errkind.ErrWrongMethod, "this route does not take %.20s: use %s", r.Method, strings.Join(allowed, " or "))
 		}))
 	}
 	mux.Handle("/v1/", a.guarded(func(http.ResponseWriter, request) error {
@@ -205,7 +205,7 @@ func (a *API) guarded(serve func(http.ResponseWriter, request) error) http.Handl
 			err = serve(reply, a.newRequest(reply, r.WithContext(memory.With(r.Context(), lease)), caller))
 		}
 		switch {
-		case r.ContentLength != 0 && (memory.Refused(err) || errors.Is(err, errTooLarge)):
+		case r.ContentLength != 0 && (memory.Refused(err) || errors.Is(err, errkind.ErrTooLarge)):
 			w.Header().Set("Connection", "close")
 			a.writeError(reply, r, err)
 			lease.Close()

@@ -23,7 +23,7 @@ func (r request) readBody(body io.Reader, into any) error {
 	text, err := r.cost.ReadAll(r.Context(), body, r.ContentLength)
 	switch {
 	case errors.Is(err, egress.ErrTooLarge):
-		return errkind.Errorf(errTooLarge, "the body is larger than %s: send less, or start the server with a higher --max-request",
+		return errkind.Errorf(errkind.ErrTooLarge, "the body is larger than %s: send less, or start the server with a higher --max-request",
 			humanize.IBytes(uint64(r.cost.Limit)))
 	case memory.Refused(err):
 		return err

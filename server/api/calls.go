@@ -108,7 +108,7 @@ func (a *API) call(r request) (*broker.Result, error) {
 	body := a.broker.Meter(r.caller, r.Body, r.ContentLength)
 	defer body.Close()
 	err := r.readBody(body, &in)
-	if errors.Is(err, errTooLarge) || memory.Refused(err) {
+	if errors.Is(err, errkind.ErrTooLarge) || memory.Refused(err) {
 		return nil, err
 	}
 	req := &broker.Request{

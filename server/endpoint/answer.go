@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker"
+	"gatehouse/internal/httperr"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
@@ -195,7 +196,7 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 		size += int64(len(entry))
 	}
 	if err := memory.From(ctx).Take(ctx, size, 0); err != nil {
-		x.askToRetry(flow.Status(err))
+		x.askToRetry(httperr.Of(err).Status)
 		return nil, &wire.Error{Code: jsonrpc.CodeInternalError, Message: noRoom("the list", err)}
 	}
 	return rawjson.Object{{Name: field, Value: rawjson.Array(listed...)}}, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/internal/egress"
+	"gatehouse/internal/httperr"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
@@ -50,7 +51,7 @@ func (x *exchange) shedBody(why error) {
 	if memory.Busy(why) {
 		x.stream.adopt(http.Header{"Retry-After": {flow.RetryAfter}})
 	}
-	x.reject(flow.Status(why), jsonrpc.CodeInternalError, "Not run. "+noRoom("the request", why))
+	x.reject(httperr.Of(why).Status, jsonrpc.CodeInternalError, "Not run. "+noRoom("the request", why))
 	x.linger()
 }
 

@@ -4,10 +4,10 @@
 package flow
 
 import (
-	"errors"
 	"net/http"
 	"net/netip"
 
+	"gatehouse/internal/httperr"
 	"gatehouse/internal/memory"
 )
 
@@ -44,21 +44,8 @@ func Admit(lease *memory.Lease, r *http.Request) error {
 	return lease.TakeNow(int64(size) + form)
 }
 
-// Status returns the HTTP status of a refusal for lack of memory, and 0 for any other error.
-func Status(err error) int {
-	switch {
-	case errors.Is(err, memory.ErrCallerBusy):
-		return http.StatusTooManyRequests
-	case errors.Is(err, memory.ErrOverloaded):
-		return http.StatusServiceUnavailable
-	case errors.Is(err, memory.ErrTooLarge):
-		return http.StatusRequestEntityTooLarge
-	}
-	return 0
-}
-
 // Refuse answers in plain text that there is no room for a request.
 func Refuse(w http.ResponseWriter, why error) {
 	w.Header().Set("Retry-After", RetryAfter)
-	http.Error(w, "There is no room for this request: "+why.Error()+". Wait a few seconds and try again.", Status(why))
+	http.Error(w, "There is no room for this request: "+why.Error()+". Wait a few seconds and try again.", httperr.Of(why).Status)
 }

@@ -7,7 +7,7 @@ import (
 	"net"
 	"strings"
 
-	"gatehouse/server"
+	"gatehouse/internal/weburl"
 )
 
 // listen opens the ports, and settles the local and the public URL.
@@ -17,7 +17,7 @@ func (g *Gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen is %q, but must be a host and a port, such as %s", s.Listen, DefaultListen)
 	}
-	if !server.Loopback(host) && !strings.HasPrefix(strings.ToLower(s.PublicURL), "https://") {
+	if !weburl.IsLoopback(host) && !strings.HasPrefix(strings.ToLower(s.PublicURL), "https://") {
 		return nil, fmt.Errorf("--listen %s is reachable from other machines, where passwords and tokens would travel unencrypted: "+
 			"put a TLS proxy in front (or use --tls-cert) and give its https address as --public-url, or listen on %s", s.Listen, DefaultListen)
 	}

@@ -14,7 +14,7 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
-	"gatehouse/server"
+	"gatehouse/internal/weburl"
 	"gatehouse/server/endpoint"
 	"gatehouse/tools/provider/mcp"
 )
@@ -162,7 +162,7 @@ func (s Settings) checkProcesses() error {
 func (s Settings) loopbackOnly() bool {
 	host, _, _ := net.SplitHostPort(s.Listen) // listen has checked it
 	public, err := url.Parse(s.PublicURL)
-	return err == nil && server.Loopback(host) && server.Loopback(public.Hostname())
+	return err == nil && weburl.IsLoopback(host) && weburl.IsLoopback(public.Hostname())
 }
 
 // identityProvider returns nil where company sign-in is off.

@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"gatehouse/auth"
-	"gatehouse/internal/errkind"
+	"gatehouse/internal/httperr"
 	"gatehouse/internal/memory"
-	"gatehouse/internal/store"
 	"gatehouse/server/flow"
 )
 
@@ -22,43 +20,23 @@ type problem struct {
 
 func (p *problem) Error() string { return p.text }
 
-func statusOf(err error) int {
-	known, ok := errors.AsType[*problem](err)
-	switch {
-	case ok:
-		return known.status
-	case memory.Refused(err):
-		return flow.Status(err)
-	case errors.Is(err, errkind.ErrInvalid):
-		return http.StatusBadRequest
-	case errors.Is(err, errkind.ErrForbidden):
-		return http.StatusForbidden
-	case errors.Is(err, errkind.ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, errkind.ErrConflict):
-		return http.StatusConflict
-	}
-	return auth.Status(err)
-}
-
 // explain returns the status for err and what a person may be told of it.
 func (p *Pages) explain(v *visit, err error) (status int, text string) {
-	status = statusOf(err)
-	if memory.Busy(err) {
+	answer := httperr.Of(err)
+	if known, ok := errors.AsType[*problem](err); ok {
+		answer = httperr.Answer{Status: known.status, Message: err.Error()}
+	}
+	switch {
+	case memory.Busy(err):
 		v.w.Header().Set("Retry-After", flow.RetryAfter)
-		return status, sentence(err.Error() + ": wait a few seconds and try again")
-	}
-	if errors.Is(err, store.ErrFull) {
-		return status, sentence(store.ErrFull.Error())
-	}
-	switch status {
-	case http.StatusInternalServerError:
+		return answer.Status, sentence(answer.Message + ": wait a few seconds and try again")
+	case answer.Status == http.StatusInternalServerError:
 		p.opts.Log.Error().Err(err).Str("page", v.r.Pattern).Msg("a page failed")
-		return status, "Gatehouse could not finish this. Try again in a moment; the server's log has the cause."
-	case http.StatusTooManyRequests:
+		return answer.Status, "Gatehouse could not finish this. Try again in a moment; the server's log has the cause."
+	case answer.Status == http.StatusTooManyRequests:
 		v.w.Header().Set("Retry-After", "60")
 	}
-	return status, sentence(err.Error())
+	return answer.Status, sentence(answer.Message)
 }
 
 // outcome returns the status of a form's page, and words its failure, which may be nil.

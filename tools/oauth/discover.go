@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"gatehouse/internal/egress"
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 )
 
@@ -121,7 +122,7 @@ func (s *Site) describe(ctx context.Context, challenge Challenge) (none oauthex.
 	if err != nil {
 		return none, failf("its address is not a URL")
 	}
-	root := tools.Origin(own) + "/.well-known/oauth-protected-resource"
+	root := weburl.Origin(own) + "/.well-known/oauth-protected-resource"
 	for _, address := range slices.Compact([]string{challenge.MetadataURL, root + strings.TrimSuffix(own.EscapedPath(), "/"), root}) {
 		if address == "" || own.Scheme == "https" && !strings.HasPrefix(address, "https:") {
 			continue
@@ -163,7 +164,7 @@ func (s *Site) getJSON(ctx context.Context, address string, into any) error {
 // covers reports whether a resource is the URL itself or a folder above it.
 func covers(resource string, own *url.URL) bool {
 	u, err := url.Parse(resource)
-	return err == nil && tools.Origin(u) == tools.Origin(own) && strings.HasPrefix(own.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+	return err == nil && weburl.SameOrigin(u, own) && strings.HasPrefix(own.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
 func originOf(address string) string {
@@ -171,7 +172,7 @@ func originOf(address string) string {
 	if err != nil {
 		return address
 	}
-	return tools.Origin(u)
+	return weburl.Origin(u)
 }
 
 // TakesClientCredentials reports whether the server may have that grant.

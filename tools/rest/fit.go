@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 	"gatehouse/tools/schema"
@@ -69,23 +70,23 @@ func (f fitting) action(a *tools.Action) (*tools.Action, error) {
 // place settles an operation's own server. One on the source's own origin moves with base_url.
 func (f fitting) place(op *Operation) error {
 	server := parse(op.Server)
-	switch origin := tools.Origin(server); {
-	case op.Server == "" || origin == tools.Origin(f.base):
+	switch origin := weburl.Origin(server); {
+	case op.Server == "" || origin == weburl.Origin(f.base):
 	case server.Host == "" || server.Scheme != "http" && server.Scheme != "https" || server.User != nil:
 		return errors.New("its own server is not a web address")
-	case origin == tools.Origin(f.home):
+	case origin == weburl.Origin(f.home):
 		op.Server = ""
 		if above, mirrored := strings.CutSuffix(
 			strings.TrimSuffix(f.base.EscapedPath(), "/"),
 			strings.TrimSuffix(f.home.EscapedPath(), "/"),
 		); mirrored {
-			op.Server = tools.Origin(f.base) + above + server.EscapedPath()
+			op.Server = weburl.Origin(f.base) + above + server.EscapedPath()
 		}
 	case authenticates(f.connector) && !op.Public:
 		return fmt.Errorf(
 			"it is served by %s, and the credential goes only to %s; add a connector with that base_url",
 			origin,
-			tools.Origin(f.base),
+			weburl.Origin(f.base),
 		)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 )
 
@@ -59,7 +60,7 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	if err := errors.Join(err, partErr); err != nil {
 		return nil, tools.Fail(tools.Refused, "%w", err)
 	}
-	if p.Server != "" && tools.Origin(base) != tools.Origin(parse(t.Connector.BaseURL)) {
+	if p.Server != "" && !weburl.SameOrigin(base, parse(t.Connector.BaseURL)) {
 		t = anonymous(t)
 	}
 	request.Once = !call.Repeatable()
@@ -94,6 +95,6 @@ func (noCredential) Rejected(_ context.Context, _ *tools.Credential, resp *http.
 	return tools.Fail(
 		tools.Refused,
 		"%s wants a credential, and the account's goes only to the connector's own address",
-		tools.Origin(resp.Request.URL),
+		weburl.Origin(resp.Request.URL),
 	)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 )
 
@@ -79,12 +80,12 @@ func follow(ctx context.Context, t *tools.Target, r tools.Request, cookies []str
 			return tools.Response{}, tools.Fail(tools.Withheld, "its redirects lead to no address, or are more than %d", maxRedirects)
 		}
 		dropCredential(to, credential)
-		if tools.Origin(to) != tools.Origin(from) {
+		if !weburl.SameOrigin(to, from) {
 			if err := mayLeave(from, to, credential); err != nil {
 				return tools.Response{}, tools.Fail(
 					tools.Withheld,
 					"it redirects to %s, which %w",
-					credential.BlankText(tools.Origin(to)),
+					credential.BlankText(weburl.Origin(to)),
 					err,
 				)
 			}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 )
 
@@ -71,7 +72,7 @@ func newRouter(actions []*tools.Action, baseURL string) router {
 func addressOf(a *tools.Action, baseURL string) (destination, []string) {
 	op := rawjson.Fields(a.Detail)
 	base := parse(cmp.Or(op.Text("server"), baseURL))
-	return destination{op.Text("method"), tools.Origin(base)}, splitTemplate(base.EscapedPath() + "/" + op.Text("path"))
+	return destination{op.Text("method"), weburl.Origin(base)}, splitTemplate(base.EscapedPath() + "/" + op.Text("path"))
 }
 
 func branchName(text string) string { return strings.ToLower(unescapePath(text)) }
@@ -92,7 +93,7 @@ func (b *branch) next(text string) *branch {
 
 // root returns the branch at which a request's path starts, or nil.
 func (r router) root(request tools.Request) *branch {
-	return r[destination{request.Method, tools.Origin(request.URL)}]
+	return r[destination{request.Method, weburl.Origin(request.URL)}]
 }
 
 // find adds to found the actions that a request with these segments in its path may be for.

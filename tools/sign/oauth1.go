@@ -16,6 +16,7 @@ import (
 
 	"github.com/dghubble/oauth1"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 )
@@ -81,6 +82,6 @@ func baseString(req *http.Request, body []byte, protocol map[string]string) (str
 	for i, pair := range pairs {
 		joined[i] = pair[0] + "=" + pair[1]
 	}
-	address := tools.Origin(req.URL) + cmp.Or(req.URL.EscapedPath(), "/")
+	address := weburl.Origin(req.URL) + cmp.Or(req.URL.EscapedPath(), "/")
 	return req.Method + "&" + oauth1.PercentEncode(address) + "&" + oauth1.PercentEncode(strings.Join(joined, "&")), nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"gatehouse/internal/egress"
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 )
 
@@ -38,7 +39,7 @@ func Name(at *url.URL) string {
 	if at.Scheme == "file" {
 		return filepath.Base(at.Path)
 	}
-	return tools.Origin(at) + at.Path
+	return weburl.Origin(at) + at.Path
 }
 
 // A fetched document has no data if the server said that it is unchanged.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
 )
 
@@ -125,8 +126,8 @@ func (c *conversion) isGatehouse(u *url.URL) bool {
 	if err != nil || strings.TrimSuffix(u.Path, "/") != "/v1/mcp" {
 		return false
 	}
-	loopback := func(u *url.URL) bool { return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) }
-	return strings.EqualFold(u.Host, own.Host) || loopback(u) && loopback(own) && u.Port() == own.Port() ||
+	bothLocalhost := weburl.IsLocalhost(u.Hostname()) && weburl.IsLocalhost(own.Hostname())
+	return strings.EqualFold(u.Host, own.Host) || (bothLocalhost && u.Port() == own.Port()) ||
 		strings.Contains(strings.ToLower(c.name+" "+u.Host), "gatehouse") ||
 		slices.ContainsFunc(c.Secrets, func(s Secret) bool { return strings.Contains(s.value, "gth_") })
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"gatehouse/internal/memory"
+	"gatehouse/internal/weburl"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
@@ -92,7 +93,7 @@ func readEndpoint(resp tools.Response, events *wire.Events, base *url.URL) (*url
 		return nil, errors.New("its event stream did not begin with an endpoint; if it speaks Streamable HTTP, remove `transport: sse`")
 	}
 	endpoint, err := base.Parse(string(data))
-	if err != nil || tools.Origin(endpoint) != tools.Origin(base) {
+	if err != nil || !weburl.SameOrigin(endpoint, base) {
 		return nil, errors.New("its event stream names an endpoint at another origin, where the credential must not go")
 	}
 	return endpoint, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/weburl"
 	"gatehouse/tools"
 	"gatehouse/tools/spec"
 )
@@ -243,7 +244,7 @@ func (r *reader) open(from *file, address string) *file {
 	case f.err == nil:
 		r.size += len(f.JSON)
 	// Half an import must not replace the last good one.
-	case pastLimit, errors.Is(f.err, spec.ErrHostDown) && tools.Origin(at) == tools.Origin(r.first.URL):
+	case pastLimit, errors.Is(f.err, spec.ErrHostDown) && weburl.SameOrigin(at, r.first.URL):
 		r.stopped = f.err
 	}
 	return f

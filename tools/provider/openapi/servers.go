@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/tools"
+	"gatehouse/internal/weburl"
 )
 
 // servers says where a spec's operations go.
@@ -64,7 +64,7 @@ func (s servers) of(listed []server) (string, error) {
 	}
 	own := best(listed)
 	switch {
-	case s.written != nil && !sameOrigin(s.written, s.main) && !sameOrigin(own, s.main):
+	case s.written != nil && !weburl.SameOrigin(s.written, s.main) && !weburl.SameOrigin(own, s.main):
 		return "", nil // base_url has moved the API, so nothing goes to a host that the spec names
 	case own == nil:
 		return "", fmt.Errorf(
@@ -73,10 +73,6 @@ func (s servers) of(listed []server) (string, error) {
 		)
 	}
 	return own.String(), nil
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	return a != nil && b != nil && tools.Origin(a) == tools.Origin(b)
 }
 
 func (im *importer) ownServers(e endpoint) []server {
