@@ -23,7 +23,7 @@ const (
 
 // shipped matches what goes beside the binary. It names kinds of file, and not whole
 // folders, because trying the examples leaves keys and .env files among them.
-const shipped = "LICENSE README.md CHANGELOG.md docs/*.md docs/*.json docs/*/*.md docs/*/*.png " +
+const shipped = "LICENSE README.md CHANGELOG.md docs/*.md docs/*.png docs/*.json docs/*/*.md docs/*/*.png " +
 	"examples/*.conf examples/*/*.conf examples/*/*.service examples/*/*.yaml examples/*/project/gatehouse.yaml"
 
 // A version becomes part of file names and of the linker's flags.
