@@ -18,11 +18,11 @@ func TestAMemberCannotMakeTokensWithoutEnd(t *testing.T) {
 	if err := s.log.Admit(ann.Name(), 1<<30); err != nil {
 		t.Fatal(err)
 	}
-	_, _, err := s.CreateToken(t.Context(), ann, auth.TokenRequest{})
+	_, _, err := s.Tokens.Create(t.Context(), ann, auth.TokenRequest{})
 	if httperr.Of(err).Status != http.StatusTooManyRequests || !strings.Contains(err.Error(), "00:00 UTC") {
 		t.Errorf("CreateToken = %v", err)
 	}
-	if err := s.RevokeToken(t.Context(), ann, token.ID); err != nil {
+	if err := s.Tokens.Revoke(t.Context(), ann, token.ID); err != nil {
 		t.Errorf("RevokeToken = %v", err)
 	}
 	s.create(bob, auth.TokenRequest{})

@@ -1,26 +1,28 @@
-// Package auth settles who is calling. It holds the people, their browser
-// sessions, the OAuth 2.1 authorization server, and personal and agent tokens.
-// It knows nothing of the broker, of actions, or of how pages look.
+// Package auth settles who is calling. It holds the people, their browser sessions and their tokens.
+// It must not know of the broker, of actions, or of how pages look. Package oauthserver speaks
+// OAuth to clients on top of it.
 //
-// Every step of a flow is either in the store or signed, so any process on the
-// same store and key can serve the next one.
+// Each job has a type that holds only what that job needs, and [Service] lists them. They share two kinds
+// of record, which no other package can read or write: a user (user.go) is a person, and a grant (grant.go)
+// is the authority behind a bearer token.
+//
+// Every step of a flow is either in the store or signed, so any process with the same store and key can
+// serve the next step. An error that matches a kind from package errkind may be shown to whoever asked.
 package auth
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth/idp"
+	"gatehouse/auth/internal/secrets"
+	"gatehouse/auth/throttle"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
@@ -28,18 +30,35 @@ import (
 	"gatehouse/policy/manifest"
 )
 
+// MCPPath is where MCP clients reach the server.
+const MCPPath = "/v1/mcp"
+
+// The kinds of stored record.
+const (
+	userKind    = "auth.user"
+	grantKind   = "auth.grant"
+	emailKind   = "auth.email"
+	sessionKind = "auth.session"
+	attemptKind = "auth.attempt"
+	// ClientKind holds the OAuth clients. Package oauthserver writes them, and [Backup] copies them.
+	ClientKind = "auth.client"
+)
+
+// The limits on one address leave room for an office behind one NAT.
+const (
+	anonymousRequestsPerMinute = 6000
+	signInsPerMinute           = 600
+)
+
 // Options configures a Service.
 type Options struct {
 	// PublicURL is the origin at which clients reach the server, and the OAuth issuer.
 	PublicURL string
-	// Fetch gets client metadata documents. It must reach only public addresses
-	// and follow no redirects.
-	Fetch *http.Client
 	// Projects returns the manifests in force. It is called on every request.
 	Projects func() []*manifest.Manifest
 	Log      zerolog.Logger
 	// ClientAddr says where a request came from. Nil means the connection's peer.
-	ClientAddr func(*http.Request) netip.Addr
+	ClientAddr throttle.ClientAddr
 	// Provider is the company's identity provider, or nil.
 	Provider *idp.Provider
 	// Recheck is how often Provider is asked about each person. Zero means DefaultRecheck.
@@ -48,84 +67,134 @@ type Options struct {
 	LapseAccounts func(ctx context.Context, by *policy.Caller, user string) error
 }
 
-// The kinds of record that this package keeps.
-const (
-	userKind    = "auth.user"
-	grantKind   = "auth.grant"
-	emailKind   = "auth.email"
-	sessionKind = "auth.session"
-	clientKind  = "auth.client"
-	attemptKind = "auth.attempt"
-)
-
-// Service is the authorization server and the register of people and tokens.
+// A Service holds the parts of this package, wired to one store. All of them are safe for concurrent use.
 type Service struct {
-	opts  Options
-	store store.Store
-	key   *seal.Key
-	audit *audit.Log
+	// Callers turns a bearer token into a caller. It is the only part on the path of a call.
+	Callers *Callers
+	// Tokens makes personal and agents' tokens, and lists and revokes those and connected clients.
+	Tokens *Tokens
+	// EnvTokens holds the agents' tokens that come from environment variables.
+	EnvTokens *EnvTokens
+	// Consents issues the codes and tokens of the clients that people have connected.
+	Consents *Consents
 
-	users    *store.Mirror[user]
-	grants   *store.Mirror[grant]
-	emails   *store.Table[claim] // one email is one person
-	sessions *store.Table[session]
-	clients  *store.Table[client] // only those that someone has consented to
-	attempts *store.Table[attempt]
+	// Sessions keeps browsers signed in.
+	Sessions *Sessions
+	// Passwords signs people in with a password, and changes it.
+	Passwords *Passwords
+	// Company signs people in at the company's identity provider. It is there even if no provider is set.
+	Company *Company
 
-	origins      []string // PublicURL, then its other loopback spellings
-	documents    documentCache
-	limits       limits
-	hashing      chan struct{} // held while a password is hashed
-	localToken   string
-	fromEnv      atomic.Pointer[declaredTokens]
+	// Setup creates the owner.
+	Setup *Setup
+	// Invitations gives out the links at which people choose a password.
+	Invitations *Invitations
+	// People lets admins list, disable and confirm people.
+	People *People
+
+	// Projects says which projects a person can open.
+	Projects Projects
+	// ClientAddr says where a request came from.
+	ClientAddr throttle.ClientAddr
+	// Anonymous limits the requests that one address makes without a good token.
+	Anonymous *throttle.Limiter
+
+	publicURL    string
+	users        *userTable
+	grants       *grantTable
 	stopRechecks func()
-	catching     catching
 }
 
-// New loads the people and tokens in s and follows changes to them until Close.
-func New(ctx context.Context, s store.Store, k *seal.Key, a *audit.Log, opts Options) (*Service, error) {
+// New loads the people and tokens in db, and follows changes to them until Close.
+func New(ctx context.Context, db store.Store, key *seal.Key, auditLog *audit.Log, opts Options) (*Service, error) {
 	opts.PublicURL = strings.TrimRight(opts.PublicURL, "/")
-	public, err := url.Parse(opts.PublicURL)
-	if err != nil || public.Host == "" || opts.PublicURL != "http://"+public.Host && opts.PublicURL != "https://"+public.Host {
-		return nil, fmt.Errorf(
-			"the public URL %q must be a scheme and a host with no path, such as https://gatehouse.example.com",
-			opts.PublicURL,
-		)
+	if !isOrigin(opts.PublicURL) {
+		return nil, fmt.Errorf("the public URL %q must be a scheme and a host with no path, "+
+			"such as https://gatehouse.example.com", opts.PublicURL)
 	}
 	if opts.ClientAddr == nil {
-		opts.ClientAddr = peerAddr
+		opts.ClientAddr = throttle.PeerAddr
 	}
 	opts.Recheck = cmp.Or(opts.Recheck, DefaultRecheck)
-	users, err := store.NewMirror[user](ctx, s, userKind)
+
+	users, err := loadUsers(ctx, db, auditLog)
 	if err != nil {
 		return nil, fmt.Errorf("loading people: %w", err)
 	}
-	grants, err := store.NewMirror[grant](ctx, s, grantKind)
+	grants, err := loadGrants(ctx, db, users, auditLog)
 	if err != nil {
 		users.Close()
 		return nil, fmt.Errorf("loading tokens: %w", err)
 	}
-	service := &Service{
-		opts: opts, store: s, key: k, audit: a,
+	s := &Service{
+		Projects:     opts.Projects,
+		ClientAddr:   opts.ClientAddr,
+		Anonymous:    throttle.New(anonymousRequestsPerMinute, opts.ClientAddr),
+		publicURL:    opts.PublicURL,
 		users:        users,
 		grants:       grants,
-		emails:       store.NewTable[claim](s, emailKind),
-		sessions:     store.NewTable[session](s, sessionKind),
-		clients:      store.NewTable[client](s, clientKind),
-		attempts:     store.NewTable[attempt](s, attemptKind),
 		stopRechecks: func() {},
-		origins:      spellings(public),
-		limits:       newLimits(),
-		hashing:      make(chan struct{}, 1),
-		localToken:   "gth_local_" + randomSecret(),
 	}
-	if opts.Provider != nil {
-		if err := service.startRechecks(ctx); err != nil {
-			service.Close()
-			return nil, err
-		}
+	s.wire(db, key, auditLog, opts)
+	if opts.Provider == nil {
+		return s, nil
 	}
-	return service, nil
+	rechecks := &rechecker{provider: s.Company.provider, users: users, grants: grants, audit: auditLog, log: opts.Log}
+	stop, err := rechecks.start(ctx)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.stopRechecks = stop
+	return s, nil
+}
+
+// wire makes the parts. Each depends only on those that are made before it.
+func (s *Service) wire(db store.Store, key *seal.Key, auditLog *audit.Log, opts Options) {
+	catchUp := &catchUp{users: s.users, grants: s.grants}
+	hasher := newPasswordHasher()
+	signIns := throttle.New(signInsPerMinute, s.ClientAddr)
+	provider := &companyProvider{Provider: opts.Provider, key: key, recheckEvery: opts.Recheck}
+
+	s.EnvTokens = &EnvTokens{projects: s.Projects, key: key, log: opts.Log}
+	s.Callers = &Callers{
+		users: s.users, grants: s.grants, envTokens: s.EnvTokens, projects: s.Projects, catchUp: catchUp,
+		localToken: secrets.TokenPrefix + "local_" + secrets.New(), issuer: provider.issuer(), publicURL: s.publicURL,
+	}
+	s.Tokens = &Tokens{users: s.users, grants: s.grants, projects: s.Projects}
+	s.Consents = &Consents{grants: s.grants, callers: s.Callers, projects: s.Projects, refresh: refreshChain{key: key}, audit: auditLog}
+
+	s.Sessions = &Sessions{
+		table: store.NewTable[storedSession](db, sessionKind), users: s.users, projects: s.Projects, catchUp: catchUp,
+		clientAddr: s.ClientAddr, key: key, audit: auditLog,
+	}
+	s.Passwords = &Passwords{
+		users: s.users, sessions: s.Sessions, hasher: hasher, signIns: signIns, failures: failureLimits{store: db, key: key},
+		clientAddr: s.ClientAddr, audit: auditLog,
+	}
+	s.Company = &Company{
+		provider: provider, attempts: store.NewTable[attempt](db, attemptKind), sessions: s.Sessions, signIns: signIns,
+		clientAddr: s.ClientAddr, callbackURL: s.publicURL + CallbackPath, audit: auditLog, log: opts.Log,
+		people: &companyPeople{
+			provider: provider, users: s.users, grants: s.grants, projects: s.Projects, key: key, lapseAccounts: opts.LapseAccounts,
+		},
+	}
+
+	s.Setup = &Setup{users: s.users, sessions: s.Sessions, hasher: hasher, key: key, publicURL: s.publicURL}
+	s.Invitations = &Invitations{
+		users: s.users, grants: s.grants, passwords: s.Passwords, projects: s.Projects, lapseAccounts: opts.LapseAccounts,
+		publicURL: s.publicURL, audit: auditLog, log: opts.Log,
+	}
+	s.People = &People{users: s.users, grants: s.grants, projects: s.Projects, publicURL: s.publicURL}
+}
+
+// isOrigin reports whether address is http or https and a host, with nothing more.
+func isOrigin(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return address == "http://"+u.Host || address == "https://"+u.Host
 }
 
 // Close stops following the store and asking the identity provider.
@@ -136,68 +205,15 @@ func (s *Service) Close() {
 }
 
 // PublicURL is the server's origin, with no trailing slash.
-func (s *Service) PublicURL() string { return s.opts.PublicURL }
+func (s *Service) PublicURL() string { return s.publicURL }
 
 // MCPURL is the address that people give to their MCP clients.
-func (s *Service) MCPURL() string { return s.opts.PublicURL + mcpPath }
+func (s *Service) MCPURL() string { return s.publicURL + MCPPath }
 
-// OnChange has f called after a token is revoked or a person changes, in this
-// process or another. f must not block.
-func (s *Service) OnChange(f func()) {
-	s.users.Observe(func(_ string, old, now *user) {
-		// Most writes only renew the identity provider's word.
-		if old == nil || now == nil || old.active() != now.active() || old.Epoch != now.Epoch || old.Email != now.Email ||
-			!slices.Equal(old.Groups, now.Groups) {
-			f()
-		}
-	})
-	s.grants.Observe(func(_ string, _, now *grant) {
-		if now == nil {
-			f()
-		}
-	})
-}
-
-// A Router takes routes, as [http.ServeMux] does. A test can list them through it.
-type Router interface {
-	Handle(pattern string, handler http.Handler)
-}
-
-// Routes adds the endpoints that clients call. The authorization endpoint is a
-// page, which the caller builds on [Service.ParseAuthorization].
-func (s *Service) Routes(mux Router) {
-	for pattern, h := range map[string]endpoint{
-		"GET " + resourceMetadataPath:           s.serveResourceMetadata,
-		"GET " + resourceMetadataPath + mcpPath: s.serveResourceMetadata,
-		"GET " + MetadataPath:                   s.serveServerMetadata,
-		"POST " + registerPath:                  s.serveRegister,
-		"POST " + TokenPath:                     s.serveToken,
-		"POST " + RevokePath:                    s.serveRevoke,
-	} {
-		mux.Handle(pattern, s.handler(h))
-	}
-}
-
-// Projects returns the projects that c can open.
-func (s *Service) Projects(c *policy.Caller) []*manifest.Manifest {
-	return slices.DeleteFunc(slices.Clone(s.opts.Projects()), func(m *manifest.Manifest) bool {
-		return !m.Access.IsMember(c)
-	})
-}
-
-// project returns the project of that name, or nil.
-func (s *Service) project(name string) *manifest.Manifest {
-	for _, m := range s.opts.Projects() {
-		if m.Project == name {
-			return m
-		}
-	}
-	return nil
-}
-
-func (s *Service) record(e audit.Event) error {
-	if err := s.audit.Event(e); err != nil {
-		return fmt.Errorf("recording %s: %w", e.Kind, err)
+// record writes an event to the audit log.
+func record(auditLog *audit.Log, event audit.Event) error {
+	if err := auditLog.Event(event); err != nil {
+		return fmt.Errorf("recording %s: %w", event.Kind, err)
 	}
 	return nil
 }

@@ -6,27 +6,32 @@ import (
 	"time"
 )
 
-const catchUpTime = time.Second
+const catchUpTimeout = time.Second
 
-// catching lets the requests that wait for a look at the store share the next one.
-type catching struct {
-	sync.Mutex
-	began time.Time
+// A catchUp brings the users and grants in memory up to date with the store. It runs before a token or a
+// session is refused: another replica may have issued it a moment ago, and a client that is told 401
+// throws its tokens away.
+type catchUp struct {
+	users  *userTable
+	grants *grantTable
+
+	mu        sync.Mutex
+	lastBegan time.Time
 }
 
-// catchUp comes before refusing a token or a session: another replica may have
-// issued it a moment ago, and a client that is told 401 throws its tokens away.
-func (s *Service) catchUp() {
+// run returns once memory shows every write that was made before the call. Callers that arrive
+// during one read of the store share the next, so a flood of bad tokens makes few reads.
+func (c *catchUp) run() {
 	asked := time.Now()
-	s.catching.Lock()
-	defer s.catching.Unlock()
-	if s.catching.began.After(asked) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lastBegan.After(asked) {
 		return
 	}
-	s.catching.began = time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), catchUpTime)
+	c.lastBegan = time.Now()
+	ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 	defer cancel()
 	// If the store does not answer, the refusal stands.
-	_ = s.users.CatchUp(ctx)
-	_ = s.grants.CatchUp(ctx)
+	_ = c.users.CatchUp(ctx)
+	_ = c.grants.CatchUp(ctx)
 }

@@ -157,7 +157,7 @@ func TestRequestsWithoutATokenAreLimitedPerAddress(t *testing.T) {
 		tokens := s.connect(s.newClient())
 		req := s.request(http.MethodGet, "/", "", "")
 		for range 6000 {
-			_ = s.Admit(req)
+			_ = s.Anonymous.Admit(req)
 		}
 		for _, path := range []string{resourceMetadata, "/v1/mcp"} {
 			wantError(t, s.get(path), http.StatusTooManyRequests, "temporarily_unavailable")

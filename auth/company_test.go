@@ -13,6 +13,7 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/auth/authtest"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/policy"
 )
 
@@ -42,11 +43,11 @@ func (s *server) employ(subject string, claims authtest.Claims) {
 }
 
 func (s *server) back(browser, link string) (*auth.Session, string, error) {
-	return s.FinishSignIn(httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, link, nil), browser, nil)
+	return s.Company.FinishSignIn(httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, link, nil), browser, nil)
 }
 
 func (s *server) leave() string {
-	return must(s.BeginSignIn(s.request(http.MethodPost, "/", "", ""), "browser", "/next"))
+	return must(s.Company.BeginSignIn(s.request(http.MethodPost, "/", "", ""), "browser", "/next"))
 }
 
 // sso signs a subject in, going to the provider at most twice.
@@ -69,7 +70,7 @@ type belongings struct {
 func (s *server) equip(session *auth.Session) *belongings {
 	b := &belongings{s: s, session: session, client: s.newClient()}
 	var err error
-	_, b.personal, err = s.CreateToken(s.t.Context(), session.Person, auth.TokenRequest{})
+	_, b.personal, err = s.Tokens.Create(s.t.Context(), session.Person, auth.TokenRequest{})
 	check(s.t, err)
 	b.tokens = s.token(codeForm(b.client, s.consent(authorizeQuery(b.client, callback), session.Person, auth.Choice{})))
 	return b
@@ -87,7 +88,7 @@ func (b *belongings) want(status int, signedIn bool) {
 		client.status = http.StatusUnauthorized
 	}
 	personal := s.call(b.personal)
-	session := must(s.Session(s.t.Context(), b.session.Secret))
+	session := must(s.Sessions.Find(s.t.Context(), b.session.Secret))
 	if personal.status != status || client.status != status || (session != nil) != signedIn {
 		s.t.Errorf(
 			"token %d %v, client %d, signed in %v; want %d, %v",
@@ -125,18 +126,18 @@ func TestWhoGetsInThroughTheProvider(t *testing.T) {
 			session, err := s.sso(subject)
 			if tc.refusal != "" {
 				wantRefusal(t, err, http.StatusForbidden, tc.refusal)
-			} else if err != nil || len(s.Projects(session.Person)) != tc.projects || must(s.Session(t.Context(), session.Secret)) == nil {
+			} else if err != nil || len(s.Projects.OpenTo(session.Person)) != tc.projects || must(s.Sessions.Find(t.Context(), session.Secret)) == nil {
 				t.Errorf("%s: %+v, %v", subject, session, err)
 			}
 		}
-		if people := must(s.People(s.owner())); len(people) != 5 {
+		if people := must(s.People.List(s.owner())); len(people) != 5 {
 			t.Errorf("want the owner and four people, got %+v", people)
 		}
 		approver := must(s.sso("approver")).Person
-		_, _, err := s.CreateToken(t.Context(), approver, auth.TokenRequest{})
+		_, _, err := s.Tokens.Create(t.Context(), approver, auth.TokenRequest{})
 		wantRefusal(t, err, http.StatusForbidden, "not a member")
-		for _, client := range []string{s.newClient(), auth.CommandLineClient} {
-			_, err = s.Approve(t.Context(), must(s.parse(authorizeQuery(client, callback))), approver, auth.Choice{})
+		for _, client := range []string{s.newClient(), oauthserver.CommandLineClient} {
+			_, err = s.oauth.Approve(t.Context(), must(s.parse(authorizeQuery(client, callback))), approver, auth.Choice{})
 			wantRefusal(t, err, http.StatusForbidden, "not a member")
 		}
 		s.load("project: {name: support}")
@@ -285,27 +286,27 @@ func TestOneEmailIsOnePerson(t *testing.T) {
 		mel := s.member("mel@corp.example")
 		before := s.equip(must(s.signIn("192.0.2.1", mel.Email, password)))
 		s.employ("mel", employee(mel.Email))
-		if joined := must(s.sso("mel")).Person; joined.User != mel.User || s.HasPassword(joined) {
+		if joined := must(s.sso("mel")).Person; joined.User != mel.User || s.Passwords.IsSet(joined) {
 			t.Errorf("joined as %+v", joined)
 		}
 		before.want(http.StatusUnauthorized, false)
 		_, err := s.signIn("192.0.2.1", mel.Email, password)
 		wantRefusal(t, err, http.StatusUnauthorized, "do not match")
-		_, err = s.Invite(t.Context(), s.owner(), mel.Email)
+		_, err = s.Invitations.Invite(t.Context(), s.owner(), mel.Email)
 		wantRefusal(t, err, http.StatusBadRequest, "already belongs")
 
 		s.employ("successor", employee(mel.Email))
 		_, err = s.sso("successor")
 		wantRefusal(t, err, http.StatusForbidden, "users reset")
 		s.employ("lead", employee("lead@corp.example", "leads"))
-		_, err = s.Reset(t.Context(), must(s.sso("lead")).Person, mel.Email)
+		_, err = s.Invitations.Reset(t.Context(), must(s.sso("lead")).Person, mel.Email)
 		wantRefusal(t, err, http.StatusForbidden, "server's machine")
-		link := must(s.Reset(t.Context(), s.owner(), mel.Email))
+		link := must(s.Invitations.Reset(t.Context(), s.owner(), mel.Email))
 		must(s.sso("successor"))
-		_, err = s.CheckInvite(tokenIn(link))
+		_, err = s.Invitations.Check(tokenIn(link))
 		wantRefusal(t, err, http.StatusForbidden, "used already")
 
-		must(s.SetDisabled(t.Context(), s.owner(), mel.Email, true))
+		must(s.People.SetDisabled(t.Context(), s.owner(), mel.Email, true))
 		_, err = s.sso("successor")
 		wantRefusal(t, err, http.StatusForbidden, "disabled")
 
@@ -322,7 +323,7 @@ func TestJoiningEndsWhatThePasswordMade(t *testing.T) {
 	inCompany(t, func(t *testing.T, s *server) {
 		s.load(`{access: {admins: ["domain:corp.example"]}, agents: {triage: {}}}`)
 		agentToken := func(by *policy.Caller) string {
-			_, secret, err := s.CreateToken(t.Context(), by, auth.TokenRequest{Agent: "triage"})
+			_, secret, err := s.Tokens.Create(t.Context(), by, auth.TokenRequest{Agent: "triage"})
 			check(t, err)
 			return secret
 		}
@@ -362,15 +363,15 @@ func TestASubjectDoesNotRegainARecordThatWasReset(t *testing.T) {
 			first := must(s.sso("ana")).Person
 			s.employ("ana", employee(renamed, "eng"))
 			must(s.sso("ana"))
-			link := must(s.Reset(t.Context(), s.owner(), renamed))
-			heir := must(s.AcceptInvite(t.Context(), tokenIn(link), password))
+			link := must(s.Invitations.Reset(t.Context(), s.owner(), renamed))
+			heir := must(s.Invitations.Accept(t.Context(), tokenIn(link), password))
 
 			pass(2 * time.Minute)
 			s.employ("ana", employee("ana@corp.example", "eng"))
 			if back := must(s.sso("ana")).Person; back.User == first.User {
 				t.Errorf("she took over the record of %s", renamed)
 			}
-			if now := must(s.Session(t.Context(), heir.Secret)); now == nil || now.Person.Email != renamed {
+			if now := must(s.Sessions.Find(t.Context(), heir.Secret)); now == nil || now.Person.Email != renamed {
 				t.Errorf("the session of %s is now %+v", renamed, now)
 			}
 		}

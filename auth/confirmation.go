@@ -17,8 +17,8 @@ const (
 	stepEnabled = "enabled again"
 )
 
-// A tokenStep is what a token did to let a person in. Its holder may be the one
-// who signs in, so the person approves nothing until they are confirmed.
+// A tokenStep is what a token did to let a person in. The token's holder may be the one
+// who then signs in, so the person approves nothing until they are confirmed.
 type tokenStep struct {
 	// Step is stepInvited or stepEnabled.
 	Step string `json:"step"`
@@ -32,10 +32,10 @@ func newTokenStep(step string, by *policy.Caller) *tokenStep {
 	return &tokenStep{Step: step, By: by.Name(), Client: by.Client, Time: time.Now().UTC()}
 }
 
-// needsConfirmation is also true of an invited person of whom nothing is noted
-// either way, until [Service.AssessEarlierInvites] has looked into their invite.
+// needsConfirmation reports whether a token let u in, or may have. An invited person of whom nothing
+// is noted either way needs confirmation until [Invitations.AssessEarlier] has looked into their invite.
 func (u *user) needsConfirmation() bool {
-	return u.LetInBy != nil || u.Invited && !u.Confirmed
+	return u.LetInBy != nil || (u.Invited && !u.Confirmed)
 }
 
 func (u *user) markConfirmed() {
@@ -60,9 +60,9 @@ func (u *user) confirmationReason() string {
 	return fmt.Sprintf("%s on %s with %s of %s", step.Step, step.Time.Format(time.DateOnly), token, holder)
 }
 
-// noteLink notes who gets the link that sets u's password. A link ends every
-// earlier one, so one that is made on the server's machine leaves no doubt.
-func (u *user) noteLink(by *policy.Caller) {
+// noteLinkHolder notes who gets the link that sets u's password. A link ends every
+// earlier one, so a link that is made on the server's machine confirms u.
+func (u *user) noteLinkHolder(by *policy.Caller) {
 	switch {
 	case !by.UsesRemoteToken():
 		u.markConfirmed()
@@ -71,35 +71,35 @@ func (u *user) noteLink(by *policy.Caller) {
 	}
 }
 
-// dropNeedlessInvite forgets a token's invite of a person who signs in at the identity
-// provider, if the manifests give them the same projects without it. They are then
-// what they would be had nobody invited them.
-func (s *Service) dropNeedlessInvite(u *user) {
-	if u.Link == nil || u.LetInBy == nil || u.LetInBy.Step != stepInvited {
+// dropNeedlessInvite forgets that a token invited u, if they sign in at the identity provider and the
+// manifests give them the same projects without the invite. The token then gained nothing by inviting
+// them, so they need no confirmation.
+func (u *user) dropNeedlessInvite(projects Projects) {
+	if u.Company == nil || u.LetInBy == nil || u.LetInBy.Step != stepInvited {
 		return
 	}
 	uninvited := u.caller()
 	uninvited.Invited = false
-	projects := s.Projects(uninvited)
-	if len(s.standing(uninvited)) > 0 && slices.Equal(projects, s.Projects(u.caller())) {
+	sameProjects := slices.Equal(projects.OpenTo(uninvited), projects.OpenTo(u.caller()))
+	if sameProjects && projects.anyRoleFor(uninvited) {
 		u.Invited = false
 		u.LetInBy = nil
 	}
 }
 
 // Confirm lets a person whom a token let in approve calls, and be an admin where a
-// manifest says so. Only an admin's browser may, or a command on the server's machine.
-func (s *Service) Confirm(ctx context.Context, by *policy.Caller, email string) (Person, error) {
-	u, err := s.findPerson(ctx, by, email)
+// manifest says so. Only an admin's browser may confirm, or a command on the server's machine.
+func (p *People) Confirm(ctx context.Context, by *policy.Caller, email string) (Person, error) {
+	u, err := findPerson(ctx, p.users, p.projects, by, email)
 	if err != nil {
 		return Person{}, err
 	}
 	if by.UsesRemoteToken() {
 		return Person{}, errkind.Errorf(errkind.ErrForbidden, "a token cannot confirm a person: do it on the Access page at %s, "+
-			"or run `gatehouse users confirm` on the server's machine, with --data if you have a login there", s.opts.PublicURL)
+			"or run `gatehouse users confirm` on the server's machine, with --data if you have a login there", p.publicURL)
 	}
 	var needed bool
-	u, err = s.changeUser(ctx, u.ID, "", func(u *user) error {
+	u, err = p.users.change(ctx, u.ID, func(u *user) error {
 		needed = u.needsConfirmation()
 		if needed && !u.canSignIn() {
 			return errkind.Errorf(errkind.ErrInvalid, "%s has not used their link yet, so anyone who has it still could: "+
@@ -107,30 +107,30 @@ func (s *Service) Confirm(ctx context.Context, by *policy.Caller, email string) 
 				"on the server's machine", u.Email)
 		}
 		u.markConfirmed()
-		return s.checkAuthority(by, u)
+		return p.projects.checkMayChange(by, u)
 	})
 	if err != nil {
 		return Person{}, err
 	}
 	if needed {
-		err = s.userEvent("user_confirmed", by, u)
+		err = p.users.record("user_confirmed", by, u)
 	}
-	return s.describe(u, by), err
+	return describe(u, p.projects, by), err
 }
 
 // AwaitingConfirmation lists, by email, the people with a role in a project who have
 // signed in and need confirmation. It is empty unless by is an admin of that project.
-func (s *Service) AwaitingConfirmation(by *policy.Caller, project string) []Person {
+func (p *People) AwaitingConfirmation(by *policy.Caller, project string) []Person {
 	var people []Person
-	for _, u := range s.users.All() {
+	for _, u := range p.users.All() {
 		if !u.needsConfirmation() || u.Disabled || !u.canSignIn() {
 			continue
 		}
-		person := s.describe(u, by)
+		person := describe(u, p.projects, by)
 		if person.Roles[project] != "" {
 			people = append(people, person)
 		}
 	}
-	slices.SortFunc(people, byEmail)
+	slices.SortFunc(people, compareEmails)
 	return people
 }

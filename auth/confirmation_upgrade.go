@@ -6,18 +6,19 @@ import (
 	"fmt"
 
 	"gatehouse/internal/audit"
+	"gatehouse/policy"
 )
 
 // isUnassessed reports whether u was invited by a version that did not note whether a token did it.
 func (u *user) isUnassessed() bool { return u.Invited && !u.Confirmed && u.LetInBy == nil }
 
-// AssessEarlierInvites settles, for each person whom an earlier version invited, whether
+// AssessEarlier settles, for each person whom an earlier version invited, whether
 // they need confirmation. They do unless the audit log shows that their link was made on
 // the server's machine. It reads the whole log, but only if there is such a person.
 // Call it once the manifests are in force.
-func (s *Service) AssessEarlierInvites(ctx context.Context) error {
+func (i *Invitations) AssessEarlier(ctx context.Context) error {
 	var ids []string
-	for id, u := range s.users.All() {
+	for id, u := range i.users.All() {
 		if u.isUnassessed() {
 			ids = append(ids, id)
 		}
@@ -25,16 +26,16 @@ func (s *Service) AssessEarlierInvites(ctx context.Context) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	s.opts.Log.Info().Int("people", len(ids)).Msg("reading the audit log once, to learn who was invited with a token")
-	history, err := s.readInviteHistory(ctx)
+	i.log.Info().Int("people", len(ids)).Msg("reading the audit log once, to learn who was invited with a token")
+	history, err := i.readHistory(ctx)
 	if err != nil {
 		return fmt.Errorf("finding out who was invited with a token: %w", err)
 	}
 	for _, id := range ids {
-		u, err := s.changeUser(ctx, id, "", func(u *user) error {
+		u, err := i.users.change(ctx, id, func(u *user) error {
 			if u.isUnassessed() {
 				history.assess(u)
-				s.dropNeedlessInvite(u)
+				u.dropNeedlessInvite(i.projects)
 			}
 			return nil
 		})
@@ -42,7 +43,7 @@ func (s *Service) AssessEarlierInvites(ctx context.Context) error {
 			return fmt.Errorf("noting who was invited with a token: %w", err)
 		}
 		if u.needsConfirmation() {
-			s.opts.Log.Warn().Str("person", u.Email).Str("reason", u.confirmationReason()).
+			i.log.Warn().Str("person", u.Email).Str("reason", u.confirmationReason()).
 				Msg("this person cannot approve until they are confirmed: use the Access page, or `gatehouse users confirm EMAIL`")
 		}
 	}
@@ -64,27 +65,31 @@ type inviteHistory struct {
 	steps map[string]*tokenStep
 }
 
-func (s *Service) readInviteHistory(ctx context.Context) (*inviteHistory, error) {
+func (i *Invitations) readHistory(ctx context.Context) (*inviteHistory, error) {
+	owner := &policy.Caller{Owner: true}
+	if u, ok := i.users.Lookup(ownerID); ok {
+		owner = u.caller()
+	}
 	history := &inviteHistory{
-		ownerNames:  map[string]bool{s.localCaller().Name(): true},
+		ownerNames:  map[string]bool{owner.Name(): true},
 		ownerTokens: map[string]bool{},
 		steps:       map[string]*tokenStep{},
 	}
-	for entry, err := range s.audit.Export(ctx, audit.Filter{}) {
+	for entry, err := range i.audit.Export(ctx, audit.Filter{}) {
 		if errors.Is(err, audit.ErrDamaged) {
-			// Any record may be the one that is missing.
+			// The missing record may be any invite or token, so nothing is known of anyone.
 			return &inviteHistory{}, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		history.take(entry)
+		history.add(entry)
 	}
 	return history, nil
 }
 
-// take follows one entry. They must come oldest first.
-func (h *inviteHistory) take(e *audit.Entry) {
+// add takes in the next entry of the log. Entries must come oldest first.
+func (h *inviteHistory) add(e *audit.Entry) {
 	person := e.Detail["user"]
 	if person == ownerID {
 		h.ownerNames["user:"+e.Detail["email"]] = true
@@ -105,7 +110,8 @@ func (h *inviteHistory) take(e *audit.Entry) {
 	}
 }
 
-// stepBehind returns nil for an invite that was surely made on the server's machine.
+// stepBehind returns the token's step that is, or may be, behind an invite.
+// It returns nil for an invite that was surely made on the server's machine.
 func (h *inviteHistory) stepBehind(invite *audit.Entry) *tokenStep {
 	switch {
 	case invite.Caller == "user:": // Before there was an owner, only that machine could invite.
@@ -118,6 +124,7 @@ func (h *inviteHistory) stepBehind(invite *audit.Entry) *tokenStep {
 	return &tokenStep{Step: stepInvited, Time: invite.Time}
 }
 
+// assess notes in u what the history shows. An invite of which it has no record may have been a token's.
 func (h *inviteHistory) assess(u *user) {
 	step, recorded := h.steps[u.ID]
 	switch {

@@ -15,8 +15,8 @@ func TestAnAgentsTokenEnvFollowsTheManifest(t *testing.T) {
 	t.Setenv("TWO", "x"+strongToken)
 	s := unowned(t)
 	s.load("agents: {bot: {token_env: ONE}}")
-	bot := must(s.Authenticate(strongToken, auth.MCP))
-	if _, err := s.Authenticate(
+	bot := must(s.Callers.Authenticate(strongToken, auth.MCP))
+	if _, err := s.Callers.Authenticate(
 		strongToken,
 		auth.API,
 	); err == nil || bot.Name() != "agent:bot" ||
@@ -27,8 +27,8 @@ func TestAnAgentsTokenEnvFollowsTheManifest(t *testing.T) {
 		"{bot: {token_env: ONE}, other: {}}": true, "{bot: {token_env: ONE, enabled: false}}": false, "{bot: {token_env: TWO}}": false, "{bot: {}}": false,
 	} {
 		s.load("agents: " + agents)
-		_, err := s.Authenticate(strongToken, auth.MCP)
-		if _, current := s.Current(bot); current != want || (err == nil) != want {
+		_, err := s.Callers.Authenticate(strongToken, auth.MCP)
+		if _, current := s.Callers.Current(bot); current != want || (err == nil) != want {
 			t.Errorf("%s: current = %v, and %v", agents, current, err)
 		}
 	}
@@ -43,12 +43,12 @@ func TestAWeakTokenEnvIsRefusedAndNeverWorks(t *testing.T) {
 	} {
 		t.Setenv("TOKEN", token)
 		s.load("agents: {a: {token_env: OTHER}, bot: {token_env: TOKEN}, unset: {token_env: NOT_SET_ANYWHERE}}")
-		said := fmt.Sprint(s.CheckAgentTokens(*s.projects.Load()))
+		said := fmt.Sprint(s.EnvTokens.Check(*s.projects.Load()))
 		if !strings.Contains(said, want) || !strings.Contains(said, "gatehouse.yaml:1") || strings.Contains(said, token) ||
 			strings.Contains(said, "unset") {
 			t.Errorf("%q: got %s", token, said)
 		}
-		if c, err := s.Authenticate(token, auth.MCP); err == nil && c.Agent == "bot" {
+		if c, err := s.Callers.Authenticate(token, auth.MCP); err == nil && c.Agent == "bot" {
 			t.Errorf("%q works", token)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 )
 
 const resourceMetadata = "/.well-known/oauth-protected-resource"
@@ -106,7 +107,7 @@ func TestResourceMayBeMissingBareOrSlashedAndNothingElse(t *testing.T) {
 			s.wantUsable(s.token(form), true)
 			continue
 		}
-		if fault, ok := errors.AsType[*auth.AuthorizationError](err); !ok || !strings.Contains(fault.URL, "error=invalid_target") {
+		if fault, ok := errors.AsType[*oauthserver.AuthorizationError](err); !ok || !strings.Contains(fault.URL, "error=invalid_target") {
 			t.Errorf("authorizing for %q: %v", resource, err)
 		}
 		wantError(t, s.token(form), http.StatusBadRequest, "invalid_target")

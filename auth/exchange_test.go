@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/policy"
 )
 
@@ -20,11 +21,11 @@ func TestEveryAnswerCarriesIssAndStateAndKeepsTheRedirectsQuery(t *testing.T) {
 	a := must(s.parse(query))
 	query.Set("response_type", "token")
 	_, err := s.parse(query)
-	fault, _ := errors.AsType[*auth.AuthorizationError](err)
+	fault, _ := errors.AsType[*oauthserver.AuthorizationError](err)
 	for answer, wantError := range map[string]string{
-		must(s.Approve(t.Context(), a, s.owner(), auth.Choice{})): "",
-		must(s.Deny(a, s.owner())):                                "access_denied",
-		fault.URL:                                                 "unsupported_response_type",
+		must(s.oauth.Approve(t.Context(), a, s.owner(), auth.Choice{})): "",
+		must(s.oauth.Deny(a, s.owner())):                                "access_denied",
+		fault.URL:                                                       "unsupported_response_type",
 	} {
 		got := must(url.Parse(answer)).Query()
 		if !strings.HasPrefix(answer, redirect+"&") || got.Get("iss") != s.url || got.Get("state") != "a b&c" ||
@@ -210,16 +211,16 @@ func TestConsentSettlesProjectAndAgent(t *testing.T) {
 		{Project: "sales", Agent: "nobody"}:  "has no agent",
 		{Project: "sales", Agent: "retired"}: "is disabled",
 	} {
-		if _, err := s.Approve(t.Context(), must(s.parse(query)), ana, choice); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := s.oauth.Approve(t.Context(), must(s.parse(query)), ana, choice); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", choice, err, want)
 		}
 	}
 	tokens := s.token(codeForm(id, s.consent(query, ana, auth.Choice{Project: "sales", Agent: "triage"})))
-	c := must(s.Authenticate(tokens.get("access_token"), auth.MCP))
+	c := must(s.Callers.Authenticate(tokens.get("access_token"), auth.MCP))
 	if c.Email != ana.Email || c.Project != "sales" || c.Agent != "triage" || c.Client != "Test Client" || c.Owner || c.Unattended() {
 		t.Errorf("caller = %+v", c)
 	}
-	if next := must(s.Authenticate(s.refresh(id, tokens).get("access_token"), auth.MCP)); next.TokenID != c.TokenID {
+	if next := must(s.Callers.Authenticate(s.refresh(id, tokens).get("access_token"), auth.MCP)); next.TokenID != c.TokenID {
 		t.Errorf("a refresh changed the token id from %s to %s", c.TokenID, next.TokenID)
 	}
 }

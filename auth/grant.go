@@ -4,241 +4,125 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
+	"gatehouse/auth/internal/secrets"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
-	"gatehouse/policy/manifest"
 )
 
-// An Audience is the part of the server at which a token works.
-type Audience string
-
-// A token has exactly one audience.
 const (
-	MCP Audience = "mcp" // /v1/mcp
-	API Audience = "api" // the REST API
+	// maxGrants is how many tokens and connected clients, of those that have not ended, one person may have made.
+	maxGrants = 1000
+	// grantCost is about how many bytes a grant takes in the store, with the audit records of its start and its end.
+	grantCost = 1200
 )
 
-// grant is the authority behind a bearer token: a personal token, an agent's
-// token, or a person's consent to a client. Deleting it revokes every token
-// that came from it.
+// A grant is the stored authority behind a bearer token: a personal token, an agent's token, or a person's
+// consent to a client. Deleting it revokes every token that came from it. The word is OAuth's, and has
+// nothing to do with the grant of actions that a manifest gives to an agent.
 type grant struct {
-	Token Token  `json:"token"`
-	User  string `json:"user,omitempty"`
+	Token Token `json:"token"`
+	// User is the person whom the token acts as. It is empty for an agent's token.
+	User string `json:"user,omitempty"`
 	// Epoch is the person's when the grant was made.
 	Epoch string `json:"epoch,omitempty"`
 	// Invitee is the maker of an agent's token, if they had their password from a link.
 	Invitee string `json:"invitee,omitempty"`
-	// Hash is that of a personal or agent token.
+	// Hash is that of a personal or agent's token. A consent to a client has OAuth instead.
 	Hash  string      `json:"hash,omitempty"`
 	OAuth *oauthGrant `json:"oauth,omitzero"`
 }
 
 // accepts reports whether the token with that hash is good for calls now.
-func (g *grant) accepts(sum string) bool {
+func (g *grant) accepts(tokenHash string) bool {
 	if g.OAuth == nil {
-		return equal(g.Hash, sum)
+		return secrets.Equal(g.Hash, tokenHash)
 	}
-	for _, p := range slices.Backward(g.OAuth.Pairs) {
-		if equal(p.Access, sum) {
-			return time.Since(p.Issued) < accessTTL
+	for _, pair := range slices.Backward(g.OAuth.Pairs) {
+		if secrets.Equal(pair.Access, tokenHash) {
+			return time.Since(pair.Issued) < accessTTL
 		}
 	}
 	return false
 }
 
-// BearerToken returns the token in a request's Authorization header, or "".
-func BearerToken(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+// hasUnusedCode reports whether g is a consent whose client has not yet traded its code for tokens.
+func (g *grant) hasUnusedCode() bool { return g.OAuth != nil && len(g.OAuth.Pairs) == 0 }
+
+// event describes g for the audit log.
+func (g *grant) event(kind, actor string) audit.Event {
+	token := g.Token
+	detail := map[string]string{"token": token.ID, "kind": string(token.Kind), "audience": string(token.Audience)}
+	if token.Agent != "" {
+		detail["agent"] = token.Agent
 	}
-	return ""
+	if g.OAuth != nil {
+		detail["redirect_uri"] = g.OAuth.RedirectURI
+	}
+	return audit.Event{Kind: kind, Project: token.Project, Actor: actor, Client: token.Name, Detail: detail}
 }
 
-// Authenticate returns the caller behind a bearer token. For a good one it reads only memory.
-// Its errors are [errkind.ErrUnauthenticated] or [errkind.ErrUnavailable], and are meant for [Service.Challenge].
-func (s *Service) Authenticate(token string, aud Audience) (*policy.Caller, error) {
-	if token == "" {
-		return nil, errNoToken
-	}
-	if aud == API && equal(token, s.localToken) {
-		return s.localCaller(), nil
-	}
-	caller, err := s.bearer(token, aud)
-	if err != nil && strings.HasPrefix(token, tokenPrefix) {
-		s.catchUp()
-		return s.bearer(token, aud)
-	}
-	return caller, err
+// A grantTable holds the grants, and records in the audit log when each begins and when it is revoked.
+// Lookups read only memory, and the grants that they return are shared and must not be changed.
+type grantTable struct {
+	*store.Mirror[grant]
+	users *userTable
+	audit *audit.Log
 }
 
-func (s *Service) bearer(token string, aud Audience) (*policy.Caller, error) {
-	_, id, _ := splitToken(token)
-	sum := hash(token)
-	g, ok := s.grants.Lookup(id)
-	if !ok {
-		g, ok = s.declared().byHash[sum]
+func loadGrants(ctx context.Context, db store.Store, users *userTable, auditLog *audit.Log) (*grantTable, error) {
+	mirror, err := store.NewMirror[grant](ctx, db, grantKind)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case !ok || !g.accepts(sum):
-		return nil, errkind.Errorf(
-			errkind.ErrUnauthenticated,
-			"the token is unknown, expired or revoked: sign in again, or create a new one",
-		)
-	case g.Token.Audience != aud:
-		return nil, errkind.Errorf(
-			errkind.ErrUnauthenticated,
-			"the token has the audience '%s' and this address needs one with the audience '%s'",
-			g.Token.Audience,
-			aud,
-		)
-	}
-	return s.callerOf(g)
+	return &grantTable{Mirror: mirror, users: users, audit: auditLog}, nil
 }
 
-// Current returns c as it stands now. It reports false if c's token is revoked
-// or has ended, or its person or agent is disabled or has left the project.
-func (s *Service) Current(c *policy.Caller) (*policy.Caller, bool) {
-	switch c.TokenID {
-	case policy.LocalTokenID:
-		return s.localCaller(), true
-	case "": // a browser
-		u, ok := s.activeUser(c.User)
-		if !ok {
-			return nil, false
+// admit counts a new grant against what its maker may store. extraBytes is the size of the text that they
+// chose, such as its name. The owner has no limit, since the server is theirs.
+func (t *grantTable) admit(by *policy.Caller, extraBytes int) error {
+	if by.Owner {
+		return nil
+	}
+	maker := by.Name()
+	made := 0
+	for _, g := range t.All() {
+		if g.Token.CreatedBy == maker {
+			made++
 		}
-		now := u.caller()
-		now.Project = c.Project
-		now.Agent = c.Agent
-		now.Client = c.Client
-		return now, true
 	}
-	g, ok := s.grants.Lookup(c.TokenID)
-	if !ok {
-		g, ok = s.declared().byID[c.TokenID]
+	if made >= maxGrants {
+		return errkind.Errorf(errkind.ErrForbidden, "you have %d tokens and connected clients, which is the limit: "+
+			"revoke some on the Clients and tokens page, or with `gatehouse tokens revoke`", maxGrants)
 	}
-	if !ok {
-		return nil, false
-	}
-	now, err := s.callerOf(g)
-	return now, err == nil
+	return t.audit.Admit(maker, grantCost+extraBytes)
 }
 
-// callerOf judges a grant against the people and manifests of this moment.
-func (s *Service) callerOf(g *grant) (*policy.Caller, error) {
-	var c *policy.Caller
-	if g.User == "" {
-		c = new(policy.Caller)
-	} else {
-		u, err := s.holderOf(g)
-		if err != nil {
-			return nil, err
-		}
-		c = u.caller()
-	}
-	c.Project = g.Token.Project
-	c.Client = g.Token.Name
-	c.TokenID = g.Token.ID
-	if c.Project == "" && len(s.Projects(c)) > 0 {
-		return c, nil
-	} else if c.Project == "" {
-		return nil, errkind.Errorf(errkind.ErrUnauthenticated, "%v", errNoProject(c))
-	}
-	m := s.project(c.Project)
-	if m == nil || g.User != "" && !m.Access.IsMember(c) {
-		return nil, errkind.Errorf(
-			errkind.ErrUnauthenticated,
-			"the token is for the project '%s', which is gone or closed to you: ask an admin, or sign in again",
-			c.Project,
-		)
-	}
-	c.Agent = g.Token.Agent
-	if c.Agent != "" && !hasAgent(m, c.Agent) {
-		return nil, errkind.Errorf(
-			errkind.ErrUnauthenticated,
-			"the token is for the agent '%s', which the manifest has disabled or removed: ask an admin",
-			c.Agent,
-		)
-	}
-	return c, nil
-}
-
-// holderOf returns the person behind a grant, if they may use it now.
-func (s *Service) holderOf(g *grant) (*user, error) {
-	u, ok := s.users.Lookup(g.User)
-	switch {
-	case !ok || u.Disabled || u.Epoch != g.Epoch:
-		return nil, errEnded()
-	case u.active():
-		return u, nil
-	case s.isLinked(u) && u.Link.Refresh != nil:
-		return nil, errkind.Errorf(
-			errkind.ErrUnavailable,
-			"the identity provider has not confirmed you for an hour: this token works again by itself once it does",
-		)
-	}
-	return nil, errkind.Errorf(
-		errkind.ErrUnauthenticated,
-		"the identity provider no longer confirms you: sign in at %s, and this token works again",
-		s.opts.PublicURL,
-	)
-}
-
-func errEnded() error {
-	return errkind.Errorf(
-		errkind.ErrUnauthenticated,
-		"the person behind this request was disabled or reset: sign in again, or ask an admin",
-	)
-}
-
-func hasAgent(m *manifest.Manifest, name string) bool {
-	agent := m.Agents[name]
-	return agent != nil && agent.Enabled
-}
-
-// LocalToken is an API token that acts as the owner, for the command line on
-// the server's own machine. It lasts as long as this process and is never stored.
-func (s *Service) LocalToken() string { return s.localToken }
-
-func (s *Service) localCaller() *policy.Caller {
-	c := &policy.Caller{Owner: true}
-	if u, ok := s.users.Lookup(ownerID); ok {
-		c = u.caller()
-	}
-	c.Client = commandLineName
-	c.TokenID = policy.LocalTokenID
-	if projects := s.opts.Projects(); len(projects) == 1 {
-		c.Project = projects[0].Project
-	}
-	return c
-}
-
-// saveGrant records a new grant and then stores it, so none exists unrecorded.
-func (s *Service) saveGrant(ctx context.Context, kind string, by *policy.Caller, g *grant, expires time.Time) error {
-	// A request that began before its person was disabled or reset must not outlive that.
-	if u, ok := s.users.Lookup(by.User); ok && u.Epoch != by.Epoch {
-		return errEnded()
+// save records a new grant and then stores it, so that no grant exists without its record.
+func (t *grantTable) save(ctx context.Context, eventKind string, by *policy.Caller, g *grant, expires time.Time) error {
+	// A request that began before its person was disabled or reset must not leave a token behind.
+	maker, ok := t.users.Lookup(by.User)
+	if ok && maker.Epoch != by.Epoch {
+		return errDisabledOrReset
 	}
 	g.Epoch = by.Epoch
-	if err := s.audit.EventAhead(ctx, g.event(kind, by.Name())); err != nil {
-		return fmt.Errorf("recording %s: %w", kind, err)
+	if err := t.audit.EventAhead(ctx, g.event(eventKind, by.Name())); err != nil {
+		return fmt.Errorf("recording %s: %w", eventKind, err)
 	}
-	if err := s.grants.Create(ctx, g.Token.ID, *g, expires); err != nil {
+	if err := t.Create(ctx, g.Token.ID, *g, expires); err != nil {
 		return fmt.Errorf("saving a token: %w", err)
 	}
 	return nil
 }
 
-// revoke deletes a grant and then records it, so that a failing audit log
-// cannot keep a token alive.
-func (s *Service) revoke(ctx context.Context, id, actor, reason string) error {
-	g, err := s.grants.Take(context.WithoutCancel(ctx), id)
+// revoke deletes a grant and then records that, so that a failing audit log cannot keep a token alive.
+// A grant that is already gone is not an error.
+func (t *grantTable) revoke(ctx context.Context, id, actor, reason string) error {
+	g, err := t.Take(context.WithoutCancel(ctx), id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
@@ -247,17 +131,16 @@ func (s *Service) revoke(ctx context.Context, id, actor, reason string) error {
 	}
 	event := g.event("token_revoked", actor)
 	event.Detail["reason"] = reason
-	return s.record(event)
+	return record(t.audit, event)
 }
 
-func (g *grant) event(kind, actor string) audit.Event {
-	t := g.Token
-	detail := map[string]string{"token": t.ID, "kind": string(t.Kind), "audience": string(t.Audience)}
-	if t.Agent != "" {
-		detail["agent"] = t.Agent
+// revokeEnded deletes the grants from u's earlier epochs. They have already stopped working.
+func (t *grantTable) revokeEnded(ctx context.Context, by *policy.Caller, u *user) error {
+	var errs []error
+	for id, g := range t.All() {
+		if g.User == u.ID && g.Epoch != u.Epoch {
+			errs = append(errs, t.revoke(ctx, id, by.Name(), "its person was disabled, reset or joined to the identity provider"))
+		}
 	}
-	if g.OAuth != nil {
-		detail["redirect_uri"] = g.OAuth.RedirectURI
-	}
-	return audit.Event{Kind: kind, Project: t.Project, Actor: actor, Client: t.Name, Detail: detail}
+	return errors.Join(errs...)
 }

@@ -21,6 +21,7 @@ import (
 	"gatehouse/auth"
 	"gatehouse/auth/authtest"
 	"gatehouse/auth/idp"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/httperr"
 	"gatehouse/internal/seal"
@@ -39,6 +40,7 @@ const (
 // server is a Service on a real store, with /v1/mcp answering with its caller.
 type server struct {
 	*auth.Service
+	oauth    *oauthserver.Server
 	t        *testing.T
 	url, dir string
 	client   *http.Client
@@ -108,7 +110,7 @@ func (s *server) first() *server {
 }
 
 func (s *server) withOwner() *server {
-	must(s.EnsureOwner(s.t.Context(), ownerEmail, password))
+	must(s.Setup.EnsureOwner(s.t.Context(), ownerEmail, password))
 	return s
 }
 
@@ -124,7 +126,7 @@ func (s *server) open() {
 			}
 			return s.lapseFault
 		},
-		PublicURL: s.url, Fetch: &s.fetch, Projects: func() []*manifest.Manifest { return *s.projects.Load() },
+		PublicURL: s.url, Projects: func() []*manifest.Manifest { return *s.projects.Load() },
 	}
 	if s.provider != nil {
 		opts.Provider = must(
@@ -133,12 +135,13 @@ func (s *server) open() {
 	}
 	s.replica = func() *auth.Service { return must(auth.New(ctx, db, key, s.log, opts)) }
 	s.Service = s.replica()
+	s.oauth = oauthserver.New(s.Service, db, key, oauthserver.Options{Fetch: &s.fetch})
 	mux := http.NewServeMux()
-	s.Routes(mux)
+	s.oauth.Routes(mux)
 	mux.HandleFunc("/v1/mcp", func(w http.ResponseWriter, r *http.Request) {
-		caller, err := s.Authenticate(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), auth.MCP)
+		caller, err := s.Callers.Authenticate(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), auth.MCP)
 		if err != nil {
-			s.Challenge(w, r, err)
+			s.oauth.Challenge(w, r, err)
 			return
 		}
 		_ = json.MarshalWrite(w, caller)
@@ -176,7 +179,9 @@ func (s *server) load(manifests ...string) {
 	s.setProjects(projects...)
 }
 
-func (s *server) owner() *policy.Caller { return must(s.Authenticate(s.LocalToken(), auth.API)) }
+func (s *server) owner() *policy.Caller {
+	return must(s.Callers.Authenticate(s.Callers.LocalToken(), auth.API))
+}
 
 func (s *server) member(email string) *policy.Caller {
 	return must(authtest.AddUser(s.t.Context(), s.Service, email, password))
@@ -235,13 +240,13 @@ func authorizeQuery(clientID, redirect string) url.Values {
 	}
 }
 
-func (s *server) parse(query url.Values) (*auth.Authorization, error) {
-	return s.ParseAuthorization(s.request(http.MethodGet, auth.AuthorizePath, "", ""), query.Encode())
+func (s *server) parse(query url.Values) (*oauthserver.Authorization, error) {
+	return s.oauth.ParseAuthorization(s.request(http.MethodGet, oauthserver.AuthorizePath, "", ""), query.Encode())
 }
 
 // consent approves a request and returns what the client's callback gets.
 func (s *server) consent(query url.Values, person *policy.Caller, choice auth.Choice) url.Values {
-	return must(url.Parse(must(s.Approve(s.t.Context(), must(s.parse(query)), person, choice)))).Query()
+	return must(url.Parse(must(s.oauth.Approve(s.t.Context(), must(s.parse(query)), person, choice)))).Query()
 }
 
 func codeForm(clientID string, answer url.Values) url.Values {

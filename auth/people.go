@@ -9,15 +9,14 @@ import (
 
 	"gatehouse/internal/errkind"
 	"gatehouse/policy"
-	"gatehouse/policy/manifest"
 )
 
 // A Person describes a user. It holds no secret.
 type Person struct {
 	ID    string `json:"id"`
 	Email string `json:"email"`
-	// Status is active, disabled, invited (a link is waiting to set their
-	// password) or unconfirmed (the identity provider's word on them has run out).
+	// Status is active, disabled, invited (a link is waiting to set their password)
+	// or unconfirmed (the identity provider has not vouched for them in the last hour).
 	Status string `json:"status"`
 	// SignIn is password or oidc.
 	SignIn string   `json:"sign_in"`
@@ -31,92 +30,92 @@ type Person struct {
 	ConfirmationReason string `json:"confirmation_reason,omitempty"`
 	// Roles holds admin, member or approver for each project that the viewer administers.
 	Roles map[string]string `json:"roles"`
-	// ApproverIn lists those of them in which any approvers include the person, whatever their role.
+	// ApproverIn lists those projects in which any approvers include the person, whatever their role.
 	ApproverIn []string  `json:"approver_in,omitempty"`
 	Created    time.Time `json:"created"`
 }
 
-func byEmail(a, b Person) int { return cmp.Compare(a.Email, b.Email) }
+func compareEmails(a, b Person) int { return cmp.Compare(a.Email, b.Email) }
 
-// The roles, of which a person has the first that applies.
-const (
-	roleAdmin    = "admin"
-	roleMember   = "member"
-	roleApprover = "approver"
-)
-
-func roleIn(m *manifest.Manifest, c *policy.Caller) string {
-	switch {
-	case m.Access.NamesAdmin(c):
-		return roleAdmin
-	case m.Access.IsMember(c):
-		return roleMember
-	case m.Rules.NamesApprover(c):
-		return roleApprover
-	}
-	return ""
-}
-
-// standing returns the projects in which a person has any role.
-func (s *Service) standing(c *policy.Caller) []*manifest.Manifest {
-	return slices.DeleteFunc(slices.Clone(s.opts.Projects()), func(m *manifest.Manifest) bool { return roleIn(m, c) == "" })
-}
-
-func (s *Service) describe(u *user, viewer *policy.Caller) Person {
-	p := Person{
+// describe returns what viewer may know of u.
+func describe(u *user, projects Projects, viewer *policy.Caller) Person {
+	person := Person{
 		ID: u.ID, Email: u.Email, Status: "active", SignIn: "password", Owner: u.ID == ownerID, Invited: u.Invited,
 		Groups: u.Groups, Roles: map[string]string{}, Created: u.Created,
 		NeedsConfirmation: u.needsConfirmation(), ConfirmationReason: u.confirmationReason(),
 	}
-	if u.Link != nil {
-		p.SignIn = "oidc"
+	if u.Company != nil {
+		person.SignIn = "oidc"
 	}
 	switch {
 	case u.Disabled:
-		p.Status = "disabled"
+		person.Status = "disabled"
 	case !u.canSignIn():
-		p.Status = "invited"
+		person.Status = "invited"
 	case !u.active():
-		p.Status = "unconfirmed"
+		person.Status = "unconfirmed"
 	}
-	for _, m := range s.standing(u.caller()) {
+	caller := u.caller()
+	for _, m := range projects.withRoleFor(caller) {
 		if !m.Access.IsAdmin(viewer) {
 			continue
 		}
-		p.Roles[m.Project] = roleIn(m, u.caller())
-		if m.Rules.NamesApprover(u.caller()) {
-			p.ApproverIn = append(p.ApproverIn, m.Project)
+		person.Roles[m.Project] = roleIn(m, caller)
+		if m.Rules.NamesApprover(caller) {
+			person.ApproverIn = append(person.ApproverIn, m.Project)
 		}
 	}
-	return p
+	return person
 }
 
-func (s *Service) checkAdmin(by *policy.Caller) error {
-	admin := func(m *manifest.Manifest) bool { return m.Access.IsAdmin(by) }
-	if by.Agent != "" || !by.Owner && !slices.ContainsFunc(s.opts.Projects(), admin) {
-		return errkind.Errorf(errkind.ErrForbidden, "only an admin can manage people: ask one")
+// visibleTo reports whether the admin for whom p was described may know of them.
+// The owner knows of everyone, and other admins of those with a role in their projects.
+func (p Person) visibleTo(admin *policy.Caller) bool { return admin.Owner || len(p.Roles) > 0 }
+
+// findPerson returns the user with that email, if by is an admin who may know of them.
+func findPerson(ctx context.Context, users *userTable, projects Projects, by *policy.Caller, email string) (*user, error) {
+	if err := projects.checkAdmin(by); err != nil {
+		return nil, err
 	}
-	return nil
+	u, err := users.byEmail(ctx, foldEmail(email))
+	if err != nil {
+		return nil, err
+	}
+	if u == nil || !describe(u, projects, by).visibleTo(by) {
+		return nil, errkind.Errorf(errkind.ErrNotFound,
+			"nobody in your projects has the email %.254q: `gatehouse users ls` lists them", email)
+	}
+	return u, nil
 }
 
-// People lists, by email, those with a role in a project that by administers. The owner sees everyone.
-func (s *Service) People(by *policy.Caller) ([]Person, error) {
-	if err := s.checkAdmin(by); err != nil {
+// People lets admins list, disable and confirm the people of their projects.
+type People struct {
+	users     *userTable
+	grants    *grantTable
+	projects  Projects
+	publicURL string
+}
+
+// List lists, by email, those with a role in a project that by administers. The owner sees everyone.
+func (p *People) List(by *policy.Caller) ([]Person, error) {
+	if err := p.projects.checkAdmin(by); err != nil {
 		return nil, err
 	}
 	people := []Person{}
-	for _, u := range s.users.All() {
-		if p := s.describe(u, by); by.Owner || len(p.Roles) > 0 {
-			people = append(people, p)
+	for _, u := range p.users.All() {
+		person := describe(u, p.projects, by)
+		if person.visibleTo(by) {
+			people = append(people, person)
 		}
 	}
-	slices.SortFunc(people, byEmail)
+	slices.SortFunc(people, compareEmails)
 	return people, nil
 }
 
-// ActivePeople lists, by email, everyone who is not disabled or unconfirmed, as callers.
-func (s *Service) ActivePeople() (people []*policy.Caller) {
-	for _, u := range s.users.All() {
+// Active lists, by email and as callers, everyone whose status is not disabled or unconfirmed. It checks nobody's rights.
+func (p *People) Active() []*policy.Caller {
+	var people []*policy.Caller
+	for _, u := range p.users.All() {
 		if u.active() {
 			people = append(people, u.caller())
 		}
@@ -125,80 +124,49 @@ func (s *Service) ActivePeople() (people []*policy.Caller) {
 	return people
 }
 
-// findPerson returns a person whom by can list.
-func (s *Service) findPerson(ctx context.Context, by *policy.Caller, email string) (*user, error) {
-	if err := s.checkAdmin(by); err != nil {
-		return nil, err
-	}
-	u, err := s.userByEmail(ctx, foldEmail(email))
-	if err == nil && (u == nil || !by.Owner && len(s.describe(u, by).Roles) == 0) {
-		err = errkind.Errorf(errkind.ErrNotFound, "nobody in your projects has the email %.254q: `gatehouse users ls` lists them", email)
-	}
-	return u, err
-}
-
-// checkAuthority lets an admin change only a person whose every role is in that
-// admin's projects, since a person is the same in all of them.
-func (s *Service) checkAuthority(by *policy.Caller, u *user) error {
-	projects := s.standing(u.caller())
-	switch {
-	case by.Owner:
-		return nil
-	case u.ID == ownerID:
-		return errkind.Errorf(errkind.ErrForbidden, "only the owner can change the owner")
-	case len(projects) == 0:
-		return errkind.Errorf(errkind.ErrForbidden, "%s would have no access: list them under access.members first", u.Email)
-	case slices.ContainsFunc(projects, func(m *manifest.Manifest) bool { return !m.Access.IsAdmin(by) }):
-		return errkind.Errorf(
-			errkind.ErrForbidden,
-			"%s has or would have access to a project of which you are not an admin: ask the owner",
-			u.Email,
-		)
-	}
-	return nil
-}
-
 // SetDisabled disables a person, which ends their sessions, clients and personal
 // tokens for good, or lets them sign in again. Their accounts are kept. Someone
 // whom a token enables needs confirmation, since its holder may have their password.
-func (s *Service) SetDisabled(ctx context.Context, by *policy.Caller, email string, disabled bool) (Person, error) {
-	u, err := s.findPerson(ctx, by, email)
+func (p *People) SetDisabled(ctx context.Context, by *policy.Caller, email string, disabled bool) (Person, error) {
+	u, err := findPerson(ctx, p.users, p.projects, by, email)
 	if err != nil {
 		return Person{}, err
 	}
 	if disabled && (u.ID == ownerID || u.ID == by.User) {
 		return Person{}, errkind.Errorf(errkind.ErrInvalid, "the owner cannot be disabled, and nobody can disable themselves")
 	}
-	u, err = s.changeUser(ctx, u.ID, "", func(u *user) error {
-		if u.Disabled && !disabled && by.UsesRemoteToken() {
-			u.LetInBy = newTokenStep(stepEnabled, by)
-		}
-		u.Disabled = disabled
+	u, err = p.users.change(ctx, u.ID, func(u *user) error {
 		if disabled {
-			u.Epoch = newID()
-			u.Invite = nil
-			if u.Link != nil {
-				u.Link.cut()
-			}
+			u.disable()
+		} else {
+			u.enable(by)
 		}
-		return s.checkAuthority(by, u)
+		return p.projects.checkMayChange(by, u)
 	})
 	if err != nil {
 		return Person{}, err
 	}
-	kind := "user_enabled"
+	eventKind := "user_enabled"
 	if disabled {
-		kind = "user_disabled"
+		eventKind = "user_disabled"
 	}
-	return s.describe(u, by), errors.Join(s.userEvent(kind, by, u), s.dropEnded(ctx, u, by))
+	recordErr := p.users.record(eventKind, by, u)
+	revokeErr := p.grants.revokeEnded(ctx, by, u)
+	return describe(u, p.projects, by), errors.Join(recordErr, revokeErr)
 }
 
-// dropEnded removes the tokens that a new epoch has ended.
-func (s *Service) dropEnded(ctx context.Context, u *user, by *policy.Caller) (err error) {
-	for id, g := range s.grants.All() {
-		if g.User == u.ID && g.Epoch != u.Epoch {
-			err = errors.Join(err, s.revoke(ctx, id, by.Name(), "its person was disabled, reset or joined to the identity provider"))
-		}
+func (u *user) disable() {
+	u.Disabled = true
+	u.Invite = nil
+	u.endSessionsAndTokens()
+	if u.Company != nil {
+		u.Company.end()
 	}
-	return err
+}
+
+func (u *user) enable(by *policy.Caller) {
+	if u.Disabled && by.UsesRemoteToken() {
+		u.LetInBy = newTokenStep(stepEnabled, by)
+	}
+	u.Disabled = false
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/httperr"
 	"gatehouse/policy"
 )
@@ -23,13 +24,13 @@ func tokenIn(link auth.Invitation) string {
 func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
 		ctx := t.Context()
-		old := must(s.Invite(ctx, s.owner(), " Ana@Example.com"))
-		link := must(s.Invite(ctx, s.owner(), "ana@example.com"))
+		old := must(s.Invitations.Invite(ctx, s.owner(), " Ana@Example.com"))
+		link := must(s.Invitations.Invite(ctx, s.owner(), "ana@example.com"))
 		for _, token := range []string{"", tokenIn(old), tokenIn(link) + "x", "gth_invite_owner_"} {
-			_, err := s.AcceptInvite(ctx, token, password)
+			_, err := s.Invitations.Accept(ctx, token, password)
 			wantRefusal(t, err, http.StatusForbidden, "ask an admin")
 		}
-		_, err := s.AcceptInvite(ctx, tokenIn(link), "short")
+		_, err := s.Invitations.Accept(ctx, tokenIn(link), "short")
 		wantRefusal(t, err, http.StatusBadRequest, "too short")
 		var (
 			racers   sync.WaitGroup
@@ -37,22 +38,22 @@ func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
 		)
 		for range 3 {
 			racers.Go(func() {
-				if _, err := s.AcceptInvite(ctx, tokenIn(link), password); err == nil {
+				if _, err := s.Invitations.Accept(ctx, tokenIn(link), password); err == nil {
 					accepted.Add(1)
 				}
 			})
 		}
 		racers.Wait()
-		if ana := must(s.signIn("192.0.2.1", link.Email, password)).Person; accepted.Load() != 1 || len(s.Projects(ana)) != 1 {
+		if ana := must(s.signIn("192.0.2.1", link.Email, password)).Person; accepted.Load() != 1 || len(s.Projects.OpenTo(ana)) != 1 {
 			t.Errorf("accepted %d times, as %+v", accepted.Load(), ana)
 		}
 		for email, want := range map[string]string{link.Email: "already belongs", ownerEmail: "already belongs", "ana": "not an email"} {
-			_, err = s.Invite(ctx, s.owner(), email)
+			_, err = s.Invitations.Invite(ctx, s.owner(), email)
 			wantRefusal(t, err, http.StatusBadRequest, want)
 		}
-		late := must(s.Invite(ctx, s.owner(), "bo@example.com"))
+		late := must(s.Invitations.Invite(ctx, s.owner(), "bo@example.com"))
 		s.skip(7 * 24 * time.Hour)
-		_, err = s.CheckInvite(tokenIn(late))
+		_, err = s.Invitations.Check(tokenIn(late))
 		wantRefusal(t, err, http.StatusForbidden, "expired")
 		if strings.Contains(s.events(), "gth_invite") {
 			t.Error("a link is in the audit log")
@@ -70,23 +71,23 @@ func TestWhatEachChangeToAPersonEnds(t *testing.T) {
 	}{
 		"a new password": {tokens: 200, password: next, change: func(s *server, ana *policy.Caller) {
 			r := s.request(http.MethodPost, "/", "", "")
-			_, err := s.ChangePassword(r, ana, "a wrong guess", next)
+			_, err := s.Passwords.Change(r, ana, "a wrong guess", next)
 			wantRefusal(s.t, err, http.StatusBadRequest, "not your current password")
-			must(s.ChangePassword(r, ana, password, next))
+			must(s.Passwords.Change(r, ana, password, next))
 		}},
 		"a reset": {tokens: 401, password: next, lapses: true, change: func(s *server, _ *policy.Caller) {
-			link := must(s.Reset(s.t.Context(), s.owner(), email))
+			link := must(s.Invitations.Reset(s.t.Context(), s.owner(), email))
 			_, err := s.signIn("192.0.2.1", email, password)
 			wantRefusal(s.t, err, http.StatusUnauthorized, "do not match")
-			_, err = s.Invite(s.t.Context(), s.owner(), email)
+			_, err = s.Invitations.Invite(s.t.Context(), s.owner(), email)
 			wantRefusal(s.t, err, http.StatusBadRequest, "already belongs")
-			must(s.AcceptInvite(s.t.Context(), tokenIn(link), next))
+			must(s.Invitations.Accept(s.t.Context(), tokenIn(link), next))
 		}},
 		"disabled and enabled": {tokens: 401, password: password, change: func(s *server, _ *policy.Caller) {
-			must(s.SetDisabled(s.t.Context(), s.owner(), email, true))
-			_, err := s.Reset(s.t.Context(), s.owner(), email)
+			must(s.People.SetDisabled(s.t.Context(), s.owner(), email, true))
+			_, err := s.Invitations.Reset(s.t.Context(), s.owner(), email)
 			wantRefusal(s.t, err, http.StatusBadRequest, "users enable")
-			must(s.SetDisabled(s.t.Context(), s.owner(), email, false))
+			must(s.People.SetDisabled(s.t.Context(), s.owner(), email, false))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,12 +97,12 @@ func TestWhatEachChangeToAPersonEnds(t *testing.T) {
 			tc.change(s, ana)
 			held.want(tc.tokens, false)
 			if tc.tokens == http.StatusUnauthorized { // ana stands for a request that began before the change
-				_, _, err := s.CreateToken(t.Context(), ana, auth.TokenRequest{})
+				_, _, err := s.Tokens.Create(t.Context(), ana, auth.TokenRequest{})
 				wantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
-				_, err = s.Approve(t.Context(), must(s.parse(authorizeQuery(held.client, callback))), ana, auth.Choice{})
+				_, err = s.oauth.Approve(t.Context(), must(s.parse(authorizeQuery(held.client, callback))), ana, auth.Choice{})
 				wantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
 			}
-			if listed := len(s.OwnTokens(ana)); (listed == 0) != (tc.tokens == 401) || slices.Contains(s.lapsed, ana.User) != tc.lapses {
+			if listed := len(s.Tokens.Own(ana)); (listed == 0) != (tc.tokens == 401) || slices.Contains(s.lapsed, ana.User) != tc.lapses {
 				t.Errorf("%d tokens are listed, and the accounts of %v lapsed", listed, s.lapsed)
 			}
 			s.equip(must(s.signIn("192.0.2.1", email, tc.password))).want(http.StatusOK, true)
@@ -121,9 +122,9 @@ access: {admins: ["user:bea@b.example", "user:boss@b.example", "user:chief@b.exa
 policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.example", "user:clerk@b.example"]}]`)
 	sam := s.member("sam@s.example")
 	mel := s.member("mel@s.example")
-	_, secret, err := s.CreateToken(ctx, s.owner(), auth.TokenRequest{Project: "support", Audience: auth.API})
+	_, secret, err := s.Tokens.Create(ctx, s.owner(), auth.TokenRequest{Project: "support", Audience: auth.API})
 	check(t, err)
-	ownersToken := must(s.Authenticate(secret, auth.API))
+	ownersToken := must(s.Callers.Authenticate(secret, auth.API))
 	agent := &policy.Caller{User: sam.User, Email: sam.Email, Agent: "triage"}
 	status := func(_ any, err error) int {
 		if err == nil {
@@ -153,28 +154,28 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 		{ownersToken, "chief@b.example", [3]int{403, 403, 200}},
 		{ownersToken, "clerk@b.example", [3]int{403, 403, 200}},
 	} {
-		invited := status(s.Invite(ctx, tc.by, tc.email))
+		invited := status(s.Invitations.Invite(ctx, tc.by, tc.email))
 		if tc.email != ownerEmail {
-			must(s.Invite(ctx, s.owner(), tc.email))
+			must(s.Invitations.Invite(ctx, s.owner(), tc.email))
 		}
 		if got := [3]int{
 			invited,
-			status(s.Reset(ctx, tc.by, tc.email)),
-			status(s.SetDisabled(ctx, tc.by, tc.email, true)),
+			status(s.Invitations.Reset(ctx, tc.by, tc.email)),
+			status(s.People.SetDisabled(ctx, tc.by, tc.email, true)),
 		}; got != tc.want {
 			t.Errorf("%s on %s: got %v, want %v", tc.by.Name(), tc.email, got, tc.want)
 		}
 	}
 	for _, email := range []string{ownerEmail, mel.Email} {
-		_, err = s.Reset(ctx, ownersToken, email)
+		_, err = s.Invitations.Reset(ctx, ownersToken, email)
 		wantRefusal(t, err, http.StatusForbidden, "server's machine")
 		must(s.signIn("192.0.2.1", email, password))
 	}
-	if !must(s.AcceptInvite(ctx, tokenIn(must(s.Reset(ctx, s.owner(), ownerEmail))), password)).Person.Owner {
+	if !must(s.Invitations.Accept(ctx, tokenIn(must(s.Invitations.Reset(ctx, s.owner(), ownerEmail))), password)).Person.Owner {
 		t.Error("the owner did not get back in")
 	}
 	if seen := fmt.Sprint(
-		must(s.People(sam)),
+		must(s.People.List(sam)),
 	); strings.Contains(seen, "billing") || strings.Contains(seen, "@b.example") ||
 		!strings.Contains(seen, "new@both.example") {
 		t.Errorf("the admin of support sees %s", seen)
@@ -184,14 +185,14 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 func TestOnlyTheCommandLineGetsAnAPIToken(t *testing.T) {
 	s := start(t)
 	s.setProjects(project("support"), project("billing"))
-	tokens := s.token(s.code(auth.CommandLineClient))
+	tokens := s.token(s.code(oauthserver.CommandLineClient))
 	if c := must(
-		s.Authenticate(s.refresh(auth.CommandLineClient, tokens).get("access_token"), auth.API),
+		s.Callers.Authenticate(s.refresh(oauthserver.CommandLineClient, tokens).get("access_token"), auth.API),
 	); c.Email != ownerEmail ||
 		c.Project != "" {
 		t.Errorf("it acts as %+v", c)
 	}
 	s.wantUsable(tokens, false)
-	_, err := s.parse(authorizeQuery(auth.CommandLineClient, "https://app.example/callback"))
+	_, err := s.parse(authorizeQuery(oauthserver.CommandLineClient, "https://app.example/callback"))
 	wantRefusal(t, err, http.StatusBadRequest, "redirect_uri")
 }

@@ -18,23 +18,23 @@ import (
 func (s *server) signIn(from, email, password string) (*auth.Session, error) {
 	req := s.request(http.MethodPost, "/signin", "", "")
 	req.RemoteAddr = from + ":1"
-	return s.SignIn(req, email, password, nil)
+	return s.Passwords.SignIn(req, email, password, nil)
 }
 
 func (s *server) setupToken() string {
-	return must(url.Parse(must(s.EnsureOwner(s.t.Context(), "", "")))).Query().Get("token")
+	return must(url.Parse(must(s.Setup.EnsureOwner(s.t.Context(), "", "")))).Query().Get("token")
 }
 
 func TestTheSetupLinkCreatesOneOwner(t *testing.T) {
 	s := unowned(t)
 	token := s.setupToken()
-	_, err := s.Setup(t.Context(), token+"x", ownerEmail, password)
+	_, err := s.Setup.Finish(t.Context(), token+"x", ownerEmail, password)
 	wantRefusal(t, err, http.StatusForbidden, "incomplete")
 	for _, bad := range [][3]string{
 		{"olive", password, "email"}, {"Olive <o@example.com>", password, "email"}, {"o\u200b@example.com", password, "email"},
 		{ownerEmail, "short", "too short"}, {ownerEmail, strings.Repeat("p", 1025), "too long"},
 	} {
-		_, err := s.Setup(t.Context(), token, bad[0], bad[1])
+		_, err := s.Setup.Finish(t.Context(), token, bad[0], bad[1])
 		wantRefusal(t, err, http.StatusBadRequest, bad[2])
 	}
 	var (
@@ -43,7 +43,7 @@ func TestTheSetupLinkCreatesOneOwner(t *testing.T) {
 	)
 	for i := range 4 {
 		racers.Go(func() {
-			if _, err := s.Setup(t.Context(), token, fmt.Sprintf("o%d@example.com", i%2), password); err != nil {
+			if _, err := s.Setup.Finish(t.Context(), token, fmt.Sprintf("o%d@example.com", i%2), password); err != nil {
 				wantRefusal(t, err, http.StatusForbidden, "already has an owner")
 				return
 			}
@@ -51,12 +51,12 @@ func TestTheSetupLinkCreatesOneOwner(t *testing.T) {
 		})
 	}
 	racers.Wait()
-	if link := must(s.EnsureOwner(t.Context(), "", "")); owners.Load() != 1 || link != "" {
+	if link := must(s.Setup.EnsureOwner(t.Context(), "", "")); owners.Load() != 1 || link != "" {
 		t.Errorf("%d owners, and the link is %q", owners.Load(), link)
 	}
 	// The winner's email is taken and the loser's is free.
 	for _, email := range []string{"o0@example.com", "o1@example.com"} {
-		if _, err := s.Invite(t.Context(), s.owner(), email); (err != nil) != (email == s.owner().Email) {
+		if _, err := s.Invitations.Invite(t.Context(), s.owner(), email); (err != nil) != (email == s.owner().Email) {
 			t.Errorf("adding %s beside the owner %s: %v", email, s.owner().Email, err)
 		}
 	}
@@ -66,18 +66,18 @@ func TestTheSetupLinkExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := unowned(t)
 		token := s.setupToken()
-		check(t, s.CheckSetup(token))
+		check(t, s.Setup.Check(token))
 		s.skip(25 * time.Hour)
-		wantRefusal(t, s.CheckSetup(token), http.StatusForbidden, "expired")
+		wantRefusal(t, s.Setup.Check(token), http.StatusForbidden, "expired")
 	})
 }
 
 func TestTheEnvironmentCreatesAnOwnerButNeverReplacesOne(t *testing.T) {
 	s := unowned(t)
-	_, err := s.EnsureOwner(t.Context(), ownerEmail, "")
+	_, err := s.Setup.EnsureOwner(t.Context(), ownerEmail, "")
 	wantRefusal(t, err, http.StatusBadRequest, "set both")
-	must(s.EnsureOwner(t.Context(), " Olive@Example.com\n", password+"\r\n"))
-	must(s.EnsureOwner(t.Context(), "other@example.com", "another password"))
+	must(s.Setup.EnsureOwner(t.Context(), " Olive@Example.com\n", password+"\r\n"))
+	must(s.Setup.EnsureOwner(t.Context(), "other@example.com", "another password"))
 	if person := must(s.signIn("192.0.2.1", "OLIVE@example.com ", password)).Person; !person.Owner || person.Email != ownerEmail {
 		t.Errorf("signed in as %+v", person)
 	}
@@ -105,14 +105,20 @@ func TestGuessesAreThrottledAlikeForKnownAndUnknownEmails(t *testing.T) {
 
 func TestGuessesFromManyAddressesAreThrottledByEmail(t *testing.T) {
 	s := start(t)
-	check(t, s.Weaken(t.Context(), s.owner().User))
+	check(t, s.Passwords.Weaken(t.Context(), s.owner().User))
 	var (
 		guessers sync.WaitGroup
 		judged   atomic.Int32
 	)
 	for i := range 110 {
 		guessers.Go(func() {
-			if _, err := s.signIn(fmt.Sprintf("192.0.2.%d", i), ownerEmail, "a wrong guess"); httperr.Of(err).Status == http.StatusUnauthorized {
+			if _, err := s.signIn(
+				fmt.Sprintf("192.0.2.%d", i),
+				ownerEmail,
+				"a wrong guess",
+			); httperr.Of(
+				err,
+			).Status == http.StatusUnauthorized {
 				judged.Add(1)
 			}
 		})
@@ -138,17 +144,17 @@ func TestGoodSignInsAtOnceAreNotThrottled(t *testing.T) {
 func TestASessionEndsOnSignOutExpiryOrANewPassword(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
 		for name, end := range map[string]func(*auth.Session){
-			"sign-out":     func(session *auth.Session) { check(t, s.SignOut(t.Context(), session)) },
+			"sign-out":     func(session *auth.Session) { check(t, s.Sessions.SignOut(t.Context(), session)) },
 			"expiry":       func(*auth.Session) { s.skip(8 * 24 * time.Hour) },
-			"new_password": func(session *auth.Session) { check(t, s.Weaken(t.Context(), session.Person.User)) },
+			"new_password": func(session *auth.Session) { check(t, s.Passwords.Weaken(t.Context(), session.Person.User)) },
 		} {
 			session := must(s.signIn("192.0.2.1", s.member(name+"@example.com").Email, password))
 			s.restart()
-			if must(s.Session(t.Context(), session.Secret)) == nil {
+			if must(s.Sessions.Find(t.Context(), session.Secret)) == nil {
 				t.Errorf("%s: the session did not survive a restart", name)
 			}
 			end(session)
-			if must(s.Session(t.Context(), session.Secret)) != nil {
+			if must(s.Sessions.Find(t.Context(), session.Secret)) != nil {
 				t.Errorf("%s: the session goes on", name)
 			}
 		}
@@ -162,14 +168,17 @@ func TestADisabledPersonLosesEverythingAtOnce(t *testing.T) {
 	session := must(s.signIn("192.0.2.1", ana.Email, password))
 	tokens := s.token(codeForm(id, s.consent(authorizeQuery(id, callback), ana, auth.Choice{})))
 	var told atomic.Bool
-	s.OnChange(func() { told.Store(true) })
+	s.Callers.OnChange(func() { told.Store(true) })
 
-	must(s.SetDisabled(t.Context(), s.owner(), ana.Email, true))
+	must(s.People.SetDisabled(t.Context(), s.owner(), ana.Email, true))
 	s.wantUsable(tokens, false)
 	wantError(t, s.refresh(id, tokens), http.StatusBadRequest, "invalid_grant")
 	_, err := s.signIn("192.0.2.1", ana.Email, password)
 	wantRefusal(t, err, http.StatusUnauthorized, "do not match")
-	if _, current := s.Current(session.Person); current || !told.Load() || must(s.Session(t.Context(), session.Secret)) != nil {
+	if _, current := s.Callers.Current(
+		session.Person,
+	); current || !told.Load() ||
+		must(s.Sessions.Find(t.Context(), session.Secret)) != nil {
 		t.Errorf("current = %v, told = %v, or the session goes on", current, told.Load())
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 func (s *server) create(by *policy.Caller, req auth.TokenRequest) (auth.Token, string) {
 	s.t.Helper()
-	token, secret, err := s.CreateToken(s.t.Context(), by, req)
+	token, secret, err := s.Tokens.Create(s.t.Context(), by, req)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -28,10 +28,10 @@ func TestATokenWorksOnlyAtItsAudience(t *testing.T) {
 	_, forAPI := s.create(s.owner(), auth.TokenRequest{Audience: auth.API})
 	tokens := s.connect(s.newClient())
 	for secret, works := range map[string]auth.Audience{
-		byDefault: auth.MCP, tokens.get("access_token"): auth.MCP, forAPI: auth.API, s.LocalToken(): auth.API, tokens.get("refresh_token"): "",
+		byDefault: auth.MCP, tokens.get("access_token"): auth.MCP, forAPI: auth.API, s.Callers.LocalToken(): auth.API, tokens.get("refresh_token"): "",
 	} {
 		for _, aud := range []auth.Audience{auth.MCP, auth.API} {
-			if _, err := s.Authenticate(secret, aud); (err == nil) != (aud == works) {
+			if _, err := s.Callers.Authenticate(secret, aud); (err == nil) != (aud == works) {
 				t.Errorf("%s at %s: %v", secret, aud, err)
 			}
 		}
@@ -46,7 +46,7 @@ func TestWhoMayCreateWhichToken(t *testing.T) {
 	admin := s.member("admin@example.com")
 	ana := s.member("ana@example.com")
 	_, secret := s.create(admin, auth.TokenRequest{Agent: "triage"})
-	agent := must(s.Authenticate(secret, auth.MCP))
+	agent := must(s.Callers.Authenticate(secret, auth.MCP))
 	if !agent.Unattended() || agent.Name() != "agent:triage" || agent.Project != "support" {
 		t.Errorf("caller = %+v", agent)
 	}
@@ -68,7 +68,7 @@ func TestWhoMayCreateWhichToken(t *testing.T) {
 		{ana, auth.TokenRequest{TTL: -1}, 400, "negative"},
 		{ana, auth.TokenRequest{Name: strings.Repeat("n", 101)}, 400, "at most 100"},
 	} {
-		_, _, err := s.CreateToken(t.Context(), tt.by, tt.req)
+		_, _, err := s.Tokens.Create(t.Context(), tt.by, tt.req)
 		wantRefusal(t, err, tt.status, tt.want)
 	}
 }
@@ -78,25 +78,25 @@ func TestPeopleSeeAndRevokeOnlyTheirOwnTokens(t *testing.T) {
 	var changes atomic.Int32
 	ana := s.member("ana@example.com")
 	ben := s.member("ben@example.com")
-	s.OnChange(func() { changes.Add(1) })
+	s.Callers.OnChange(func() { changes.Add(1) })
 	anas, secret := s.create(ana, auth.TokenRequest{Name: "laptop"})
 	agents, _ := s.create(s.owner(), auth.TokenRequest{Agent: "triage"})
 	s.connect(s.newClient())
 	s.code(s.newClient()) // never redeemed, so not listed
 	for by, want := range map[*policy.Caller]int{ana: 1, ben: 0, s.owner(): 3} {
-		if got := must(s.Tokens(by)); len(got) != want {
+		if got := must(s.Tokens.List(by)); len(got) != want {
 			t.Errorf("%s sees %+v", by.Email, got)
 		}
 	}
 	for _, id := range []string{anas.ID, agents.ID, "nothing"} {
-		wantRefusal(t, s.RevokeToken(t.Context(), ben, id), http.StatusNotFound, "no token")
+		wantRefusal(t, s.Tokens.Revoke(t.Context(), ben, id), http.StatusNotFound, "no token")
 	}
-	caller := must(s.Authenticate(secret, auth.MCP))
-	if _, ok := s.Current(caller); !ok || changes.Load() != 0 {
+	caller := must(s.Callers.Authenticate(secret, auth.MCP))
+	if _, ok := s.Callers.Current(caller); !ok || changes.Load() != 0 {
 		t.Errorf("before revoking: current = %v after %d changes", ok, changes.Load())
 	}
-	check(t, s.RevokeToken(t.Context(), ana, anas.ID))
-	if _, ok := s.Current(caller); ok || changes.Load() != 1 {
+	check(t, s.Tokens.Revoke(t.Context(), ana, anas.ID))
+	if _, ok := s.Callers.Current(caller); ok || changes.Load() != 1 {
 		t.Errorf("after revoking: current = %v after %d changes", ok, changes.Load())
 	}
 	wantError(t, s.call(secret), http.StatusUnauthorized, "invalid_token")
@@ -110,7 +110,7 @@ func TestTokensFollowTheManifest(t *testing.T) {
 	narrowed := s.token(codeForm(id, s.consent(authorizeQuery(id, callback), s.owner(), auth.Choice{Agent: "triage"}))).get("access_token")
 	want := func(when string, works ...bool) {
 		for i, secret := range []string{agents, narrowed, anas} {
-			if _, err := s.Authenticate(secret, auth.MCP); (err == nil) != works[i] {
+			if _, err := s.Callers.Authenticate(secret, auth.MCP); (err == nil) != works[i] {
 				t.Errorf("%s: token %d: %v", when, i, err)
 			}
 		}
@@ -132,11 +132,11 @@ func TestATokenEndsWithItsLifetime(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, s *server) {
 		_, brief := s.create(s.owner(), auth.TokenRequest{TTL: time.Minute})
 		_, lasting := s.create(s.owner(), auth.TokenRequest{})
-		must(s.Authenticate(brief, auth.MCP))
+		must(s.Callers.Authenticate(brief, auth.MCP))
 		time.Sleep(61 * time.Second)
 		wantError(t, s.call(brief), http.StatusUnauthorized, "invalid_token")
 		s.skip(1000 * 24 * time.Hour)
-		must(s.Authenticate(lasting, auth.MCP))
+		must(s.Callers.Authenticate(lasting, auth.MCP))
 	})
 }
 
@@ -146,11 +146,11 @@ func TestTheLocalTokenActsAsTheOwnerForOneProcess(t *testing.T) {
 		t.Errorf("caller = %+v", c)
 	}
 	s.create(s.owner(), auth.TokenRequest{Agent: "triage"})
-	_, _, err := s.CreateToken(t.Context(), s.owner(), auth.TokenRequest{})
+	_, _, err := s.Tokens.Create(t.Context(), s.owner(), auth.TokenRequest{})
 	wantRefusal(t, err, http.StatusBadRequest, "no owner yet")
-	old := s.withOwner().LocalToken()
+	old := s.withOwner().Callers.LocalToken()
 	s.restart()
-	if _, err := s.Authenticate(old, auth.API); err == nil || s.owner().Email != ownerEmail {
+	if _, err := s.Callers.Authenticate(old, auth.API); err == nil || s.owner().Email != ownerEmail {
 		t.Errorf("after a restart: %v, %+v", err, s.owner())
 	}
 }
@@ -164,10 +164,10 @@ func TestChangesAreAuditedAndNoSecretIsKept(t *testing.T) {
 	form := s.code(registered.get("client_id"))
 	form.Set("client_secret", registered.get("client_secret"))
 	tokens := s.token(form)
-	must(s.Deny(must(s.parse(authorizeQuery(s.newClient(), callback))), s.owner()))
+	must(s.oauth.Deny(must(s.parse(authorizeQuery(s.newClient(), callback))), s.owner()))
 	token, secret := s.create(s.owner(), auth.TokenRequest{})
-	check(t, s.RevokeToken(t.Context(), s.owner(), token.ID))
-	check(t, s.SignOut(t.Context(), session))
+	check(t, s.Tokens.Revoke(t.Context(), s.owner(), token.ID))
+	check(t, s.Sessions.SignOut(t.Context(), session))
 
 	kept := s.events()
 	for _, kind := range []string{"user_created", "sign_in", "sign_in_failed", "sign_out", "consent_given", "consent_denied", "token_created", "token_revoked"} {
@@ -179,7 +179,7 @@ func TestChangesAreAuditedAndNoSecretIsKept(t *testing.T) {
 		kept += string(must(os.ReadFile(filepath.Join(s.dir, file.Name()))))
 	}
 	for i, secret := range []string{
-		password, session.Secret, secret, s.LocalToken(), form.Get("code"), form.Get("client_secret"), tokens.get("access_token"), tokens.get("refresh_token"),
+		password, session.Secret, secret, s.Callers.LocalToken(), form.Get("code"), form.Get("client_secret"), tokens.get("access_token"), tokens.get("refresh_token"),
 	} {
 		if strings.Contains(kept, secret) {
 			t.Errorf("secret %d is in the data folder or the audit log", i)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/conformance/harness"
 	"gatehouse/server/web"
 )
@@ -173,7 +173,7 @@ func routeCases() []routeCase {
 	}
 }
 
-// patterns is an auth.Router that only notes what it is given.
+// patterns is an oauthserver.Router that only notes what it is given.
 type patterns map[string]bool
 
 func (p patterns) Handle(pattern string, _ http.Handler) { p[pattern] = true }
@@ -188,7 +188,7 @@ func TestTheTableHasEveryRoute(t *testing.T) {
 		"POST /v1/mcp":         true,
 		"DELETE /v1/mcp":       true,
 	}
-	new(auth.Service).Routes(served)
+	new(oauthserver.Server).Routes(served)
 	new(web.Pages).Routes(served)
 	description := harness.Start(t, "connectors: []").REST("", "GET /v1/openapi.json", "").Body
 	for path, operations := range harness.Decode[struct {

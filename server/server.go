@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/traces"
@@ -31,6 +32,7 @@ import (
 // Options are the parts that a Server is made of, and its settings.
 type Options struct {
 	Auth   *auth.Service
+	OAuth  *oauthserver.Server
 	Broker *broker.Broker
 	Audit  *audit.Log
 	// Load puts manifests in force.
@@ -67,7 +69,8 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, public: public, endpoint: endpoint.New(opts.Auth, opts.Broker, opts.Endpoint), mux: http.NewServeMux()}
+	s := &Server{opts: opts, public: public, mux: http.NewServeMux()}
+	s.endpoint = endpoint.New(opts.Auth.Callers, opts.OAuth, opts.Broker, opts.Endpoint)
 	s.probe.Interval = 250 * time.Millisecond
 	s.opts.AllowedOrigins = nil
 	for _, origin := range opts.AllowedOrigins {
@@ -77,7 +80,7 @@ func New(opts Options) (*Server, error) {
 		}
 		s.opts.AllowedOrigins = append(s.opts.AllowedOrigins, weburl.Origin(u))
 	}
-	opts.Auth.Routes(strangers{s})
+	opts.OAuth.Routes(strangers{s})
 	s.api = api.New(opts.Auth, opts.Broker, opts.Audit, api.Options{
 		MaxRequest: opts.Endpoint.MaxRequest, Version: opts.Endpoint.Version, Backup: opts.Backup, Log: opts.Log,
 	})
@@ -85,6 +88,7 @@ func New(opts Options) (*Server, error) {
 	web.New(
 		opts.Auth,
 		web.Options{
+			OAuth:          opts.OAuth,
 			Broker:         opts.Broker,
 			Load:           opts.Load,
 			Audit:          opts.Audit,

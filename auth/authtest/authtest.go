@@ -12,16 +12,16 @@ import (
 
 // AddUser has the owner invite a person, who accepts with this password.
 func AddUser(ctx context.Context, s *auth.Service, email, password string) (*policy.Caller, error) {
-	owner, err := s.Authenticate(s.LocalToken(), auth.API)
+	owner, err := s.Callers.Authenticate(s.Callers.LocalToken(), auth.API)
 	if err != nil {
 		return nil, err
 	}
-	link, err := s.Invite(ctx, owner, email)
+	link, err := s.Invitations.Invite(ctx, owner, email)
 	if err != nil {
 		return nil, err
 	}
 	_, token, _ := strings.Cut(link.URL, "token=")
-	session, err := s.AcceptInvite(ctx, token, password)
+	session, err := s.Invitations.Accept(ctx, token, password)
 	if err != nil {
 		return nil, err
 	}

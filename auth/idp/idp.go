@@ -159,9 +159,9 @@ func (p *Provider) scopes(offered []string) []string {
 // An Attempt is one trip to the provider and back.
 type Attempt struct {
 	Redirect, State, Nonce, Verifier string
-	// Insist has the provider ask for consent, which some need before they give a
+	// ForceConsent has the provider ask for consent, which some need before they give a
 	// refresh token. It is not the first try, since others then ask at every sign-in.
-	Insist bool
+	ForceConsent bool
 }
 
 // URL returns the provider's page at which an attempt begins.
@@ -178,7 +178,7 @@ func (p *Provider) URL(ctx context.Context, a Attempt) (string, error) {
 	if p.config.Issuer == google {
 		params = append(params, oauth2.AccessTypeOffline)
 	}
-	if a.Insist {
+	if a.ForceConsent {
 		params = append(params, oauth2.ApprovalForce)
 	}
 	return d.oauth.AuthCodeURL(a.State, params...), nil

@@ -123,7 +123,7 @@ func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error
 
 // furnishDemo does what an owner would do first: it connects an account, and makes the agent's token.
 func furnishDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
-	owner, err := g.Auth.Authenticate(g.Auth.LocalToken(), auth.API)
+	owner, err := g.Auth.Callers.Authenticate(g.Auth.Callers.LocalToken(), auth.API)
 	if err != nil {
 		return "", err
 	}
@@ -131,7 +131,7 @@ func furnishDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (age
 	if _, err := g.Broker.Connect(ctx, owner, "", demo.Connector, connection); err != nil {
 		return "", fmt.Errorf("connecting the help desk: %w", err)
 	}
-	_, agentToken, err = g.Auth.CreateToken(ctx, owner, auth.TokenRequest{Agent: demo.Agent, Name: "Demo agent"})
+	_, agentToken, err = g.Auth.Tokens.Create(ctx, owner, auth.TokenRequest{Agent: demo.Agent, Name: "Demo agent"})
 	return agentToken, err
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/server/endpoint"
 	"gatehouse/tools/oauth"
 )
@@ -25,7 +25,7 @@ type visit struct {
 
 // diagnoseWayIn follows a client from the public URL to the token endpoint, as far as the first failure.
 func diagnoseWayIn(r *remote) []diagnosis {
-	self, err := ask[serverMetadata](r, http.MethodGet, auth.MetadataPath, nil)
+	self, err := ask[serverMetadata](r, http.MethodGet, oauthserver.MetadataPath, nil)
 	if err != nil {
 		return []diagnosis{{"public URL", checkFailed, err.Error(), "Have the proxy pass on every path, /.well-known/ too."}}
 	}
@@ -89,11 +89,11 @@ func (v visit) discover(challenge http.Header) error {
 		return fmt.Errorf("%s describes another server, %q", at, resource.Resource)
 	}
 	var server serverMetadata
-	if err := v.document(v.public+auth.MetadataPath, &server); err != nil {
+	if err := v.document(v.public+oauthserver.MetadataPath, &server); err != nil {
 		return err
 	}
-	if server.Issuer != v.public || server.Token != v.public+auth.TokenPath {
-		return fmt.Errorf("%s describes another issuer, %q", v.public+auth.MetadataPath, server.Issuer)
+	if server.Issuer != v.public || server.Token != v.public+oauthserver.TokenPath {
+		return fmt.Errorf("%s describes another issuer, %q", v.public+oauthserver.MetadataPath, server.Issuer)
 	}
 	reply, body, err := v.fetch(http.MethodPost, server.Token)
 	if err != nil {

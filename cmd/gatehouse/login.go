@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/oauth2"
 
-	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/weburl"
 )
 
@@ -61,8 +61,8 @@ func logIn(cmd *cobra.Command, args []string) error {
 	state := rand.Text()
 	verifier := oauth2.GenerateVerifier()
 	// The browser goes to the public address, where its cookies are.
-	config.Endpoint.AuthURL = issuer + auth.AuthorizePath
-	config.RedirectURL = "http://" + listener.Addr().String() + auth.CommandLinePath
+	config.Endpoint.AuthURL = issuer + oauthserver.AuthorizePath
+	config.RedirectURL = "http://" + listener.Addr().String() + oauthserver.CommandLinePath
 	link := config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier))
 	terminal := &output{cmd: cmd}
 	terminal.remark("Sign in with a browser on this machine:")
@@ -101,7 +101,7 @@ type serverMetadata struct {
 
 // issuerOf returns the public address of the server, and so checks that it is one.
 func issuerOf(ctx context.Context, server string) (string, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+auth.MetadataPath, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+oauthserver.MetadataPath, nil)
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/oauth2"
 
-	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/rawjson"
 )
@@ -96,8 +96,8 @@ func (l *login) accessToken(ctx context.Context) (string, error) {
 }
 
 func (l *login) revoke(ctx context.Context) error {
-	form := url.Values{"client_id": {auth.CommandLineClient}, "token": {l.Refresh}}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.Server+auth.RevokePath, strings.NewReader(form.Encode()))
+	form := url.Values{"client_id": {oauthserver.CommandLineClient}, "token": {l.Refresh}}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.Server+oauthserver.RevokePath, strings.NewReader(form.Encode()))
 	if err != nil {
 		return err
 	}
@@ -115,8 +115,8 @@ func (l *login) revoke(ctx context.Context) error {
 
 func oauthClient(server string) *oauth2.Config {
 	return &oauth2.Config{
-		ClientID: auth.CommandLineClient,
-		Endpoint: oauth2.Endpoint{TokenURL: server + auth.TokenPath, AuthStyle: oauth2.AuthStyleInParams},
+		ClientID: oauthserver.CommandLineClient,
+		Endpoint: oauth2.Endpoint{TokenURL: server + oauthserver.TokenPath, AuthStyle: oauth2.AuthStyleInParams},
 	}
 }
 

@@ -218,7 +218,7 @@ func (a *API) guarded(serve func(http.ResponseWriter, request) error) http.Handl
 
 func (a *API) authenticate(r *http.Request) (*policy.Caller, error) {
 	token := auth.BearerToken(r)
-	caller, err := a.auth.Authenticate(token, auth.API)
+	caller, err := a.auth.Callers.Authenticate(token, auth.API)
 	if token == "" {
 		err = errkind.Errorf(
 			errkind.ErrUnauthenticated,
@@ -228,7 +228,7 @@ func (a *API) authenticate(r *http.Request) (*policy.Caller, error) {
 	if err == nil {
 		return caller, nil
 	}
-	if throttled := a.auth.Admit(r); throttled != nil {
+	if throttled := a.auth.Anonymous.Admit(r); throttled != nil {
 		return nil, throttled
 	}
 	return nil, err

@@ -17,7 +17,7 @@ import (
 func TestEveryRouteTakesOnlyAnAPIToken(t *testing.T) {
 	r := start(t)
 	forMCP := get[NewToken](r, r.admin, "POST /v1/tokens", "").Secret
-	session := must(r.api.auth.SignIn(httptest.NewRequest("POST", "/signin", nil), "ada@example.com", password, nil))
+	session := must(r.api.auth.Passwords.SignIn(httptest.NewRequest("POST", "/signin", nil), "ada@example.com", password, nil))
 	fill := strings.NewReplacer("{project}", "support", "{slug}", "desk", "{id}", "x")
 	for _, route := range r.api.routes() {
 		request := route.method + " " + fill.Replace(route.path)

@@ -80,7 +80,7 @@ func TestAHeldCallIsAwaitedByItsRequesterAlone(t *testing.T) {
 		refused(t, r.do(r.agent, result+"?wait="+wait, ""), 400, "invalid_request", "0 to 45")
 	}
 
-	admin := must(r.api.auth.Authenticate(r.admin, auth.API))
+	admin := must(r.api.auth.Callers.Authenticate(r.admin, auth.API))
 	decided := make(chan error)
 	go func() {
 		decided <- r.api.broker.Decide(t.Context(), &policy.Caller{User: admin.User, Email: admin.Email}, id, true, "")

@@ -17,12 +17,12 @@ type Diagnosis struct {
 }
 
 func (a *API) diagnosis(r request) (Diagnosis, error) {
-	found, err := a.broker.Diagnose(r.Context(), r.caller, r.project(), a.auth.ActivePeople())
+	found, err := a.broker.Diagnose(r.Context(), r.caller, r.project(), a.auth.People.Active())
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Diagnosis: found, SignIn: a.auth.ProviderHost(), Space: a.broker.StoreSpace(r.Context())}
-	if err := a.auth.CheckCompany(r.Context()); err != nil {
+	d := Diagnosis{Diagnosis: found, SignIn: a.auth.Company.ProviderHost(), Space: a.broker.StoreSpace(r.Context())}
+	if err := a.auth.Company.CheckProvider(r.Context()); err != nil {
 		d.SignInProblem = err.Error()
 	}
 	return d, nil

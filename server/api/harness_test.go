@@ -100,7 +100,7 @@ func start(t *testing.T) *rig {
 
 	admin := must(authtest.AddUser(ctx, a, "ada@example.com", password))
 	r.url = server.URL
-	r.owner = a.LocalToken()
+	r.owner = a.Callers.LocalToken()
 	r.admin = r.token(admin, "")
 	r.agent = r.token(admin, "triage")
 	r.member = r.token(must(authtest.AddUser(ctx, a, "mel@example.com", password)), "")
@@ -108,7 +108,7 @@ func start(t *testing.T) *rig {
 }
 
 func (r *rig) token(by *policy.Caller, agent string) string {
-	_, secret, err := r.api.auth.CreateToken(r.t.Context(), by, auth.TokenRequest{Agent: agent, Audience: auth.API})
+	_, secret, err := r.api.auth.Tokens.Create(r.t.Context(), by, auth.TokenRequest{Agent: agent, Audience: auth.API})
 	return must(secret, err)
 }
 

@@ -25,7 +25,7 @@ type object = map[string]any
 
 func (a *API) serveDescription(w http.ResponseWriter, r *http.Request) {
 	var description object
-	err := a.auth.Admit(r)
+	err := a.auth.Anonymous.Admit(r)
 	if err == nil {
 		description, err = describe(a.routes(), a.auth.PublicURL(), a.opts.Version)
 	}

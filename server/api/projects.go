@@ -115,7 +115,7 @@ func (a *API) inventory(r request) (broker.Inventory, error) {
 }
 
 func (a *API) access(r request) (AccessList, error) {
-	table, err := a.broker.Access(r.caller, r.project(), a.auth.ActivePeople())
+	table, err := a.broker.Access(r.caller, r.project(), a.auth.People.Active())
 	if err != nil {
 		return AccessList{}, err
 	}

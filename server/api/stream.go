@@ -8,7 +8,7 @@ import (
 // stream lets write answer, and makes sure that a failure midway does not look like an end.
 // The answer fails if the caller's access ends meanwhile.
 func (a *API) stream(w http.ResponseWriter, r request, write func(io.Writer) error) error {
-	out := &watchedWriter{Writer: a.auth.WhileCurrent(r.caller, w)}
+	out := &watchedWriter{Writer: a.auth.Callers.WhileCurrent(r.caller, w)}
 	err := write(out)
 	if err == nil || !out.written {
 		return err

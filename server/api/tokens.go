@@ -30,7 +30,7 @@ type NewToken struct {
 }
 
 func (a *API) tokens(r request) (TokenList, error) {
-	tokens, err := a.auth.Tokens(r.caller)
+	tokens, err := a.auth.Tokens.List(r.caller)
 	return TokenList{tokens}, err
 }
 
@@ -45,10 +45,10 @@ func (a *API) createToken(r request, in TokenRequest) (NewToken, error) {
 		}
 		req.TTL = time.Duration(*in.ExpiresIn) * time.Second
 	}
-	token, secret, err := a.auth.CreateToken(r.Context(), r.caller, req)
+	token, secret, err := a.auth.Tokens.Create(r.Context(), r.caller, req)
 	return NewToken{token, secret}, err
 }
 
 func (a *API) revokeToken(r request) error {
-	return a.auth.RevokeToken(r.Context(), r.caller, r.PathValue("id"))
+	return a.auth.Tokens.Revoke(r.Context(), r.caller, r.PathValue("id"))
 }

@@ -23,24 +23,24 @@ type UserChange struct {
 }
 
 func (a *API) users(r request) (UserList, error) {
-	people, err := a.auth.People(r.caller)
+	people, err := a.auth.People.List(r.caller)
 	return UserList{people}, err
 }
 
 func (a *API) invite(r request, in InviteRequest) (auth.Invitation, error) {
-	return a.auth.Invite(r.Context(), r.caller, in.Email)
+	return a.auth.Invitations.Invite(r.Context(), r.caller, in.Email)
 }
 
 func (a *API) changeUser(r request, in UserChange) (auth.Person, error) {
 	switch {
 	case in.Disabled != nil && in.Confirmed == nil:
-		return a.auth.SetDisabled(r.Context(), r.caller, r.PathValue("email"), *in.Disabled)
+		return a.auth.People.SetDisabled(r.Context(), r.caller, r.PathValue("email"), *in.Disabled)
 	case in.Disabled == nil && in.Confirmed != nil && *in.Confirmed:
-		return a.auth.Confirm(r.Context(), r.caller, r.PathValue("email"))
+		return a.auth.People.Confirm(r.Context(), r.caller, r.PathValue("email"))
 	}
 	return auth.Person{}, errkind.Errorf(errkind.ErrInvalid, `the body must set "disabled" to true or false, or "confirmed" to true`)
 }
 
 func (a *API) resetUser(r request) (auth.Invitation, error) {
-	return a.auth.Reset(r.Context(), r.caller, r.PathValue("email"))
+	return a.auth.Invitations.Reset(r.Context(), r.caller, r.PathValue("email"))
 }

@@ -33,9 +33,9 @@ func serve(t *testing.T, downstream string) (url, token string) {
 		"limits: [{match: '*', per: caller, rate: 1000000/m}]\nconnectors: [{slug: s, provider: mcp, url: "+downstream+"}]")
 	ctx := t.Context()
 	a := parts.Auth
-	_, token, err := a.CreateToken(ctx, must(authtest.AddUser(ctx, a, harness.OwnerEmail, harness.Password)), auth.TokenRequest{})
+	_, token, err := a.Tokens.Create(ctx, must(authtest.AddUser(ctx, a, harness.OwnerEmail, harness.Password)), auth.TokenRequest{})
 	must(0, err)
-	e := endpoint.New(a, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
+	e := endpoint.New(a.Callers, parts.OAuth, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
 	server := httptest.NewServer(e)
 	t.Cleanup(server.Close)
 	t.Cleanup(e.Close)

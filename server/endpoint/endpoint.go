@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/memory"
@@ -48,7 +49,8 @@ type Options struct {
 // An Endpoint is the handler for Path.
 type Endpoint struct {
 	opts       Options
-	auth       *auth.Service
+	callers    *auth.Callers
+	oauth      *oauthserver.Server
 	broker     *broker.Broker
 	sdk        http.Handler
 	serverInfo jsontext.Value
@@ -64,9 +66,9 @@ type Endpoint struct {
 }
 
 // New returns the endpoint, which must be closed.
-func New(a *auth.Service, b *broker.Broker, opts Options) *Endpoint {
+func New(callers *auth.Callers, oauth *oauthserver.Server, b *broker.Broker, opts Options) *Endpoint {
 	e := &Endpoint{
-		opts: opts, auth: a, broker: b, sessions: map[string]*session{}, listeners: map[*listener]bool{},
+		opts: opts, callers: callers, oauth: oauth, broker: b, sessions: map[string]*session{}, listeners: map[*listener]bool{},
 		serverInfo: rawjson.Marshal(map[string]string{"name": serverName, "version": opts.Version}),
 	}
 	e.sdk = e.newSDKHandler()
@@ -85,9 +87,9 @@ func New(a *auth.Service, b *broker.Broker, opts Options) *Endpoint {
 func (e *Endpoint) Close() { e.stop() }
 
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	caller, err := e.auth.Authenticate(auth.BearerToken(r), auth.MCP)
+	caller, err := e.callers.Authenticate(auth.BearerToken(r), auth.MCP)
 	if err != nil {
-		e.auth.Challenge(w, r, err)
+		e.oauth.Challenge(w, r, err)
 		return
 	}
 	lease := e.broker.Lease(caller)
@@ -178,11 +180,11 @@ func (x *exchange) post() {
 
 // confirmCaller judges the caller again, since a body can be held back until its sender has lost their rights.
 func (x *exchange) confirmCaller() bool {
-	a := x.endpoint.auth
+	a := x.endpoint.callers
 	now, ok := a.Current(x.caller)
 	if !ok {
 		_, why := a.Authenticate(auth.BearerToken(x.request), auth.MCP)
-		a.Challenge(x.stream.w, x.request, why)
+		x.endpoint.oauth.Challenge(x.stream.w, x.request, why)
 		return false
 	}
 	x.caller = now

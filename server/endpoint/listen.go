@@ -77,7 +77,7 @@ func (x *exchange) announce(ctx context.Context, l *listener, known broker.Versi
 	recheck := time.NewTicker(recheckEvery)
 	defer recheck.Stop()
 	for {
-		caller, ok := x.endpoint.auth.Current(x.caller)
+		caller, ok := x.endpoint.callers.Current(x.caller)
 		if !ok {
 			return
 		}

@@ -62,5 +62,5 @@ func (g *Gateway) announce() error {
 	if err := os.WriteFile(filepath.Join(g.settings.Data, servedFile), []byte(served.String()), 0o600); err != nil {
 		return err
 	}
-	return datadir.ReplaceFile(contactPath, rawjson.Marshal(Contact{URL: g.LocalURL, Token: g.Auth.LocalToken()}))
+	return datadir.ReplaceFile(contactPath, rawjson.Marshal(Contact{URL: g.LocalURL, Token: g.Auth.Callers.LocalToken()}))
 }

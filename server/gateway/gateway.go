@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/store"
@@ -46,6 +47,7 @@ type Gateway struct {
 
 	settings Settings
 	memory   memoryPlan
+	oauth    *oauthserver.Server
 	// connections bounds the open connections of all listeners together.
 	connections *flow.Connections
 	// fleet is nil unless replicas share the store.
@@ -104,11 +106,11 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 	if err := g.Load(ctx, manifests...); err != nil {
 		return err
 	}
-	g.SetupURL, err = g.Auth.EnsureOwner(ctx, g.settings.OwnerEmail, g.settings.OwnerPassword)
+	g.SetupURL, err = g.Auth.Setup.EnsureOwner(ctx, g.settings.OwnerEmail, g.settings.OwnerPassword)
 	if err != nil {
 		return err
 	}
-	if err := g.Auth.AssessEarlierInvites(ctx); err != nil {
+	if err := g.Auth.Invitations.AssessEarlier(ctx); err != nil {
 		return err
 	}
 
@@ -127,6 +129,7 @@ func (g *Gateway) serve(listeners []net.Listener) error {
 	s := g.settings
 	handler, err := server.New(server.Options{
 		Auth:           g.Auth,
+		OAuth:          g.oauth,
 		Broker:         g.Broker,
 		Audit:          g.Audit,
 		Load:           g.Load,

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/fleet"
@@ -38,7 +39,7 @@ func (g *Gateway) govern(ctx context.Context) (err error) {
 	}
 	var loaded atomic.Pointer[broker.Broker]
 	g.Auth, err = auth.New(ctx, g.Store, g.Key, g.Audit, auth.Options{
-		PublicURL: s.PublicURL, Fetch: guard.Client(egress.Scope{}), Log: s.Log,
+		PublicURL: s.PublicURL, Log: s.Log,
 		Provider: provider, Recheck: s.OIDCRecheck, ClientAddr: proxies.ClientAddr,
 		LapseAccounts: func(ctx context.Context, by *policy.Caller, user string) error {
 			return loaded.Load().LapseAccountsOf(ctx, by, user)
@@ -54,6 +55,7 @@ func (g *Gateway) govern(ctx context.Context) (err error) {
 		return err
 	}
 	g.closers.add(g.Auth.Close)
+	g.oauth = oauthserver.New(g.Auth, g.Store, g.Key, oauthserver.Options{Fetch: guard.Client(egress.Scope{}), Log: s.Log})
 	g.openSandbox()
 	providers := newProviders(s, g.sandbox.Sandbox)
 	g.mcp = providers["mcp"].(*mcp.Provider)
@@ -61,7 +63,7 @@ func (g *Gateway) govern(ctx context.Context) (err error) {
 		PublicURL:        g.Auth.PublicURL(),
 		Providers:        providers,
 		Guard:            guard,
-		Current:          g.Auth.Current,
+		Current:          g.Auth.Callers.Current,
 		Log:              s.Log,
 		Observe:          g.countCalls(),
 		Tracer:           tracer,
@@ -82,7 +84,7 @@ func (g *Gateway) govern(ctx context.Context) (err error) {
 		return err
 	}
 	loaded.Store(g.Broker)
-	g.Auth.OnChange(g.Broker.Stir)
+	g.Auth.Callers.OnChange(g.Broker.Stir)
 	g.closers.addGraceful(func(ctx context.Context) error {
 		g.Broker.Close(ctx)
 		return nil

@@ -50,7 +50,7 @@ func (g *Gateway) Load(ctx context.Context, manifests ...*manifest.Manifest) err
 	staying := slices.DeleteFunc(slices.Clone(g.Broker.Projects()), func(old *manifest.Manifest) bool {
 		return slices.ContainsFunc(manifests, func(m *manifest.Manifest) bool { return m.Path == old.Path })
 	})
-	if err := g.Auth.CheckAgentTokens(append(staying, manifests...)); err != nil {
+	if err := g.Auth.EnvTokens.Check(append(staying, manifests...)); err != nil {
 		return err
 	}
 	done := g.protectWhileLoading(manifests)

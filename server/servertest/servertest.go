@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
@@ -25,6 +26,7 @@ type Parts struct {
 	Key    *seal.Key
 	Audit  *audit.Log
 	Auth   *auth.Service
+	OAuth  *oauthserver.Server
 	Broker *broker.Broker
 }
 
@@ -46,12 +48,12 @@ func Start(t *testing.T, db store.Store, opts auth.Options, manifests ...string)
 	a := must(auth.New(ctx, db, key, log, opts))
 	t.Cleanup(a.Close)
 	b := must(broker.New(ctx, db, key, log, broker.Options{
-		PublicURL: a.PublicURL(), Current: a.Current, Guard: egress.New(egress.Options{}),
+		PublicURL: a.PublicURL(), Current: a.Callers.Current, Guard: egress.New(egress.Options{}),
 		Providers: map[string]tools.Provider{"mcp": mcp.New(mcp.Options{})},
 	}))
 	t.Cleanup(func() { b.Close(ctx) })
 	must(0, b.Load(ctx, projects...))
-	return Parts{key, log, a, b}
+	return Parts{Key: key, Audit: log, Auth: a, OAuth: oauthserver.New(a, db, key, oauthserver.Options{}), Broker: b}
 }
 
 func must[V any](v V, err error) V {

@@ -32,7 +32,7 @@ type accessView struct {
 func (p *Pages) access(v *visit) error { return p.showAccess(v, "", nil) }
 
 func (p *Pages) showAccess(v *visit, confirmed string, failure error) error {
-	table, err := p.opts.Broker.Access(v.session.Person, p.project(v), p.auth.ActivePeople())
+	table, err := p.opts.Broker.Access(v.session.Person, p.project(v), p.auth.People.Active())
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (p *Pages) showAccess(v *visit, confirmed string, failure error) error {
 	for _, caller := range callers {
 		view.Rows = append(view.Rows, newAccessRow(table.Row(caller, slices.Collect(filter.slugs(caller))), filter.words))
 	}
-	view.ToConfirm = p.auth.AwaitingConfirmation(v.session.Person, p.project(v))
+	view.ToConfirm = p.auth.People.AwaitingConfirmation(v.session.Person, p.project(v))
 	p.render(v, p.outcome(v, failure, &view.Error), "access", &view)
 	return nil
 }

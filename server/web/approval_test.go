@@ -55,7 +55,7 @@ func startDesk(t *testing.T, rules string) *desk {
 func (b *browser) connect() (token string, _ *policy.Caller) {
 	f := b.newFlow("Claude Code", loopback)
 	token = f.token(b.get(f.link()).submit("decision", "approve"))
-	return token, must(b.auth.Authenticate(token, auth.MCP))
+	return token, must(b.auth.Callers.Authenticate(token, auth.MCP))
 }
 
 func (d *desk) hold(caller *policy.Caller, args, reason string) *broker.Result {
@@ -156,7 +156,7 @@ func TestOnlyASignedInBrowserWithItsCSRFTokenDecides(t *testing.T) {
 	page.submit().want(http.StatusBadRequest, "no decision")
 	page.submit("decision", "approve", "csrf", "").want(http.StatusForbidden)
 
-	for _, bearer := range []string{token, d.auth.LocalToken()} {
+	for _, bearer := range []string{token, d.auth.Callers.LocalToken()} {
 		page.browser = d.browser()
 		page.browser.header.Set("Authorization", "Bearer "+bearer)
 		page.get(link).want(http.StatusOK, "Sign in").lacks("private")

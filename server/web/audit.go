@@ -103,7 +103,7 @@ func (p *Pages) auditDownload(v *visit) error {
 	}
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="audit.csv"`)
-	out := p.auth.WhileCurrent(v.session.Person, v.w)
+	out := p.auth.Callers.WhileCurrent(v.session.Person, v.w)
 	if err := audit.WriteCSV(out, p.opts.Audit.Export(v.r.Context(), filter)); err != nil {
 		if v.r.Context().Err() == nil {
 			p.opts.Log.Error().Err(err).Msg("a download of the audit log failed")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 )
 
 // cookies names this server's cookies. Browsers share cookies among all the
@@ -45,7 +46,7 @@ func (c cookies) set(w http.ResponseWriter, name, path, value string, expires ti
 
 func (c cookies) setSession(w http.ResponseWriter, session, decide string, expires time.Time) {
 	c.set(w, c.session, "/", session, expires)
-	for _, path := range []string{auth.AuthorizePath, connectPath, projectsPath, approvalsPath, auditPath, mePath} {
+	for _, path := range []string{oauthserver.AuthorizePath, connectPath, projectsPath, approvalsPath, auditPath, mePath} {
 		c.set(w, c.decide, path, decide, expires)
 	}
 }
@@ -60,19 +61,19 @@ func (v *visit) cookie(name string) string {
 
 func (p *Pages) findSession(v *visit) (err error) {
 	if secret := v.cookie(p.cookies.session); secret != "" {
-		v.session, err = p.auth.Session(v.r.Context(), secret)
+		v.session, err = p.auth.Sessions.Find(v.r.Context(), secret)
 	}
 	return err
 }
 
 func (p *Pages) keepSession(v *visit, s *auth.Session) {
-	p.cookies.setSession(v.w, s.Secret, p.auth.Derive("decide", s.Secret), s.Expires)
+	p.cookies.setSession(v.w, s.Secret, p.auth.Sessions.Derive("decide", s.Secret), s.Expires)
 }
 
 func (p *Pages) dropSession(v *visit) { p.cookies.setSession(v.w, "", "", time.Unix(1, 0)) }
 
 func (p *Pages) mayDecide(v *visit) bool {
-	return v.session != nil && same(v.cookie(p.cookies.decide), p.auth.Derive("decide", v.session.Secret))
+	return v.session != nil && same(v.cookie(p.cookies.decide), p.auth.Sessions.Derive("decide", v.session.Secret))
 }
 
 // decider lets only a browser that may consent and approve reach next, and for a
@@ -111,7 +112,7 @@ func signInURL(next string) string {
 	return signInPath + "?next=" + url.QueryEscape(next)
 }
 
-func (p *Pages) csrfToken(secret string) string { return p.auth.Derive("csrf", secret) }
+func (p *Pages) csrfToken(secret string) string { return p.auth.Sessions.Derive("csrf", secret) }
 
 // checkCSRF holds a form's token against the cookie's secret that it was made from.
 func (p *Pages) checkCSRF(v *visit, secret string) error {

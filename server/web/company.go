@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 )
 
 const companyPath = signInPath + "/oidc"
@@ -12,7 +12,7 @@ const companyPath = signInPath + "/oidc"
 // authorizationIn returns the query of the client's request that next leads to, if it leads to one.
 func authorizationIn(next string) (query string, ok bool) {
 	path, query, _ := strings.Cut(next, "?")
-	return query, path == auth.AuthorizePath
+	return query, path == oauthserver.AuthorizePath
 }
 
 // leave sends the browser to the identity provider. On a client's behalf it does
@@ -20,7 +20,7 @@ func authorizationIn(next string) (query string, ok bool) {
 func (p *Pages) leave(v *visit) error {
 	next := localPath(v.field("next"))
 	browser := v.cookie(p.cookies.form)
-	if p.auth.ProviderHost() == "" {
+	if p.auth.Company.ProviderHost() == "" {
 		return v.redirect(signInURL(next))
 	}
 	if err := p.checkCSRF(v, browser); err != nil {
@@ -35,7 +35,7 @@ func (p *Pages) leave(v *visit) error {
 			return p.denyUnknown(v, query)
 		}
 	}
-	provider, err := p.auth.BeginSignIn(v.r, browser, next)
+	provider, err := p.auth.Company.BeginSignIn(v.r, browser, next)
 	if err != nil {
 		return p.showSignIn(v, signInView{Next: next}, err)
 	}
@@ -44,11 +44,11 @@ func (p *Pages) leave(v *visit) error {
 
 // denyUnknown tells a client that someone who has not signed in refused it.
 func (p *Pages) denyUnknown(v *visit, query string) error {
-	a, err := p.auth.ParseAuthorization(v.r, query)
+	a, err := p.opts.OAuth.ParseAuthorization(v.r, query)
 	if err != nil {
 		return err
 	}
-	answer, err := p.auth.Deny(a, nil)
+	answer, err := p.opts.OAuth.Deny(a, nil)
 	if err != nil {
 		return err
 	}
@@ -57,10 +57,10 @@ func (p *Pages) denyUnknown(v *visit, query string) error {
 
 // arrive takes the browser back from the identity provider.
 func (p *Pages) arrive(v *visit) error {
-	if p.auth.ProviderHost() == "" {
+	if p.auth.Company.ProviderHost() == "" {
 		return &problem{http.StatusNotFound, "this server has no identity provider: sign in with a password"}
 	}
-	session, next, err := p.auth.FinishSignIn(v.r, v.cookie(p.cookies.form), v.session)
+	session, next, err := p.auth.Company.FinishSignIn(v.r, v.cookie(p.cookies.form), v.session)
 	if err != nil {
 		v.session = nil // its sign-out form would repeat this address, with the code
 		return p.showSignIn(v, signInView{Next: next}, err)

@@ -5,7 +5,7 @@ func (p *Pages) confirmPerson(v *visit) error {
 	if _, err := p.opts.Broker.Open(v.session.Person, p.project(v)); err != nil {
 		return err
 	}
-	person, err := p.auth.Confirm(v.r.Context(), v.session.Person, v.field("confirm"))
+	person, err := p.auth.People.Confirm(v.r.Context(), v.session.Person, v.field("confirm"))
 	if err != nil {
 		return p.showAccess(v, "", err)
 	}

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 )
 
 type consentView struct {
-	*auth.Authorization
+	*oauthserver.Authorization
 	Host     string
 	Projects []projectChoice
 	// Agents is true if any of the projects has one to narrow to.
@@ -31,11 +32,11 @@ type projectChoice struct {
 // consented to before. It also asks before a browser goes to the identity
 // provider, which may sign it in without showing anything.
 func (p *Pages) consentForm(v *visit) error {
-	a, err := p.auth.ParseAuthorization(v.r, v.r.URL.RawQuery)
+	a, err := p.opts.OAuth.ParseAuthorization(v.r, v.r.URL.RawQuery)
 	if err != nil {
 		return p.refuseAuthorization(v, err)
 	}
-	if provider := p.auth.ProviderHost(); provider != "" && !p.mayDecide(v) {
+	if provider := p.auth.Company.ProviderHost(); provider != "" && !p.mayDecide(v) {
 		v.session = nil
 		v.leadsAway()
 		p.render(
@@ -49,9 +50,9 @@ func (p *Pages) consentForm(v *visit) error {
 	return p.decider(func(v *visit) error { return p.showConsent(v, a, auth.Choice{}, nil) })(v)
 }
 
-func (p *Pages) showConsent(v *visit, a *auth.Authorization, choice auth.Choice, failure error) error {
+func (p *Pages) showConsent(v *visit, a *oauthserver.Authorization, choice auth.Choice, failure error) error {
 	view := consentView{Authorization: a, Host: destination(a.Redirect), Choice: choice}
-	for _, m := range p.auth.Projects(v.session.Person) {
+	for _, m := range p.auth.Projects.OpenTo(v.session.Person) {
 		agents := auth.Agents(m)
 		view.Projects = append(view.Projects, projectChoice{m.Project, agents})
 		view.Agents = view.Agents || len(agents) > 0
@@ -66,16 +67,16 @@ func (p *Pages) consent(v *visit) error {
 	if err != nil {
 		return err
 	}
-	a, err := p.auth.ParseAuthorization(v.r, v.r.URL.RawQuery)
+	a, err := p.opts.OAuth.ParseAuthorization(v.r, v.r.URL.RawQuery)
 	if err != nil {
 		return err
 	}
 	var answer string
 	choice := v.consentChoice()
 	if approved {
-		answer, err = p.auth.Approve(v.r.Context(), a, v.session.Person, choice)
+		answer, err = p.opts.OAuth.Approve(v.r.Context(), a, v.session.Person, choice)
 	} else {
-		answer, err = p.auth.Deny(a, v.session.Person)
+		answer, err = p.opts.OAuth.Deny(a, v.session.Person)
 	}
 	if err != nil {
 		return p.showConsent(v, a, choice, err)
@@ -97,7 +98,7 @@ func (v *visit) consentChoice() auth.Choice {
 // refuseAuthorization passes an error straight to a client on the person's own
 // computer. For any other, the person has to choose to go there.
 func (p *Pages) refuseAuthorization(v *visit, err error) error {
-	fault, ok := errors.AsType[*auth.AuthorizationError](err)
+	fault, ok := errors.AsType[*oauthserver.AuthorizationError](err)
 	if !ok {
 		return err
 	}

@@ -56,7 +56,7 @@ func (f *flow) token(page *tab) string {
 
 func (f *flow) finish(page *tab) *policy.Caller {
 	f.t.Helper()
-	return must(f.auth.Authenticate(f.token(page), auth.MCP))
+	return must(f.auth.Callers.Authenticate(f.token(page), auth.MCP))
 }
 
 func TestAPersonSignsInConsentsAndTheClientGetsAToken(t *testing.T) {

@@ -44,7 +44,7 @@ func start(t *testing.T, manifests ...string) *site {
 }
 
 func (s *site) withOwner() *site {
-	must(s.auth.EnsureOwner(s.t.Context(), owner, password))
+	must(s.auth.Setup.EnsureOwner(s.t.Context(), owner, password))
 	return s
 }
 
@@ -72,8 +72,8 @@ func serveWith(t *testing.T, listen func(http.Handler) *httptest.Server, provide
 	parts := servertest.Start(t, storetest.Open(t), opts, manifests...)
 	s.auth = parts.Auth
 	s.broker = parts.Broker
-	s.auth.Routes(s.mux)
-	web.New(s.auth, web.Options{Broker: s.broker, Audit: parts.Audit}).Routes(s.mux)
+	parts.OAuth.Routes(s.mux)
+	web.New(s.auth, web.Options{OAuth: parts.OAuth, Broker: s.broker, Audit: parts.Audit}).Routes(s.mux)
 	t.Cleanup(server.Close)
 	return s
 }

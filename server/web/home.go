@@ -74,7 +74,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	if view.Admin {
 		view.Broken = m.Broken()
 		view.SandboxProblem = broker.ReportSandbox(m, sandbox.Supported()).Problem
-		view.ToConfirm = len(p.auth.AwaitingConfirmation(person, m.Project))
+		view.ToConfirm = len(p.auth.People.AwaitingConfirmation(person, m.Project))
 	}
 	view.MCPURL = p.auth.MCPURL()
 	view.Clients = clientSetups(p.auth.MCPURL())
@@ -119,6 +119,6 @@ func (p *Pages) guide(admin *policy.Caller, healthy, troubled []connectorCard) *
 		g.HasConnector = true
 		g.Next = all[0]
 	}
-	g.HasClient = slices.ContainsFunc(p.auth.OwnTokens(admin), func(t auth.Token) bool { return t.Audience == auth.MCP })
+	g.HasClient = slices.ContainsFunc(p.auth.Tokens.Own(admin), func(t auth.Token) bool { return t.Audience == auth.MCP })
 	return g
 }

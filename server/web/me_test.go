@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/policy"
 )
 
 func TestAnInvitedPersonChoosesAPasswordAndChangesIt(t *testing.T) {
 	s := start(t)
-	link := must(s.auth.Invite(t.Context(), &policy.Caller{Owner: true}, "ana@example.com")).URL
+	link := must(s.auth.Invitations.Invite(t.Context(), &policy.Caller{Owner: true}, "ana@example.com")).URL
 	b := s.browser()
 	b.get(link).submit("password", password, "csrf", "").want(http.StatusForbidden, "out of date")
 	b.get(
@@ -84,14 +85,14 @@ func TestAPersonMakesListsAndRevokesTheirOwnTokens(t *testing.T) {
 		"expires",
 	)
 	secret := regexp.MustCompile(`gth_\w+`).FindString(made.html)
-	id := must(s.auth.Authenticate(secret, auth.MCP)).TokenID
+	id := must(s.auth.Callers.Authenticate(secret, auth.MCP)).TokenID
 
 	bo.get("/me/tokens").lacks(id).submit("revoke", id).want(http.StatusNotFound)
 	s.signedIn(owner).get("/me/tokens").lacks(id)
 	page := ana.get("/me/tokens").lacks(secret)
 	page.submit("revoke", id, "csrf", "").want(http.StatusForbidden)
 	page.submit("revoke", id).want(http.StatusOK).lacks(id)
-	if _, err := s.auth.Authenticate(secret, auth.MCP); err == nil {
+	if _, err := s.auth.Callers.Authenticate(secret, auth.MCP); err == nil {
 		t.Error("the token still works")
 	}
 
@@ -106,10 +107,10 @@ func TestAPersonMakesListsAndRevokesTheirOwnTokens(t *testing.T) {
 func TestTheCommandLinesConsentSaysWhatItGrants(t *testing.T) {
 	s := start(t, "project: {name: support}\nagents: {triage: {}}", "project: {name: billing}")
 	query := url.Values{
-		"client_id": {auth.CommandLineClient}, "redirect_uri": {"http://127.0.0.1:1/callback"}, "response_type": {"code"},
+		"client_id": {oauthserver.CommandLineClient}, "redirect_uri": {"http://127.0.0.1:1/callback"}, "response_type": {"code"},
 		"code_challenge_method": {"S256"}, "code_challenge": {strings.Repeat("A", 43)},
 	}
-	s.signedIn(owner).get(auth.AuthorizePath+"?"+query.Encode()).
+	s.signedIn(owner).get(oauthserver.AuthorizePath+"?"+query.Encode()).
 		want(
 			http.StatusOK,
 			"REST API",

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/memory"
@@ -35,6 +36,7 @@ const (
 
 // Options configures the pages.
 type Options struct {
+	OAuth  *oauthserver.Server
 	Broker *broker.Broker
 	Audit  *audit.Log
 	// Load puts a manifest that an admin has changed in force.
@@ -90,7 +92,7 @@ func (p *Pages) handler(serve page) http.Handler {
 		// With no-referrer, browsers would send our own forms with "Origin: null".
 		h.Set("Referrer-Policy", "same-origin")
 		v := &visit{w: w, r: r}
-		err := p.auth.Admit(r)
+		err := p.auth.Anonymous.Admit(r)
 		if err == nil {
 			err = p.findSession(v)
 		}
@@ -122,7 +124,7 @@ func (p *Pages) lease(v *visit) *memory.Lease {
 	if v.session != nil {
 		return p.opts.Broker.Lease(v.session.Person)
 	}
-	return p.opts.Broker.Memory().Open(flow.Stranger(p.auth.Network(v.r)))
+	return p.opts.Broker.Memory().Open(flow.Stranger(p.auth.ClientAddr.Network(v.r)))
 }
 
 // begin does what every page needs: room for it, the origin check and the form.

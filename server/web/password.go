@@ -17,11 +17,17 @@ type passwordView struct {
 func (p *Pages) inviteForm(v *visit) error { return p.showInvite(v, v.r.URL.Query().Get("token"), nil) }
 
 func (p *Pages) showInvite(v *visit, token string, failure error) error {
-	email, err := p.auth.CheckInvite(token)
+	email, err := p.auth.Invitations.Check(token)
 	if err != nil {
 		return err
 	}
-	view := passwordView{Token: token, Email: email, CSRF: p.formToken(v), MinPassword: auth.MinPassword, Provider: p.auth.ProviderHost()}
+	view := passwordView{
+		Token:       token,
+		Email:       email,
+		CSRF:        p.formToken(v),
+		MinPassword: auth.MinPassword,
+		Provider:    p.auth.Company.ProviderHost(),
+	}
 	p.render(v, p.outcome(v, failure, &view.Error), "invite", &view)
 	return nil
 }
@@ -31,7 +37,7 @@ func (p *Pages) acceptInvite(v *visit) error {
 	if err := p.checkCSRF(v, v.cookie(p.cookies.form)); err != nil {
 		return p.showInvite(v, token, err)
 	}
-	session, err := p.auth.AcceptInvite(v.r.Context(), token, v.field("password"))
+	session, err := p.auth.Invitations.Accept(v.r.Context(), token, v.field("password"))
 	if err != nil {
 		return p.showInvite(v, token, err)
 	}
@@ -43,7 +49,7 @@ func (p *Pages) passwordForm(v *visit) error { return p.showPassword(v, nil) }
 
 func (p *Pages) showPassword(v *visit, failure error) error {
 	view := passwordView{
-		MinPassword: auth.MinPassword, HasPassword: p.auth.HasPassword(v.session.Person),
+		MinPassword: auth.MinPassword, HasPassword: p.auth.Passwords.IsSet(v.session.Person),
 		Changed: v.r.Method == http.MethodGet && v.r.URL.Query().Has("changed"),
 	}
 	p.render(v, p.outcome(v, failure, &view.Error), "password", &view)
@@ -51,7 +57,7 @@ func (p *Pages) showPassword(v *visit, failure error) error {
 }
 
 func (p *Pages) changePassword(v *visit) error {
-	session, err := p.auth.ChangePassword(v.r, v.session.Person, v.field("current"), v.field("new"))
+	session, err := p.auth.Passwords.Change(v.r, v.session.Person, v.field("current"), v.field("new"))
 	if err != nil {
 		return p.showPassword(v, err)
 	}

@@ -2,11 +2,12 @@ package web
 
 import (
 	"gatehouse/auth"
+	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 )
 
 // Routes adds the pages and their static files.
-func (p *Pages) Routes(mux auth.Router) {
+func (p *Pages) Routes(mux oauthserver.Router) {
 	const (
 		connect   = connectPath + "{project}/{slug}"
 		project   = projectsPath + "{project}"
@@ -26,14 +27,14 @@ func (p *Pages) Routes(mux auth.Router) {
 		"POST " + auth.InvitePath:              p.acceptInvite,
 		"GET " + auth.SetupPath:                p.setupForm,
 		"POST " + auth.SetupPath:               p.setup,
-		"GET " + auth.AuthorizePath:            p.consentForm,
+		"GET " + oauthserver.AuthorizePath:     p.consentForm,
 		"GET " + connect + broker.DocumentPath: p.clientDocument,
 	} {
 		mux.Handle(pattern, p.handler(h))
 	}
 	// These need the decide cookie, so each must lie below a path that setSession gives it.
 	for pattern, h := range map[string]page{
-		"POST " + auth.AuthorizePath: p.consent,
+		"POST " + oauthserver.AuthorizePath: p.consent,
 
 		"GET " + passwordPath:  p.passwordForm,
 		"POST " + passwordPath: p.changePassword,

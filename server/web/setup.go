@@ -14,7 +14,7 @@ func (p *Pages) setupForm(v *visit) error {
 }
 
 func (p *Pages) showSetup(v *visit, view setupView, failure error) error {
-	if err := p.auth.CheckSetup(view.Token); err != nil {
+	if err := p.auth.Setup.Check(view.Token); err != nil {
 		return err
 	}
 	view.CSRF = p.formToken(v)
@@ -28,7 +28,7 @@ func (p *Pages) setup(v *visit) error {
 	if err := p.checkCSRF(v, v.cookie(p.cookies.form)); err != nil {
 		return p.showSetup(v, view, err)
 	}
-	session, err := p.auth.Setup(v.r.Context(), view.Token, view.Email, v.field("password"))
+	session, err := p.auth.Setup.Finish(v.r.Context(), view.Token, view.Email, v.field("password"))
 	if err != nil {
 		return p.showSetup(v, view, err)
 	}

@@ -22,9 +22,9 @@ func (p *Pages) signInForm(v *visit) error {
 func (p *Pages) showSignIn(v *visit, view signInView, failure error) error {
 	view.Next = localPath(view.Next)
 	view.CSRF = p.formToken(v)
-	view.NoOwner = !p.auth.HasOwner()
+	view.NoOwner = !p.auth.Setup.HasOwner()
 	_, view.ForClient = authorizationIn(view.Next)
-	view.Provider = p.auth.ProviderHost()
+	view.Provider = p.auth.Company.ProviderHost()
 	if view.Provider != "" {
 		v.leadsAway()
 	}
@@ -47,7 +47,7 @@ func (p *Pages) signIn(v *visit) error {
 	if err := p.checkCSRF(v, v.cookie(p.cookies.form)); err != nil {
 		return p.showSignIn(v, view, err)
 	}
-	session, err := p.auth.SignIn(v.r, view.Email, v.field("password"), v.session)
+	session, err := p.auth.Passwords.SignIn(v.r, view.Email, v.field("password"), v.session)
 	if err != nil {
 		return p.showSignIn(v, view, err)
 	}
@@ -60,7 +60,7 @@ func (p *Pages) signOut(v *visit) error {
 		if err := p.checkCSRF(v, v.session.Secret); err != nil {
 			return err
 		}
-		if err := p.auth.SignOut(v.r.Context(), v.session); err != nil {
+		if err := p.auth.Sessions.SignOut(v.r.Context(), v.session); err != nil {
 			return err
 		}
 		p.dropSession(v)

@@ -10,7 +10,7 @@ import (
 
 func TestTheSetupLinkCreatesTheOwnerAndSignsThemIn(t *testing.T) {
 	s := serve(t, httptest.NewServer)
-	link := must(s.auth.EnsureOwner(t.Context(), "", ""))
+	link := must(s.auth.Setup.EnsureOwner(t.Context(), "", ""))
 	b := s.browser()
 	b.get("/").want(http.StatusOK, "no owner yet")
 	b.get("/setup").want(http.StatusForbidden, "copy the whole link")

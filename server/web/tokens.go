@@ -22,9 +22,9 @@ type tokensView struct {
 func (p *Pages) tokensForm(v *visit) error { return p.showTokens(v, tokensView{}, nil) }
 
 func (p *Pages) showTokens(v *visit, view tokensView, failure error) error {
-	view.Projects = p.auth.Projects(v.session.Person)
-	view.HasPassword = p.auth.HasPassword(v.session.Person)
-	for _, t := range p.auth.OwnTokens(v.session.Person) {
+	view.Projects = p.auth.Projects.OpenTo(v.session.Person)
+	view.HasPassword = p.auth.Passwords.IsSet(v.session.Person)
+	for _, t := range p.auth.Tokens.Own(v.session.Person) {
 		if t.Kind == auth.ClientToken {
 			view.Clients = append(view.Clients, t)
 		} else {
@@ -38,7 +38,7 @@ func (p *Pages) showTokens(v *visit, view tokensView, failure error) error {
 // changeTokens revokes the token whose button was pressed, or else makes one.
 func (p *Pages) changeTokens(v *visit) error {
 	if id := v.field("revoke"); id != "" {
-		if err := p.auth.RevokeToken(v.r.Context(), v.session.Person, id); err != nil {
+		if err := p.auth.Tokens.Revoke(v.r.Context(), v.session.Person, id); err != nil {
 			return p.showTokens(v, tokensView{}, err)
 		}
 		return v.redirect(tokensPath)
@@ -49,7 +49,7 @@ func (p *Pages) changeTokens(v *visit) error {
 		err    error
 	)
 	if req.TTL, err = lifetime(v.field("ttl")); err == nil {
-		_, secret, err = p.auth.CreateToken(v.r.Context(), v.session.Person, req)
+		_, secret, err = p.auth.Tokens.Create(v.r.Context(), v.session.Person, req)
 	}
 	if err != nil {
 		return p.showTokens(v, tokensView{Name: req.Name}, err)

@@ -1,4 +1,4 @@
-package auth
+package oauthserver
 
 import (
 	"net/url"

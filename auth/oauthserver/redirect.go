@@ -1,4 +1,4 @@
-package auth
+package oauthserver
 
 import (
 	"errors"
@@ -12,14 +12,15 @@ import (
 
 const maxRedirectURI = 1024
 
-// parseRedirect accepts a URI to which a code may be sent: https, http on
-// loopback, or an app's private scheme (RFC 8252, section 7).
+// parseRedirect accepts a URI to which a code may be sent. It must be absolute and have no fragment (RFC 6749,
+// section 3.1.2), and be https, http on loopback, or in an app's own scheme (RFC 8252, section 7).
+// The text of an error can follow the word "because".
 func parseRedirect(raw string) (*url.URL, error) {
 	if len(raw) > maxRedirectURI {
 		return nil, errors.New("it is too long")
 	}
-	// Browsers and net/url disagree on these, and the host that a person is
-	// shown must be the one that their browser goes to.
+	// Browsers and net/url read these characters differently, and the host that
+	// a person is shown must be the one that their browser goes to.
 	if strings.ContainsFunc(raw, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' }) {
 		return nil, errors.New("it must be ASCII, with no spaces or backslashes")
 	}
@@ -43,9 +44,7 @@ func parseRedirect(raw string) (*url.URL, error) {
 		if !isPlainLocalhost(u) {
 			return nil, errors.New("plain http is only for localhost, 127.0.0.1 and [::1]; use https")
 		}
-		// Cookies ignore ports, so these paths on any loopback port get the ones that decide.
-		under := func(guarded string) bool { return strings.HasPrefix(path.Clean("/"+u.Path)+"/", guarded) }
-		if slices.ContainsFunc([]string{AuthorizePath + "/", "/approvals/", "/connect/", "/me/"}, under) || strings.Contains(u.Path, "..") {
+		if mayGetOurCookies(u.Path) {
 			return nil, errors.New("its path is one that this server's cookies are sent to; use another, such as /callback")
 		}
 	case "javascript", "vbscript", "data", "blob", "file", "filesystem", "about", "view-source", "ftp", "ws", "wss", "intent":
@@ -54,13 +53,23 @@ func parseRedirect(raw string) (*url.URL, error) {
 	return u, nil
 }
 
+// mayGetOurCookies reports whether a browser could send to that path the cookie with which a person consents and
+// approves. Cookies ignore ports, so if this server is on localhost, any other program there would get it.
+func mayGetOurCookies(urlPath string) bool {
+	cookiePaths := []string{AuthorizePath + "/", "/approvals/", "/connect/", "/me/"}
+	cleaned := path.Clean("/"+urlPath) + "/"
+	isUnder := func(cookiePath string) bool { return strings.HasPrefix(cleaned, cookiePath) }
+	return slices.ContainsFunc(cookiePaths, isUnder) || strings.Contains(urlPath, "..")
+}
+
 // isPlainLocalhost reports whether u is plain http to localhost, by any of its three names.
 func isPlainLocalhost(u *url.URL) bool {
 	return u.Scheme == "http" && weburl.IsLocalhost(u.Hostname())
 }
 
-// redirectMatches compares exactly, but for loopback, where an app takes
-// whichever port is free and any of the names for its own computer.
+// redirectMatches reports whether a client that registered one URI may be answered at another. They must be
+// the same text, except on loopback. There an app takes whichever port is free (RFC 8252, section 7.3),
+// and real clients also register one name for localhost and then use another.
 func redirectMatches(registered, requested string) bool {
 	want, err := parseRedirect(registered)
 	if err != nil {
@@ -70,5 +79,8 @@ func redirectMatches(registered, requested string) bool {
 	if err != nil {
 		return false
 	}
-	return registered == requested || isPlainLocalhost(want) && isPlainLocalhost(got) && want.RequestURI() == got.RequestURI()
+	if registered == requested {
+		return true
+	}
+	return isPlainLocalhost(want) && isPlainLocalhost(got) && want.RequestURI() == got.RequestURI()
 }
