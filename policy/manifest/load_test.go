@@ -301,17 +301,16 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	}
 }
 
-func TestOutsideCasesPass(t *testing.T) {
-	paths, _ := filepath.Glob("../../../shared/policy-cases/*.yaml")
-	if len(paths) == 0 {
-		t.Skip("no outside cases here")
-	}
-	for _, path := range paths {
-		m, err := Load(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		passes(t, m)
+// The truth tables are manifests whose own tests say what the rules must decide.
+func TestTruthTablesPass(t *testing.T) {
+	for _, name := range []string{"conditions.yaml", "order.yaml"} {
+		t.Run(name, func(t *testing.T) {
+			m, err := Load(filepath.Join("testdata", "truth", name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			passes(t, m)
+		})
 	}
 }
 
