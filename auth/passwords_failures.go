@@ -50,11 +50,8 @@ func (f failureLimits) check(ctx context.Context, counters []failureCounter) err
 			return fmt.Errorf("reading failed sign-ins: %w", err)
 		}
 		if failures >= counter.limit {
-			return errkind.Errorf(
-				errkind.ErrThrottled,
-				"too many failed sign-ins: wait %.0f minutes and try again",
-				failureWindow.Minutes(),
-			)
+			return errkind.Errorf(errkind.ErrThrottled,
+				"too many failed sign-ins: wait %.0f minutes and try again", failureWindow.Minutes())
 		}
 	}
 	return nil

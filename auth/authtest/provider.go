@@ -92,11 +92,15 @@ func (p *Provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	w.Header().Set("Content-Type", "application/json")
 	r = r.Clone(r.Context())
-	if p.Fault == nil || !p.Fault(w, r) {
-		status, body := p.answer(r)
-		w.WriteHeader(status)
-		_, _ = w.Write(rawjson.Marshal(body)) // a recorder does not fail
+	if p.Fault != nil {
+		answered := p.Fault(w, r)
+		if answered {
+			return w.Result(), nil
+		}
 	}
+	status, body := p.answer(r)
+	w.WriteHeader(status)
+	_, _ = w.Write(rawjson.Marshal(body)) // A recorder does not fail.
 	return w.Result(), nil
 }
 
@@ -119,8 +123,10 @@ func (p *Provider) answer(r *http.Request) (int, any) {
 	return p.token(r)
 }
 
+// token is the token endpoint.
 func (p *Provider) token(r *http.Request) (int, any) {
-	if id, secret, _ := r.BasicAuth(); id != ClientID || secret != ClientSecret {
+	id, secret, _ := r.BasicAuth()
+	if id != ClientID || secret != ClientSecret {
 		return http.StatusUnauthorized, Claims{"error": "invalid_client", "error_description": "Bad secret " + secret}
 	}
 	spent := r.PostFormValue("code")
@@ -132,7 +138,8 @@ func (p *Provider) token(r *http.Request) (int, any) {
 	asked := p.issued[spent]
 	delete(p.issued, spent)
 	person := p.People[asked.Get("sub")]
-	if person == nil || !refreshing && asked.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) {
+	verifierMatches := asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier"))
+	if person == nil || (!refreshing && !verifierMatches) {
 		return http.StatusBadRequest, Claims{"error": "invalid_grant", "error_description": "User disabled"}
 	}
 	issue := func() string {

@@ -12,6 +12,7 @@ import (
 
 // An Identity is what a provider says of a person.
 type Identity struct {
+	// Subject is the provider's lasting id for the person.
 	Subject string
 	// Email is one that the provider vouches for.
 	Email  string
@@ -29,97 +30,107 @@ func (c claims) text(name string) string {
 	return text
 }
 
-// yes reads a boolean, which some providers send as a string.
-func (c claims) yes(name string) bool {
+// isTrue reads a boolean, which some providers send as a string.
+func (c claims) isTrue(name string) bool {
 	return c[name] == true || strings.EqualFold(c.text(name), "true") || c.text(name) == "1"
 }
 
-// idClaims verifies the ID token in a reply. It returns nil if there is none, as
-// there need not be after a refresh.
-func (p *Provider) idClaims(ctx context.Context, d *discovery, token *oauth2.Token) (c claims, err error) {
+// verifyIDToken returns the claims of the ID token in a reply. It returns nil if there is none,
+// as there need not be after a refresh (OpenID Connect Core, section 12.2).
+func (p *Provider) verifyIDToken(ctx context.Context, d *discovery, token *oauth2.Token) (claims, error) {
 	raw, _ := token.Extra("id_token").(string)
 	if raw == "" {
 		return nil, nil
 	}
+	var idToken claims
 	verified, err := d.Verifier(&oidc.Config{ClientID: p.config.ClientID}).Verify(ctx, raw)
 	if err == nil {
-		err = verified.Claims(&c)
+		err = verified.Claims(&idToken)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("checking the ID token from %s: %.300w", p.host, err)
 	}
-	return c, nil
+	return idToken, nil
 }
 
-// identify reads the ID token's claims, and asks the userinfo endpoint for what
-// they lack: Okta, like the specification, leaves most out of the token.
-func (p *Provider) identify(ctx context.Context, d *discovery, token *oauth2.Token, subject string, signed claims) (Identity, error) {
-	var sources []claims
-	if signed != nil {
-		sources = append(sources, signed)
+// identify returns what the provider says of a subject. idToken is nil if the reply had none.
+func (p *Provider) identify(ctx context.Context, d *discovery, token *oauth2.Token, subject string, idToken claims) (Identity, error) {
+	sources, err := p.gatherClaims(ctx, d, token, idToken)
+	if err != nil {
+		return Identity{}, err
 	}
-	if _, grouped := p.groups(signed); (!grouped || !p.vouches(signed)) && d.UserInfoEndpoint() != "" {
-		var asked claims
-		info, err := d.UserInfo(ctx, oauth2.StaticTokenSource(token))
-		if err == nil {
-			err = info.Claims(&asked)
-		}
-		if err != nil {
-			return Identity{}, fmt.Errorf(
-				"asking %s for user info: %.300s",
-				p.host,
-				strings.ReplaceAll(err.Error(), token.AccessToken, "[hidden]"),
-			)
-		}
-		sources = append(sources, asked)
-	}
-	if len(sources) == 0 || slices.ContainsFunc(sources, func(c claims) bool { return c.text("sub") != subject }) {
+	// Claims about another subject must not be used (OpenID Connect Core, sections 5.3.2 and 12.2).
+	aboutAnother := func(c claims) bool { return c.text("sub") != subject }
+	if len(sources) == 0 || slices.ContainsFunc(sources, aboutAnother) {
 		return Identity{}, fmt.Errorf("%s answered about nobody, or about another person", p.host)
 	}
-	id := Identity{Subject: subject}
-	grouped := false
+	identity := Identity{Subject: subject}
+	hasGroups := false
 	for _, c := range sources {
-		// An email and the word for it must come together.
-		if id.Email == "" && p.vouches(c) {
-			id.Email = c.text("email")
+		// An email counts only if the same source says that it is verified.
+		if identity.Email == "" && p.vouchesForEmail(c) {
+			identity.Email = c.text("email")
 		}
-		if !grouped {
-			id.Groups, grouped = p.groups(c)
+		if !hasGroups {
+			identity.Groups, hasGroups = p.groups(c)
 		}
 	}
-	id.GroupsUnknown = signed == nil && !grouped
+	identity.GroupsUnknown = idToken == nil && !hasGroups
 	switch {
-	case id.Email == "":
-		return Identity{}, refused(
-			"%s does not vouch for your email address. Verify it there, or ask its admin to send the claim email_verified (from Entra, xms_edov; from Google, use a Workspace or Gmail account)",
-			p.host,
-		)
-	case !grouped && p.withholdsGroups(signed):
-		// Going on with none would lift every block that names one of their groups.
-		return Identity{}, refused(
-			"%s left out your groups because you are in too many. Ask its admin to send only the groups that are assigned to this application",
-			p.host,
-		)
+	case identity.Email == "":
+		return Identity{}, refusedf("%s does not vouch for your email address. Verify it there, or ask its admin to send "+
+			"the claim email_verified (from Entra, xms_edov; from Google, use a Workspace or Gmail account)", p.host)
+	case !hasGroups && p.withholdsGroups(idToken):
+		// Going on with no groups would lift every block that names one of theirs.
+		return Identity{}, refusedf("%s left out your groups because you are in too many. "+
+			"Ask its admin to send only the groups that are assigned to this application", p.host)
 	}
-	return id, nil
+	return identity, nil
 }
 
-// vouches reports whether the provider stands behind the email in c.
-func (p *Provider) vouches(c claims) bool {
-	switch email := strings.ToLower(c.text("email")); {
+// gatherClaims returns the ID token's claims, if there is one, and then the userinfo endpoint's, if the token lacks
+// the groups or a verified email. Okta leaves most claims out of the token, as OpenID Connect Core, section 5.4, says to.
+func (p *Provider) gatherClaims(ctx context.Context, d *discovery, token *oauth2.Token, idToken claims) ([]claims, error) {
+	var sources []claims
+	if idToken != nil {
+		sources = append(sources, idToken)
+	}
+	_, hasGroups := p.groups(idToken)
+	isComplete := hasGroups && p.vouchesForEmail(idToken)
+	if isComplete || d.UserInfoEndpoint() == "" {
+		return sources, nil
+	}
+	var userInfo claims
+	reply, err := d.UserInfo(ctx, oauth2.StaticTokenSource(token))
+	if err == nil {
+		err = reply.Claims(&userInfo)
+	}
+	if err != nil {
+		cause := strings.ReplaceAll(err.Error(), token.AccessToken, "[hidden]")
+		return nil, fmt.Errorf("asking %s for user info: %.300s", p.host, cause)
+	}
+	return append(sources, userInfo), nil
+}
+
+// vouchesForEmail reports whether the provider stands behind the email in c.
+func (p *Provider) vouchesForEmail(c claims) bool {
+	email := strings.ToLower(c.text("email"))
+	switch {
 	case email == "":
 		return false
-	case p.config.Issuer == google:
+	case p.config.Issuer == googleIssuer:
 		// Anyone can open a Google account on a work address, and keep it on leaving.
-		return c.yes("email_verified") && (c.text("hd") != "" || strings.HasSuffix(email, "@gmail.com"))
+		// The claim hd shows that the company itself manages the account.
+		return c.isTrue("email_verified") && (c.text("hd") != "" || strings.HasSuffix(email, "@gmail.com"))
 	case c["email_verified"] == nil:
-		return c.yes("xms_edov") // Entra: the owner of the email's domain is verified
+		// Entra sends this claim instead, which says that the owner of the email's domain is verified.
+		return c.isTrue("xms_edov")
 	}
-	return c.yes("email_verified")
+	return c.isTrue("email_verified")
 }
 
-// groups reads the groups claim: a name as it stands, or else a dotted path such
-// as realm_access.roles. Keycloak's leading slash is dropped.
+// groups reads the groups claim, and reports whether c has it. The configured name is tried as it
+// is, and then as a dotted path such as realm_access.roles. Keycloak's leading slash is dropped.
 func (p *Provider) groups(c claims) (groups []string, found bool) {
 	value := c[p.config.GroupsClaim]
 	if value == nil {
@@ -142,8 +153,9 @@ func (p *Provider) groups(c claims) (groups []string, found bool) {
 	return groups, value != nil
 }
 
-// withholdsGroups recognises what Entra sends in place of more than 200 groups.
+// withholdsGroups recognises what Entra sends in place of more than 200 groups: a pointer
+// to a distributed claim (OpenID Connect Core, section 5.6.2), or the claim hasgroups.
 func (p *Provider) withholdsGroups(c claims) bool {
 	elsewhere, _ := c["_claim_names"].(map[string]any)
-	return elsewhere[p.config.GroupsClaim] != nil || p.config.GroupsClaim == DefaultGroupsClaim && c.yes("hasgroups")
+	return elsewhere[p.config.GroupsClaim] != nil || (p.config.GroupsClaim == DefaultGroupsClaim && c.isTrue("hasgroups"))
 }

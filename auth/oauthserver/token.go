@@ -66,12 +66,8 @@ func (s *Server) exchange(ctx context.Context, clientID string, form url.Values)
 	case "":
 		return auth.IssuedTokens{}, errMissing("grant_type")
 	}
-	return auth.IssuedTokens{}, oauthErrorf(
-		"unsupported_grant_type",
-		"use the grant %s or %s; an unattended agent gets its token from `gatehouse tokens create --agent`",
-		grantTypeCode,
-		grantTypeRefresh,
-	)
+	return auth.IssuedTokens{}, oauthErrorf("unsupported_grant_type", "use the grant %s or %s; "+
+		"an unattended agent gets its token from `gatehouse tokens create --agent`", grantTypeCode, grantTypeRefresh)
 }
 
 // serveRevoke lets a client disconnect itself (RFC 7009). An unknown token gets the same answer as a good one (section 2.2).
