@@ -100,7 +100,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: "_test\\.go$|^conformance/", linters: [gosec]}
+      - {path: "_test\\.go$|^conformance/|^server/gateway/gatewaytest/|^internal/testenv/", linters: [gosec]}
       # Clients and servers still use roots, sampling and logging, so a gateway relays them.
       - {text: "SA1019: .*SEP-2577", linters: [staticcheck]}
 

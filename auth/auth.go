@@ -65,6 +65,8 @@ type Options struct {
 	Recheck time.Duration
 	// LapseAccounts erases the credentials of a person's own accounts. A reset needs it, and so does Provider.
 	LapseAccounts func(ctx context.Context, by *policy.Caller, user string) error
+	// WeakPasswordHashes makes new passwords quick to hash, and so quick to guess. It is ignored outside `go test`.
+	WeakPasswordHashes bool
 }
 
 // A Service holds the parts of this package, wired to one store. All of them are safe for concurrent use.
@@ -152,7 +154,7 @@ func New(ctx context.Context, db store.Store, key *seal.Key, auditLog *audit.Log
 // wire makes the parts. Each depends only on those that are made before it.
 func (s *Service) wire(db store.Store, key *seal.Key, auditLog *audit.Log, opts Options) {
 	catchUp := &catchUp{users: s.users, grants: s.grants}
-	hasher := newPasswordHasher()
+	hasher := newPasswordHasher(opts.WeakPasswordHashes)
 	signIns := throttle.New(signInsPerMinute, s.ClientAddr)
 	provider := &companyProvider{Provider: opts.Provider, key: key, recheckEvery: opts.Recheck}
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"testing"
 	"unicode/utf8"
 
 	"golang.org/x/crypto/argon2"
@@ -18,6 +19,9 @@ import (
 const MinPassword = 8
 
 const maxPasswordBytes = 1024
+
+// weakMemoryKiB is the least memory that argon2 allows. Only tests hash with it.
+const weakMemoryKiB = 8
 
 // A passwordHash is an argon2id hash with the settings that made it.
 type passwordHash struct {
@@ -36,7 +40,9 @@ func blankHash() *passwordHash {
 // sum hashes password with h's settings. It then hands the memory back to the system, since
 // that is a large part of all that the gateway uses. Call it under [passwordHasher.inTurn].
 func (h *passwordHash) sum(password string) string {
-	defer debug.FreeOSMemory()
+	if h.MemoryKiB > weakMemoryKiB {
+		defer debug.FreeOSMemory()
+	}
 	const threads, sumBytes = 1, 32
 	sum := argon2.IDKey([]byte(password), []byte(h.Salt), h.Passes, h.MemoryKiB, threads, sumBytes)
 	return base64.RawStdEncoding.EncodeToString(sum)
@@ -56,9 +62,13 @@ func passwordMatches(u *user, password string) bool {
 // signs in at once costs the memory of one hash and a single core.
 type passwordHasher struct {
 	turn chan struct{}
+	// weak can be true only under `go test`.
+	weak bool
 }
 
-func newPasswordHasher() *passwordHasher { return &passwordHasher{turn: make(chan struct{}, 1)} }
+func newPasswordHasher(weak bool) *passwordHasher {
+	return &passwordHasher{turn: make(chan struct{}, 1), weak: weak && testing.Testing()}
+}
 
 // inTurn waits until no other password is being hashed, and runs work.
 func (h *passwordHasher) inTurn(ctx context.Context, work func() error) error {
@@ -83,6 +93,9 @@ func (h *passwordHasher) hashNew(ctx context.Context, password string) (*passwor
 			"the password holds a line break, which nobody could type into the sign-in form: remove it")
 	}
 	hashed := blankHash()
+	if h.weak {
+		hashed.MemoryKiB = weakMemoryKiB
+	}
 	err := h.inTurn(ctx, func() error {
 		hashed.Sum = hashed.sum(password)
 		return nil

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"gatehouse/broker/account"
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools"
 	"gatehouse/tools/oauth"
 )
@@ -45,7 +45,7 @@ type fleet struct {
 	*testing.T
 	store   *watched
 	key     *seal.Key
-	issuer  *harness.Issuer
+	issuer  *gatewaytest.Issuer
 	site    *oauth.Site
 	scope   account.Scope
 	stirred atomic.Int64
@@ -63,14 +63,16 @@ func newFleet(t *testing.T) *fleet {
 		T:      t,
 		store:  &watched{Store: storetest.Open(t)},
 		key:    seal.NewRandom(),
-		issuer: harness.NewIssuer(t),
+		issuer: gatewaytest.NewIssuer(t),
 		scope:  account.Scope{Project: "p", Connector: "c"},
 	}
 	guard := egress.New(egress.Options{})
 	t.Cleanup(guard.Close)
 	f.site = &oauth.Site{
-		URL: f.issuer.URL + "/mcp", RedirectURL: harness.RedirectURI, HTTP: guard.Client(egress.Scope{Declared: []string{f.issuer.URL}}),
-		Challenge: func(context.Context) (oauth.Challenge, error) { return oauth.Challenge{}, nil },
+		URL:         f.issuer.URL + "/mcp",
+		RedirectURL: gatewaytest.RedirectURI,
+		HTTP:        guard.Client(egress.Scope{Declared: []string{f.issuer.URL}}),
+		Challenge:   func(context.Context) (oauth.Challenge, error) { return oauth.Challenge{}, nil },
 		Place: func(token string) (*tools.Credential, error) {
 			return account.Secret{Value: token}.Credential(&manifest.Connector{})
 		},
@@ -89,7 +91,7 @@ func (f *fleet) signIn(adjust func(*oauth.Login)) *account.Account {
 	ctx := f.Context()
 	desk := oauth.NewDesk(f.store, f.key)
 	link := must(desk.Begin(ctx, f.site, oauth.Start{}))
-	answer := must(url.Parse(harness.Do(f, must(http.NewRequest(http.MethodGet, link, nil))).Header.Get("Location"))).Query()
+	answer := must(url.Parse(gatewaytest.Do(f, must(http.NewRequest(http.MethodGet, link, nil))).Header.Get("Location"))).Query()
 	login := must(desk.Finish(ctx, f.site, must(desk.Resume(ctx, f.site, "", answer)), answer))
 	adjust(login)
 	return must(f.book().Connect(ctx, f.scope, account.Connection{Label: "work", Secret: account.Secret{Login: login}}))
@@ -156,7 +158,7 @@ func TestATokenThatCannotBeSavedIsNeitherUsedNorLost(t *testing.T) {
 	f := newFleet(t)
 	f.signIn(expired)
 	source := f.replica()
-	f.issuer.Set(harness.Quirks{Reshape: func(map[string]any) { f.store.broken.Store(true) }})
+	f.issuer.Set(gatewaytest.Quirks{Reshape: func(map[string]any) { f.store.broken.Store(true) }})
 	if _, err := source.Credential(t.Context()); err == nil || errors.Is(err, tools.ErrUnauthorized) {
 		t.Fatalf("with the store down, the error is %v", err)
 	}
@@ -171,12 +173,12 @@ func TestATokenThatCannotBeSavedIsNeitherUsedNorLost(t *testing.T) {
 func TestAFailedSaveIsRetriedWithoutACall(t *testing.T) {
 	f := newFleet(t)
 	f.signIn(expired)
-	f.issuer.Set(harness.Quirks{Reshape: func(map[string]any) { f.store.broken.Store(true) }})
+	f.issuer.Set(gatewaytest.Quirks{Reshape: func(map[string]any) { f.store.broken.Store(true) }})
 	if _, err := f.replica().Credential(t.Context()); err == nil {
 		t.Fatal("a token was used that is not saved")
 	}
 	tried := f.store.reads.Load()
-	harness.Eventually(t, "a retry that fails too", func() bool { return f.store.reads.Load() > tried+1 })
+	gatewaytest.Eventually(t, "a retry that fails too", func() bool { return f.store.reads.Load() > tried+1 })
 	f.store.broken.Store(false)
 	credential := must(f.replica().Credential(t.Context()))
 	if a, saved := f.saved(); credential.Value != "Bearer "+saved.AccessToken || a.Lapsed != "" {
@@ -190,7 +192,7 @@ func TestACallerThatLeavesDoesNotLoseTheRefresh(t *testing.T) {
 	f.signIn(expired)
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
-	f.issuer.Set(harness.Quirks{Reshape: func(map[string]any) { leave() }})
+	f.issuer.Set(gatewaytest.Quirks{Reshape: func(map[string]any) { leave() }})
 	must(f.replica().Credential(ctx))
 	if _, saved := f.saved(); saved.Serial != 2 {
 		t.Error("the new tokens were not saved")
@@ -222,7 +224,7 @@ func TestTokensOfAReplicaThatWasTakenForDeadUndoTheLapse(t *testing.T) {
 			}
 			return keep(ctx, change)
 		}))
-	f.issuer.Set(harness.Quirks{Reshape: func(map[string]any) { cutOff.Store(true) }})
+	f.issuer.Set(gatewaytest.Quirks{Reshape: func(map[string]any) { cutOff.Store(true) }})
 	if _, err := source.Credential(t.Context()); err == nil {
 		t.Fatal("a token was used that is not saved")
 	}
@@ -230,14 +232,14 @@ func TestTokensOfAReplicaThatWasTakenForDeadUndoTheLapse(t *testing.T) {
 		t.Fatalf("with the spent refresh token, the error is %v", err)
 	}
 	cutOff.Store(false)
-	harness.Eventually(t, "the lapse to end", func() bool { return book.In(f.scope)[0].Lapsed == "" })
+	gatewaytest.Eventually(t, "the lapse to end", func() bool { return book.In(f.scope)[0].Lapsed == "" })
 	must(f.replica().Credential(t.Context()))
 }
 
 func TestAnEarlyRefreshThatFailsLeavesTheTokenInUse(t *testing.T) {
 	f := newFleet(t)
 	f.signIn(func(l *oauth.Login) { l.RenewAt = time.Now() })
-	f.issuer.Set(harness.Quirks{Refuse: func(url.Values) (int, string) { return http.StatusBadGateway, "<html>" }})
+	f.issuer.Set(gatewaytest.Quirks{Refuse: func(url.Values) (int, string) { return http.StatusBadGateway, "<html>" }})
 	credential := must(f.replica().Credential(t.Context()))
 	if a, saved := f.saved(); credential.Value != "Bearer "+saved.AccessToken || a.Lapsed != "" || !saved.Lease.IsZero() {
 		t.Errorf("the login was left lapsed (%q), leased or unused", a.Lapsed)
@@ -247,7 +249,7 @@ func TestAnEarlyRefreshThatFailsLeavesTheTokenInUse(t *testing.T) {
 
 func TestNoExpiresInMeansNoExpiry(t *testing.T) {
 	f := newFleet(t)
-	f.issuer.Set(harness.Quirks{Reshape: func(reply map[string]any) { delete(reply, "expires_in") }})
+	f.issuer.Set(gatewaytest.Quirks{Reshape: func(reply map[string]any) { delete(reply, "expires_in") }})
 	f.signIn(func(l *oauth.Login) {
 		if !l.RenewAt.IsZero() || !l.Expires.IsZero() {
 			t.Errorf("the token is renewed at %v and ends at %v", l.RenewAt, l.Expires)
@@ -277,8 +279,8 @@ func TestARefreshNeverOverwritesAReconnection(t *testing.T) {
 }
 
 func TestTheManifestsSecretNeverGoesToAFormerIssuer(t *testing.T) {
-	t.Setenv("APP_SECRET", harness.IssuerSecret)
-	successor := harness.NewIssuer(t).URL
+	t.Setenv("APP_SECRET", gatewaytest.IssuerSecret)
+	successor := gatewaytest.NewIssuer(t).URL
 	for name, tc := range map[string]struct {
 		edit      func(o *manifest.OAuth, own string)
 		refreshes int

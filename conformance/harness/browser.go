@@ -22,7 +22,7 @@ type Browser struct {
 func NewBrowser(t T) *Browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium(t)), chromedp.StartTimeout(patience), chromedp.DisableGPU,
+		chromedp.ExecPath(chromium(t)), chromedp.StartTimeout(Patience), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
@@ -49,7 +49,7 @@ func chromium(t T) string {
 
 func run[V any](b *Browser, action chromedp.Action[V]) V {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.Context, patience)
+	ctx, cancel := context.WithTimeout(b.Context, Patience)
 	defer cancel()
 	value, err := chromedp.Run(ctx, action)
 	Check(b.t, err)
@@ -71,7 +71,7 @@ func (b *Browser) Type(field, text string) {
 // Press clicks what a CSS selector finds, and waits for the page that it leads to.
 func (b *Browser) Press(selector string) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.Context, patience)
+	ctx, cancel := context.WithTimeout(b.Context, Patience)
 	defer cancel()
 	for {
 		_, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))

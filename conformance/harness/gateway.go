@@ -2,28 +2,18 @@ package harness
 
 import (
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-)
 
-// The owner of every gateway. Every person has this password.
-const (
-	OwnerEmail = "owner@example.com"
-	Password   = "correct horse battery staple"
+	"gatehouse/server/gateway/gatewaytest"
 )
-
-const mcpPath = "/v1/mcp"
 
 // A Gateway is `gatehouse serve` with a project folder and a data folder of its own.
 type Gateway struct {
+	gatewaytest.Site
 	// Process is the server since its latest start.
 	*Process
-	// URL is its origin and MCP its endpoint. Both outlast a restart.
-	URL, MCP string
-	// Dir holds gatehouse.yaml and is where commands run. Data is the data folder.
-	Dir, Data string
 	// Flags are added to `serve`, and Env to every command. Set them before Start.
 	Flags, Env []string
 	// Binary is an installed gatehouse to run in place of the one that the harness builds.
@@ -43,13 +33,11 @@ func Start(t T, manifest string, flags ...string) *Gateway {
 // New returns a gateway that has not been started.
 func New(t T, manifest string) *Gateway {
 	t.Helper()
-	url := "http://" + Address(t)
-	g := &Gateway{
-		t: t, URL: url, MCP: url + mcpPath, Dir: t.TempDir(), Data: filepath.Join(t.TempDir(), "data"),
-		Env: []string{"GATEHOUSE_OWNER_EMAIL=" + OwnerEmail, "GATEHOUSE_OWNER_PASSWORD=" + Password},
+	return &Gateway{
+		Site: gatewaytest.NewSite(t, manifest),
+		Env:  []string{"GATEHOUSE_OWNER_EMAIL=" + OwnerEmail, "GATEHOUSE_OWNER_PASSWORD=" + Password},
+		t:    t,
 	}
-	g.WriteFile("gatehouse.yaml", manifest)
-	return g
 }
 
 // Start starts the server, or starts it again after Stop or Kill, and waits until it answers.
@@ -75,24 +63,6 @@ func (g *Gateway) Restart() {
 		g.t.Fatalf("the gateway exited with %d on SIGTERM", code)
 	}
 	g.Start()
-}
-
-// WriteFile writes a file in the project folder.
-func (g *Gateway) WriteFile(name, content string) {
-	g.t.Helper()
-	Check(g.t, os.WriteFile(filepath.Join(g.Dir, name), []byte(content), 0o600))
-}
-
-// ReadFile returns a file in the project folder.
-func (g *Gateway) ReadFile(name string) string {
-	g.t.Helper()
-	return ReadFile(g.t, g.Dir, name)
-}
-
-// Manifest returns gatehouse.yaml as it is now.
-func (g *Gateway) Manifest() string {
-	g.t.Helper()
-	return g.ReadFile("gatehouse.yaml")
 }
 
 // Reload rewrites the manifest and waits until it is in force.
@@ -157,14 +127,8 @@ func (g *Gateway) Pipe(input string, args ...string) string {
 	if code := p.Wait(); code != 0 {
 		g.t.Fatalf("%s exited with %d: %s", p, code, p.Output())
 	}
-	p.quiet = true
+	p.Quiet()
 	return p.Stdout()
-}
-
-// A Token is what `tokens create` gives.
-type Token struct {
-	ID     string `json:"id"`
-	Secret string `json:"token"`
 }
 
 // Token runs `tokens create` with these flags. With none it is the owner's personal token.
@@ -178,6 +142,3 @@ func (g *Gateway) Credential(slug, secret string, flags ...string) Account {
 	g.t.Helper()
 	return Decode[Account](g.t, g.Pipe(secret, append([]string{"connectors", "credential", slug, "-", "--json"}, flags...)...))
 }
-
-// Owner returns a new browser of the owner's.
-func (g *Gateway) Owner() *Person { return NewPerson(g.t, g.URL, OwnerEmail, Password) }

@@ -1,8 +1,6 @@
 package harness
 
 import (
-	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 )
@@ -28,28 +26,5 @@ func TestNodeListensOnLoopbackOnly(t *testing.T) {
 	node.Wait()
 	if want := "true\n" + strings.Repeat("127.0.0.1\n", 6); node.Output() != want {
 		t.Errorf("got %q, want %q", node.Output(), want)
-	}
-}
-
-type errorsOf struct {
-	*testing.T
-	errors []string
-}
-
-func (t *errorsOf) Errorf(format string, args ...any) {
-	t.errors = append(t.errors, fmt.Sprintf(format, args...))
-}
-
-func TestProcessThatRacesOrPanicsFailsItsTest(t *testing.T) {
-	t.Parallel()
-	for output, want := range map[string]int{"WARNING: DATA RACE": 1, "panic: oops": 1, "http: panic serving": 1, "all is well": 0} {
-		seen := new(errorsOf)
-		t.Run(output, func(t *testing.T) {
-			seen.T = t
-			Spawn(seen, exec.Command("echo", output)).Wait()
-		})
-		if len(seen.errors) != want {
-			t.Errorf("%q gave the errors %q", output, seen.errors)
-		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"gatehouse/internal/testenv"
 )
 
 // Node returns the command that runs Node in conformance/node, where npm's programs
@@ -37,7 +39,7 @@ func Everything(t T, transport string) string {
 	t.Helper()
 	address := Address(t)
 	cmd := Node(t, "node_modules/.bin/mcp-server-everything", transport)
-	cmd.Env = append(cmd.Env, "PORT="+port(address))
-	Spawn(t, cmd).Expect("on port " + port(address))
+	cmd.Env = append(cmd.Env, "PORT="+testenv.Port(address))
+	Spawn(t, cmd).Expect("on port " + testenv.Port(address))
 	return "http://" + address
 }

@@ -9,9 +9,6 @@ import (
 	"sync/atomic"
 )
 
-// Key is the GATEHOUSE_KEY of every gateway on Redis.
-const Key = "dGhlIGtleSBvZiBldmVyeSB0ZXN0J3MgcmVwbGljYXM="
-
 // OnRedis makes a gateway that has not been started keep its state at a store URL.
 func (g *Gateway) OnRedis(store string) *Gateway {
 	g.Env = append(g.Env, "GATEHOUSE_STORE="+store, "GATEHOUSE_KEY="+Key)
@@ -54,7 +51,7 @@ func StartFleet(t T, store string, n int, manifest string, flags ...string) *Fle
 		g.Expect("listening on " + g.URL)
 	}
 	front := *first
-	front.URL, front.MCP, f.Gateway = public, public+mcpPath, &front
+	front.URL, front.MCP, f.Gateway = public, public+MCPPath, &front
 	return f
 }
 

@@ -14,9 +14,9 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/auth/authtest"
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/store/storetest"
 	"gatehouse/server/endpoint"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/server/servertest"
 )
 
@@ -33,7 +33,7 @@ func serve(t *testing.T, downstream string) (url, token string) {
 		"limits: [{match: '*', per: caller, rate: 1000000/m}]\nconnectors: [{slug: s, provider: mcp, url: "+downstream+"}]")
 	ctx := t.Context()
 	a := parts.Auth
-	_, token, err := a.Tokens.Create(ctx, must(authtest.AddUser(ctx, a, harness.OwnerEmail, harness.Password)), auth.TokenRequest{})
+	_, token, err := a.Tokens.Create(ctx, must(authtest.AddUser(ctx, a, gatewaytest.OwnerEmail, gatewaytest.Password)), auth.TokenRequest{})
 	must(0, err)
 	e := endpoint.New(a.Callers, parts.OAuth, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
 	server := httptest.NewServer(e)
@@ -62,8 +62,8 @@ func stalling(w http.ResponseWriter, r *http.Request) {
 
 // abandonable returns requests that the endpoint starts to answer and does not finish.
 func abandonable(t *testing.T, url, token string) (requests []string) {
-	older := harness.NewRaw(t, url, token, harness.Legacy)
-	newer := harness.NewRaw(t, url, token, harness.Modern)
+	older := gatewaytest.NewRaw(t, url, token, gatewaytest.Legacy)
+	newer := gatewaytest.NewRaw(t, url, token, gatewaytest.Modern)
 	standing := older.Post("")
 	unsent := older.Post("{}")
 	standing.Method = http.MethodGet
@@ -134,11 +134,11 @@ func TestAbandonedConnectionsLeaveNothingBehind(t *testing.T) {
 	idle, _ := footprint()
 	abandonAll(100)
 	const spareGoroutines, spareHeap = 20, 512 << 10 // sessions and idle connections; under 64 bytes a connection
-	harness.Eventually(t, "the first connections to end", func() bool { return runtime.NumGoroutine() <= idle+spareGoroutines })
+	gatewaytest.Eventually(t, "the first connections to end", func() bool { return runtime.NumGoroutine() <= idle+spareGoroutines })
 	goroutines, heap := footprint()
 
 	abandonAll(10_000)
-	harness.Eventually(t, "goroutines and heap to come back down", func() bool {
+	gatewaytest.Eventually(t, "goroutines and heap to come back down", func() bool {
 		goroutinesNow, heapNow := footprint()
 		t.Logf("goroutines %d to %d, heap %d to %d", goroutines, goroutinesNow, heap, heapNow)
 		return goroutinesNow <= idle+spareGoroutines && heapNow <= heap+spareHeap

@@ -41,6 +41,7 @@ func (g *Gateway) govern(ctx context.Context) (err error) {
 	g.Auth, err = auth.New(ctx, g.Store, g.Key, g.Audit, auth.Options{
 		PublicURL: s.PublicURL, Log: s.Log,
 		Provider: provider, Recheck: s.OIDCRecheck, ClientAddr: proxies.ClientAddr,
+		WeakPasswordHashes: s.WeakPasswordHashes,
 		LapseAccounts: func(ctx context.Context, by *policy.Caller, user string) error {
 			return loaded.Load().LapseAccountsOf(ctx, by, user)
 		},

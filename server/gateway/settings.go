@@ -52,6 +52,8 @@ type Settings struct {
 
 	// OwnerEmail and OwnerPassword create the owner, if there is none yet.
 	OwnerEmail, OwnerPassword string
+	// WeakPasswordHashes is [auth.Options.WeakPasswordHashes], which works only in tests.
+	WeakPasswordHashes bool
 	// OIDC configures company sign-in. The zero value turns it off.
 	OIDC idp.Config
 	// OIDCRecheck is how often the identity provider is asked whether each person still has access.

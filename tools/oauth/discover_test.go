@@ -12,23 +12,23 @@ import (
 	"strings"
 	"testing"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/storetest"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools/oauth"
 )
 
 // siteOf returns a site whose 401 points at the issuer's resource metadata. Every name is 127.0.0.1 to it.
-func siteOf(t *testing.T, allow ...string) (*oauth.Site, *harness.Issuer, *oauth.Desk) {
-	notes := harness.Notes(t, harness.Modern)
-	issuer := harness.NewIssuer(t).Protect(notes)
+func siteOf(t *testing.T, allow ...string) (*oauth.Site, *gatewaytest.Issuer, *oauth.Desk) {
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	issuer := gatewaytest.NewIssuer(t).Protect(notes)
 	guard := egress.New(egress.Options{Resolver: func(context.Context, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 	}})
 	t.Cleanup(guard.Close)
 	return &oauth.Site{
-		URL: notes.URL, RedirectURL: harness.RedirectURI, HTTP: guard.Client(egress.Scope{Declared: []string{notes.URL}, Allow: allow}),
+		URL: notes.URL, RedirectURL: gatewaytest.RedirectURI, HTTP: guard.Client(egress.Scope{Declared: []string{notes.URL}, Allow: allow}),
 		Challenge: func(context.Context) (oauth.Challenge, error) {
 			return oauth.Challenge{MetadataURL: issuer.URL + "/resource"}, nil
 		},
@@ -59,7 +59,7 @@ func TestALearnedAddressMustBeAllowed(t *testing.T) {
 	for _, allow := range [][]string{nil, {"localhost"}} {
 		site, issuer, desk := siteOf(t, allow...)
 		_, port, _ := net.SplitHostPort(strings.TrimPrefix(issuer.URL, "http://"))
-		issuer.Set(harness.Quirks{Metadata: map[string]any{"token_endpoint": "http://localhost:" + port + "/token"}})
+		issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"token_endpoint": "http://localhost:" + port + "/token"}})
 		_, err := signIn(t, desk, site)
 		if refused := strings.Contains(
 			fmt.Sprint(err),
@@ -75,7 +75,7 @@ func TestACodeDoesNotFollowARedirect(t *testing.T) {
 	site, issuer, desk := siteOf(t)
 	moved := httptest.NewServer(http.RedirectHandler(issuer.URL+"/token", http.StatusTemporaryRedirect))
 	defer moved.Close()
-	issuer.Set(harness.Quirks{Metadata: map[string]any{"token_endpoint": moved.URL}})
+	issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"token_endpoint": moved.URL}})
 	if _, err := signIn(t, desk, site); err == nil || len(issuer.Saw("/token")) > 0 {
 		t.Errorf("the code was sent on; the error is %v", err)
 	}
@@ -93,10 +93,10 @@ func TestWhichClientIsUsed(t *testing.T) {
 	site.DocumentURL = document
 	want("client-1")
 	want("client-1")
-	issuer.Set(harness.Quirks{Answer: url.Values{"error": {"invalid_client"}}})
+	issuer.Set(gatewaytest.Quirks{Answer: url.Values{"error": {"invalid_client"}}})
 	want("client-1")
 	want("client-2") // the last did not end well
-	issuer.Set(harness.Quirks{Metadata: map[string]any{"client_id_metadata_document_supported": true}})
+	issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"client_id_metadata_document_supported": true}})
 	want(document)
 	site.Settings.RegistrationEndpoint = issuer.URL + "/register"
 	want("client-3")
@@ -116,7 +116,7 @@ func TestServersThatCannotBeUsed(t *testing.T) {
 		"reply could not be read": {"registration_endpoint": garbled.URL},
 	} {
 		site, issuer, desk := siteOf(t)
-		issuer.Set(harness.Quirks{Metadata: metadata})
+		issuer.Set(gatewaytest.Quirks{Metadata: metadata})
 		_, err := signIn(t, desk, site)
 		if _, worded := errors.AsType[*oauth.Error](
 			err,

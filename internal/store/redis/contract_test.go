@@ -3,9 +3,9 @@ package redis
 import (
 	"testing"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
+	"gatehouse/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -23,7 +23,7 @@ func open(t *testing.T, address string) *Store {
 	return s
 }
 
-func runContract(t *testing.T, address string, primaries ...*harness.Redis) {
+func runContract(t *testing.T, address string, primaries ...*testenv.Redis) {
 	storetest.Run(t, func(t *testing.T) store.Store {
 		for _, primary := range primaries {
 			primary.Do("FLUSHALL")
@@ -34,19 +34,19 @@ func runContract(t *testing.T, address string, primaries ...*harness.Redis) {
 
 func TestContractOnOneServer(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	runContract(t, server.URL+"/3", server)
 }
 
 func TestContractThroughSentinel(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	server.Follower()
 	runContract(t, server.Sentinel().URL, server)
 }
 
 func TestContractOnACluster(t *testing.T) {
 	t.Parallel()
-	nodes := harness.StartRedisCluster(t)
+	nodes := testenv.StartRedisCluster(t)
 	runContract(t, nodes[0].URL, nodes...)
 }

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/store"
+	"gatehouse/internal/testenv"
 )
 
 // A relay stands in front of a server. It notes what is asked, and can hang up in place of a reply.
@@ -75,11 +75,11 @@ func TestAWriteIsOneRoundTripAndIsNeverSentTwice(t *testing.T) {
 	t.Parallel()
 	for mode, start := range map[string]func(*testing.T) (*relay, string){
 		"one server": func(t *testing.T) (*relay, string) {
-			r := startRelay(t, harness.StartRedis(t).Addr)
+			r := startRelay(t, testenv.StartRedis(t).Addr)
 			return r, "redis://" + r.addr
 		},
 		"Sentinel": func(t *testing.T) (*relay, string) {
-			server := harness.StartRedis(t)
+			server := testenv.StartRedis(t)
 			server.Follower()
 			r := startRelay(t, server.Addr)
 			front := *server
@@ -89,8 +89,8 @@ func TestAWriteIsOneRoundTripAndIsNeverSentTwice(t *testing.T) {
 			return r, sentinel.URL
 		},
 		"Cluster": func(t *testing.T) (*relay, string) {
-			_, bus, _ := net.SplitHostPort(harness.Address(t))
-			server := harness.StartRedis(t, "cluster-enabled yes", "cluster-announce-ip 127.0.0.1", "cluster-port "+bus)
+			_, bus, _ := net.SplitHostPort(testenv.Address(t))
+			server := testenv.StartRedis(t, "cluster-enabled yes", "cluster-announce-ip 127.0.0.1", "cluster-port "+bus)
 			r := startRelay(t, server.Addr)
 			server.Do("CONFIG", "SET", "cluster-announce-port", r.addr[len("127.0.0.1:"):])
 			server.Do("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
@@ -136,7 +136,7 @@ func TestAWriteIsOneRoundTripAndIsNeverSentTwice(t *testing.T) {
 
 func TestAWriteFailsUnlessTheReplicaHasIt(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	follower := server.Follower()
 	ctx := t.Context()
 	s := open(t, server.URL)
@@ -154,7 +154,7 @@ func TestAWriteFailsUnlessTheReplicaHasIt(t *testing.T) {
 	wantFailure(t, second, "0 of Redis's 1 replicas")
 
 	follower.Do("REPLICAOF", "NO", "ONE")
-	harness.Eventually(t, "the loss to be seen", func() bool { return s.Ping(ctx) != nil })
+	testenv.Eventually(t, "the loss to be seen", func() bool { return s.Ping(ctx) != nil })
 	wantFailure(t, s.Put(ctx, "k", store.Record{Key: "c"}), "lost its last replica")
 }
 
@@ -182,7 +182,7 @@ func TestAPrimaryGoesOnAloneAfterAWhileOrInANewHistory(t *testing.T) {
 
 func wantClaimToStand(t *testing.T, s *Store, kind string) {
 	t.Helper()
-	harness.Eventually(t, "the failover", func() bool {
+	testenv.Eventually(t, "the failover", func() bool {
 		err := s.Put(t.Context(), kind, store.Record{Key: "claim"})
 		if err == nil {
 			t.Fatalf("the claim in %s was won twice", kind)
@@ -193,7 +193,7 @@ func wantClaimToStand(t *testing.T, s *Store, kind string) {
 
 func TestAFailoverKeepsEveryConfirmedWrite(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	server.Follower()
 	address := server.Sentinel().URL
 	ctx := t.Context()
@@ -207,17 +207,17 @@ func TestAFailoverKeepsEveryConfirmedWrite(t *testing.T) {
 	must(t, s.Put(ctx, "k", store.Record{Key: "claim"}))
 	server.Kill()
 	wantClaimToStand(t, other, "k")
-	harness.Eventually(t, "the log to go on", func() bool {
+	testenv.Eventually(t, "the log to go on", func() bool {
 		_ = s.Append(ctx, "log", store.Block{Position: 21}) // one that fails may land
 		blocks, _ := s.Read(ctx, "log", 1, 100)
 		return len(blocks) == 21
 	})
-	harness.Eventually(t, "notices to pass again", func() bool { return s.Publish(ctx, "topic", nil) == nil && heard.Load() })
+	testenv.Eventually(t, "notices to pass again", func() bool { return s.Publish(ctx, "topic", nil) == nil && heard.Load() })
 }
 
 func TestWritesFollowASlotToAnotherNode(t *testing.T) {
 	t.Parallel()
-	nodes := harness.StartRedisCluster(t)
+	nodes := testenv.StartRedisCluster(t)
 	ctx := t.Context()
 	s := open(t, nodes[0].URL+"?addr="+nodes[1].Addr)
 	slot := nodes[0].Do("CLUSTER", "KEYSLOT", kindKeys("k")[0])
@@ -230,7 +230,7 @@ func TestWritesFollowASlotToAnotherNode(t *testing.T) {
 	heir := nodes[(owner+1)%3]
 	id := heir.Do("CLUSTER", "MYID")
 	heir.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", nodes[owner].Do("CLUSTER", "MYID"))
-	for _, node := range []*harness.Redis{heir, nodes[owner], nodes[(owner+2)%3]} {
+	for _, node := range []*testenv.Redis{heir, nodes[owner], nodes[(owner+2)%3]} {
 		node.Do("CLUSTER", "SETSLOT", slot, "NODE", id)
 	}
 	must(t, s.Put(ctx, "k", store.Record{Key: "a"}))
@@ -241,9 +241,9 @@ func TestWritesFollowASlotToAnotherNode(t *testing.T) {
 
 func TestAClusterFailsOver(t *testing.T) {
 	t.Parallel()
-	nodes := harness.StartRedisCluster(t)
-	_, bus, _ := net.SplitHostPort(harness.Address(t))
-	heir := harness.StartRedis(t, "cluster-enabled yes", "cluster-port "+bus)
+	nodes := testenv.StartRedisCluster(t)
+	_, bus, _ := net.SplitHostPort(testenv.Address(t))
+	heir := testenv.StartRedis(t, "cluster-enabled yes", "cluster-port "+bus)
 	for _, node := range nodes {
 		node.Do("CLUSTER", "MEET", "127.0.0.1", strings.TrimPrefix(heir.Addr, "127.0.0.1:"), bus)
 	}
@@ -264,13 +264,13 @@ func TestAClusterFailsOver(t *testing.T) {
 	}
 	nodes[0].Kill()
 	wantFailure(t, s.Ping(ctx), "cannot reach Redis")
-	for _, node := range []*harness.Redis{nodes[1], nodes[2], heir} {
+	for _, node := range []*testenv.Redis{nodes[1], nodes[2], heir} {
 		node.Do("CONFIG", "SET", "cluster-node-timeout", "1000")
 	}
 	for _, kind := range kinds {
 		wantClaimToStand(t, s, kind)
 	}
-	harness.Eventually(t, "Ping to pass", func() bool { return s.Ping(ctx) == nil })
+	testenv.Eventually(t, "Ping to pass", func() bool { return s.Ping(ctx) == nil })
 }
 
 // deaf is a store whose notices are all missed.
@@ -280,7 +280,7 @@ func (deaf) Subscribe(string, func([]byte)) func() { return func() {} }
 
 func TestAMirrorCatchesUpWithoutNotices(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	ctx := t.Context()
 	table := store.NewTable[int](open(t, server.URL), "k")
 	m, err := store.NewMirror[int](ctx, deaf{open(t, server.URL)}, "k")
@@ -294,17 +294,17 @@ func TestAMirrorCatchesUpWithoutNotices(t *testing.T) {
 		t.Error("CatchUp returned without the new row")
 	}
 	must(t, table.Delete(ctx, "token"))
-	harness.Eventually(t, "the revocation", func() bool { return !holds("token") })
+	testenv.Eventually(t, "the revocation", func() bool { return !holds("token") })
 
 	// The stream of changes no longer reaches back to the mirror's mark.
 	server.Do("XTRIM", slotKey("kind", "k", "changes"), "MAXLEN", "0")
 	must(t, table.Create(ctx, "later", 1, time.Time{}))
-	harness.Eventually(t, "the reload", func() bool { return holds("later") })
+	testenv.Eventually(t, "the reload", func() bool { return holds("later") })
 }
 
 func TestLongListsArePagedAndExpiredRowsSwept(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	ctx := t.Context()
 	s := open(t, server.URL)
 	for i := range 2*page + 2 {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/store"
+	"gatehouse/internal/testenv"
 )
 
 const password = "hunter2"
@@ -52,7 +52,7 @@ func TestRefusesARedisThatForgetsEvenWithoutCONFIG(t *testing.T) {
 	t.Parallel()
 	const noConfig = `rename-command CONFIG ""`
 	for setting, want := range map[string]string{"appendonly no": "`appendonly yes`", "maxmemory-policy volatile-lru": "`maxmemory-policy noeviction`"} {
-		server := harness.StartRedis(t, noConfig, setting)
+		server := testenv.StartRedis(t, noConfig, setting)
 		wantRefusal(t, server.URL, want)
 		if keys := server.Do("DBSIZE"); keys != "0" {
 			t.Errorf("%s keys were written", keys)
@@ -62,10 +62,10 @@ func TestRefusesARedisThatForgetsEvenWithoutCONFIG(t *testing.T) {
 
 func TestRefusesTheWrongServer(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	wantRefusal(t, server.Follower().URL, "read-only replica")
 	wantRefusal(t, "redis://"+server.Sentinel().Addr, "?master_name=")
-	wantRefusal(t, "redis://:"+password+"@"+harness.Address(t), "check that Redis is running")
+	wantRefusal(t, "redis://:"+password+"@"+testenv.Address(t), "check that Redis is running")
 	server.Do("SET", formatKey, "99")
 	wantRefusal(t, server.URL, store.ErrNewerFormat.Error())
 	if left := server.Do("DBSIZE") + " " + server.Do("GET", formatKey); left != "1 99" {
@@ -75,7 +75,7 @@ func TestRefusesTheWrongServer(t *testing.T) {
 
 func TestOpeningAnEarlierFormatRaisesIt(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	server.Do("SET", formatKey, "1")
 	open(t, server.URL)
 	if got := server.Do("GET", formatKey); got != strconv.Itoa(store.Format) {
@@ -85,7 +85,7 @@ func TestOpeningAnEarlierFormatRaisesIt(t *testing.T) {
 
 func TestWritesStopWhileRedisIsUnfit(t *testing.T) {
 	t.Parallel()
-	server := harness.StartRedis(t)
+	server := testenv.StartRedis(t)
 	ctx := t.Context()
 	s := open(t, server.URL)
 	for _, c := range []struct{ setting, bad, good, want string }{
@@ -97,18 +97,18 @@ func TestWritesStopWhileRedisIsUnfit(t *testing.T) {
 		{"min-replicas-to-write", "1", "0", "bring a replica back"},
 	} {
 		server.Do("CONFIG", "SET", c.setting, c.bad)
-		harness.Eventually(t, "the setting to be seen", func() bool { return s.Ping(ctx) != nil })
+		testenv.Eventually(t, "the setting to be seen", func() bool { return s.Ping(ctx) != nil })
 		wantFailure(t, s.Put(ctx, "k", store.Record{Key: c.setting}), c.want)
 		server.Do("CONFIG", "SET", c.setting, c.good)
-		harness.Eventually(t, "writes to go on", func() bool { return s.Put(ctx, "k", store.Record{Key: c.setting}) == nil })
+		testenv.Eventually(t, "writes to go on", func() bool { return s.Put(ctx, "k", store.Record{Key: c.setting}) == nil })
 	}
 }
 
 func TestTLSAndPasswords(t *testing.T) {
 	t.Parallel()
 	cert, key := loopbackCertificate(t)
-	secure := harness.Address(t)
-	harness.StartRedis(
+	secure := testenv.Address(t)
+	testenv.StartRedis(
 		t,
 		"tls-port "+secure[len("127.0.0.1:"):],
 		"tls-cert-file "+cert,

@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/store"
+	"gatehouse/internal/testenv"
 )
 
-func openOnVolume(t *testing.T) (*Store, *harness.Volume) {
+func openOnVolume(t *testing.T) (*Store, *testenv.Volume) {
 	t.Helper()
-	volume := harness.NewVolume(t, 8)
+	volume := testenv.NewVolume(t, 8)
 	s := open(t, filepath.Join(volume.Dir, "data"))
 	s.KeepReserve(t.Context())
 	return s, volume

@@ -14,10 +14,11 @@ import (
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/testenv"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
+	"gatehouse/tools/toolstest"
 )
 
 func importFile(t *testing.T, name, content string) (*tools.Catalogue, error) {
@@ -60,9 +61,9 @@ func TestGitHubsSchemaImports(t *testing.T) {
 	for file, fields := range map[string]int{"schema.graphql": 278, "schema.json": 272} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
-			content, err := os.ReadFile(filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/graphql-schema", file))
+			content, err := os.ReadFile(filepath.Join(testenv.Root(), "conformance/node/node_modules/@octokit/graphql-schema", file))
 			if err != nil {
-				harness.Missing(t, "the npm packages")
+				testenv.Missing(t, "the npm packages")
 			}
 			c := mustImport(t, string(content))
 			if len(c.Actions) != fields-1 || len(c.Skipped) != 1 || c.Skipped[0].Name != "query.relay" {
@@ -74,7 +75,7 @@ func TestGitHubsSchemaImports(t *testing.T) {
 			}
 			size := 0
 			for _, a := range c.Actions {
-				harness.ClientRules(t, tools.ToolName("github", a.Name), a.Portable().Get("inputSchema"))
+				toolstest.ClientRules(t, tools.ToolName("github", a.Name), a.Portable().Get("inputSchema"))
 				var args rawjson.Object
 				for _, p := range rawjson.Fields(a.Detail).Object("types") {
 					args = args.With(p.Name, jsontext.Value("null"))
@@ -89,8 +90,8 @@ func TestGitHubsSchemaImports(t *testing.T) {
 				size += len(a.Definition) + len(a.Detail)
 			}
 			t.Logf("%d actions of %d bytes in all, and a schema of %d", len(c.Actions), size, len(c.Shared))
-			harness.Contains(t, string(c.Action("mutation_createIssue").Detail), "issue { id number title")
-			harness.Contains(t, string(c.Action("query_search").Detail), "... on PullRequest { id number title", "hasNextPage")
+			testenv.Contains(t, string(c.Action("mutation_createIssue").Detail), "issue { id number title")
+			testenv.Contains(t, string(c.Action("query_search").Detail), "... on PullRequest { id number title", "hasNextPage")
 			if strings.Contains(string(c.Action("query_repository").Detail), "tempCloneToken") {
 				t.Error("a read selects a token unasked")
 			}
@@ -158,7 +159,7 @@ func TestArguments(t *testing.T) {
 			t.Errorf("%s gave %s, %v", args, r.variables.JSON(), err)
 		}
 	}
-	harness.Contains(t, string(c.Action("query_books").Definition), `"default":"PAPER"`, `"default":["new"]`, `"default":9007199254740993`)
+	testenv.Contains(t, string(c.Action("query_books").Definition), `"default":"PAPER"`, `"default":["new"]`, `"default":9007199254740993`)
 	if _, err := prepare(t, c, "query_book", `{"by":{"id":1,"title":"x"}}`); err == nil {
 		t.Error("a oneOf input took two fields")
 	}
@@ -227,7 +228,7 @@ func TestFiltersThatReachEveryTableAreBounded(t *testing.T) {
 	}
 	for inner, want := range map[string]string{`{"huge":"VALUE_7"}`: "<nil>", `{"other":1}`: "T100 has id: ID", `{"huge":"NONE"}`: "Huge has VALUE_0"} {
 		_, err := prepare(t, c, "query_rows", `{"where":`+strings.Repeat(`{"next":`, 100)+inner+strings.Repeat("}", 101))
-		harness.Contains(t, fmt.Sprint(err), want)
+		testenv.Contains(t, fmt.Sprint(err), want)
 	}
 }
 

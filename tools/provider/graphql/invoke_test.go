@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
 )
@@ -91,6 +91,6 @@ func TestAnswersToIntrospection(t *testing.T) {
 		strings.Repeat(" ", 5<<10) + `{"data":` + cleanJSON + `}`: "--max-spec",
 	} {
 		_, err := New(zerolog.Nop()).Discover(t.Context(), answering(t, 200, body))
-		harness.Contains(t, fmt.Sprint(err), want)
+		testenv.Contains(t, fmt.Sprint(err), want)
 	}
 }

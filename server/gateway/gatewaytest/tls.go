@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"crypto/ecdsa"

@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"strings"
@@ -28,10 +28,16 @@ type Record struct {
 	Detail      map[string]string `json:"detail"`
 }
 
-// Audit returns the audit log's records of one kind, such as "call" or "sign_in", oldest first.
-func (g *Gateway) Audit(kind string) (records []Record) {
+// Export returns the whole audit log as JSON Lines, as `audit export` prints it.
+func (g *Site) Export() string {
 	g.t.Helper()
-	for line := range strings.Lines(g.Run("audit", "export")) {
+	return g.API("GET /v1/audit/export", "")
+}
+
+// Audit returns the audit log's records of one kind, such as "call" or "sign_in", oldest first.
+func (g *Site) Audit(kind string) (records []Record) {
+	g.t.Helper()
+	for line := range strings.Lines(g.Export()) {
 		if r := Decode[Record](g.t, line); r.Kind == kind {
 			records = append(records, r)
 		}
@@ -40,9 +46,9 @@ func (g *Gateway) Audit(kind string) (records []Record) {
 }
 
 // Recorded waits until the audit log has the call with this status, and returns its record.
-func (g *Gateway) Recorded(call Result, status string) (record Record) {
+func (g *Site) Recorded(call Result, status string) (record Record) {
 	g.t.Helper()
-	g.Until("an audit record of "+call.ExecutionID+" that says "+status, func() bool {
+	Eventually(g.t, "an audit record of "+call.ExecutionID+" that says "+status, func() bool {
 		for _, record = range g.Audit("call") {
 			if record.ExecutionID == call.ExecutionID {
 				return record.Status == status

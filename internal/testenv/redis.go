@@ -1,4 +1,4 @@
-package harness
+package testenv
 
 import (
 	"fmt"
@@ -37,7 +37,7 @@ func newRedis(t T, config []string, args ...string) *Redis {
 	path := filepath.Join(r.Dir, "redis.conf")
 	r.URL = "redis://" + r.Addr
 	r.args = append([]string{path}, args...)
-	text := fmt.Sprintf("bind 127.0.0.1\nport %s\ndir %q\n%s\n", port(r.Addr), r.Dir, strings.Join(config, "\n"))
+	text := fmt.Sprintf("bind 127.0.0.1\nport %s\ndir %q\n%s\n", Port(r.Addr), r.Dir, strings.Join(config, "\n"))
 	Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return r
 }
@@ -53,7 +53,7 @@ func (r *Redis) Start() *Redis {
 // Do sends one command with redis-cli and returns what that prints.
 func (r *Redis) Do(command ...string) string {
 	r.t.Helper()
-	output, err := exec.Command("redis-cli", append([]string{"-h", "127.0.0.1", "-p", port(r.Addr)}, command...)...).CombinedOutput()
+	output, err := exec.Command("redis-cli", append([]string{"-h", "127.0.0.1", "-p", Port(r.Addr)}, command...)...).CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("redis-cli %s: %v: %s", command, err, output)
 	}
@@ -63,7 +63,7 @@ func (r *Redis) Do(command ...string) string {
 // Follower starts a replica of the server, and waits until it confirms writes.
 func (r *Redis) Follower() *Redis {
 	r.t.Helper()
-	follower := StartRedis(r.t, "replicaof 127.0.0.1 "+port(r.Addr))
+	follower := StartRedis(r.t, "replicaof 127.0.0.1 "+Port(r.Addr))
 	// After its first copy, a replica is sent nothing until it has reported once.
 	r.Do("SET", "follower", follower.Addr)
 	follower.Until("the replica to follow", func() bool { return follower.Do("GET", "follower") == follower.Addr })
@@ -76,9 +76,7 @@ func (r *Redis) Follower() *Redis {
 func (r *Redis) Sentinel() *Redis {
 	r.t.Helper()
 	sentinel := newRedis(r.t, []string{
-		"sentinel monitor main 127.0.0.1 " + port(
-			r.Addr,
-		) + " 1",
+		"sentinel monitor main 127.0.0.1 " + Port(r.Addr) + " 1",
 		"sentinel down-after-milliseconds main 1000",
 		"sentinel failover-timeout main 3000",
 	}, "--sentinel").Start()
@@ -93,11 +91,11 @@ func (r *Redis) Sentinel() *Redis {
 func StartRedisCluster(t T) (nodes []*Redis) {
 	t.Helper()
 	for _, slots := range [][2]string{{"0", "5460"}, {"5461", "10922"}, {"10923", "16383"}} {
-		bus := port(Address(t))
+		bus := Port(Address(t))
 		node := StartRedis(t, "cluster-enabled yes", "cluster-port "+bus)
 		node.Do("CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1])
 		for _, earlier := range nodes {
-			earlier.Do("CLUSTER", "MEET", "127.0.0.1", port(node.Addr), bus)
+			earlier.Do("CLUSTER", "MEET", "127.0.0.1", Port(node.Addr), bus)
 		}
 		nodes = append(nodes, node)
 	}

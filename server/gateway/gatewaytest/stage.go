@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"gatehouse/internal/testenv"
 )
 
 // A Stage is a connector whose server uses every part of the protocol. It has the prompt
@@ -52,7 +54,7 @@ func NewStage(t T, slug, transport string, era Era) *Stage {
 	if transport == "stdio" {
 		return s
 	}
-	s.Downstream = &Downstream{t: t, address: Address(t), scripts: map[string]Script{}}
+	s.Downstream = &Downstream{t: t, address: testenv.Address(t), scripts: map[string]Script{}}
 	s.URL = "http://" + s.address + "/mcp"
 	s.Downstream.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handler.Load().(http.HandlerFunc)(w, r) })
 	if transport == "http" {

@@ -1,4 +1,5 @@
-package harness
+// Package toolstest checks tools against the rules that real MCP clients have for them. The product must not import it.
+package toolstest
 
 import (
 	"encoding/json"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"gatehouse/internal/testenv"
 )
 
 var (
@@ -21,7 +24,7 @@ var (
 // real client: its name, a root that is not a plain object, an array without items,
 // a $ref that leads nowhere, a property's name, or a keyword of the wrong type.
 // It shares no code with the gateway.
-func ClientRules(t T, name string, inputSchema []byte) {
+func ClientRules(t testenv.T, name string, inputSchema []byte) {
 	t.Helper()
 	for _, fault := range clientFaults(name, inputSchema) {
 		t.Errorf("the tool %s: %s", name, fault)

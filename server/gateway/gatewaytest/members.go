@@ -1,19 +1,39 @@
-package harness
+package gatewaytest
 
 import (
+	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 )
 
 // AddPerson invites a local user to the running gateway, and returns the browser in which they accepted.
-func (g *Gateway) AddPerson(email string) *Person {
+func (g *Site) AddPerson(email string) *Person {
 	g.t.Helper()
-	return g.Accept(email, g.Run("users", "invite", email))
+	return g.Accept(email, g.Invite(email))
+}
+
+// Invite invites a local user, and returns their link.
+func (g *Site) Invite(email string) string {
+	g.t.Helper()
+	return Decode[map[string]string](g.t, g.API("POST /v1/users", `{"email": "`+email+`"}`))["url"]
+}
+
+// Reset takes a person's password away, and returns the link at which they choose another.
+func (g *Site) Reset(email string) string {
+	g.t.Helper()
+	return Decode[map[string]string](g.t, g.API("POST /v1/users/"+url.PathEscape(email)+"/reset", ""))["url"]
+}
+
+// SetDisabled disables a person, or enables them again.
+func (g *Site) SetDisabled(email string, disabled bool) {
+	g.t.Helper()
+	g.API("PATCH /v1/users/"+url.PathEscape(email), fmt.Sprintf(`{"disabled": %t}`, disabled))
 }
 
 // Accept opens an invite's or a reset's link in a new browser, and chooses Password.
-func (g *Gateway) Accept(email, link string) *Person {
+func (g *Site) Accept(email, link string) *Person {
 	g.t.Helper()
 	p := NewPerson(g.t, g.URL, email, Password)
 	if page := p.Look(strings.TrimSpace(link)).Submit("password", Password); page.Status != http.StatusOK {
@@ -32,13 +52,11 @@ var personalToken = regexp.MustCompile(`gth_personal_\w+`)
 
 // AddMembers is AddPerson for many people, each of whom then makes their tokens for a project.
 // A crowd waits its turn under the limit on sign-ins from one address.
-func (g *Gateway) AddMembers(project string, emails ...string) (members []Member) {
+func (g *Site) AddMembers(project string, emails ...string) (members []Member) {
 	g.t.Helper()
-	owner := Decode[map[string]string](g.t, ReadFile(g.t, g.Data, "server.json"))["token"]
 	for _, email := range emails {
 		m := Member{Person: NewPerson(g.t, g.URL, email, Password), Email: email}
-		link := Decode[map[string]string](g.t, g.REST(owner, "POST /v1/users", `{"email": "`+email+`"}`).Body)["url"]
-		form := m.Look(link)
+		form := m.Look(g.Invite(email))
 		Eventually(g.t, "a turn to accept", func() bool { return form.Submit("password", Password).Status != http.StatusTooManyRequests })
 		m.API = personalToken.FindString(m.Look(g.URL+"/me/tokens").Submit("audience", "api", "project", project, "ttl", "never").Text)
 		m.MCP = Decode[Token](g.t, g.REST(m.API, "POST /v1/tokens", `{"project": "`+project+`"}`).Body).Secret

@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"bytes"
@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"gatehouse/internal/testenv"
 )
 
 // A Downstream is an MCP server that keeps a ledger of what it is sent, and whose
@@ -67,7 +69,7 @@ func (*Exchange) HangUp() { panic(http.ErrAbortHandler) }
 // Serve serves a go-sdk server over Streamable HTTP, in one era only.
 func Serve(t T, era Era, server *mcp.Server) *Downstream {
 	t.Helper()
-	d := &Downstream{t: t, address: Address(t), scripts: map[string]Script{}}
+	d := &Downstream{t: t, address: testenv.Address(t), scripts: map[string]Script{}}
 	d.URL = "http://" + d.address + "/mcp"
 	d.handler = mcp.NewStreamableHTTPHandler(
 		func(*http.Request) *mcp.Server { return server },

@@ -1,4 +1,4 @@
-package harness
+package testenv
 
 import (
 	"bytes"
@@ -22,10 +22,9 @@ type Process struct {
 
 	t           T
 	cmd         *exec.Cmd
-	stdout, all buffer
+	stdout, all Buffer
 	exited      chan struct{}
-	// quiet keeps the output of a command that did its job out of the log.
-	quiet bool
+	quiet       bool
 }
 
 var crash = regexp.MustCompile(`(?m)WARNING: DATA RACE|^panic: |^fatal error: |http: panic serving`)
@@ -62,6 +61,9 @@ func Spawn(t T, cmd *exec.Cmd) *Process {
 func (p *Process) String() string {
 	return filepath.Base(p.cmd.Path) + " " + strings.Join(p.cmd.Args[1:], " ")
 }
+
+// Quiet keeps the output of a command that did its job out of the log of a test that fails.
+func (p *Process) Quiet() { p.quiet = true }
 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
@@ -120,7 +122,7 @@ func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(Patience):
 		p.t.Errorf("%s did not exit", p)
 		p.Kill()
 	}
@@ -140,18 +142,19 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-type buffer struct {
+// A Buffer gathers output that one goroutine writes while others read it.
+type Buffer struct {
 	mu   sync.Mutex
 	text bytes.Buffer
 }
 
-func (b *buffer) Write(p []byte) (int, error) {
+func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
 }
 
-func (b *buffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"context"
@@ -208,7 +208,7 @@ func (p *Person) Authorize(choices ...string) Grant {
 		AuthURL: p.url + "/oauth/authorize", TokenURL: p.url + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
 	verifier := oauth2.GenerateVerifier()
-	resource := oauth2.SetAuthURLParam("resource", p.url+mcpPath)
+	resource := oauth2.SetAuthURLParam("resource", p.url+MCPPath)
 	answer := p.Consent(config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource), choices...)
 	token, err := config.Exchange(
 		context.WithValue(p.t.Context(), oauth2.HTTPClient, newHTTPClient()),

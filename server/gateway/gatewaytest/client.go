@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"errors"
@@ -104,16 +104,6 @@ func (r Result) String() string {
 	return fmt.Sprintf("%.2000s", r.JSON)
 }
 
-// Contains fails the test unless text holds each of the parts.
-func Contains(t T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in: %.3000s", part, text)
-		}
-	}
-}
-
 // A Client is a session of the official Go SDK's client.
 type Client struct {
 	*mcp.ClientSession
@@ -121,7 +111,7 @@ type Client struct {
 }
 
 // Connect opens a session with a token.
-func (g *Gateway) Connect(token string, era Era) *Client {
+func (g *Site) Connect(token string, era Era) *Client {
 	g.t.Helper()
 	return Dial(g.t, &mcp.StreamableClientTransport{Endpoint: g.MCP, HTTPClient: Bearer(token)}, era, nil)
 }

@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"io"
@@ -25,7 +25,7 @@ func Do(t T, req *http.Request) Response {
 func newHTTPClient() *http.Client {
 	return &http.Client{
 		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: Trusting()},
-		Timeout:       patience,
+		Timeout:       Patience,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

@@ -1,4 +1,4 @@
-package harness
+package gatewaytest
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ type Raw struct {
 }
 
 // Raw returns a raw client of the gateway.
-func (g *Gateway) Raw(token string, era Era) *Raw {
+func (g *Site) Raw(token string, era Era) *Raw {
 	g.t.Helper()
 	return NewRaw(g.t, g.MCP, token, era)
 }
