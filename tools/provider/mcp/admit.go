@@ -10,49 +10,55 @@ import (
 	"gatehouse/tools"
 )
 
-// An account has at most maxSessions at a remote server. One client has at most maxPerOwner sessions or processes
-// for one account, one for each set of capabilities that it has declared.
-const maxSessions, maxPerOwner = 10_000, 4
-
+// These bound the sessions of one account.
 const (
-	// roomPatience is how long a call waits for room for its process.
-	roomPatience = 3 * time.Second
-	// approvedPatience is the same for an approved call, which would have to be approved again.
-	approvedPatience = time.Minute
+	// maxSessions bounds all of them at a remote server.
+	maxSessions = 10_000
+	// maxPerOwner bounds one client's sessions or processes. It has one for each set of capabilities that it has declared.
+	maxPerOwner = 4
 )
 
-// A demand is a request for a session.
-type demand struct {
+const (
+	// slotTimeout is how long a call waits for a slot for its process.
+	slotTimeout = 3 * time.Second
+	// approvedSlotTimeout is the same for an approved call, which would have to be approved again.
+	approvedSlotTimeout = time.Minute
+)
+
+// A sessionRequest says which session a call needs, and on what terms a new one may be started.
+type sessionRequest struct {
 	key sessionKey
-	// holder is the caller whose share a new session comes out of.
+	// holder is the caller whose share a new session counts against.
 	holder tools.Holder
-	// patience is how long to wait for room for a process.
-	patience time.Duration
+	// maxWait is how long to wait for a slot for a process.
+	maxWait time.Duration
 	// renewal marks a subscription that has lost its session. It ends no other session to get one,
 	// or two subscriptions would end each other's for ever.
 	renewal bool
 }
 
+// isLocal reports whether the target's server is a process on this machine.
 func isLocal(t *tools.Target) bool { return t.Connector.Transport == "stdio" }
 
-// admit adds a user to the demand's session. If that needs a process and there is no room, it waits for some.
-func (p *Provider) admit(ctx context.Context, t *tools.Target, d demand) (*session, error) {
-	if d.key.listing && isLocal(t) {
-		return p.admitListing(ctx, t, d)
+// admit adds a user to the requested session, which may not have opened yet. If that needs a new process and every slot is
+// taken, it waits for one.
+func (p *Provider) admit(ctx context.Context, t *tools.Target, req sessionRequest) (*session, error) {
+	if req.key.listing && isLocal(t) {
+		return p.admitListing(ctx, t, req)
 	}
-	var patience <-chan time.Time
+	var timeout <-chan time.Time
 	for {
-		s, changed, err := p.tryEnter(t, d)
+		s, changed, err := p.tryAdmit(t, req)
 		if changed == nil {
 			return s, err
 		}
-		if patience == nil {
-			patience = time.After(d.patience)
+		if timeout == nil {
+			timeout = time.After(req.maxWait)
 		}
 		select {
 		case <-changed:
 		case <-t.Life.Done():
-		case <-patience:
+		case <-timeout:
 			return nil, err
 		case <-ctx.Done():
 			return nil, err
@@ -60,11 +66,12 @@ func (p *Provider) admit(ctx context.Context, t *tools.Target, d demand) (*sessi
 	}
 }
 
-// tryEnter is enter. If only room for a process is lacking, changed says when to try again.
-func (p *Provider) tryEnter(t *tools.Target, d demand) (s *session, changed <-chan struct{}, err error) {
+// tryAdmit is one attempt of admit. If it fails only because a limit on processes is reached, changed is closed when it is
+// worth trying again. Otherwise changed is nil.
+func (p *Provider) tryAdmit(t *tools.Target, req sessionRequest) (s *session, changed <-chan struct{}, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s, err = p.enter(t, d)
+	s, err = p.findOrStart(t, req)
 	if err == nil {
 		return s, nil, nil
 	}
@@ -76,14 +83,14 @@ func (p *Provider) tryEnter(t *tools.Target, d demand) (s *session, changed <-ch
 }
 
 // admitListing starts a process to list through when it is the account's turn. The turn lasts until the process has exited.
-func (p *Provider) admitListing(ctx context.Context, t *tools.Target, d demand) (*session, error) {
+func (p *Provider) admitListing(ctx context.Context, t *tools.Target, req sessionRequest) (*session, error) {
 	endTurn, err := p.localListings.wait(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s, err := p.enter(t, d)
+	s, err := p.findOrStart(t, req)
 	if err != nil || s.endTurn != nil {
 		endTurn()
 		return s, err
@@ -92,31 +99,32 @@ func (p *Provider) admitListing(ctx context.Context, t *tools.Target, d demand) 
 	return s, nil
 }
 
-// enter adds a user to the demand's session, starting one if there is room. The caller holds p.mu.
-func (p *Provider) enter(t *tools.Target, d demand) (*session, error) {
+// findOrStart adds a user to the requested session, and starts that session if there is none. The caller holds p.mu.
+func (p *Provider) findOrStart(t *tools.Target, req sessionRequest) (*session, error) {
 	if p.life.Err() != nil || t.Life.Err() != nil {
 		return nil, tools.Fail(tools.Refused, "its account or settings have just changed, or Gatehouse is shutting down")
 	}
-	s := p.find(t, d.key)
+	s := p.find(t, req.key)
 	if s == nil {
-		return p.start(t, d)
+		return p.start(t, req)
 	}
-	if s.slot != nil && s.slot.holder != d.holder {
-		s.slot.holder = tools.Holder{} // Others rely on it now, so its first caller's demand must not end it.
+	if s.slot != nil && s.slot.holder != req.holder {
+		s.slot.holder = tools.Holder{} // Others rely on it now, so its first caller must not evict it.
 	}
 	s.users++
 	return s, nil
 }
 
-// start opens a session for its first user, if there is room for it. The caller holds p.mu.
-func (p *Provider) start(t *tools.Target, d demand) (*session, error) {
-	sameOwner := func(other sessionKey) bool { return other.owner == d.key.owner && other.listing == d.key.listing }
-	if !p.makeRoom(t, d, maxPerOwner, sameOwner) {
+// start opens a session for its first user, if the limits allow one. The caller holds p.mu.
+func (p *Provider) start(t *tools.Target, req sessionRequest) (*session, error) {
+	sameOwner := func(other sessionKey) bool { return other.owner == req.key.owner && other.listing == req.key.listing }
+	fits := p.evictAtAccount(t, req, maxPerOwner, sameOwner)
+	if !fits {
 		return nil, tools.NoRoom(true, fmt.Sprintf("the %d sessions that one client may have there are all in use", maxPerOwner))
 	}
-	s := newSession(p, t, d.key)
-	s.opener = d.holder
-	err := p.place(s, d)
+	s := newSession(p, t, req.key)
+	s.opener = req.holder
+	err := p.reserve(s, req)
 	if err != nil {
 		s.end(err)
 		return nil, err
@@ -124,37 +132,36 @@ func (p *Provider) start(t *tools.Target, d demand) (*session, error) {
 	if p.sessions[t.Key] == nil {
 		p.sessions[t.Key] = map[sessionKey]*session{}
 	}
-	p.sessions[t.Key][d.key] = s
+	p.sessions[t.Key][req.key] = s
 	s.users++
 	p.running.Go(s.run)
 	return s, nil
 }
 
-// place counts a new session against its holder, after ending another if need be. The caller holds p.mu.
-func (p *Provider) place(s *session, d demand) error {
+// reserve counts a new session against its holder, after ending another if need be. The caller holds p.mu.
+func (p *Provider) reserve(s *session, req sessionRequest) error {
 	switch {
-	case d.key.listing:
+	case req.key.listing:
 		return nil
 	case !isLocal(s.target):
-		return p.placeRemote(s, d)
+		return p.reserveRemote(s, req)
 	}
-	replaced, err := p.processes.findRoom(s.target, d)
+	replaced, err := p.processes.findSlot(s.target, req)
 	if err != nil {
 		return err
 	}
 	if replaced != nil && replaced.session.life.Err() == nil {
 		p.evictions.Add(1)
 		p.opts.Log.Debug().Str("connector", replaced.session.target.Connector.Slug).Msg("ended an idle process to make room")
-		p.retire(replaced.session)
+		p.retireLocked(replaced.session)
 	}
-	p.processes.add(s, d.holder, replaced)
+	p.processes.add(s, req.holder, replaced)
 	return nil
 }
 
-// makeRoom reports whether the account's sessions that count number fewer than limit, after
-// retiring the least needed of them if need be.
-func (p *Provider) makeRoom(t *tools.Target, d demand, limit int, counts func(sessionKey) bool) bool {
-	return p.makeRoomAmong(d, limit, func(yield func(*session) bool) {
+// evictAtAccount is evictAmong for those of an account's sessions whose keys count.
+func (p *Provider) evictAtAccount(t *tools.Target, req sessionRequest, limit int, counts func(sessionKey) bool) bool {
+	return p.evictAmong(req, limit, func(yield func(*session) bool) {
 		for key, s := range p.sessions[t.Key] {
 			if counts(key) && !yield(s) {
 				return
@@ -163,7 +170,9 @@ func (p *Provider) makeRoom(t *tools.Target, d demand, limit int, counts func(se
 	})
 }
 
-func (p *Provider) makeRoomAmong(d demand, limit int, sessions iter.Seq[*session]) bool {
+// evictAmong reports whether one more session fits beside these within the limit. At the limit, it retires the least needed
+// idle session to make it fit. The caller holds p.mu.
+func (p *Provider) evictAmong(req sessionRequest, limit int, sessions iter.Seq[*session]) bool {
 	count := 0
 	for range sessions {
 		count++
@@ -171,16 +180,16 @@ func (p *Provider) makeRoomAmong(d demand, limit int, sessions iter.Seq[*session
 	if count < limit {
 		return true
 	}
-	var spare *session
+	var evicted *session
 	for s := range sessions {
-		if s.users == 0 && (spare == nil || s.lessNeededThan(spare)) {
-			spare = s
+		if s.users == 0 && (evicted == nil || s.lessNeededThan(evicted)) {
+			evicted = s
 		}
 	}
-	if spare == nil || d.renewal {
+	if evicted == nil || req.renewal {
 		return false
 	}
-	p.retire(spare)
+	p.retireLocked(evicted)
 	return true
 }
 
@@ -190,5 +199,5 @@ func (s *session) lessNeededThan(other *session) bool {
 	if subscribed != other.subscribed() {
 		return !subscribed
 	}
-	return s.used.Before(other.used)
+	return s.lastUsed.Before(other.lastUsed)
 }

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,13 +10,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/internal/rawjson"
-	"gatehouse/internal/wire"
 	"gatehouse/policy"
 	"gatehouse/tools"
 )
 
-// A server may offer some tools only to a client that can give input, so the
-// listing session declares every kind. It makes no calls, and answers with nothing.
+// everyCapability is what the listing session declares, since a server may offer some tools only to a client that can give
+// input. That session makes no calls, so it never has to give any.
 const everyCapability = `{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{}}`
 
 // maxPages bounds a list whose every page has a new cursor.
@@ -32,17 +30,17 @@ func (p *Provider) Discover(ctx context.Context, t *tools.Target) (listing *tool
 		}
 		defer endTurn()
 	}
-	d := demand{key: sessionKey{listing: true, capabilities: everyCapability}}
+	req := sessionRequest{key: sessionKey{listing: true, capabilities: everyCapability}}
 	read := func(s *session) (err error) {
-		if isLocal(t) || s.beyondWatched.Load() {
-			defer p.abandon(s)
+		if isLocal(t) || s.unwatchable.Load() {
+			defer p.retire(s)
 		}
 		listing, err = s.list(ctx)
 		return err
 	}
-	err = p.use(ctx, t, d, read)
-	if failure, ok := errors.AsType[*tools.Failure](err); ok && failure.Fate == tools.Dropped {
-		err = p.use(ctx, t, d, read)
+	err = p.withSession(ctx, t, req, read)
+	if hasFate(err, tools.Dropped) {
+		err = p.withSession(ctx, t, req, read)
 	}
 	if err != nil {
 		return nil, err
@@ -51,71 +49,98 @@ func (p *Provider) Discover(ctx context.Context, t *tools.Target) (listing *tool
 	return listing, nil
 }
 
-// addAnnounced adds the tools that callers' own sessions have gained, such as a
-// toolset that a call switched on. Their resources stay their own.
+// addAnnounced adds the tools and prompts that callers' own sessions have gained, such as a toolset that a call
+// switched on. A session's resources may be private to its caller, so they are left out.
 func (p *Provider) addAnnounced(ctx context.Context, t *tools.Target, listing *tools.Listing) {
-	const most = 8
-	var announced []*session
-	p.mu.Lock()
-	for key, s := range p.sessions[t.Key] {
-		if !key.listing && s.announced.Load() {
-			announced = append(announced, s)
-		}
-	}
-	slices.SortFunc(announced, func(a, b *session) int { return a.used.Compare(b.used) })
-	p.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	for _, s := range announced[max(len(announced)-most, 0):] {
-		select {
-		case <-s.ready:
-		default:
+	for _, s := range p.announcedSessions(t) {
+		if !s.isOpen() {
 			continue
 		}
 		var own tools.Listing
-		if s.openErr != nil || s.listTools(ctx, &own) != nil {
+		if err := s.listTools(ctx, &own); err != nil {
 			continue
 		}
 		replaced := map[string]bool{}
 		for _, a := range own.Actions {
 			replaced[a.Source] = true
 		}
-		listing.Actions = append(
-			slices.DeleteFunc(listing.Actions, func(a *tools.Action) bool { return replaced[a.Source] }),
-			own.Actions...)
-		prompts, _ := s.items(ctx, "prompts", "prompts/list", "prompts", "name", &own)
+		listing.Actions = slices.DeleteFunc(listing.Actions, func(a *tools.Action) bool { return replaced[a.Source] })
+		listing.Actions = append(listing.Actions, own.Actions...)
+		prompts, _ := s.listItems(ctx, promptList, &own)
 		listing.Prompts = append(prompts, listing.Prompts...)
 	}
 }
 
+// announcedSessions returns the few most recently used of the callers' sessions on which a list has changed, latest last.
+func (p *Provider) announcedSessions(t *tools.Target) []*session {
+	const most = 8
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var announced []*session
+	for key, s := range p.sessions[t.Key] {
+		if !key.listing && s.announced.Load() {
+			announced = append(announced, s)
+		}
+	}
+	slices.SortFunc(announced, func(a, b *session) int { return a.lastUsed.Compare(b.lastUsed) })
+	return announced[max(len(announced)-most, 0):]
+}
+
+// isOpen reports whether the session has finished opening, and succeeded.
+func (s *session) isOpen() bool {
+	select {
+	case <-s.ready:
+		return s.openErr == nil
+	default:
+		return false
+	}
+}
+
+// An itemList describes one of a server's lists other than its tools.
+type itemList struct {
+	// capability is what a server with this list declares.
+	capability string
+	method     string
+	// field is the result's member that holds the entries, and key the member that identifies an entry.
+	field, key string
+	// label stands for the list where it is reported as skipped.
+	label string
+}
+
+var (
+	promptList   = itemList{capability: "prompts", method: "prompts/list", field: "prompts", key: "name", label: "(prompts)"}
+	resourceList = itemList{capability: "resources", method: "resources/list", field: "resources", key: "uri", label: "(resources)"}
+	templateList = itemList{
+		capability: "resources", method: "resources/templates/list", field: "resourceTemplates", key: "uriTemplate",
+		label: "(resource templates)",
+	}
+)
+
+// list reads all of the server's lists. It fails only if the tools cannot be read, since they are worth having alone.
 func (s *session) list(ctx context.Context) (*tools.Listing, error) {
 	l := &tools.Listing{Readable: s.capabilities.Get("resources") != nil, Title: s.title, Instructions: s.instructions}
 	if err := s.listTools(ctx, l); err != nil {
 		return nil, err
 	}
-	var errs [3]error
-	l.Prompts, errs[0] = s.items(ctx, "prompts", "prompts/list", "prompts", "name", l)
-	l.Resources, errs[1] = s.items(ctx, "resources", "resources/list", "resources", "uri", l)
-	l.Templates, errs[2] = s.items(ctx, "resources", "resources/templates/list", "resourceTemplates", "uriTemplate", l)
-	l.Unread.Prompts = errs[0] != nil
-	l.Unread.Resources = errs[1] != nil
-	l.Unread.Templates = errs[2] != nil
-	for i, err := range errs {
-		// The tools are still worth having.
+	read := func(list itemList) (_ []tools.Item, unread bool) {
+		items, err := s.listItems(ctx, list, l)
 		if err != nil {
-			l.Skipped = append(
-				l.Skipped,
-				tools.Skip{Name: [...]string{"(prompts)", "(resources)", "(resource templates)"}[i], Reason: err.Error()},
-			)
+			l.Skipped = append(l.Skipped, tools.Skip{Name: list.label, Reason: err.Error()})
 		}
+		return items, err != nil
 	}
+	l.Prompts, l.Unread.Prompts = read(promptList)
+	l.Resources, l.Unread.Resources = read(resourceList)
+	l.Templates, l.Unread.Templates = read(templateList)
 	return l, nil
 }
 
-// listTools asks even a server that declares no tools, since some forget to.
+// listTools adds the server's tools to l. It asks even a server that declares no tools, since some forget to.
 func (s *session) listTools(ctx context.Context, l *tools.Listing) error {
-	definitions, err := s.pages(ctx, "tools/list", "tools")
-	if _, refused := errors.AsType[*wire.Error](err); refused && s.capabilities.Get("tools") == nil {
+	definitions, err := s.listPages(ctx, "tools/list", "tools")
+	if isRPCError(err) && s.capabilities.Get("tools") == nil {
 		return nil
 	}
 	for i, definition := range definitions {
@@ -129,7 +154,7 @@ func (s *session) listTools(ctx context.Context, l *tools.Listing) error {
 	return err
 }
 
-// RiskOf is the risk that a tool's annotations give it.
+// RiskOf returns the risk that a tool's annotations give it. A tool without hints is a write.
 func RiskOf(annotations rawjson.Object) policy.Risk {
 	switch {
 	case annotations.True("destructiveHint"):
@@ -140,32 +165,33 @@ func RiskOf(annotations rawjson.Object) policy.Risk {
 	return policy.Write
 }
 
-// items reads a list of prompts, resources or templates, each known by its key field.
-func (s *session) items(ctx context.Context, capability, method, field, key string, l *tools.Listing) ([]tools.Item, error) {
-	if s.capabilities.Get(capability) == nil {
+// listItems reads a list of prompts, resources or templates. It adds each malformed entry to l.Skipped.
+func (s *session) listItems(ctx context.Context, list itemList, l *tools.Listing) ([]tools.Item, error) {
+	if s.capabilities.Get(list.capability) == nil {
 		return nil, nil
 	}
-	definitions, err := s.pages(ctx, method, field)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == jsonrpc.CodeMethodNotFound {
+	definitions, err := s.listPages(ctx, list.method, list.field)
+	if hasCode(err, jsonrpc.CodeMethodNotFound) {
 		return nil, nil
 	}
 	var items []tools.Item
 	for i, definition := range definitions {
 		d, err := tools.WellTyped(rawjson.Fields(definition))
-		if err == nil && (d.Text(key) == "" || d.Get("name") == nil) {
-			err = fmt.Errorf("it lacks a name or its %s", key)
+		if err == nil && (d.Text(list.key) == "" || d.Get("name") == nil) {
+			err = fmt.Errorf("it lacks a name or its %s", list.key)
 		}
 		if err != nil {
-			l.Skipped = append(l.Skipped, tools.Skip{Name: fmt.Sprintf("(%s %d)", field, i+1), Reason: err.Error()})
+			l.Skipped = append(l.Skipped, tools.Skip{Name: fmt.Sprintf("(%s %d)", list.field, i+1), Reason: err.Error()})
 			continue
 		}
-		items = append(items, tools.Item{Key: d.Text(key), Definition: d.JSON()})
+		items = append(items, tools.Item{Key: d.Text(list.key), Definition: d.JSON()})
 	}
 	return items, err
 }
 
-// pages reads every page of a list, and stops at a cursor that it has seen before.
-func (s *session) pages(ctx context.Context, method, field string) ([]jsontext.Value, error) {
+// listPages returns the entries of every page of a list (MCP 2026-07-28, Pagination). It stops at a cursor that it has seen
+// before.
+func (s *session) listPages(ctx context.Context, method, field string) ([]jsontext.Value, error) {
 	var (
 		all    []jsontext.Value
 		size   int64
@@ -173,7 +199,7 @@ func (s *session) pages(ctx context.Context, method, field string) ([]jsontext.V
 		seen   = map[string]bool{}
 	)
 	for range maxPages {
-		page, err := s.ask(ctx, method, params)
+		page, err := s.ownRequest(ctx, method, params)
 		if err != nil {
 			return nil, err
 		}

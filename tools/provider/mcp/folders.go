@@ -28,10 +28,13 @@ func Folders(c *manifest.Connector, dir string) []string {
 		if arg == "" {
 			continue
 		}
-		if path, err := filepath.EvalSymlinks(manifest.PathFrom(c.WorkDir(dir), arg)); err == nil {
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				folders = append(folders, path)
-			}
+		path, err := filepath.EvalSymlinks(manifest.PathFrom(c.WorkDir(dir), arg))
+		if err != nil {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err == nil && info.IsDir() {
+			folders = append(folders, path)
 		}
 	}
 	return folders
@@ -57,19 +60,24 @@ func Within(folder, path string) bool {
 	if err != nil {
 		return false
 	}
-	for below := ""; path != below; below, path = path, filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, want) {
+	for {
+		info, err := os.Stat(path)
+		if err == nil && os.SameFile(info, want) {
 			return true
 		}
+		parent := filepath.Dir(path)
+		if parent == path {
+			return false
+		}
+		path = parent
 	}
-	return false
 }
 
-// confine drops from an answer the roots that would widen a process's reach. A
+// confineRoots drops from an answer the roots that would widen a process's reach. A
 // stdio server runs on Gatehouse's machine, and some take the client's roots in
 // place of the folders that the manifest gave them.
-func (s *session) confine(answer rawjson.Object) rawjson.Object {
-	if s.target.Connector.Transport != "stdio" || answer.Get("roots") == nil {
+func (s *session) confineRoots(answer rawjson.Object) rawjson.Object {
+	if !isLocal(s.target) || answer.Get("roots") == nil {
 		return answer
 	}
 	given := Folders(s.target.Connector, s.target.Dir)
@@ -90,8 +98,8 @@ func widens(given []string, path string) bool {
 	if filepath.VolumeName(path[1:]) != "" {
 		path = path[1:]
 	}
-	if slices.Contains(strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' }), "..") ||
-		strings.TrimSpace(path) != path {
+	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
+	if slices.Contains(segments, "..") || strings.TrimSpace(path) != path {
 		return true
 	}
 	actual, err := filepath.EvalSymlinks(filepath.FromSlash(path))

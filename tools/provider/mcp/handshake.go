@@ -15,20 +15,19 @@ import (
 	"gatehouse/tools"
 )
 
-const discover = "server/discover"
+const methodDiscover = "server/discover"
 
 const (
-	// openTimeout leaves room for a command that downloads its package first.
+	// openTimeout allows for a command that downloads its package first.
 	openTimeout = 2 * time.Minute
 	// probeTimeout is how long an older server may stay silent at server/discover.
 	probeTimeout = 5 * time.Second
 )
 
-// open connects and settles the revision: 2026-07-28 if the server answers
-// server/discover with it, and otherwise whatever the handshake gives.
+// open connects and settles the revision. Any error means that no call was sent.
 func (s *session) open() error {
 	limit := openTimeout
-	if s.target.Connector.Transport != "stdio" {
+	if !isLocal(s.target) {
 		limit /= 4
 	}
 	ctx, cancel := context.WithTimeout(s.life, limit)
@@ -42,49 +41,53 @@ func (s *session) open() error {
 	return nil
 }
 
+// negotiate tries server/discover first, and falls back to the initialize handshake at any error or silence
+// (MCP 2026-07-28, stdio, "Backward Compatibility"; the page on Streamable HTTP has the same heading).
 func (s *session) negotiate(ctx context.Context) (err error) {
-	if s.link, err = s.dial(ctx); err != nil {
+	s.transport, err = s.dial(ctx)
+	if err != nil {
 		return err
 	}
 	if s.target.Connector.Transport == "sse" {
-		return s.initialize(ctx)
+		return s.initialize(ctx) // No modern server has this transport.
 	}
-	probe, cancel := context.WithTimeout(ctx, probeTimeout)
+	probeCtx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	probed := s.discover(probe)
-	if probed == nil || errors.Is(probed, tools.ErrUnauthorized) {
-		return probed
+	probeErr := s.discover(probeCtx)
+	if probeErr == nil || errors.Is(probeErr, tools.ErrUnauthorized) {
+		return probeErr
 	}
-	if pipe, ok := s.link.(*pipeLink); ok && pipe.life.Err() != nil {
+	if pipe, ok := s.transport.(*pipeTransport); ok && pipe.life.Err() != nil {
 		// Some older servers exit at a request that comes before the handshake.
 		pipe.close()
-		if s.link, err = s.dial(ctx); err != nil {
+		s.transport, err = s.dial(ctx)
+		if err != nil {
 			return err
 		}
 	}
 	err = s.initialize(ctx)
-	if _, refused := errors.AsType[*wire.Error](err); refused && errors.Is(probed, context.DeadlineExceeded) {
-		return s.discover(ctx) // a newer server that was slow to start
+	if isRPCError(err) && errors.Is(probeErr, context.DeadlineExceeded) {
+		return s.discover(ctx) // It may be a modern server that was slow to start.
 	}
 	return err
 }
 
-func (s *session) dial(ctx context.Context) (link, error) {
+func (s *session) dial(ctx context.Context) (transport, error) {
 	switch s.target.Connector.Transport {
 	case "stdio":
 		return s.launch(ctx)
 	case "sse":
-		return openEventStream(ctx, s)
+		return openSSETransport(ctx, s)
 	}
-	return newHTTPLink(s)
+	return newHTTPTransport(s)
 }
 
+// discover opens the session as a modern one, if the server supports that (MCP 2026-07-28, Discovery).
 func (s *session) discover(ctx context.Context) error {
 	s.version.Store(new(wire.Modern))
-	result, err := s.ask(ctx, discover, nil)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == sdk.CodeUnsupportedProtocolVersion &&
-		offersModern(rawjson.Fields(refusal.Data).Get("supported")) {
-		result, err = s.ask(ctx, discover, nil)
+	result, err := s.ownRequest(ctx, methodDiscover, nil)
+	if refusesYetOffersModern(err) {
+		result, err = s.ownRequest(ctx, methodDiscover, nil)
 	}
 	if err != nil {
 		return err
@@ -98,13 +101,21 @@ func (s *session) discover(ctx context.Context) error {
 	return nil
 }
 
+// refusesYetOffersModern reports whether an error refuses the revision and also lists it as supported. A client is to
+// try again with a revision from that list (MCP 2026-07-28, Versioning and Compatibility, "Protocol Version Negotiation").
+func refusesYetOffersModern(err error) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	return ok && refusal.Code == sdk.CodeUnsupportedProtocolVersion && offersModern(rawjson.Fields(refusal.Data).Get("supported"))
+}
+
 func offersModern(versions jsontext.Value) bool {
 	return slices.ContainsFunc(rawjson.Elements(versions), func(v jsontext.Value) bool { return rawjson.Text(v) == wire.Modern })
 }
 
+// initialize opens the session with the handshake of the older revisions (MCP 2025-11-25, Lifecycle, "Initialization").
 func (s *session) initialize(ctx context.Context) error {
 	s.version.Store(nil)
-	result, err := s.ask(ctx, wire.Initialize, rawjson.Object{
+	result, err := s.ownRequest(ctx, wire.Initialize, rawjson.Object{
 		{Name: "protocolVersion", Value: rawjson.String(wire.Legacy)},
 		{Name: "capabilities", Value: jsontext.Value(cmp.Or(s.key.capabilities, "{}"))},
 		{Name: "clientInfo", Value: s.provider.clientInfo},
@@ -120,5 +131,5 @@ func (s *session) initialize(ctx context.Context) error {
 	s.capabilities = rawjson.Fields(result.Get("capabilities").Clone())
 	s.instructions = result.Text("instructions")
 	s.title = result.Object("serverInfo").Text("name")
-	return s.link.send(ctx, &wire.Message{Method: "notifications/initialized"})
+	return s.transport.send(ctx, &wire.Message{Method: "notifications/initialized"})
 }

@@ -16,28 +16,30 @@ import (
 	"gatehouse/tools"
 )
 
-// An httpLink speaks Streamable HTTP.
-type httpLink struct {
+// An httpTransport speaks Streamable HTTP. Each message is a POST, and the reply to a request is either one JSON message or
+// an event stream that ends with the response (MCP 2026-07-28, Streamable HTTP, "Sending Messages").
+type httpTransport struct {
 	session *session
 	url     *url.URL
-	// id is the Mcp-Session-Id, if the server gave one.
+	// id is the Mcp-Session-Id, if an older server gave one (MCP 2025-11-25, Transports, "Session Management").
 	id atomic.Pointer[string]
 }
 
-func newHTTPLink(s *session) (link, error) {
+func newHTTPTransport(s *session) (transport, error) {
 	address, err := url.Parse(s.target.Connector.URL)
 	if err != nil {
 		return nil, err
 	}
-	return &httpLink{session: s, url: address}, nil
+	return &httpTransport{session: s, url: address}, nil
 }
 
-// do makes a request that has no message.
-func (l *httpLink) do(ctx context.Context, method string, header http.Header) (tools.Response, error) {
-	return l.session.target.Send(ctx, l.request(method, header, nil))
+// do makes an HTTP request that carries no message: a GET or a DELETE.
+func (tr *httpTransport) do(ctx context.Context, method string, header http.Header) (tools.Response, error) {
+	return tr.session.target.Send(ctx, tr.newRequest(method, header, nil))
 }
 
-func (l *httpLink) request(method string, header http.Header, body [][]byte) tools.Request {
+// newRequest returns an HTTP request with the headers that every request of the session has. The header may be nil.
+func (tr *httpTransport) newRequest(method string, header http.Header, body [][]byte) tools.Request {
 	if header == nil {
 		header = make(http.Header, 8)
 	}
@@ -45,92 +47,109 @@ func (l *httpLink) request(method string, header http.Header, body [][]byte) too
 	if body != nil {
 		header["Content-Type"] = []string{"application/json"}
 	}
-	if version := l.session.protocol(); version != "" {
+	version := tr.session.protocol()
+	if version != "" {
 		header[wire.VersionHeader] = []string{version}
 	}
-	if id := l.id.Load(); id != nil {
+	if id := tr.id.Load(); id != nil {
 		header[wire.SessionHeader] = []string{*id}
 	}
-	return tools.Request{Method: method, URL: l.url, Header: header, Body: body}
+	return tools.Request{Method: method, URL: tr.url, Header: header, Body: body}
 }
 
-func (l *httpLink) post(ctx context.Context, m *wire.Message) (tools.Response, error) {
-	return l.session.target.Send(ctx, l.posting(m, nil))
+func (tr *httpTransport) post(ctx context.Context, m *wire.Message) (tools.Response, error) {
+	return tr.session.target.Send(ctx, tr.postRequest(m, nil))
 }
 
-// posting returns the request that carries a message.
-func (l *httpLink) posting(m *wire.Message, mirrored http.Header) tools.Request {
+// postRequest returns the HTTP request that carries a message. For a modern server it repeats the method, the name and the
+// mirrored arguments in headers (MCP 2026-07-28, Streamable HTTP, "Request Metadata").
+func (tr *httpTransport) postRequest(m *wire.Message, mirrored http.Header) tools.Request {
 	header := make(http.Header, 8)
-	if l.session.modern() {
+	if tr.session.modern() {
 		for name, values := range mirrored {
 			header[name] = values
 		}
 		header[wire.MethodHeader] = []string{m.Method}
-		if name := cmp.Or(m.Params.Text("name"), m.Params.Text("uri")); name != "" {
+		name := cmp.Or(m.Params.Text("name"), m.Params.Text("uri"))
+		if name != "" {
 			header[wire.NameHeader] = []string{wire.EncodeHeader(name)}
 		}
 	}
-	return l.request(http.MethodPost, header, m.Parts())
+	return tr.newRequest(http.MethodPost, header, m.Parts())
 }
 
-func (l *httpLink) send(ctx context.Context, m *wire.Message) error {
-	resp, err := l.post(ctx, m)
+func (tr *httpTransport) send(ctx context.Context, m *wire.Message) error {
+	resp, err := tr.post(ctx, m)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	return accepted(resp)
+	return checkAccepted(resp)
 }
 
-// accepted reads the reply to a message that gets no response of its own.
-func accepted(resp tools.Response) error {
-	if summary := resp.Summary(); resp.StatusCode/100 != 2 {
+// checkAccepted reads the reply to a message that gets no response of its own.
+func checkAccepted(resp tools.Response) error {
+	summary := resp.Summary() // This reads the body, which lets the connection be used again.
+	if resp.StatusCode/100 != 2 {
 		return tools.Fail(resp.Fate(), "it answered %s", summary)
 	}
 	return nil
 }
 
-func (l *httpLink) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
+func (tr *httpTransport) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
 	// The request outlives the call just long enough to read its stream to the
 	// end, which is what lets the connection be used again.
-	lasting, hangUp := context.WithCancelCause(l.session.life)
-	defer context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })()
-	request := l.posting(&x.Message, x.header)
-	request.Handled = x.handled()
-	resp, err := l.session.target.Send(traces.Carry(lasting, ctx), request)
+	requestCtx, disconnect := context.WithCancelCause(tr.session.life)
+	stop := context.AfterFunc(ctx, func() { disconnect(context.Cause(ctx)) })
+	defer stop()
+	request := tr.postRequest(&x.Message, x.header)
+	request.Handled = x.handledFunc()
+	resp, err := tr.session.target.Send(traces.Carry(requestCtx, ctx), request)
 	if err != nil {
-		hangUp(nil)
+		disconnect(nil)
 		return nil, err
 	}
-	if id := resp.Header.Get(wire.SessionHeader); id != "" && x.Method == wire.Initialize {
-		l.id.Store(&id)
+	if x.Method == wire.Initialize {
+		tr.keepSessionID(resp)
 	}
 	if resp.StatusCode == http.StatusOK && isEventStream(resp) {
-		return l.readStream(lasting, x, resp, func() { hangUp(nil) })
+		return tr.readStream(requestCtx, x, resp, func() { disconnect(nil) })
 	}
-	defer hangUp(nil)
+	defer disconnect(nil)
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return nil, l.refusal(lasting, x, resp)
+		return nil, tr.errorFromStatus(requestCtx, x, resp)
 	}
-	body, err := readMessage(memory.With(lasting, memory.From(ctx)), l.session.target, resp)
+	body, err := readMessage(memory.With(requestCtx, memory.From(ctx)), tr.session.target, resp)
 	if err != nil {
 		return nil, err
 	}
 	body = resp.Credential.Blank(body)
 	m, err := wire.Parse(body)
-	if err != nil || !answers(m, x) {
+	if err != nil || !isResponseTo(m, x) {
 		return nil, unreadable(body, err)
 	}
 	return m, nil
 }
 
-// answers reports whether m, which came in reply to x's own POST, is its response.
-// An error about a request that could not be read has no id.
-func answers(m *wire.Message, x *exchange) bool {
-	return m.Method == "" && (bytes.Equal(m.ID, x.ID) || m.Error != nil && m.ID.Kind() != '0')
+// keepSessionID remembers the session id, if the reply to initialize has one.
+func (tr *httpTransport) keepSessionID(resp tools.Response) {
+	id := resp.Header.Get(wire.SessionHeader)
+	if id != "" {
+		tr.id.Store(&id)
+	}
 }
 
+// isResponseTo reports whether m, which came in reply to x's own POST, is its response.
+func isResponseTo(m *wire.Message, x *exchange) bool {
+	return m.Method == "" && (bytes.Equal(m.ID, x.ID) || isErrorWithoutID(m))
+}
+
+// isErrorWithoutID reports whether m is an error about a request whose id the server could not read
+// (JSON-RPC 2.0, section 5). All of our ids are numbers.
+func isErrorWithoutID(m *wire.Message) bool { return m.Error != nil && m.ID.Kind() != '0' }
+
+// unreadable is the failure of a call whose reply could not be parsed or, if err is nil, answered another request.
 func unreadable(reply []byte, err error) error {
 	why := "not the answer to this request"
 	if err != nil {
@@ -139,13 +158,14 @@ func unreadable(reply []byte, err error) error {
 	return tools.Fail(tools.Unsure, "its reply could not be read (%s): %q", why, tools.Excerpt(reply))
 }
 
-func (l *httpLink) close() {
-	if l.id.Load() == nil || l.session.withdrawn() {
+// close asks an older server to forget the session (MCP 2025-11-25, Transports, "Session Management").
+func (tr *httpTransport) close() {
+	if tr.id.Load() == nil || tr.session.withdrawn() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if resp, err := l.do(ctx, http.MethodDelete, nil); err == nil {
+	if resp, err := tr.do(ctx, http.MethodDelete, nil); err == nil {
 		_ = resp.Body.Close()
 	}
 }

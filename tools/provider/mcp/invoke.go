@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -13,9 +12,6 @@ import (
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
-
-// maxRounds bounds how often one call may come back for more input.
-const maxRounds = 10
 
 // Invoke implements tools.Provider.
 func (p *Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
@@ -29,71 +25,98 @@ func (p *Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	return result, nil
 }
 
-func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (result rawjson.Object, err error) {
-	key := sessionKey{owner: call.Session}
-	// On one stream, nothing says whose an input request is, so a shared one takes none.
-	attributable := t.Connector.Transport == "http" || !t.Connector.Shared
-	if call.Peer != nil && len(call.Peer.Capabilities) > 0 && attributable {
-		key.capabilities = string(call.Peer.Capabilities.JSON())
-	}
-	d := demand{key: key, holder: call.Caller, patience: roomPatience}
-	if call.Approved {
-		d.patience = approvedPatience
-	}
+// invoke makes the call on the right session, and returns whatever the server answered.
+func (p *Provider) invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
+	req := sessionRequestFor(t, call)
 	if call.Method == wire.Subscribe {
-		return rawjson.Object{}, p.subscribe(ctx, t, d, call)
+		return rawjson.Object{}, p.subscribe(ctx, t, req, call)
 	}
 	if call.Peer != nil && isParked(call.Peer.State) {
 		return p.resume(ctx, t, call)
 	}
-	mayReplace := true
-	err = p.use(ctx, t, d, func(s *session) (err error) {
-		replace := mayReplace && s.outdatedFor(call)
-		mayReplace = false
-		if replace {
-			return errStale // so the call goes to a new process
+
+	var result rawjson.Object
+	firstTry := true
+	err := p.withSession(ctx, t, req, func(s *session) (err error) {
+		needsNewProcess := firstTry && s.sandboxIsOutdatedFor(call)
+		firstTry = false
+		if needsNewProcess {
+			return errStale
 		}
 		result, err = s.invoke(ctx, call)
 		return s.explainDenial(call, result, err)
 	})
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == sdk.CodeHeaderMismatch {
-		t.Changed() // the tool's x-mcp-header annotations are no longer the ones we have
+	if hasCode(err, sdk.CodeHeaderMismatch) {
+		// The tool's x-mcp-header annotations have changed (MCP 2026-07-28, Streamable HTTP, "Client Behavior").
+		t.Changed()
 	}
 	return result, err
 }
 
+// sessionRequestFor describes the session that a call needs.
+func sessionRequestFor(t *tools.Target, call *tools.Invocation) sessionRequest {
+	req := sessionRequest{key: sessionKey{owner: call.Session}, holder: call.Caller, maxWait: slotTimeout}
+	if call.Approved {
+		req.maxWait = approvedSlotTimeout
+	}
+	// Over stdio and SSE, nothing says which call an input request belongs to.
+	// So a session that callers share there declares no capabilities.
+	canTellCallersApart := t.Connector.Transport == "http" || !t.Connector.Shared
+	if call.Peer != nil && len(call.Peer.Capabilities) > 0 && canTellCallersApart {
+		req.key.capabilities = string(call.Peer.Capabilities.JSON())
+	}
+	return req
+}
+
+// invoke makes the call in the server's revision.
 func (s *session) invoke(ctx context.Context, call *tools.Invocation) (rawjson.Object, error) {
-	if call.Method == wire.Complete && s.capabilities.Get("completions") == nil && s.protocol() >= "2025-03-26" {
+	if call.Method == wire.Complete && !s.mayComplete() {
 		return rawjson.Object{{Name: "completion", Value: jsontext.Value(`{"values":[]}`)}}, nil
 	}
 	x := &exchange{Message: wire.Message{Method: call.Method, Params: call.Params}, peer: call.Peer, once: !call.Repeatable()}
 	if call.Method == wire.CallTool {
 		x.Params = rawjson.Object{{Name: "name", Value: rawjson.String(call.Action.Source)}, {Name: "arguments", Value: call.Args}}
-		x.header = mirrored(call)
+		x.header = mirroredHeaders(call)
 	}
 	if s.modern() {
-		return s.rounds(ctx, x)
+		return s.invokeInRounds(ctx, x)
 	}
-	if call.Peer == nil {
+	return s.invokeOlder(ctx, x, call)
+}
+
+// mayComplete reports whether the server may take completion/complete. Before 2025-03-26 no capability said so.
+func (s *session) mayComplete() bool {
+	return s.capabilities.Get("completions") != nil || s.protocol() < "2025-03-26"
+}
+
+// invokeOlder makes a call to an older server, which keeps the log level and the roots in its session,
+// and asks for input while the call is open.
+func (s *session) invokeOlder(ctx context.Context, x *exchange, call *tools.Invocation) (rawjson.Object, error) {
+	peer := call.Peer
+	if peer == nil {
 		return s.request(ctx, x)
 	}
-	if call.Peer.State != "" {
-		// The rounds began with a newer server, and this one would start the call afresh.
+	if peer.State != "" {
+		// The rounds began with a modern server, and this one would start the call afresh.
 		return nil, errExpired()
 	}
-	if err := s.setLogLevel(ctx, call.Peer.LogLevel); err != nil {
+	if err := s.setLogLevel(ctx, peer.LogLevel); err != nil {
 		return nil, err
 	}
-	if n := call.Peer.RootsChanges; s.rootsChanges.Swap(n) != n && !s.shared() {
-		s.tell(&wire.Message{Method: wire.RootsChanged})
+	announcedChanges := s.rootsChanges.Swap(peer.RootsChanges)
+	if announcedChanges != peer.RootsChanges && !s.shared() {
+		s.sendBestEffort(&wire.Message{Method: wire.RootsChanged})
 	}
-	if call.Peer.Ask == nil && len(call.Peer.Capabilities) > 0 && call.Method != wire.Complete {
+	givesInputInRounds := peer.Ask == nil && len(peer.Capabilities) > 0
+	if givesInputInRounds && call.Method != wire.Complete {
 		return s.provider.park(ctx, s, x, call.Caller)
 	}
 	return s.request(ctx, x)
 }
 
-func mirrored(call *tools.Invocation) http.Header {
+// mirroredHeaders returns the arguments that the tool's schema also wants in headers, or nil (MCP 2026-07-28, Streamable
+// HTTP, "Custom Headers from Tool Parameters").
+func mirroredHeaders(call *tools.Invocation) http.Header {
 	checks, err := call.Action.Checks()
 	if err != nil || len(checks.Mirrors) == 0 {
 		return nil
@@ -107,8 +130,9 @@ func mirrored(call *tools.Invocation) http.Header {
 	return header
 }
 
-// setLogLevel brings an older session to the level that the call wants. A shared
-// one is set to hear everything, and each client's own level filters it.
+// setLogLevel brings an older session to the level that the call wants (MCP 2025-11-25, Logging, "Setting Log Level"). A
+// shared session is set to send everything, and each client's own level filters that. Only a lost session is an error, since
+// the call can do without its log.
 func (s *session) setLogLevel(ctx context.Context, level string) error {
 	if level == "" || s.capabilities.Get("logging") == nil {
 		return nil
@@ -123,77 +147,9 @@ func (s *session) setLogLevel(ctx context.Context, level string) error {
 	if unchanged {
 		return nil
 	}
-	if _, err := s.ask(ctx, wire.SetLevel, rawjson.Object{{Name: "level", Value: rawjson.String(level)}}); errors.Is(err, errStale) {
+	_, err := s.ownRequest(ctx, wire.SetLevel, rawjson.Object{{Name: "level", Value: rawjson.String(level)}})
+	if errors.Is(err, errStale) {
 		return err
 	}
 	return nil
-}
-
-// rounds makes a call to a 2026-07-28 server. A client of that revision gets its
-// input_required results as they are; for any other, the rounds are played out here.
-func (s *session) rounds(ctx context.Context, first *exchange) (rawjson.Object, error) {
-	peer := first.peer
-	passOn := peer != nil && peer.Ask == nil
-	var responses jsontext.Value
-	var state string
-	if passOn {
-		responses = s.confineAll(peer.Responses)
-		state = peer.State
-	}
-	for round := range maxRounds {
-		x := *first
-		if responses != nil {
-			x.Params = x.Params.With("inputResponses", responses)
-		}
-		if state != "" {
-			x.Params = x.Params.With("requestState", rawjson.String(state))
-		}
-		result, err := s.request(ctx, &x)
-		if round > 0 && (errors.Is(err, errStale) || errors.Is(err, errSuspect)) {
-			return nil, tools.Fail(tools.Unsure, "it restarted in the middle of the call")
-		}
-		if round > 0 && err != nil && tools.FateOf(err) == tools.Refused {
-			return nil, tools.Fail(tools.Failed, "it asked for input, and then %w", err)
-		}
-		if err != nil || passOn || result.Text("resultType") != wire.InputRequired {
-			return result, err
-		}
-		state = result.Text("requestState")
-		if responses, err = s.gather(ctx, peer, result.Object("inputRequests")); err != nil {
-			return nil, err
-		}
-		if responses == nil && !sleep(ctx, time.Duration(round)*100*time.Millisecond) {
-			return nil, tools.Interrupted(ctx)
-		}
-	}
-	return nil, tools.Fail(tools.Unsure, "it still had no result after %d rounds of asking for input", maxRounds)
-}
-
-// gather asks the client for each input, and returns the inputResponses.
-func (s *session) gather(ctx context.Context, peer *tools.Peer, requests rawjson.Object) (jsontext.Value, error) {
-	if len(requests) == 0 {
-		return nil, nil
-	}
-	var responses rawjson.Object
-	for _, r := range requests {
-		request := rawjson.Fields(r.Value)
-		answer, err := s.askPeer(ctx, peer, request.Text("method"), request.Object("params"))
-		if err != nil {
-			return nil, tools.Fail(tools.Failed, "it needs input (%.40s) to finish, and got none: %s",
-				request.Text("method"), err.Error())
-		}
-		responses = append(responses, rawjson.Member{Name: r.Name, Value: answer.JSON()})
-	}
-	return responses.JSON(), nil
-}
-
-func (s *session) confineAll(responses jsontext.Value) jsontext.Value {
-	if responses == nil || s.target.Connector.Transport != "stdio" {
-		return responses
-	}
-	answers := rawjson.Fields(responses)
-	for i := range answers {
-		answers[i].Value = s.confine(rawjson.Fields(answers[i].Value)).JSON()
-	}
-	return answers.JSON()
 }

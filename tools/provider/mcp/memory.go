@@ -9,10 +9,11 @@ import (
 	"gatehouse/tools"
 )
 
-// openLease returns a lease for messages whose call is not known until they have been read, or that have none. It draws on
-// the share of the session's caller or, if it has several, on one of the connector's own. It must be closed.
+// openLease returns a memory lease for messages that belong to no call, or whose call is not known until they have been
+// read. It draws on the share of the session's caller or, on a shared session, on a share of the connector's own. It must be
+// closed.
 //
-// A message cannot be passed over without being read, so the lease waits for room as long as it takes.
+// A message cannot be skipped without being read, so the lease waits for memory as long as it takes.
 func (s *session) openLease() *memory.Lease {
 	owner := memory.Owner(s.opener)
 	if s.shared() {
@@ -24,21 +25,22 @@ func (s *session) openLease() *memory.Lease {
 	return lease
 }
 
-// metered counts the link's incoming stream, from which each message must then be given to deliver.
-// The count ends with the link.
-func (l *pipeLink) metered(incoming io.Reader) io.Reader {
-	l.meter = &memory.Meter{Source: incoming, Context: l.life, Lease: l.session.openLease(), Cost: l.session.target.ReplyCost()}
-	context.AfterFunc(l.life, l.meter.Lease.Close)
-	return l.meter
+// metered returns a reader that counts the incoming stream against a lease until the transport ends. Each message that is
+// read from it must be given to deliver, which ends that message's count.
+func (tr *pipeTransport) metered(incoming io.Reader) io.Reader {
+	tr.meter = &memory.Meter{Source: incoming, Context: tr.life, Lease: tr.session.openLease(), Cost: tr.session.target.ReplyCost()}
+	context.AfterFunc(tr.life, tr.meter.Lease.Close)
+	return tr.meter
 }
 
-// chargeResponse moves the room of the response that has just been read to its call's lease.
-func (l *pipeLink) chargeResponse(m *wire.Message) outcome {
-	x := l.session.lookup(m.ID)
+// chargeResponse moves the memory of the response that has just been read to its call's lease. If that lease refuses it, the
+// outcome is a failure that still says whether the call succeeded.
+func (tr *pipeTransport) chargeResponse(m *wire.Message) outcome {
+	x := tr.session.pendingExchange(m.ID)
 	if x == nil {
 		return outcome{reply: m}
 	}
-	refusal := l.meter.HandOver(memory.From(x.ctx))
+	refusal := tr.meter.HandOver(memory.From(x.ctx))
 	switch {
 	case refusal == nil:
 		return outcome{reply: m}

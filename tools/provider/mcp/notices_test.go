@@ -13,15 +13,15 @@ import (
 	"gatehouse/tools"
 )
 
-// A talkingLink is an older server that asks one question, sends notices while it waits for the answer, and then finishes.
-type talkingLink struct {
+// A talkingServer is an older server that asks one question, sends notices while it waits for the answer, and then finishes.
+type talkingServer struct {
 	session *session
 	// notices takes what it is to send, and sent is closed when it has.
 	notices chan []*wire.Message
 	sent    chan struct{}
 }
 
-func (l talkingLink) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
+func (l talkingServer) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
 	answered := make(chan error)
 	go func() {
 		_, err := x.peer.Ask(ctx, "elicitation/create", nil)
@@ -34,8 +34,8 @@ func (l talkingLink) roundTrip(ctx context.Context, x *exchange) (*wire.Message,
 	return &wire.Message{Result: rawjson.Object{}}, <-answered
 }
 
-func (talkingLink) send(context.Context, *wire.Message) error { return nil }
-func (talkingLink) close()                                    {}
+func (talkingServer) send(context.Context, *wire.Message) error { return nil }
+func (talkingServer) close()                                    {}
 
 // heardBetweenRounds returns what a client's second round hears of the notices that were sent before it began.
 func heardBetweenRounds(t *testing.T, notices ...*wire.Message) []string {
@@ -43,8 +43,8 @@ func heardBetweenRounds(t *testing.T, notices ...*wire.Message) []string {
 	defer p.Close()
 	target := &tools.Target{Connector: &manifest.Connector{}, Life: t.Context()}
 	s := newSession(p, target, sessionKey{})
-	server := talkingLink{session: s, notices: make(chan []*wire.Message), sent: make(chan struct{})}
-	s.link = server
+	server := talkingServer{session: s, notices: make(chan []*wire.Message), sent: make(chan struct{})}
+	s.transport = server
 
 	first := &tools.Peer{Meta: rawjson.Fields([]byte(`{"progressToken":"first"}`)), Notify: func(string, rawjson.Object) {}}
 	question, err := p.park(t.Context(), s, &exchange{peer: first}, tools.Holder{})

@@ -12,25 +12,25 @@ import (
 	"gatehouse/tools"
 )
 
-// An askingLink is a server that waits for an answer to one question, and says how that ended.
-type askingLink chan error
+// An askingServer is a server that waits for an answer to one question, and says how that ended.
+type askingServer chan error
 
-func (l askingLink) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
+func (l askingServer) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
 	_, err := x.peer.Ask(ctx, "elicitation/create", nil)
 	l <- context.Cause(ctx)
 	return nil, err
 }
 
-func (askingLink) send(context.Context, *wire.Message) error { return nil }
-func (askingLink) close()                                    {}
+func (askingServer) send(context.Context, *wire.Message) error { return nil }
+func (askingServer) close()                                    {}
 
 func TestACallWhoseClientNeverAnswersEndsAtItsTimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New(Options{})
-		ended := make(askingLink, 1)
+		ended := make(askingServer, 1)
 		defer p.Close()
 		s := newSession(p, &tools.Target{Connector: &manifest.Connector{}, Life: t.Context()}, sessionKey{})
-		s.link = ended
+		s.transport = ended
 		round, done := context.WithTimeout(t.Context(), time.Minute)
 		result, err := p.park(round, s, &exchange{peer: &tools.Peer{}}, tools.Holder{})
 		done()

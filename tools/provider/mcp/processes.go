@@ -18,10 +18,10 @@ const FewestProcesses = 2
 const (
 	// fewestAtConnector is the least that one caller may have at one connector, if their own limit is no lower.
 	fewestAtConnector = 16
-	// longUnused is how long a caller's only process must have been idle before it is ended for a caller who has none.
-	longUnused = time.Minute
-	// exitPatience is how long a new process waits for the one that it replaces, which is killed well before that.
-	exitPatience = 10 * time.Second
+	// longIdle is how long a caller's only process must have been idle before it is ended for a caller who has none.
+	longIdle = time.Minute
+	// exitTimeout is how long a new process waits for the one that it replaces, which is killed well before that.
+	exitTimeout = 10 * time.Second
 )
 
 // limits bound a count for one caller at one connector, for one caller, and for everyone.
@@ -45,7 +45,7 @@ type slot struct {
 	holder tools.Holder
 	// replaces is the slot whose process must exit before this one's starts, and replacedBy is the reverse. Both may be nil.
 	replaces, replacedBy *slot
-	// stuck is set once the process has outlasted exitPatience. It still counts, but nothing waits for it again.
+	// stuck is set once the process has outlasted exitTimeout. It still counts, but nothing waits for it again.
 	stuck bool
 	freed chan struct{}
 }
@@ -54,30 +54,31 @@ type slot struct {
 type processTable struct {
 	limits limits
 	slots  map[*slot]bool
-	// changed, unless it is nil, is closed when there may be room where there was none.
+	// changed, unless it is nil, is closed when a slot may have become free.
 	changed chan struct{}
 }
 
-// findRoom returns nil if the demand fits, or else the slot that it can take over, or else a tools.NoRoom error.
-// Each scope lies within the next, so a slot from the first that is full makes room in all of them.
-func (table *processTable) findRoom(t *tools.Target, d demand) (*slot, error) {
-	own := func(s *slot) bool { return s.holder == d.holder }
+// findSlot returns nil if a new process fits the limits, or else the slot that it can take over, or else a tools.NoRoom
+// error. Each scope lies within the next, so taking a slot from the first full scope satisfies all of them.
+func (table *processTable) findSlot(t *tools.Target, req sessionRequest) (*slot, error) {
+	own := func(s *slot) bool { return s.holder == req.holder }
 	ownHere := func(s *slot) bool { return own(s) && s.session.target.Connector.Slug == t.Connector.Slug }
 	anyones := func(*slot) bool { return true }
 	switch {
 	case table.count(ownHere) >= table.limits.connector:
-		found := table.spare(d, ownHere)
+		found := table.evictable(req, ownHere)
 		return found, unlessFound(found, true, "the %d processes that you may have there are all in use", table.limits.connector)
 	case table.count(own) >= table.limits.caller:
-		found := table.spare(d, own)
+		found := table.evictable(req, own)
 		return found, unlessFound(found, true, "the %d local processes that you may have are all in use", table.limits.caller)
 	case table.count(anyones) >= table.limits.all:
-		found := table.spareOfAnyone(d)
+		found := table.evictableFromAnyone(req)
 		return found, unlessFound(found, false, "the %d local processes that this server may run are all in use", table.limits.all)
 	}
 	return nil, nil
 }
 
+// unlessFound returns the error for a full scope, unless a slot was found to take over.
 func unlessFound(found *slot, own bool, why string, limit int) error {
 	if found != nil {
 		return nil
@@ -96,15 +97,17 @@ func (table *processTable) count(inScope func(*slot) bool) int {
 	return n
 }
 
-// spare returns the slot in a scope that is best taken over, or nil: one whose process is leaving anyway, or else an idle one.
-func (table *processTable) spare(d demand, inScope func(*slot) bool) *slot {
+// evictable returns the slot in a scope that is best taken over, or nil: one whose process is leaving anyway, or else an idle one.
+func (table *processTable) evictable(req sessionRequest, inScope func(*slot) bool) *slot {
 	var best *slot
 	for s := range table.slots {
 		switch {
 		case s.replaces != nil || s.replacedBy != nil || s.stuck || !inScope(s):
+			continue
 		case s.session.life.Err() != nil:
 			return s
-		case s.session.users > 0 || d.renewal:
+		case s.session.users > 0 || req.renewal:
+			continue
 		case best == nil || s.session.lessNeededThan(best.session):
 			best = s
 		}
@@ -112,10 +115,10 @@ func (table *processTable) spare(d demand, inScope func(*slot) bool) *slot {
 	return best
 }
 
-// spareOfAnyone is spare for a server that is full. It takes another caller's process only while that evens out
+// evictableFromAnyone is evictable for a gateway that is full. It takes another caller's process only while that evens out
 // what they have, or for a caller who has none. So no caller can go on ending other people's processes.
-func (table *processTable) spareOfAnyone(d demand) *slot {
-	leaving := table.spare(d, func(s *slot) bool { return s.session.life.Err() != nil })
+func (table *processTable) evictableFromAnyone(req sessionRequest) *slot {
+	leaving := table.evictable(req, func(s *slot) bool { return s.session.life.Err() != nil })
 	if leaving != nil {
 		return leaving
 	}
@@ -131,11 +134,11 @@ func (table *processTable) spareOfAnyone(d demand) *slot {
 			most = max(most, held[s.holder])
 		}
 	}
-	mine := held[d.holder]
+	mine := held[req.holder]
 	return cmp.Or(
-		table.spare(d, func(s *slot) bool { return held[s.holder] == most && most > mine+1 }),
-		table.spare(d, func(s *slot) bool { return s.holder == d.holder }),
-		table.spare(d, func(s *slot) bool { return mine == 0 && time.Since(s.session.used) >= longUnused }),
+		table.evictable(req, func(s *slot) bool { return held[s.holder] == most && most > mine+1 }),
+		table.evictable(req, func(s *slot) bool { return s.holder == req.holder }),
+		table.evictable(req, func(s *slot) bool { return mine == 0 && time.Since(s.session.lastUsed) >= longIdle }),
 	)
 }
 
@@ -161,7 +164,7 @@ func (table *processTable) remove(s *slot) {
 	table.wake()
 }
 
-// nextChange returns a channel that is closed when it is worth looking for room again.
+// nextChange returns a channel that is closed when it is worth looking for a slot again.
 func (table *processTable) nextChange() <-chan struct{} {
 	if table.changed == nil {
 		table.changed = make(chan struct{})
@@ -169,6 +172,7 @@ func (table *processTable) nextChange() <-chan struct{} {
 	return table.changed
 }
 
+// wake tells the calls that wait for a slot to look again.
 func (table *processTable) wake() {
 	if table.changed != nil {
 		close(table.changed)
@@ -177,24 +181,26 @@ func (table *processTable) wake() {
 }
 
 // launch starts the session's process, once the one that it replaces and any earlier one of its own have exited.
-func (s *session) launch(ctx context.Context) (link, error) {
-	waiting, cancel := context.WithTimeout(ctx, exitPatience)
+func (s *session) launch(ctx context.Context) (transport, error) {
+	waiting, cancel := context.WithTimeout(ctx, exitTimeout)
 	defer cancel()
 	if err := s.awaitReplaced(waiting); err != nil {
 		return nil, err
 	}
-	if !s.awaitExit(waiting) {
+	exited := s.awaitExit(waiting)
+	if !exited {
 		return nil, fmt.Errorf("its last process has not exited: %w", waiting.Err())
 	}
 	started, err := startProcess(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	s.exited = started.(*pipeLink).exited
+	s.exited = started.(*pipeTransport).exited
 	s.provider.processCount.Add(1)
 	return started, nil
 }
 
+// awaitReplaced waits until the process whose slot this session takes over, if there is one, has exited.
 func (s *session) awaitReplaced(ctx context.Context) error {
 	if s.slot == nil {
 		return nil
@@ -232,8 +238,8 @@ func (s *session) awaitExit(ctx context.Context) bool {
 	return true
 }
 
-// vacate gives back the room of a session that has ended, once its process has exited.
-func (s *session) vacate() {
+// freeProcessSlot gives back the slot or the turn of a session that has ended, once its process has exited.
+func (s *session) freeProcessSlot() {
 	p := s.provider
 	s.awaitExit(p.life)
 	if s.endTurn != nil {

@@ -87,7 +87,7 @@ func (r *processRig) pid(who string, t *tools.Target) int {
 // occupy leaves a call in flight, until the returned function is called. It returns the process's id too.
 func (r *processRig) occupy(who string, t *tools.Target) (pid int, end func()) {
 	pid = r.pid(who, t)
-	d := demand{key: sessionKey{owner: who}, holder: tools.Holder{"", who}}
+	d := sessionRequest{key: sessionKey{owner: who}, holder: tools.Holder{"", who}}
 	s, err := r.acquire(r.t.Context(), t, d)
 	if err != nil {
 		r.t.Fatal(err)
@@ -208,7 +208,7 @@ func TestACallersOnlyProcessGivesWayOnlyAfterLongDisuse(t *testing.T) {
 	}
 	r.mu.Lock()
 	for s := range r.processes.slots {
-		s.session.used = time.Now().Add(-longUnused)
+		s.session.lastUsed = time.Now().Add(-longIdle)
 	}
 	r.mu.Unlock()
 	r.pid("ann", r.target("a", 0))

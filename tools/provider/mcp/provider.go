@@ -1,6 +1,3 @@
-// Package mcp is the provider for downstream MCP servers, over Streamable HTTP,
-// HTTP with SSE, and stdio. It speaks every protocol revision, each hop on its
-// own, and takes results raw at the transport. It knows nothing of callers or rules.
 package mcp
 
 import (
@@ -33,34 +30,40 @@ type Options struct {
 	Log                zerolog.Logger
 }
 
-// maxWatched bounds the connections that are held open only to hear of changed
-// lists. Further accounts rely on the refresh timer.
+// maxWatched bounds the connections that are held open only to hear of changed lists. Any further account's lists are
+// refreshed on a timer.
 const maxWatched = 128
 
-// A Provider keeps the sessions with downstream servers.
+// A Provider keeps the sessions with downstream servers. It is safe for concurrent use.
 type Provider struct {
 	opts       Options
 	clientInfo jsontext.Value
-	stop       context.CancelFunc
-	life       context.Context
-	running    sync.WaitGroup
 
-	localListings, remoteListings *turns
-	processCount, evictions       atomic.Int64
+	// life ends when Close calls stop. Close then waits for running.
+	life    context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	localListings  *listingLimiter
+	remoteListings *listingLimiter
+	processCount   atomic.Int64
+	evictions      atomic.Int64
 
 	mu        sync.Mutex
 	sessions  map[string]map[sessionKey]*session // by Target.Key
-	parked    map[string]*parkedCall
+	parked    map[string]*parkedCall             // by requestState
 	processes processTable
 	shares    map[tools.Holder]*share
 	// watched counts the connections that maxWatched bounds.
 	watched int
 }
 
-// A sessionKey tells apart the sessions of one account. The older revisions
-// settle a client's capabilities at the handshake, so they are part of it.
+// A sessionKey tells apart the sessions of one account.
 type sessionKey struct {
-	owner        string
+	// owner is the call's Invocation.Session, which is empty where all callers share one session.
+	owner string
+	// capabilities are the client's, as JSON. The older revisions settle them once for the whole session
+	// (MCP 2025-11-25, Lifecycle, "Capability Negotiation"), so other capabilities need another session.
 	capabilities string
 	// listing marks the session that catalogues are read through. It belongs to no caller.
 	listing bool
@@ -83,11 +86,11 @@ func New(opts Options) *Provider {
 		processes:  processTable{limits: forCalls, slots: map[*slot]bool{}},
 		shares:     map[tools.Holder]*share{},
 
-		localListings:  newTurns(forListings),
-		remoteListings: newTurns(limits{connector: remoteListingsAtConnector, caller: remoteListings}),
+		localListings:  newListingLimiter(forListings),
+		remoteListings: newListingLimiter(limits{connector: remoteListingsAtConnector, caller: remoteListings}),
 	}
 	p.life, p.stop = context.WithCancel(context.Background())
-	p.running.Go(p.reapIdle)
+	p.running.Go(p.retireIdleSessions)
 	return p
 }
 
@@ -99,36 +102,39 @@ func (p *Provider) Close() {
 	p.running.Wait()
 }
 
-// use calls f with an open session, and once more with a new one if that was stale.
-func (p *Provider) use(ctx context.Context, t *tools.Target, d demand, f func(*session) error) error {
-	first, err := p.acquire(ctx, t, d)
+// withSession calls f with an open session. If the server turns out to have forgotten that session, so that f's request
+// did not run, it calls f once more with a new one.
+func (p *Provider) withSession(ctx context.Context, t *tools.Target, req sessionRequest, f func(*session) error) error {
+	first, err := p.acquire(ctx, t, req)
 	if err != nil {
 		return err
 	}
 	err = f(first)
 	stale := errors.Is(err, errStale)
-	suspect := errors.Is(err, errSuspect)
-	p.release(first, stale || suspect)
-	if !stale && !suspect {
+	maybeStale := errors.Is(err, errMaybeStale)
+	p.release(first, stale || maybeStale)
+	if !stale && !maybeStale {
 		return err
 	}
-	second, opening := p.acquire(ctx, t, d)
-	if opening != nil && suspect {
+
+	second, openErr := p.acquire(ctx, t, req)
+	if openErr != nil && maybeStale {
 		return err
 	}
-	if opening != nil {
-		return opening
+	if openErr != nil {
+		return openErr
 	}
-	if stale || second.dialect() != first.dialect() {
+	// A doubtful refusal shows that the request did not run only if the server now wants another format.
+	if stale || second.wireFormat() != first.wireFormat() {
 		err = f(second)
 	}
 	p.release(second, errors.Is(err, errStale))
 	return err
 }
 
-// acquire returns the demand's session, opening it if need be. It must be released.
-func (p *Provider) acquire(ctx context.Context, t *tools.Target, d demand) (*session, error) {
-	s, err := p.admit(ctx, t, d)
+// acquire returns the requested session, and waits for it to open if it is new. The caller must release it.
+func (p *Provider) acquire(ctx context.Context, t *tools.Target, req sessionRequest) (*session, error) {
+	s, err := p.admit(ctx, t, req)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +142,9 @@ func (p *Provider) acquire(ctx context.Context, t *tools.Target, d demand) (*ses
 	select {
 	case <-s.ready:
 	case <-ctx.Done():
-		p.release(s, d.key.listing && isLocal(t)) // An unused listing process would keep its turn.
+		// A listing process that nobody uses would keep other accounts from being listed.
+		retire := req.key.listing && isLocal(t)
+		p.release(s, retire)
 		return nil, tools.Fail(tools.Refused, "it did not finish connecting: %w", context.Cause(ctx))
 	}
 	if s.openErr != nil {
@@ -146,49 +154,54 @@ func (p *Provider) acquire(ctx context.Context, t *tools.Target, d demand) (*ses
 	return s, nil
 }
 
-// find returns a live session for the key. A process holds state that its caller
-// relies on, so a call that gives no input, such as an approved one, joins
-// whichever process that caller has.
+// find returns a live session for the key, or nil. A process holds state that its caller relies on, so a call that can
+// give no input, such as an approved one, joins the process that its caller used last. The caller holds p.mu.
 func (p *Provider) find(t *tools.Target, key sessionKey) *session {
-	if s := p.sessions[t.Key][key]; s != nil && s.life.Err() == nil {
-		return s
+	exact := p.sessions[t.Key][key]
+	if exact != nil && exact.life.Err() == nil {
+		return exact
 	}
-	if t.Connector.Transport != "stdio" || key.capabilities != "" || key.listing {
+	if !isLocal(t) || key.capabilities != "" || key.listing {
 		return nil
 	}
 	var latest *session
 	for other, s := range p.sessions[t.Key] {
-		if other.owner == key.owner && !other.listing && s.life.Err() == nil && (latest == nil || s.used.After(latest.used)) {
+		if other.owner != key.owner || other.listing || s.life.Err() != nil {
+			continue
+		}
+		if latest == nil || s.lastUsed.After(latest.lastUsed) {
 			latest = s
 		}
 	}
 	return latest
 }
 
+// release ends one use of a session. With retire set, no later call gets that session.
 func (p *Provider) release(s *session, retire bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.users--
-	s.used = time.Now()
+	s.lastUsed = time.Now()
 	if retire || s.retired {
-		p.retire(s)
+		p.retireLocked(s)
 	}
 	if s.slot != nil && s.users == 0 {
 		p.processes.wake()
 	}
 }
 
-// abandon is retire for a caller that does not hold p.mu.
-func (p *Provider) abandon(s *session) {
+// retire takes a session out of use, and ends it once its last call has returned.
+func (p *Provider) retire(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.retire(s)
+	p.retireLocked(s)
 }
 
-// retire takes a session out of use, and ends it once its last call is back. The caller holds p.mu.
-func (p *Provider) retire(s *session) {
+// retireLocked is retire for a caller that holds p.mu.
+func (p *Provider) retireLocked(s *session) {
 	s.retired = true
-	if ofTarget := p.sessions[s.target.Key]; ofTarget[s.key] == s {
+	ofTarget := p.sessions[s.target.Key]
+	if ofTarget[s.key] == s {
 		delete(ofTarget, s.key)
 		if len(ofTarget) == 0 {
 			delete(p.sessions, s.target.Key)
@@ -202,7 +215,8 @@ func (p *Provider) retire(s *session) {
 	}
 }
 
-func (p *Provider) reapIdle() {
+// retireIdleSessions ends the sessions that have been unused for Options.Idle and have no subscription. It runs until Close.
+func (p *Provider) retireIdleSessions() {
 	tick := time.NewTicker(max(p.opts.Idle/4, time.Millisecond))
 	defer tick.Stop()
 	for {
@@ -214,8 +228,8 @@ func (p *Provider) reapIdle() {
 		p.mu.Lock()
 		for _, ofTarget := range p.sessions {
 			for _, s := range ofTarget {
-				if s.users == 0 && time.Since(s.used) > p.opts.Idle && !s.subscribed() {
-					p.retire(s)
+				if s.users == 0 && time.Since(s.lastUsed) > p.opts.Idle && !s.subscribed() {
+					p.retireLocked(s)
 				}
 			}
 		}

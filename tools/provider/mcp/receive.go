@@ -13,106 +13,121 @@ import (
 	"gatehouse/tools"
 )
 
-// maxAsking bounds the requests that one downstream may have waiting for answers.
-const maxAsking = 32
+// maxOpenQuestions bounds the requests that one downstream may have waiting for answers.
+const maxOpenQuestions = 32
 
-// receive handles a notice or a request from the downstream. On is the request
-// on whose stream it came, or nil where the transport does not say.
-func (s *session) receive(m *wire.Message, on *exchange) {
+// receive handles a notice or a request from the downstream. The exchange is the one on whose stream it came, or nil
+// where the transport does not say. A notice has been passed on when receive returns, so no result can overtake it.
+func (s *session) receive(m *wire.Message, x *exchange) {
 	if m.ID != nil {
-		if s.asking.Add(1) > maxAsking {
-			s.asking.Add(-1)
-			return
-		}
-		on = s.concerned(on, m.Method)
-		go func() {
-			defer s.asking.Add(-1)
-			s.answer(m, on)
-		}()
+		s.receiveRequest(m, x)
 		return
 	}
 	switch m.Method {
 	case wire.ToolsChanged, wire.PromptsChanged, wire.ResourcesChanged:
 		// A listing process is gone after one use, so its notice could only start another.
-		if !s.key.listing || s.target.Connector.Transport != "stdio" {
+		if !s.key.listing || !isLocal(s.target) {
 			s.announced.Store(true)
 			s.target.Changed()
 		}
 	case wire.Progress:
-		if x := s.lookup(m.Params.Get("progressToken")); x != nil && x.progressToken != nil {
-			x.peer.Notify(m.Method, m.Params.With("progressToken", x.progressToken))
+		// The downstream was given the request's id as its token.
+		call := s.pendingExchange(m.Params.Get("progressToken"))
+		if call != nil && call.progressToken != nil {
+			call.peer.Notify(m.Method, m.Params.With("progressToken", call.progressToken))
 		}
 	case wire.Acknowledged:
-		if on == nil {
-			on = s.lookup(m.Params.Object("_meta").Get(sdk.MetaKeySubscriptionID))
+		// The subscription's id is that of its request (MCP 2026-07-28, Subscriptions, "Acknowledgment").
+		if x == nil {
+			x = s.pendingExchange(m.Params.Object("_meta").Get(sdk.MetaKeySubscriptionID))
 		}
-		if on != nil && on.acknowledged != nil {
-			on.acknowledged(m.Params)
+		if x != nil && x.acknowledged != nil {
+			x.acknowledged(m.Params)
 		}
 	case wire.ResourceUpdated:
 		s.publish(m.Params)
 	case wire.Cancelled:
-		if stop, ok := s.asked.Load(string(m.Params.Get("requestId"))); ok {
-			stop.(context.CancelFunc)()
+		if cancel, ok := s.cancelQuestion.Load(string(m.Params.Get("requestId"))); ok {
+			cancel.(context.CancelFunc)()
 		}
 	case wire.Log, "notifications/elicitation/complete":
-		if peer := s.hearer(on); peer != nil {
+		peer := s.peerFor(x)
+		if peer != nil {
 			peer.Notify(m.Method, m.Params)
 		}
 	}
 }
 
-func (s *session) lookup(id []byte) *exchange {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.out[string(id)]
+// receiveRequest answers a request in the background, since a person may take long to answer.
+// A request beyond maxOpenQuestions gets no answer.
+func (s *session) receiveRequest(m *wire.Message, x *exchange) {
+	open := s.openQuestions.Add(1)
+	if open > maxOpenQuestions {
+		s.openQuestions.Add(-1)
+		return
+	}
+	call := s.exchangeFor(x, m.Method)
+	go func() {
+		defer s.openQuestions.Add(-1)
+		s.answer(m, call)
+	}()
 }
 
-// concerned returns the call that a message is about. Where the transport does
-// not say, that is the latest call that can take it, provided that they all come
-// from one caller. On a shared session it is nobody's.
-func (s *session) concerned(on *exchange, method string) *exchange {
-	if on != nil || s.shared() {
-		return on
+// pendingExchange returns the unanswered request with this id, or nil.
+func (s *session) pendingExchange(id []byte) *exchange {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pending[string(id)]
+}
+
+// exchangeFor returns the call that a message with this method belongs to, or nil. That is known if the transport said so.
+// Otherwise it is the latest call whose client can take the message. That guess is safe only where all calls are one
+// caller's, so none is made on a shared session.
+func (s *session) exchangeFor(known *exchange, method string) *exchange {
+	if known != nil || s.shared() {
+		return known
 	}
 	needs := wire.Capability(method)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, x := range s.out {
+	var latest *exchange
+	for _, x := range s.pending {
 		able := x.peer != nil && (needs == "" || x.peer.Capabilities.Get(needs) != nil)
-		if able && (on == nil || x.number > on.number) {
-			on = x
+		if able && (latest == nil || x.number > latest.number) {
+			latest = x
 		}
 	}
-	return on
+	return latest
 }
 
-func (s *session) hearer(on *exchange) *tools.Peer {
-	on = s.concerned(on, "")
-	if on != nil {
-		return on.peer
+// peerFor returns the client that a message should go to: that of its call or, if no call is out, that of the last one.
+// It may return nil.
+func (s *session) peerFor(known *exchange) *tools.Peer {
+	x := s.exchangeFor(known, "")
+	if x != nil {
+		return x.peer
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.lastPeer
 }
 
-// answer replies to a request from the downstream.
-func (s *session) answer(m *wire.Message, on *exchange) {
+// answer replies to a request from the downstream, which came during the given call, or during none if that is nil.
+func (s *session) answer(m *wire.Message, call *exchange) {
 	reply := &wire.Message{ID: m.ID}
 	var err error
 	switch {
-	case m.Method == "ping":
+	case m.Method == "ping": // The answer is an empty result.
 	case m.Method == wire.ListRoots:
-		reply.Result, err = s.askRoots(m, on)
-	case on == nil:
+		reply.Result, err = s.askRoots(m, call)
+	case call == nil:
 		err = cannotAsk(m.Method)
 	default:
-		ctx, stop := context.WithCancel(on.ctx)
+		ctx, stop := context.WithCancel(call.ctx)
 		defer stop()
-		s.asked.Store(string(m.ID), stop)
-		defer s.asked.Delete(string(m.ID))
-		reply.Result, err = s.askPeer(ctx, on.peer, m.Method, m.Params)
+		s.cancelQuestion.Store(string(m.ID), stop)
+		defer s.cancelQuestion.Delete(string(m.ID))
+		reply.Result, err = s.askPeer(ctx, call.peer, m.Method, m.Params)
 	}
 	if err != nil && s.withdrawn() {
 		return
@@ -124,32 +139,34 @@ func (s *session) answer(m *wire.Message, on *exchange) {
 			reply.Error = &wire.Error{Code: jsonrpc.CodeInternalError, Message: "The client did not answer."}
 		}
 	}
-	s.tell(reply)
+	s.sendBestEffort(reply)
 }
 
 // askRoots puts a roots/list to the session's caller. Roots describe the whole
 // session, so the question may come before any call and outlast the one that is out.
-func (s *session) askRoots(m *wire.Message, on *exchange) (rawjson.Object, error) {
-	if s.shared() && on == nil {
+func (s *session) askRoots(m *wire.Message, call *exchange) (rawjson.Object, error) {
+	if s.shared() && call == nil {
 		return rawjson.Object{{Name: "roots", Value: rawjson.Array()}}, nil
 	}
 	ctx, cancel := context.WithTimeout(s.life, 30*time.Second)
 	defer cancel()
-	if on == nil {
+	if call == nil {
 		select {
-		case <-s.called:
+		case <-s.firstCall:
 		case <-ctx.Done():
 		}
 	}
-	return s.askPeer(ctx, s.hearer(on), m.Method, m.Params)
+	return s.askPeer(ctx, s.peerFor(call), m.Method, m.Params)
 }
 
+// askPeer puts an input request to the client, if it has declared the capability for it, and waits for the answer.
 func (s *session) askPeer(ctx context.Context, peer *tools.Peer, method string, params rawjson.Object) (rawjson.Object, error) {
-	if needs := wire.Capability(method); needs == "" || peer == nil || peer.Ask == nil || peer.Capabilities.Get(needs) == nil {
+	needs := wire.Capability(method)
+	if needs == "" || peer == nil || peer.Ask == nil || peer.Capabilities.Get(needs) == nil {
 		return nil, cannotAsk(method)
 	}
 	result, err := peer.Ask(ctx, method, params)
-	return s.confine(result), err
+	return s.confineRoots(result), err
 }
 
 func cannotAsk(method string) error {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"regexp"
@@ -18,13 +17,8 @@ import (
 	"gatehouse/tools"
 )
 
-// errStale means that the downstream has forgotten the session, and did not act on the request.
-var errStale = errors.New("it no longer knows the session")
-
-// errSuspect is a refusal that would be errStale if the downstream has changed revision since the session opened.
-var errSuspect = errors.New("it turned the request away")
-
-// A rejection is a reply with an error status. On 2026-07-28 ordinary JSON-RPC errors come that way too.
+// A rejection is a reply with an HTTP error status. A modern server sends some ordinary JSON-RPC errors that way too. What
+// matters most about one is whether the request may have run, since a write must not be sent twice.
 type rejection struct {
 	resp tools.Response
 	body []byte
@@ -66,14 +60,15 @@ func hasID(message []byte, id jsontext.Value) bool {
 	return id != nil && (bytes.Equal(got, id) || rawjson.Text(got) == string(id))
 }
 
-// handled returns the tools.Request.Handled for the exchange.
-func (x *exchange) handled() func([]byte) bool {
+// handledFunc returns the exchange's tools.Request.Handled, which is nil for a request that is safe to repeat.
+func (x *exchange) handledFunc() func([]byte) bool {
 	if !x.once {
 		return nil
 	}
 	return func(body []byte) bool { return hasID(lastMessage(body), x.ID) }
 }
 
+// code returns the code of the JSON-RPC error in the body, or 0 if there is none.
 func (r rejection) code() int64 {
 	if r.rpcError == nil {
 		return 0
@@ -90,41 +85,50 @@ func (r rejection) failure(x *exchange) error {
 	fate := r.resp.Fate()
 	switch {
 	case fate == tools.Dropped:
-	case r.handled && r.rpcError == nil: // a result, say, which the status contradicts
+		// A proxy lost the server, whatever the body says.
+	case r.handled && r.rpcError == nil:
+		// The body may be a result, which the status contradicts.
 		fate = tools.Unsure
-	case r.resp.StatusCode == http.StatusTooManyRequests: // its Retry-After must not be lost
+	case r.resp.StatusCode == http.StatusTooManyRequests:
+		// Only a Failure's text shows the Retry-After header.
 		if r.handled {
 			fate = tools.Failed
 		}
-	case fate == tools.Unsure && x.once && !r.handled: // the error is the transport's, and the tool may have finished
+	case fate == tools.Unsure && x.once && !r.handled:
+		// The error comes from the server's transport, and the tool may have finished.
 	case r.rpcError != nil:
 		return r.rpcError
 	}
 	return tools.Fail(fate, "it answered %s", r.resp.Describe(r.body))
 }
 
-// refusal reads a reply with an error status, and returns the error that it stands for.
-func (l *httpLink) refusal(ctx context.Context, x *exchange, resp tools.Response) error {
+// errorFromStatus reads a reply with an error status, and returns the error that it stands for.
+func (tr *httpTransport) errorFromStatus(ctx context.Context, x *exchange, resp tools.Response) error {
 	r := readRejection(resp, x)
-	opening := x.Method == discover || x.Method == wire.Initialize
-	switch {
-	case opening || resp.StatusCode != http.StatusBadRequest && resp.StatusCode != http.StatusNotFound:
-	case r.code() != sdk.CodeUnsupportedProtocolVersion && l.id.Load() != nil && l.session.lostBefore(ctx, x, r, l.post):
-		return r.stale()
-	case l.mayHaveChangedRevision(r):
-		return tools.Fail(tools.Failed, "%w: %s", errSuspect, resp.Describe(r.body))
+	mayConcernSession := resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusNotFound
+	if x.opensSession() || !mayConcernSession {
+		return r.failure(x)
+	}
+	if tr.id.Load() != nil && r.code() != sdk.CodeUnsupportedProtocolVersion {
+		lost := tr.session.wasLostBefore(ctx, x, r, tr.post)
+		if lost {
+			return r.stale()
+		}
+	}
+	if tr.mayHaveChangedRevision(r) {
+		return tools.Fail(tools.Failed, "%w: %s", errMaybeStale, resp.Describe(r.body))
 	}
 	return r.failure(x)
 }
 
 // mayHaveChangedRevision reports whether a 400 or 404 is what a server of another revision would answer.
-func (l *httpLink) mayHaveChangedRevision(r rejection) bool {
+func (tr *httpTransport) mayHaveChangedRevision(r rejection) bool {
 	switch {
 	case r.code() == sdk.CodeUnsupportedProtocolVersion:
 		return true
-	case r.code() == sdk.CodeHeaderMismatch && !l.session.modern():
+	case r.code() == sdk.CodeHeaderMismatch && !tr.session.modern():
 		return true
-	case l.id.Load() == nil:
+	case tr.id.Load() == nil:
 		return !r.handled || r.namesSession()
 	}
 	return !r.handled && bytes.Contains(bytes.ToLower(r.body), []byte("protocol version"))
@@ -143,8 +147,8 @@ func (r rejection) namesSession() bool {
 	return false
 }
 
-// suggestsLostSession reports whether the rejection could be about the session.
-// That should be a 404, but many servers say it in a 400.
+// suggestsLostSession reports whether the rejection could be about the session. That should be a 404 (MCP 2025-11-25,
+// Transports, "Session Management"), but many servers say it in a 400.
 func (r rejection) suggestsLostSession() bool {
 	if r.resp.StatusCode == http.StatusNotFound {
 		return r.code() != jsonrpc.CodeMethodNotFound && r.code() != jsonrpc.CodeInvalidParams
@@ -155,10 +159,10 @@ func (r rejection) suggestsLostSession() bool {
 // A poster sends a message within a session.
 type poster func(context.Context, *wire.Message) (tools.Response, error)
 
-// lostBefore reports whether x was rejected because the session was lost before it came, so that it did not run.
+// wasLostBefore reports whether x was rejected because the session was lost before it came, so that it did not run.
 // A tool's own failure can look the same, so where there is doubt the session is sent a ping: a lost one rejects
 // that in the same way. A session that is lost but rejects the ping differently is ended, for the next call's sake.
-func (s *session) lostBefore(ctx context.Context, x *exchange, r rejection, post poster) bool {
+func (s *session) wasLostBefore(ctx context.Context, x *exchange, r rejection, post poster) bool {
 	if !r.suggestsLostSession() {
 		return false
 	}
@@ -183,7 +187,7 @@ func (s *session) lostBefore(ctx context.Context, x *exchange, r rejection, post
 	if r.sameAs(second) {
 		return true
 	}
-	s.provider.abandon(s)
+	s.provider.retire(s)
 	return false
 }
 

@@ -14,7 +14,8 @@ import (
 	"gatehouse/tools"
 )
 
-// checkResult refuses a response that is not the finished result of its call, which would otherwise pass for a success.
+// checkResult refuses a response that is not the finished result of its call, which would otherwise pass for a success. Only
+// a modern client can take an input_required result (MCP 2026-07-28, Overview, "ResultType").
 func checkResult(call *tools.Invocation, result rawjson.Object) error {
 	switch result.Text("resultType") {
 	case "", "complete":
@@ -30,6 +31,8 @@ func checkResult(call *tools.Invocation, result rawjson.Object) error {
 	return tools.Fail(tools.Unsure, "its reply is not a result of %s: %q", call.Method, tools.Excerpt(result.JSON()))
 }
 
+// isResultOf reports whether a result has the shape that its method promises. Only a tool's is checked (MCP 2026-07-28,
+// Tools, "Tool Result"). The kind of a missing member is 0.
 func isResultOf(method string, result rawjson.Object) bool {
 	if method != wire.CallTool {
 		return true
@@ -42,7 +45,7 @@ func isResultOf(method string, result rawjson.Object) bool {
 		return false
 	}
 	switch result.Get("content").Kind() {
-	case '[', 'n': // Go's servers write a list that was never added to as null
+	case '[', 'n': // Servers in Go write an empty list as null.
 		return true
 	case 0:
 		// A tool with nothing to say may send an empty result, which the SDKs' clients take for a success.
@@ -86,7 +89,8 @@ func tooLarge(t *tools.Target, cause error) error {
 // startsResult reports whether the start of a message reaches its member "result".
 func startsResult(start io.Reader) bool {
 	decoder := jsontext.NewDecoder(start)
-	if opening, err := decoder.ReadToken(); err != nil || opening.Kind() != '{' {
+	opening, err := decoder.ReadToken()
+	if err != nil || opening.Kind() != '{' {
 		return false
 	}
 	for {

@@ -25,11 +25,11 @@ const (
 // startSandboxed starts the session's command. The session is retired when its sandbox no longer fits.
 func (s *session) startSandboxed(cmd *exec.Cmd) (*sandbox.Process, error) {
 	c := s.target.Connector
-	limits, err := limitsOf(c.Sandbox, s.target.Dir)
+	limits, err := sandboxLimits(c.Sandbox, s.target.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("its `sandbox` at %s names the home folder, and %w; write the path in full", c.Place, err)
 	}
-	started, err := s.provider.opts.Sandbox.Start(cmd, limits, func() { s.provider.abandon(s) })
+	started, err := s.provider.opts.Sandbox.Start(cmd, limits, func() { s.provider.retire(s) })
 	if _, refused := errors.AsType[sandbox.Refusal](err); refused {
 		return nil, fmt.Errorf("its command at %s was not started: %w", c.Place, err)
 	}
@@ -39,8 +39,8 @@ func (s *session) startSandboxed(cmd *exec.Cmd) (*sandbox.Process, error) {
 	return started, nil
 }
 
-// limitsOf returns nil for a connector with the default sandbox.
-func limitsOf(written *manifest.Sandbox, dir string) (*sandbox.Limits, error) {
+// sandboxLimits turns a connector's `sandbox` key into the sandbox's own terms. It returns nil for the default sandbox.
+func sandboxLimits(written *manifest.Sandbox, dir string) (*sandbox.Limits, error) {
 	if written == nil {
 		return nil, nil
 	}
@@ -67,15 +67,15 @@ func absolutePaths(written []string, dir string) ([]string, error) {
 
 // sandboxed returns the session's process, or nil if it has none.
 func (s *session) sandboxed() *sandbox.Process {
-	if pipe, ok := s.link.(*pipeLink); ok {
+	if pipe, ok := s.transport.(*pipeTransport); ok {
 		return pipe.sandboxed
 	}
 	return nil
 }
 
-// outdatedFor reports whether a call's arguments name a path that has changed since the session's process got its sandbox.
+// sandboxIsOutdatedFor reports whether a call's arguments name a path that has changed since the session's process got its sandbox.
 // Finding that out from the call's failure would use up its approval, and some tools do not report one.
-func (s *session) outdatedFor(call *tools.Invocation) bool {
+func (s *session) sandboxIsOutdatedFor(call *tools.Invocation) bool {
 	process := s.sandboxed()
 	if process == nil {
 		return false
@@ -104,13 +104,15 @@ func (s *session) explainDenial(call *tools.Invocation, result rawjson.Object, e
 		return err
 	}
 	if failure, ok := err.(*wire.Error); ok { //nolint:errorlint // one that is wrapped is not the server's answer to this call
-		if advice := process.Explain(rawjson.Cut(failure.Message, maxExplained)); advice != "" {
+		advice := process.Explain(rawjson.Cut(failure.Message, maxExplained))
+		if advice != "" {
 			return &wire.Error{Code: failure.Code, Message: failure.Message + "\n" + advice, Data: failure.Data}
 		}
 	}
 	if err == nil && result.True("isError") {
 		content := result.Get("content")
-		if advice := process.Explain(string(content[:min(len(content), maxExplained)])); advice != "" {
+		advice := process.Explain(string(content[:min(len(content), maxExplained)]))
+		if advice != "" {
 			call.Note(advice)
 		}
 	}

@@ -13,34 +13,33 @@ import (
 	"gatehouse/tools"
 )
 
-// openEventStream connects over the HTTP+SSE transport of 2024-11-05: a GET
-// stream whose first event names the address to post messages to.
-func openEventStream(ctx context.Context, s *session) (link, error) {
+// openSSETransport connects with a GET stream whose first event names the address to post messages to (MCP 2024-11-05,
+// Transports, "HTTP with SSE").
+func openSSETransport(ctx context.Context, s *session) (transport, error) {
 	address, err := url.Parse(s.target.Connector.URL)
 	if err != nil {
 		return nil, err
 	}
-	l := newPipeLink(s)
-	defer context.AfterFunc(ctx, func() { l.end(context.Cause(ctx)) })()
-	resp, err := s.target.Send(
-		l.life,
-		tools.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"text/event-stream"}}},
-	)
+	tr := newPipeTransport(s)
+	stop := context.AfterFunc(ctx, func() { tr.end(context.Cause(ctx)) })
+	defer stop()
+	request := tools.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"text/event-stream"}}}
+	resp, err := s.target.Send(tr.life, request)
 	if err != nil {
 		return nil, err
 	}
-	events := &wire.Events{Source: bufio.NewReader(l.metered(resp.Body)), Limit: s.target.MaxResult}
+	events := &wire.Events{Source: bufio.NewReader(tr.metered(resp.Body)), Limit: s.target.MaxResult}
 	endpoint, err := readEndpoint(resp, events, address)
 	if err != nil {
 		_ = resp.Body.Close()
-		l.end(err)
+		tr.end(err)
 		return nil, err
 	}
-	l.shut = func() {}
+	tr.shutdown = func() {}
 	poster := ssePoster{session: s, endpoint: endpoint}
-	l.write = poster.write
-	go l.readEvents(resp, events)
-	return l, nil
+	tr.write = poster.write
+	go tr.readEvents(resp, events)
+	return tr, nil
 }
 
 // An ssePoster posts a session's messages to the endpoint that its stream named.
@@ -56,21 +55,26 @@ func (p ssePoster) post(ctx context.Context, message []byte, handled func([]byte
 	})
 }
 
+// write posts one message. The response to a request comes later, on the session's stream.
 func (p ssePoster) write(ctx context.Context, m *wire.Message) error {
-	x := p.session.lookup(m.ID)
-	if x == nil || m.Method == "" { // a notification or a response
+	x := p.session.pendingExchange(m.ID)
+	if x == nil || m.Method == "" { // It is a notification or a response.
 		x = &exchange{Message: *m}
 	}
-	resp, err := p.post(ctx, m.Append(nil), x.handled())
+	resp, err := p.post(ctx, m.Append(nil), x.handledFunc())
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 == 2 {
-		return accepted(resp)
+		return checkAccepted(resp)
 	}
 	r := readRejection(resp, x)
-	if resp.StatusCode == http.StatusNotFound && p.session.lostBefore(ctx, x, r, p.ping) {
+	if resp.StatusCode != http.StatusNotFound {
+		return r.failure(x)
+	}
+	lost := p.session.wasLostBefore(ctx, x, r, p.ping)
+	if lost {
 		return r.stale()
 	}
 	return r.failure(x)
@@ -80,6 +84,7 @@ func (p ssePoster) ping(ctx context.Context, m *wire.Message) (tools.Response, e
 	return p.post(ctx, m.Append(nil), nil)
 }
 
+// readEndpoint reads the stream's first event, and returns the address that it names.
 func readEndpoint(resp tools.Response, events *wire.Events, base *url.URL) (*url.URL, error) {
 	if resp.StatusCode != http.StatusOK || !isEventStream(resp) {
 		return nil, tools.Fail(
@@ -99,24 +104,25 @@ func readEndpoint(resp tools.Response, events *wire.Events, base *url.URL) (*url
 	return endpoint, nil
 }
 
-func (l *pipeLink) readEvents(resp tools.Response, events *wire.Events) {
+// readEvents delivers the messages of an SSE session until its stream ends, which ends the session too.
+func (tr *pipeTransport) readEvents(resp tools.Response, events *wire.Events) {
 	defer resp.Body.Close()
 	for {
 		name, data, err := events.Next()
 		switch {
 		case errors.Is(err, wire.ErrTooLarge), errors.Is(err, memory.ErrTooLarge):
-			l.cutOff(tooLarge(l.session.target, err))
+			tr.disconnect(tooLarge(tr.session.target, err))
 			return
 		case err != nil:
-			l.session.provider.abandon(l.session)
-			l.end(tools.Broken(l.life, err))
+			tr.session.provider.retire(tr.session)
+			tr.end(tools.Broken(tr.life, err))
 			return
 		case name == "" || name == "message":
 			// The credential may have been renewed since the stream began.
-			current, _ := l.session.target.Credential.Credential(l.life)
-			l.deliver(current.Blank(resp.Credential.Blank(data)))
+			current, _ := tr.session.target.Credential.Credential(tr.life)
+			tr.deliver(current.Blank(resp.Credential.Blank(data)))
 		default:
-			l.meter.Discard()
+			tr.meter.Discard()
 		}
 	}
 }

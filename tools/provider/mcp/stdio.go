@@ -18,35 +18,38 @@ import (
 	"gatehouse/tools"
 )
 
-// stopPatience is how long a process gets to leave by itself, first after its
+// stopTimeout is how long a process gets to leave by itself, first after its
 // input ends and then after it is asked to.
-const stopPatience = time.Second
+const stopTimeout = time.Second
 
-// A process is a stdio server.
+// A process is a stdio server. Each message is one line on its standard input or output (MCP 2026-07-28, stdio).
 type process struct {
-	*pipeLink
+	*pipeTransport
 	cmd        *exec.Cmd
 	stdin      io.WriteCloser
 	credential *tools.Credential
-	// writing admits one writer at a time.
+	// writing is a lock on stdin that a context can stop waiting for.
 	writing chan struct{}
-	// complaints holds the last lines of standard error.
-	complaintsMu sync.Mutex
-	complaints   []string
-	// denial is the last line of it that sounds like a refusal by the sandbox. A stack trace often follows such a line.
+
+	stderrMu sync.Mutex
+	// stderrTail holds the last lines of standard error.
+	stderrTail []string
+	// denial is the last line of standard error that looks like a refusal by the sandbox.
+	// It is kept apart because a stack trace often follows it.
 	denial string
 }
 
-func startProcess(ctx context.Context, s *session) (link, error) {
+// startProcess starts the session's command in its sandbox, with the account's secrets in its environment.
+func startProcess(ctx context.Context, s *session) (transport, error) {
 	c := s.target.Connector
 	credential, err := s.target.Credential.Credential(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pipeLink: newPipeLink(s), credential: credential, writing: make(chan struct{}, 1)}
+	p := &process{pipeTransport: newPipeTransport(s), credential: credential, writing: make(chan struct{}, 1)}
 	p.exited = make(chan struct{})
 	p.write = p.writeLine
-	p.shut = p.stop
+	p.shutdown = p.stop
 	var secrets map[string]string
 	if credential != nil {
 		secrets = credential.Variables
@@ -67,20 +70,20 @@ func startProcess(ctx context.Context, s *session) (link, error) {
 	p.cmd.Stdout = outEnd
 	p.cmd.Stderr = errEnd
 	// A child of the process may keep its output open after it has died.
-	p.cmd.WaitDelay = stopPatience
+	p.cmd.WaitDelay = stopTimeout
 	p.sandboxed, err = s.startSandboxed(p.cmd)
 	if err != nil {
 		_ = stdin.Close()
 		return nil, err
 	}
 	p.stdin = stdin
-	go p.reap(outEnd, errEnd)
-	go p.attend(stdout, stderr)
-	return p.pipeLink, nil
+	go p.awaitExit(outEnd, errEnd)
+	go p.readOutput(stdout, stderr)
+	return p.pipeTransport, nil
 }
 
-// environment is what a program needs to find its tools and its home, and none of
-// Gatehouse's own secrets.
+// environment returns a process's variables: those that a program needs to find its tools and its home, the connector's, and
+// the account's. It passes on none of Gatehouse's own secrets.
 func environment(c *manifest.Connector, secrets map[string]string) []string {
 	env := []string{}
 	for _, name := range strings.Fields("PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TZ TMPDIR " +
@@ -98,26 +101,26 @@ func environment(c *manifest.Connector, secrets map[string]string) []string {
 	return env
 }
 
-// reap waits for the process to die, and then ends its output and whatever it started.
-func (p *process) reap(stdout, stderr io.Closer) {
+// awaitExit waits for the process to exit, and then ends its output and whatever it started.
+func (p *process) awaitExit(stdout, stderr io.Closer) {
 	_ = p.sandboxed.Wait()
 	close(p.exited)
 	_ = stdout.Close()
 	_ = stderr.Close()
 }
 
-// attend reads the process's output, and ends the link with the reason when that ends.
-func (p *process) attend(stdout io.ReadCloser, stderr io.Reader) {
-	heard := make(chan struct{})
+// readOutput delivers the process's messages until its output ends, and then ends the transport with the reason.
+func (p *process) readOutput(stdout io.ReadCloser, stderr io.Reader) {
+	stderrRead := make(chan struct{})
 	go func() {
-		defer close(heard)
-		p.readComplaints(stderr)
+		defer close(stderrRead)
+		p.readStderr(stderr)
 	}()
 	lines := bufio.NewReaderSize(p.metered(stdout), 16<<10)
 	for {
 		line, err := wire.ReadLine(lines, nil, p.session.target.MaxResult)
 		if errors.Is(err, wire.ErrTooLarge) || memory.Refused(err) {
-			p.cutOff(tooLarge(p.session.target, err))
+			p.disconnect(tooLarge(p.session.target, err))
 			break
 		}
 		if len(line) > 0 {
@@ -128,34 +131,43 @@ func (p *process) attend(stdout io.ReadCloser, stderr io.Reader) {
 		}
 	}
 	_ = stdout.Close()
-	<-heard
-	p.complaintsMu.Lock()
-	defer p.complaintsMu.Unlock()
-	if p.denial != "" && !slices.Contains(p.complaints, p.denial) {
-		p.complaints = slices.Insert(p.complaints, 0, p.denial)
-	}
-	said := ""
-	if len(p.complaints) > 0 {
-		said = ", saying: " + strings.Join(p.complaints, " | ")
-	}
-	if advice := p.sandboxed.Explain(p.denial); advice != "" {
-		said += ". " + strings.TrimSuffix(advice, ".")
-	}
-	p.end(tools.Fail(tools.Dropped, "its process ended (%s)%s", p.cmd.ProcessState, said))
+	<-stderrRead
+	p.end(p.exitFailure())
 }
 
-func (p *process) readComplaints(stderr io.Reader) {
+// exitFailure is the failure of the calls that were out when the process ended. It quotes the end of standard error.
+func (p *process) exitFailure() error {
+	p.stderrMu.Lock()
+	defer p.stderrMu.Unlock()
+	if p.denial != "" && !slices.Contains(p.stderrTail, p.denial) {
+		p.stderrTail = slices.Insert(p.stderrTail, 0, p.denial)
+	}
+	said := ""
+	if len(p.stderrTail) > 0 {
+		said = ", saying: " + strings.Join(p.stderrTail, " | ")
+	}
+	advice := p.sandboxed.Explain(p.denial)
+	if advice != "" {
+		said += ". " + strings.TrimSuffix(advice, ".")
+	}
+	return tools.Fail(tools.Dropped, "its process ended (%s)%s", p.cmd.ProcessState, said)
+}
+
+// readStderr logs each line of standard error, without the account's secrets, and keeps the last few.
+func (p *process) readStderr(stderr io.Reader) {
 	const kept = 3
-	for lines := bufio.NewReader(stderr); ; {
+	lines := bufio.NewReader(stderr)
+	for {
 		line, err := wire.ReadLine(lines, nil, 64<<10)
-		if text := tools.Excerpt([]byte(p.credential.BlankText(string(line)))); text != "" {
+		text := tools.Excerpt([]byte(p.credential.BlankText(string(line))))
+		if text != "" {
 			p.session.provider.opts.Log.Debug().Str("connector", p.session.target.Connector.Slug).Str("stderr", text).Send()
-			p.complaintsMu.Lock()
-			p.complaints = append(p.complaints[max(len(p.complaints)-kept+1, 0):], text)
+			p.stderrMu.Lock()
+			p.stderrTail = append(p.stderrTail[max(len(p.stderrTail)-kept+1, 0):], text)
 			if p.sandboxed.SoundsDenied(text) {
 				p.denial = text
 			}
-			p.complaintsMu.Unlock()
+			p.stderrMu.Unlock()
 		}
 		if err != nil && !errors.Is(err, wire.ErrTooLarge) {
 			return
@@ -163,6 +175,8 @@ func (p *process) readComplaints(stderr io.Reader) {
 	}
 }
 
+// writeLine writes one message. If that fails, it stops the process, and the error says whether the message may have
+// arrived.
 func (p *process) writeLine(ctx context.Context, m *wire.Message) error {
 	select {
 	case p.writing <- struct{}{}:
@@ -171,15 +185,16 @@ func (p *process) writeLine(ctx context.Context, m *wire.Message) error {
 		return tools.Fail(tools.Refused, "its process is not reading its input")
 	}
 	// Half a line cannot be taken back, so a process that stops reading in the middle of one is ended.
-	stuck := make(chan struct{})
-	defer close(stuck)
-	defer context.AfterFunc(ctx, func() {
+	returned := make(chan struct{})
+	defer close(returned)
+	stop := context.AfterFunc(ctx, func() {
 		select {
-		case <-stuck:
-		case <-time.After(stopPatience):
+		case <-returned:
+		case <-time.After(stopTimeout):
 			_ = p.stdin.Close()
 		}
-	})()
+	})
+	defer stop()
 	message := wire.OneLine(m.Append(nil))
 	written, err := p.stdin.Write(append(message, '\n'))
 	if err == nil {
@@ -187,20 +202,20 @@ func (p *process) writeLine(ctx context.Context, m *wire.Message) error {
 	}
 	go p.stop()
 	<-p.life.Done()
-	if written >= len(message) { // many servers act on a whole message without its line ending
+	if written >= len(message) { // Many servers act on a whole message even without its line ending.
 		return tools.Fail(tools.Dropped, "%s", context.Cause(p.life).Error())
 	}
 	return tools.Fail(tools.Refused, "%w: %s", errStale, context.Cause(p.life).Error())
 }
 
-// stop ends the process as MCP says: close its input, then ask, then insist.
+// stop closes the process's input, then asks it to terminate, and then kills it (MCP 2026-07-28, stdio, "Shutdown").
 func (p *process) stop() {
 	_ = p.stdin.Close()
 	for _, signal := range []func(){p.sandboxed.Terminate, p.sandboxed.Kill} {
 		select {
 		case <-p.exited:
 			return
-		case <-time.After(stopPatience):
+		case <-time.After(stopTimeout):
 			signal()
 		}
 	}

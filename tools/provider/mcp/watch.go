@@ -13,18 +13,18 @@ import (
 	"gatehouse/tools"
 )
 
-// watch hears what the downstream says outside any call, until the session ends.
-// It returns at once where there is nothing to do for that.
+// watch receives what the downstream sends outside any call, until the session ends. It calls started once it is listening.
+// It returns at once where that takes no work: a pipeTransport has its own reader.
 func (s *session) watch(started func()) {
-	web, overHTTP := s.link.(*httpLink)
-	if pipe, ok := s.link.(*pipeLink); ok {
+	web, overHTTP := s.transport.(*httpTransport)
+	if pipe, ok := s.transport.(*pipeTransport); ok {
 		context.AfterFunc(pipe.life, func() { s.end(context.Cause(pipe.life)) })
 	}
 	counted := s.key.listing && !isLocal(s.target)
 	if counted {
 		uncount, fits := s.provider.countWatch(s.target.Owner)
 		if !fits {
-			s.beyondWatched.Store(true)
+			s.unwatchable.Store(true)
 			return
 		}
 		defer uncount()
@@ -33,7 +33,7 @@ func (s *session) watch(started func()) {
 	case s.modern() && (s.key.listing || !overHTTP):
 		s.listenForChanges(started)
 	case !s.modern() && overHTTP:
-		web.standingStream(started)
+		web.keepGetStream(started)
 	case counted && !overHTTP:
 		// A session over HTTP with SSE holds its connection for as long as it lasts.
 		started()
@@ -41,10 +41,10 @@ func (s *session) watch(started func()) {
 	}
 }
 
-// unwatched lets go of what an HTTP session keeps only for a stream of notices, once it has none.
-// With thousands of accounts, that is most of the heap.
-func (s *session) unwatched() {
-	if _, overHTTP := s.link.(*httpLink); !overHTTP {
+// releaseUnwatched is called when watch has returned. It frees what an HTTP session keeps only for a stream of notices,
+// which with thousands of accounts would be most of the heap.
+func (s *session) releaseUnwatched() {
+	if _, overHTTP := s.transport.(*httpTransport); !overHTTP {
 		return
 	}
 	s.repliesOnly.Store(true)
@@ -52,11 +52,12 @@ func (s *session) unwatched() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.key.listing && len(p.sessions) > maxWatched {
-		p.retire(s)
+		p.retireLocked(s)
 	}
 }
 
-// listenForChanges keeps a subscriptions/listen request open for the lists that the server announces.
+// listenForChanges keeps a subscriptions/listen request open for the lists whose changes a modern server announces
+// (MCP 2026-07-28, Subscriptions, "Notification Filter").
 func (s *session) listenForChanges(started func()) {
 	var wanted rawjson.Object
 	for _, list := range []string{"tools", "prompts", "resources"} {
@@ -64,20 +65,26 @@ func (s *session) listenForChanges(started func()) {
 			wanted = wanted.With(list+"ListChanged", jsontext.Value("true"))
 		}
 	}
+	if len(wanted) == 0 {
+		return
+	}
 	var pause backoff
-	for again := false; len(wanted) > 0; again = true {
+	for reconnecting := false; ; reconnecting = true {
 		err := s.listen(s.life, wanted, func(rawjson.Object) {
 			started()
-			if again {
-				s.target.Changed() // a notice may have been missed
+			if reconnecting {
+				s.target.Changed() // A notice may have been missed.
 			}
 		})
-		stale := errors.Is(err, errStale) || errors.Is(err, errSuspect)
-		if stale && again {
-			s.provider.abandon(s)
+		if mayBeStale(err) && reconnecting {
+			s.provider.retire(s)
 			s.target.Changed()
 		}
-		if _, refused := errors.AsType[*wire.Error](err); refused || stale || errors.Is(err, tools.ErrUnauthorized) || !pause.wait(s.life) {
+		if mayBeStale(err) || isRPCError(err) || errors.Is(err, tools.ErrUnauthorized) {
+			return
+		}
+		stillLive := pause.wait(s.life)
+		if !stillLive {
 			return
 		}
 	}
@@ -92,29 +99,31 @@ func (s *session) listen(ctx context.Context, wanted rawjson.Object, acknowledge
 	return err
 }
 
-// standingStream keeps open the GET stream of the older revisions, on which a
-// server sends what belongs to no request.
-func (l *httpLink) standingStream(tried func()) {
-	s := l.session
+// keepGetStream keeps open the stream on which an older server sends what belongs to no request (MCP 2025-11-25, Transports,
+// "Listening for Messages from the Server"). It calls tried after each attempt to open it.
+func (tr *httpTransport) keepGetStream(tried func()) {
+	s := tr.session
 	events := &wire.Events{Source: bufio.NewReaderSize(nil, 1<<10), Limit: s.target.MaxResult}
 	var pause backoff
-	for worked := false; ; {
-		resp, err := l.openStream(s.life, events.LastID)
+	worked := false
+	for {
+		resp, err := tr.openStream(s.life, events.LastID)
 		tried()
 		switch {
 		case errors.Is(err, errNoStream) && worked:
 			// The server has restarted. New calls get a new session, and so do subscriptions.
-			s.provider.abandon(s)
+			s.provider.retire(s)
 			s.target.Changed()
 			return
 		case errors.Is(err, errNoStream) || errors.Is(err, tools.ErrUnauthorized):
 			return
 		case err == nil:
 			worked = true
-			_, _ = l.pump(s.life, events, resp, nil)
+			_, _ = tr.readEvents(s.life, events, resp, nil)
 			_ = resp.Body.Close()
 		}
-		if !pause.wait(s.life) || s.withdrawn() {
+		stillLive := pause.wait(s.life)
+		if !stillLive || s.withdrawn() {
 			return
 		}
 	}
@@ -126,6 +135,8 @@ type backoff struct {
 	last  time.Time
 }
 
+// wait sleeps twice as long as last time, and reports whether ctx is still live. After a long quiet time it starts short
+// again.
 func (b *backoff) wait(ctx context.Context) bool {
 	const least, most = 250 * time.Millisecond, 30 * time.Second
 	if time.Since(b.last) > most {

@@ -7,8 +7,9 @@ import (
 	"gatehouse/tools"
 )
 
-// turns bounds how many listings are under way at once. Those that wait are served in the order in which they came.
-type turns struct {
+// A listingLimiter bounds how many listings are under way at once. Those that wait get their turns in the order in which
+// they came.
+type listingLimiter struct {
 	limits limits
 
 	mu     sync.Mutex
@@ -28,23 +29,26 @@ type queue struct {
 	members int
 }
 
-func newTurns(l limits) *turns { return &turns{limits: l, queues: map[queueKey]*queue{}} }
+func newListingLimiter(l limits) *listingLimiter {
+	return &listingLimiter{limits: l, queues: map[queueKey]*queue{}}
+}
 
 // wait returns when it is the target's turn, with the function that ends the turn. The narrowest queue comes first,
 // so that however many accounts one person has, only a few of them stand in the queue that everyone shares.
-func (ts *turns) wait(ctx context.Context, t *tools.Target) (end func(), err error) {
+func (limiter *listingLimiter) wait(ctx context.Context, t *tools.Target) (end func(), err error) {
 	var joined []queueKey
 	end = func() {
 		for _, key := range joined {
-			ts.leave(key, true)
+			limiter.leave(key, true)
 		}
 	}
-	for _, step := range ts.steps(t) {
+	for _, step := range limiter.steps(t) {
+		q := limiter.join(step.key, step.limit)
 		select {
-		case ts.join(step.key, step.limit).active <- struct{}{}:
+		case q.active <- struct{}{}:
 			joined = append(joined, step.key)
 		case <-ctx.Done():
-			ts.leave(step.key, false)
+			limiter.leave(step.key, false)
 			end()
 			return nil, tools.NoRoom(step.key != queueKey{}, "too many other accounts were being listed")
 		}
@@ -58,38 +62,38 @@ type queueStep struct {
 }
 
 // steps returns the queues that a target's listing goes through. If limits.all is zero, none is shared by everyone.
-func (ts *turns) steps(t *tools.Target) []queueStep {
-	steps := []queueStep{{queueKey{t.Owner, t.Connector.Slug}, ts.limits.connector}}
+func (limiter *listingLimiter) steps(t *tools.Target) []queueStep {
+	steps := []queueStep{{key: queueKey{owner: t.Owner, connector: t.Connector.Slug}, limit: limiter.limits.connector}}
 	if t.Owner != (tools.Holder{}) {
-		steps = append(steps, queueStep{queueKey{owner: t.Owner}, ts.limits.caller})
+		steps = append(steps, queueStep{key: queueKey{owner: t.Owner}, limit: limiter.limits.caller})
 	}
-	if ts.limits.all > 0 {
-		steps = append(steps, queueStep{queueKey{}, ts.limits.all})
+	if limiter.limits.all > 0 {
+		steps = append(steps, queueStep{key: queueKey{}, limit: limiter.limits.all})
 	}
 	return steps
 }
 
-func (ts *turns) join(key queueKey, limit int) *queue {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	q := ts.queues[key]
+func (limiter *listingLimiter) join(key queueKey, limit int) *queue {
+	limiter.mu.Lock()
+	defer limiter.mu.Unlock()
+	q := limiter.queues[key]
 	if q == nil {
 		q = &queue{active: make(chan struct{}, limit)}
-		ts.queues[key] = q
+		limiter.queues[key] = q
 	}
 	q.members++
 	return q
 }
 
-func (ts *turns) leave(key queueKey, hadTurn bool) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	q := ts.queues[key]
+func (limiter *listingLimiter) leave(key queueKey, hadTurn bool) {
+	limiter.mu.Lock()
+	defer limiter.mu.Unlock()
+	q := limiter.queues[key]
 	if hadTurn {
 		<-q.active
 	}
 	q.members--
 	if q.members == 0 {
-		delete(ts.queues, key)
+		delete(limiter.queues, key)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"gatehouse/tools"
 )
 
-// What one caller can have the provider keep open between calls, over all of their accounts, clients and connectors.
+// These bound what one caller can have the provider keep open between calls, over all of their accounts, clients and connectors.
 // At a remote server, each session, subscription and parked call may hold a connection.
 const (
 	maxCallerSessions      = 256
@@ -26,7 +26,7 @@ const (
 	maxOwnerWatched = maxWatched / 4
 )
 
-// This many of one person's accounts at remote servers are listed at once, in all and at one connector.
+// These bound how many of one person's accounts at remote servers are listed at once, in all and at one connector.
 const remoteListings, remoteListingsAtConnector = 64, 8
 
 // A share is what one holder has open. The provider's mutex guards it.
@@ -52,17 +52,21 @@ func (p *Provider) changeShare(holder tools.Holder, change func(*share)) {
 	}
 }
 
-// placeRemote counts a new session at a remote server against its holder and its account. The caller holds p.mu.
-func (p *Provider) placeRemote(s *session, d demand) error {
-	s.holder = d.holder
+// reserveRemote counts a new session at a remote server against its holder and its account. The caller holds p.mu.
+func (p *Provider) reserveRemote(s *session, req sessionRequest) error {
+	s.holder = req.holder
 	if s.shared() {
 		s.holder = s.target.Owner
 	}
 	own := p.shares[s.holder]
-	if own != nil && !p.makeRoomAmong(d, maxCallerSessions, maps.Keys(own.sessions)) {
-		return tools.NoRoom(true, fmt.Sprintf("the %d sessions that you may have are all in use", maxCallerSessions))
+	if own != nil {
+		fits := p.evictAmong(req, maxCallerSessions, maps.Keys(own.sessions))
+		if !fits {
+			return tools.NoRoom(true, fmt.Sprintf("the %d sessions that you may have are all in use", maxCallerSessions))
+		}
 	}
-	if !p.makeRoom(s.target, d, maxSessions, func(sessionKey) bool { return true }) {
+	fits := p.evictAtAccount(s.target, req, maxSessions, func(sessionKey) bool { return true })
+	if !fits {
 		return tools.NoRoom(false, "the account has the most sessions allowed, and all are in use")
 	}
 	if s.holder != (tools.Holder{}) {
@@ -92,7 +96,7 @@ func (p *Provider) countSubscription(call *tools.Invocation) (end func(), err er
 	}, nil
 }
 
-// countWatch counts a connection that is held open to hear of changed lists until end is called, if there is room for it.
+// countWatch counts a connection that is held open to hear of changed lists until end is called, if it fits the limits.
 func (p *Provider) countWatch(owner tools.Holder) (end func(), fits bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
