@@ -26,7 +26,7 @@ type Action struct {
 	Risk   policy.Risk `json:"risk"`
 	// Definition is an MCP tool definition.
 	Definition jsontext.Value `json:"definition"`
-	// Detail is whatever else the provider needs to make the call. That of an HTTP operation has its method and path.
+	// Detail is whatever else the provider needs to make the call. For an HTTP operation it is a rest.Operation.
 	Detail jsontext.Value `json:"detail,omitzero"`
 	// Digest tells one definition from another.
 	Digest string `json:"digest"`
@@ -39,6 +39,7 @@ type Action struct {
 	memo     lazy[any]
 }
 
+// A lazy is a value that is built once, on first use. It is safe for concurrent use.
 type lazy[T any] struct {
 	once  sync.Once
 	value T
@@ -50,12 +51,13 @@ func (l *lazy[T]) get(build func() (T, error)) (T, error) {
 	return l.value, l.err
 }
 
-// Checks is what a call to an action is held against.
+// Checks holds what a call's arguments are checked against.
 type Checks struct {
 	*schema.Validator
 	// Mirrors are the arguments that also travel in headers.
 	Mirrors []wire.Mirror
 	schema  jsontext.Value
+	// aliases gives the source's name of each property that is published under another.
 	aliases map[string]string
 }
 
@@ -78,7 +80,8 @@ func (a *Action) compile() (*Checks, error) {
 // Yields reports whether the strictest client would take a value as the action's structured content.
 func (a *Action) Yields(value jsontext.Value) bool {
 	validator, err := a.output.get(func() (*schema.Validator, error) {
-		if output := rawjson.Fields(a.Definition).Get("outputSchema"); output != nil {
+		output := rawjson.Fields(a.Definition).Get("outputSchema")
+		if output != nil {
 			return schema.CompileStrict(output)
 		}
 		return nil, nil
@@ -98,7 +101,8 @@ func (c *Checks) SourceNames(args rawjson.Node) jsontext.Value {
 	return schema.Restore(args, c.schema, c.aliases)
 }
 
-// Memo returns what build made of the action the first time. It is for the action's provider.
+// Memo calls build the first time, and returns the same result from then on. The action's provider uses it to keep a parsed
+// form of the action.
 func (a *Action) Memo(build func() (any, error)) (any, error) { return a.memo.get(build) }
 
 // Description is the source's description of the action.
@@ -127,8 +131,9 @@ func (a *Action) Unreviewed() *Action {
 	}.JSON()}
 }
 
-// mend leaves the definition such that no client would choke on it, or says why it cannot.
-func (a *Action) mend() error {
+// normalize rewrites the definition so that every client accepts it, or says why it cannot. An output schema that is not
+// valid is dropped, since the action works without one.
+func (a *Action) normalize() error {
 	d, err := rawjson.Split(a.Definition)
 	if err != nil {
 		return err
@@ -138,10 +143,12 @@ func (a *Action) mend() error {
 		return fmt.Errorf("its input schema is not valid: %w", err)
 	}
 	d = d.With("inputSchema", input)
-	if output := d.Get("outputSchema"); output != nil {
+	output := d.Get("outputSchema")
+	if output != nil {
 		output = schema.DropDangling(output)
 		d = d.With("outputSchema", output)
-		if _, err := schema.Compile(output); err != nil || output.Kind() != '{' {
+		_, err := schema.Compile(output)
+		if err != nil || output.Kind() != '{' {
 			d = d.Without("outputSchema")
 		}
 	}
@@ -158,21 +165,15 @@ func (a *Action) mend() error {
 func WellTyped(d rawjson.Object) (rawjson.Object, error) {
 	out := make(rawjson.Object, 0, len(d))
 	for _, m := range d {
-		var want jsontext.Kind
-		switch m.Name {
-		case "name", "title", "description", "uri", "uriTemplate", "mimeType":
-			want = '"'
-		case "annotations", "_meta", "execution":
-			want = '{'
-		case "icons", "arguments":
-			want = '['
-		case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
-			want = 't'
+		want, known := kindOfMember(m.Name)
+		kind := m.Value.Kind()
+		if kind == 'f' {
+			kind = 't'
 		}
-		switch kind := m.Value.Kind(); {
-		case want != 0 && kind == 'n':
+		switch {
+		case known && kind == 'n':
 			continue
-		case want != 0 && kind != want && (kind != 'f' || want != 't'):
+		case known && kind != want:
 			return nil, errors.New("its " + m.Name + " has the wrong type")
 		case m.Name == "annotations":
 			annotations, err := WellTyped(rawjson.Fields(m.Value))
@@ -186,6 +187,22 @@ func WellTyped(d rawjson.Object) (rawjson.Object, error) {
 	return out, nil
 }
 
+// kindOfMember returns the kind of JSON value that MCP's schema gives a member of a definition. A boolean's is 't'.
+func kindOfMember(name string) (kind jsontext.Kind, known bool) {
+	switch name {
+	case "name", "title", "description", "uri", "uriTemplate", "mimeType":
+		return '"', true
+	case "annotations", "_meta", "execution":
+		return '{', true
+	case "icons", "arguments":
+		return '[', true
+	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+		return 't', true
+	}
+	return 0, false
+}
+
+// digest hashes the parts, each with its length, so that moving a byte from one to the next changes the result.
 func digest(parts ...[]byte) string {
 	h := sha256.New()
 	for _, part := range parts {

@@ -77,24 +77,25 @@ func NewCatalogue(l *Listing) *Catalogue {
 	return NewSharingCatalogue(l, func(string) *Action { return nil })
 }
 
-// NewSharingCatalogue is NewCatalogue beside others. Known returns an action with that
-// digest which has been checked before, or nil; it then serves in this catalogue too.
+// NewSharingCatalogue is NewCatalogue that shares actions with other catalogues, to save checking and holding them twice.
+// The function known returns an action with that digest which has been checked before, or nil.
 func NewSharingCatalogue(l *Listing, known func(digest string) *Action) *Catalogue {
 	c := &Catalogue{Listing: *l}
 	all := c.distinct(l.Actions)
-	name(all)
+	assignNames(all)
 	slices.SortFunc(all, func(a, b *Action) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source, b.Source)) })
 	c.Actions = make([]*Action, 0, len(all))
 	var digests [][]byte
 	for i, a := range all {
-		a.Digest = digest([]byte(a.Name), []byte(a.Risk), orderless(a.Definition), a.Detail)
+		a.Digest = digest([]byte(a.Name), []byte(a.Risk), withSortedKeys(a.Definition), a.Detail)
 		if i > 0 && all[i-1].Name == a.Name {
 			c.Skipped = append(c.Skipped, a.Skip("another action has the name "+a.Name))
 			continue
 		}
-		if checked := known(a.Digest); checked != nil {
+		checked := known(a.Digest)
+		if checked != nil {
 			a = checked
-		} else if err := a.mend(); err != nil {
+		} else if err := a.normalize(); err != nil {
 			c.Skipped = append(c.Skipped, a.Skip(err.Error()))
 			continue
 		}
@@ -138,8 +139,8 @@ func (c *Catalogue) distinct(actions []*Action) []*Action {
 	return kept
 }
 
-// orderless spells a definition so that a server which only shuffles its keys has changed nothing.
-func orderless(definition jsontext.Value) []byte {
+// withSortedKeys returns a definition with its keys in order, so that a server which only shuffles them has changed nothing.
+func withSortedKeys(definition jsontext.Value) []byte {
 	v := definition.Clone()
 	if err := v.Format(jsontext.ReorderRawObjects(true)); err != nil {
 		return definition
@@ -156,7 +157,8 @@ func (c *Catalogue) Action(name string) *Action {
 	return c.Actions[i]
 }
 
-// Memo returns what build made of Shared the first time. It is for the catalogue's provider.
+// Memo calls build the first time, and returns the same result from then on. The catalogue's provider uses it to keep a
+// parsed form of Shared.
 func (c *Catalogue) Memo(build func() (any, error)) (any, error) { return c.memo.get(build) }
 
 // Has reports whether one of a catalogue's lists holds the key.

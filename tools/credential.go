@@ -40,33 +40,34 @@ func (FixedCredential) Rejected(context.Context, *Credential, *http.Response) er
 	return ErrUnauthorized
 }
 
-// A Credential is a secret and the place where it is sent.
+// A Credential is a secret and the place where it is sent. A nil one sends nothing and blanks nothing.
 type Credential struct {
-	// In is header, query, cookie or env.
+	// In is header, query, cookie or env. Value is sent there under Name.
 	In, Name, Value string
 	// Variables are what a stdio server gets in its environment.
 	Variables map[string]string
-	// Sign or Certificate takes their place for a secret that is proved and never sent.
+	// Sign or Certificate is set instead for a secret that is never sent, and only used to prove who is calling.
 	Sign        Signer
 	Certificate *tls.Certificate
 	// Transport presents Certificate, and carries only the requests that have this credential.
 	Transport http.RoundTripper
 	// secrets are as NewCredential was given them.
 	secrets []string
-	// spellings are the ways in which an echo could show the secret, longest
-	// first, and marks are parts of them that no usual escaping changes.
-	spellings []string
-	marks     [][]byte
+	// encodings are the ways in which an echo could show the secrets, longest first.
+	encodings []string
+	// markers are parts of the encodings that no usual escaping changes. A reply without any of them holds no secret,
+	// which is far quicker to find out than decoding its strings.
+	markers [][]byte
 }
 
 // A Signer adds a signature to a request that is otherwise complete.
 type Signer func(req *http.Request, body []byte, now time.Time) error
 
-// A secret shorter than this is blanked only as it was sent, since blanking every
-// "abc" would wreck results.
+// shortestSecret is the least length that is blanked. A shorter secret is blanked only within the whole value that was sent,
+// since blanking every "abc" would wreck results.
 const shortestSecret = 6
 
-const blank = "[redacted]"
+const redacted = "[redacted]"
 
 // NewCredential makes a credential that is sent as value. Secrets are the parts
 // of it, or the inputs to it, that must never come back in a reply.
@@ -84,12 +85,12 @@ func NewCredential(in, name, value string, secrets ...string) *Credential {
 		quoted = quoted[1 : len(quoted)-1]
 		encoded := base64.StdEncoding.EncodeToString([]byte(secret))
 		htmlSafe := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`).Replace(quoted)
-		c.spellings = append(c.spellings, secret, quoted, htmlSafe, strings.ReplaceAll(quoted, "/", `\/`),
+		c.encodings = append(c.encodings, secret, quoted, htmlSafe, strings.ReplaceAll(quoted, "/", `\/`),
 			url.QueryEscape(secret), url.PathEscape(secret), address.Escape(secret), html.EscapeString(secret), encoded)
-		c.marks = append(c.marks, longestWord(secret), longestWord(encoded))
+		c.markers = append(c.markers, longestWord(secret), longestWord(encoded))
 	}
-	slices.SortFunc(c.spellings, func(a, b string) int { return len(b) - len(a) })
-	c.spellings = slices.Compact(c.spellings)
+	slices.SortFunc(c.encodings, func(a, b string) int { return len(b) - len(a) })
+	c.encodings = slices.Compact(c.encodings)
 	return c
 }
 
@@ -101,11 +102,13 @@ func (c *Credential) Secrets() []string {
 	return c.secrets
 }
 
+// longestWord returns the longest run of letters and digits in s, for use as a marker.
 func longestWord(s string) []byte {
 	words := strings.FieldsFunc(s, notAlphanumeric)
 	word := slices.MaxFunc(append(words, ""), func(a, b string) int { return len(a) - len(b) })
 	// A search stops at each byte like the first, so start at one that is rare in prose.
-	if rare := strings.TrimLeft(word, "abcdefghiklmnoprstuvwy"); len(rare) >= 8 {
+	rare := strings.TrimLeft(word, "abcdefghiklmnoprstuvwy")
+	if len(rare) >= 8 {
 		word = rare
 	}
 	return []byte(word)
@@ -132,27 +135,27 @@ func (c *Credential) BlankText(text string) string {
 	if c == nil {
 		return text
 	}
-	for _, spelling := range c.spellings {
-		text = strings.ReplaceAll(text, spelling, blank)
+	for _, encoding := range c.encodings {
+		text = strings.ReplaceAll(text, encoding, redacted)
 	}
 	return text
 }
 
 // BlankBytes is BlankText for a body of any kind. It copies nothing if the secret is not there.
 func (c *Credential) BlankBytes(body []byte) []byte {
-	if !c.marked(body) {
+	if !c.mayHoldSecret(body) {
 		return body
 	}
 	return []byte(c.BlankText(string(body)))
 }
 
-func (c *Credential) marked(raw []byte) bool {
-	return c != nil && slices.ContainsFunc(c.marks, func(mark []byte) bool { return bytes.Contains(raw, mark) })
+func (c *Credential) mayHoldSecret(raw []byte) bool {
+	return c != nil && slices.ContainsFunc(c.markers, func(mark []byte) bool { return bytes.Contains(raw, mark) })
 }
 
 // Blank returns JSON without the secret, however its strings are escaped.
 func (c *Credential) Blank(raw []byte) []byte {
-	if c == nil || !c.marked(raw) && !escapesWord(raw) {
+	if c == nil || !c.mayHoldSecret(raw) && !escapesWord(raw) {
 		return raw
 	}
 	blanked, err := rawjson.MapStrings(raw, c.BlankText)
@@ -162,7 +165,7 @@ func (c *Credential) Blank(raw []byte) []byte {
 	return blanked
 }
 
-// escapesWord reports whether JSON spells a letter or a digit as an escape, which would hide a mark.
+// escapesWord reports whether JSON spells a letter or a digit as an escape, which would hide a marker.
 func escapesWord(raw []byte) bool {
 	for {
 		var found bool
@@ -170,7 +173,8 @@ func escapesWord(raw []byte) bool {
 		if !found || len(raw) < 2 {
 			return false
 		}
-		if code, err := strconv.ParseUint(string(raw[:2]), 16, 7); err == nil && !notAlphanumeric(rune(code)) {
+		code, err := strconv.ParseUint(string(raw[:2]), 16, 7)
+		if err == nil && !notAlphanumeric(rune(code)) {
 			return true
 		}
 	}

@@ -23,6 +23,7 @@ const (
 	lengthPenalty = 0.75
 )
 
+// A field is one of an action's texts.
 type field int
 
 const (
@@ -64,7 +65,9 @@ type entry struct {
 	postings []posting
 }
 
-func (x *index) entry(i int) entry { return entry{x.masses[i], x.postings[x.starts[i]:x.starts[i+1]]} }
+func (x *index) entry(i int) entry {
+	return entry{mass: x.masses[i], postings: x.postings[x.starts[i]:x.starts[i+1]]}
+}
 
 func (c *Catalogue) searchIndex() *index {
 	x, _ := c.index.get(func() (*index, error) { return newIndex(c.Actions), nil })
@@ -100,12 +103,13 @@ func newIndex(actions []*Action) *index {
 	return x
 }
 
-// effect goes by the name where the risk leaves room: many sources mark nothing as a read or as destructive.
+// effect returns what the action does. Unless it is a read, that goes by its name, since many sources mark nothing as
+// destructive.
 func (a *Action) effect() effect {
 	switch named := effectOf(words(a.Base)); {
 	case a.Risk == policy.Read:
 		return reads
-	case named == unsaid:
+	case named == unknownEffect:
 		return changes
 	default:
 		return named
@@ -137,10 +141,12 @@ func weigh(actions []*Action) map[string][]posting {
 			}
 		}
 		for term, n := range frequency {
-			byTerm[term] = append(
-				byTerm[term],
-				posting{int32(i), uint16(wholeWeight * n / (saturation + n)), shareOf(text[inName], term), shareOf(text[inTitle], term)},
-			)
+			byTerm[term] = append(byTerm[term], posting{
+				action: int32(i),
+				weight: uint16(wholeWeight * n / (saturation + n)),
+				name:   shareOf(text[inName], term),
+				title:  shareOf(text[inTitle], term),
+			})
 		}
 	}
 	return byTerm
@@ -160,12 +166,16 @@ func searchable(a *Action) (text [fields]string) {
 	d := rawjson.Fields(a.Definition)
 	description := links.ReplaceAllString(rawjson.Cut(strings.TrimSpace(d.Text("description")), 2000), "")
 	title := cmp.Or(d.Text("title"), d.Object("annotations").Text("title"))
-	if title == "" {
-		title, description = firstSentence(description)
-	} else if first, rest := firstSentence(description); first == strings.TrimSuffix(title, ".") {
+	first, rest := firstSentence(description)
+	switch {
+	case title == "":
+		title = first
+		description = rest
+	case first == strings.TrimSuffix(title, "."):
 		description = rest
 	}
-	text[inName], text[inTitle] = a.Base, title
+	text[inName] = a.Base
+	text[inTitle] = title
 	text[inSummary], text[inDetails] = firstSentence(description)
 	text[inArguments] = strings.Join(argumentWords(d.Get("inputSchema"), 2), " ")
 	return text
@@ -194,8 +204,9 @@ func stems(text string, cache map[string]string) (terms []string) {
 	for _, word := range words(text) {
 		stem, ok := cache[word]
 		if !ok {
-			if lower := strings.ToLower(word); !filler(lower) {
-				stem = strings.Clone(english.Stem(lower, true)) // a short word would keep its whole text alive
+			lower := strings.ToLower(word)
+			if !fillerWords[lower] {
+				stem = strings.Clone(english.Stem(lower, true)) // Without a copy, a word would keep its whole text in memory.
 			}
 			if cache != nil {
 				cache[word] = stem
@@ -208,6 +219,7 @@ func stems(text string, cache map[string]string) (terms []string) {
 	return terms
 }
 
+// words splits text at punctuation and within camelCase.
 func words(text string) (words []string) {
 	start := 0
 	last := ' '
@@ -225,43 +237,14 @@ func words(text string) (words []string) {
 	return words
 }
 
-func filler(word string) bool {
-	switch word {
-	case "a",
-		"an",
-		"the",
-		"of",
-		"to",
-		"in",
-		"on",
-		"for",
-		"and",
-		"or",
-		"is",
-		"are",
-		"be",
-		"it",
-		"this",
-		"that",
-		"with",
-		"as",
-		"at",
-		"i",
-		"please",
-		"from",
-		"by",
-		"my",
-		"what",
-		"which",
-		"why",
-		"how",
-		"do",
-		"did",
-		"does",
-		"am",
-		"can",
-		"want":
-		return true
+// fillerWords say nothing about which action is meant.
+var fillerWords = wordSet(`a an the of to in on for and or is are be it this that with as at i please from by my
+	what which why how do did does am can want`)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for _, word := range strings.Fields(words) {
+		set[word] = true
 	}
-	return false
+	return set
 }

@@ -22,7 +22,7 @@ type Learned struct {
 	Open []string `json:"open,omitempty"`
 }
 
-// IsOpen reports whether the spec sets an action apart as one that needs no credential. L may be nil.
+// IsOpen reports whether the spec sets an action apart as one that needs no credential. The receiver may be nil.
 func (l *Learned) IsOpen(a *Action) bool {
 	if l == nil {
 		return false
@@ -31,18 +31,22 @@ func (l *Learned) IsOpen(a *Action) bool {
 	return found
 }
 
-// NeedsCredential reports whether the spec says that an action needs a credential. L may be nil.
+// NeedsCredential reports whether the spec says that an action needs a credential. The receiver may be nil.
 func (l *Learned) NeedsCredential(a *Action) bool {
-	return l.NeedsAccount() && len(l.Open) == 0 || l != nil && len(l.Open) > 0 && !l.IsOpen(a)
+	if l != nil && len(l.Open) > 0 {
+		return !l.IsOpen(a)
+	}
+	return l.NeedsAccount()
 }
 
-// NeedsAccount reports whether the spec says that no call works without a credential. L may be nil.
+// NeedsAccount reports whether the spec says that no call works without a credential. The receiver may be nil.
 func (l *Learned) NeedsAccount() bool { return l.takesCredential() && !l.Optional }
 
-// Many specs that declare no security describe an API that takes a token, so "none" teaches nothing.
+// takesCredential reports whether the spec names a kind of credential. Many specs that declare no security describe an API
+// that takes a token, so "none" teaches nothing.
 func (l *Learned) takesCredential() bool { return l != nil && l.Auth != nil && l.Auth.Type != "none" }
 
-// Complete returns the connector with what the manifest left out filled in. L may be nil.
+// Complete returns the connector with what the manifest left out filled in. The receiver may be nil.
 func (l *Learned) Complete(written *manifest.Connector) *manifest.Connector {
 	if l == nil {
 		return written
@@ -57,6 +61,8 @@ func (l *Learned) Complete(written *manifest.Connector) *manifest.Connector {
 	return &c
 }
 
+// completeAuth fills in what the manifest's auth, which may be nil, leaves out. It takes nothing from a spec that names
+// another type.
 func completeAuth(written *manifest.Auth, learned manifest.Auth) *manifest.Auth {
 	auth := learned
 	auth.OAuth = nil
@@ -84,13 +90,14 @@ func completeOAuth(o manifest.OAuth, learned *manifest.OAuth) *manifest.OAuth {
 		o.Scopes = learned.Scopes
 	}
 	if o.Issuer == "" && o.TokenEndpoint == "" {
-		o.Issuer = secure(learned.Issuer)
-		o.TokenEndpoint = secure(learned.TokenEndpoint)
-		o.AuthorizationEndpoint = cmp.Or(o.AuthorizationEndpoint, secure(learned.AuthorizationEndpoint))
+		o.Issuer = secureAddress(learned.Issuer)
+		o.TokenEndpoint = secureAddress(learned.TokenEndpoint)
+		o.AuthorizationEndpoint = cmp.Or(o.AuthorizationEndpoint, secureAddress(learned.AuthorizationEndpoint))
 	}
 	return &o
 }
 
+// webURL parses an http or https address without a user name, and returns nil for anything else.
 func webURL(address string) *url.URL {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil {
@@ -99,8 +106,8 @@ func webURL(address string) *url.URL {
 	return u
 }
 
-// secure returns an address that is https or on loopback, and otherwise "".
-func secure(address string) string {
+// secureAddress returns an address that is https or on loopback, and otherwise "".
+func secureAddress(address string) string {
 	u := webURL(address)
 	if u != nil && (u.Scheme == "https" || weburl.IsLoopback(u.Hostname())) {
 		return address

@@ -2,15 +2,16 @@ package tools
 
 import "strings"
 
-// Cursor allows 60 characters for the server's name and the tool's together.
+// A tool's name is cut to maxToolName, because Cursor allows 60 characters for the server's name and the tool's together. A
+// name that is cut ends in a hash of the whole.
 const (
-	maxToolName = 48
-	hashLength  = 8
-	keptOfLong  = maxToolName - hashLength - 1
+	maxToolName    = 48
+	hashLength     = 8
+	keptOfLongName = maxToolName - hashLength - 1
 )
 
-// ActionName is a source's name for something with each run of other characters
-// than letters and digits turned into "_", and none at the ends.
+// ActionName turns a source's name into one that rules can match. Each run of characters other than letters and digits
+// becomes "_", except at the ends, where it is dropped.
 func ActionName(source string) string {
 	return strings.Join(strings.FieldsFunc(source, notAlphanumeric), "_")
 }
@@ -25,7 +26,7 @@ func ToolName(prefix, action string) string {
 	if len(name) <= maxToolName {
 		return name
 	}
-	return name[:keptOfLong] + "_" + shortHash(name)
+	return name[:keptOfLongName] + "_" + shortHash(name)
 }
 
 // Prefixed puts a connector's prefix, if it has one, before a name.
@@ -39,15 +40,14 @@ func Prefixed(prefix, name string) string {
 // Stem is what every tool name with this prefix starts with.
 func Stem(prefix string) string {
 	stem := Prefixed(prefix, "")
-	return stem[:min(len(stem), keptOfLong)]
+	return stem[:min(len(stem), keptOfLongName)]
 }
 
 func shortHash(s string) string { return digest([]byte(s))[:hashLength] }
 
-// name gives each action its Name and Base. Of those whose names collide,
-// the one that the source spelled so keeps it, and the others get a
-// hash of the source's spelling.
-func name(actions []*Action) {
+// assignNames gives each action its Name and Base. Where names collide, the action whose source has exactly that name keeps
+// it, and the others get a hash of their source's name added.
+func assignNames(actions []*Action) {
 	count := map[string]int{}
 	for _, a := range actions {
 		if a.Base == "" {

@@ -21,7 +21,7 @@ type Preview struct {
 	Written func() map[string]any
 }
 
-// A Reading is a request taken as a call to one action.
+// A Reading is one way to understand a request: as a call to this action, with these arguments.
 type Reading struct {
 	Action *Action
 	// Risk is above the action's where the request itself names something to do, as in ?action=delete.

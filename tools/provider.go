@@ -1,13 +1,7 @@
-// Package tools describes what can be called: actions, the catalogues that list
-// and search them, and the providers that carry them out. It knows nothing of
-// callers or rules. A provider is handed a credential source, an opaque session
-// key and a way to reach whoever is calling.
 package tools
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,7 +11,8 @@ import (
 	"gatehouse/policy/manifest"
 )
 
-// A Provider speaks to one kind of downstream.
+// A Provider speaks to one kind of downstream. One value serves all connectors of that kind, so it must be safe for
+// concurrent use.
 type Provider interface {
 	// Discover lists what the target offers to its account.
 	Discover(ctx context.Context, t *Target) (*Listing, error)
@@ -36,7 +31,8 @@ type Checker interface {
 	Check(call *Invocation) (*Preview, error)
 }
 
-// AccountArgument selects the account in a tool's own arguments. No provider is given it.
+// AccountArgument is the argument with which a caller selects an account. The broker removes it before any provider sees the
+// call.
 const AccountArgument = "gatehouse_account"
 
 // PartArgument asks for a part of a reply that is too large to show whole. It is in no
@@ -53,14 +49,15 @@ type Sampler interface {
 type Target struct {
 	// Key differs between accounts, and changes with the connector's settings.
 	Key string
-	// Life ends when the account or those settings are gone. Calls that are out may
-	// finish, and nothing new may start. Its cause is then ErrWithdrawn, and otherwise it is a shutdown.
+	// Life ends when the account or those settings are gone, with the cause ErrWithdrawn, or else at shutdown. Calls that
+	// are out may then finish, and nothing new may start.
 	Life      context.Context
 	Connector *manifest.Connector
 	// Owner is the person whose own account this is. It is zero for the project's.
 	Owner Holder
 	// Dir is the manifest's folder, where relative paths start.
-	Dir        string
+	Dir string
+	// Client reaches only the addresses that the outbound guard allows this connector.
 	Client     *http.Client
 	Credential CredentialSource
 	// Remote is set where a vendor keeps the account.
@@ -81,7 +78,7 @@ type Remote struct {
 	ID   string `json:"id,omitempty"`
 }
 
-// An Invocation is one checked call.
+// An Invocation is one call that the broker has checked, judged and recorded.
 type Invocation struct {
 	// Method is wire.CallTool, GetPrompt, ReadResource, Complete or Subscribe.
 	Method string
@@ -98,14 +95,16 @@ type Invocation struct {
 	Reads bool
 	// Approved is set where a person approved the call, which covers one sending of it.
 	Approved bool
-	// Session names the state that this call may share with others.
+	// Session names the downstream state, such as a process, that the call may use. Calls with the same Session share it. It
+	// is empty for a connector whose state all callers share.
 	Session string
-	// Caller is whose share a process, session or subscription that the call opens comes out of.
+	// Caller is whose share a process, session or subscription that the call opens counts against.
 	Caller Holder
-	// Screen, unless it is nil, must be given a text whole before any of it is cut off.
-	// What it returns takes the text's place.
+	// Screen, unless it is nil, applies the guardrails to a text and returns what to use in its place. A provider that cuts
+	// a text must screen it whole first, or the cut could hide a secret from them.
 	Screen func(string) string
-	// Admit, unless it is nil, says why a further request that the downstream asks for, as by a redirect, must not be sent.
+	// Admit, unless it is nil, judges a further request that the downstream asks for, as by a redirect. If it returns an
+	// error, that request must not be sent.
 	Admit func([]Reading) error
 	// Peer is nil when nobody is there to hear notices or give input.
 	Peer *Peer
@@ -117,13 +116,14 @@ type Invocation struct {
 	Diverted bool
 }
 
-// Repeatable reports whether the call may be sent again although it may have run.
+// Repeatable reports whether the call may be sent again although it may have run. Only a read may, and not one that needed
+// approval, since an approval covers one sending.
 func (in *Invocation) Repeatable() bool { return in.Reads && !in.Approved }
 
 // Note adds to the invocation's Notes. The text must not quote the downstream.
 func (in *Invocation) Note(text string) { in.Notes = append(in.Notes, text) }
 
-// A Peer is the client's side of one call.
+// A Peer is the client's side of one call. Through it a downstream's notices and input requests reach the client.
 type Peer struct {
 	// Capabilities holds the kinds of input that the client declared: sampling,
 	// elicitation and roots.
@@ -136,10 +136,10 @@ type Peer struct {
 	RootsChanges int64
 	// Notify passes a notice on. It may be called after the call has returned.
 	Notify func(method string, params rawjson.Object)
-	// Ask puts an input request to the client and waits for the answer. It is nil
-	// for a client that takes such requests as input_required results instead, and
-	// then comes back with Responses and State.
-	Ask       func(ctx context.Context, method string, params rawjson.Object) (rawjson.Object, error)
+	// Ask puts an input request to the client and waits for the answer. It is nil for a 2026-07-28 client, which takes
+	// such requests as input_required results instead (MCP 2026-07-28, Multi Round-Trip Requests).
+	Ask func(ctx context.Context, method string, params rawjson.Object) (rawjson.Object, error)
+	// Responses and State are the inputResponses and the requestState that such a client comes back with.
 	Responses jsontext.Value
 	State     string
 	// Until ends a subscription.
@@ -148,55 +148,3 @@ type Peer struct {
 
 // ParkedPrefix starts the requestState of a call that is still open at the downstream while the client is asked for input.
 const ParkedPrefix = "gatehouse-parked:"
-
-// ErrWithdrawn means that a target's account or connector has been changed or removed.
-var ErrWithdrawn = errors.New("its account or settings have changed")
-
-// ErrUnauthorized means that the downstream turned the credential down, or wants
-// one. It did not act on the request, unless a Failure around it has another fate than Refused.
-var ErrUnauthorized = errors.New("the downstream did not accept the credential")
-
-// ErrProjectKey means that a vendor turned down the keys that serve all of a connector's accounts.
-var ErrProjectKey = errors.New("did not accept the project's keys")
-
-// A Fate is what is known of a call that gave no result.
-type Fate int
-
-// The fates.
-const (
-	// Refused: the call never left, or the downstream turned it away unread.
-	Refused Fate = iota
-	// Dropped: the connection broke after the call may have arrived. A read may be repeated.
-	Dropped
-	// Unsure: the call may have run, and repeating it would not help.
-	Unsure
-	// Withheld: the downstream answered, and the answer cannot be passed on.
-	Withheld
-	// Failed: the downstream answered with an error, which does not say whether it had acted.
-	Failed
-)
-
-// A Failure is a call that gave no result. Its text may be shown to the caller.
-type Failure struct {
-	Fate Fate
-	Err  error
-}
-
-func (f *Failure) Error() string { return f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
-
-// FateOf returns what an error of Invoke tells of its call. One that says nothing leaves it Unsure.
-func FateOf(err error) Fate {
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure.Fate
-	}
-	if errors.Is(err, ErrUnauthorized) {
-		return Refused
-	}
-	return Unsure
-}
-
-// Fail makes a Failure.
-func Fail(fate Fate, format string, args ...any) error {
-	return &Failure{Fate: fate, Err: fmt.Errorf(format, args...)}
-}

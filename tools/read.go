@@ -41,7 +41,8 @@ func (t *Target) ReadBody(ctx context.Context, r Response) ([]byte, error) {
 	return body, nil
 }
 
-// ReadVerdict is ReadBody where only the body says whether the call succeeded, so that one which is not read leaves that open.
+// ReadVerdict is ReadBody for a protocol in which only the body says whether the call succeeded. If the body cannot be read,
+// the call's fate is then Unsure, and not Withheld.
 func (t *Target) ReadVerdict(ctx context.Context, r Response) ([]byte, error) {
 	body, err := t.ReadBody(ctx, r)
 	if failure, ok := errors.AsType[*Failure](err); ok && failure.Fate == Withheld {

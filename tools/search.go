@@ -42,23 +42,24 @@ func Search(query string, shelves []Shelf, limit int) (best []Hit, total int) {
 	everything := strings.TrimSpace(query) == ""
 	for n, s := range shelves {
 		for i, tally := range r.tally(s) {
-			score := tally.score
-			if score == 0 && !everything || !s.Visible(i) {
+			matches := tally.score != 0 || everything
+			if !matches || !s.Visible(i) {
 				continue
 			}
 			total++
-			if len(best) < limit || limit > 0 && score > best[limit-1].score {
-				at, _ := slices.BinarySearchFunc(
-					best,
-					score,
-					func(h Hit, score float32) int { return cmp.Or(cmp.Compare(score, h.score), -1) },
-				)
-				best = slices.Insert(best, at, Hit{n, i, score})
+			if len(best) < limit || limit > 0 && tally.score > best[limit-1].score {
+				best = insertByScore(best, Hit{Shelf: n, Action: i, score: tally.score})
 				best = best[:min(len(best), limit)]
 			}
 		}
 	}
 	return best, total
+}
+
+// insertByScore inserts a hit after all those that score as much or more.
+func insertByScore(hits []Hit, hit Hit) []Hit {
+	at, _ := slices.BinarySearchFunc(hits, hit.score, func(h Hit, score float32) int { return cmp.Or(cmp.Compare(score, h.score), -1) })
+	return slices.Insert(hits, at, hit)
 }
 
 // A ranking is one request on its way over the shelves.
@@ -81,24 +82,24 @@ func newRanking(query string, shelves []Shelf) *ranking {
 		var actions, found float64
 		for _, s := range shelves {
 			var most float32
-			for _, e := range s.Catalogue.searchIndex().forms(term) {
+			for _, e := range s.Catalogue.searchIndex().matches(term) {
 				most = max(most, e.mass)
 			}
-			actions = actions + float64(len(s.Catalogue.Actions))
-			found = found + float64(most)
+			actions += float64(len(s.Catalogue.Actions))
+			found += float64(most)
 		}
 		r.rarity = append(r.rarity, rarity(found, actions))
 	}
 	return r
 }
 
-// rarity is how much a term tells actions apart.
+// rarity is how much a term tells actions apart: BM25's inverse document frequency.
 func rarity(found, actions float64) float32 {
 	return float32(math.Log1p((actions - found + 0.5) / (found + 0.5)))
 }
 
-// forms returns each entry that a term matches, with what that match counts for.
-func (x *index) forms(term string) iter.Seq2[float32, entry] {
+// matches returns each entry that a term matches, with what that match counts for.
+func (x *index) matches(term string) iter.Seq2[float32, entry] {
 	return func(yield func(float32, entry) bool) {
 		i, exact := slices.BinarySearch(x.terms, term)
 		if exact {
@@ -113,7 +114,8 @@ func (x *index) forms(term string) iter.Seq2[float32, entry] {
 			}
 		}
 		for _, other := range wordings().synonyms[term] {
-			if i, found := slices.BinarySearch(x.terms, other); found && !yield(synonymMatch, x.entry(i)) {
+			i, found := slices.BinarySearch(x.terms, other)
+			if found && !yield(synonymMatch, x.entry(i)) {
 				return
 			}
 		}
@@ -134,19 +136,19 @@ func (r *ranking) tally(s Shelf) []tally {
 		if slices.Contains(own, term) {
 			named += r.rarity[i] / 2
 		}
-		r.add(x, term, r.rarity[i])
+		r.addTerm(x, term, r.rarity[i])
 	}
 	for i := range r.tallies {
 		t := &r.tallies[i]
 		fit := min(max(t.name, t.title), 1)
-		t.score = (t.score*(1+fitBonus*fit*fit) + named) * r.suits(x.effects[i])
+		t.score = (t.score*(1+fitBonus*fit*fit) + named) * r.effectFactor(x.effects[i])
 	}
 	return r.tallies
 }
 
-// add gives each action its best match of a term.
-func (r *ranking) add(x *index, term string, rarity float32) {
-	for share, e := range x.forms(term) {
+// addTerm gives each action its best match of a term.
+func (r *ranking) addTerm(x *index, term string, rarity float32) {
+	for share, e := range x.matches(term) {
 		for _, p := range e.postings {
 			b := &r.best[p.action]
 			b.score = max(b.score, share*float32(p.weight)/wholeWeight)
@@ -156,16 +158,16 @@ func (r *ranking) add(x *index, term string, rarity float32) {
 	}
 	for i, b := range r.best {
 		t := &r.tallies[i]
-		t.score = t.score + rarity*b.score
-		t.name = t.name + b.name
-		t.title = t.title + b.title
+		t.score += rarity * b.score
+		t.name += b.name
+		t.title += b.title
 	}
 	clear(r.best)
 }
 
-// suits says how well an action's effect suits the request. Only a request to remove finds removals first.
-func (r *ranking) suits(e effect) float32 {
-	if e == r.wanted || r.wanted == unsaid && e != removes {
+// effectFactor says how well an action's effect suits the request. Only a request to remove finds removals first.
+func (r *ranking) effectFactor(e effect) float32 {
+	if e == r.wanted || r.wanted == unknownEffect && e != removes {
 		return 1
 	}
 	return otherEffect

@@ -3,7 +3,6 @@ package tools
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"gatehouse/internal/egress"
-	"gatehouse/internal/rawjson"
 	"gatehouse/internal/traces"
 	"gatehouse/internal/weburl"
 )
@@ -48,96 +46,91 @@ func (r Request) Redirected(to *url.URL, fate Fate) (Request, error) {
 	return r, nil
 }
 
-// A Response is the answer, with the credential that earned it, for blanking.
-type Response struct {
-	*http.Response
-	Credential *Credential
-	// Redirected is set where this answers a request that a redirect led to.
-	Redirected bool
-}
-
 const maxRedirects = 5
 
-// Send makes the request with the connector's headers and the account's
-// credential. It tries once more if the credential can be renewed, and follows
-// a 307 or 308 within the origin; both mean that nothing was done, unless r.Handled says otherwise.
+// Send makes the request with the connector's headers and the account's credential. The caller must close the body.
+//
+// It sends the request again in two cases, which both mean that the server did nothing: once with a renewed credential
+// after a challenge, and after a 307 or 308 within the same origin (RFC 9110, sections 15.4.8 and 15.4.9). It does
+// neither if r.Handled says that the server has read the request.
 func (t *Target) Send(ctx context.Context, r Request) (Response, error) {
 	traces.ToHeader(ctx, r.Header)
 	for name, value := range t.Connector.Headers {
 		r.Header.Set(name, value)
 	}
-	cookies := r.Header["Cookie"]
-	for redirects, renewed := 0, false; ; {
+	cookies := r.Header["Cookie"] // A credential may add one, which a further try must not repeat.
+	redirects := 0
+	renewed := false
+	for {
 		credential, err := t.Credential.Credential(ctx)
 		if err != nil {
 			return Response{}, err
 		}
-		resp, err := t.do(ctx, r, credential)
+		resp, err := t.roundTrip(ctx, r, credential)
 		if err != nil {
 			return Response{}, err
 		}
 		reply := Response{Response: resp, Credential: credential, Redirected: redirects > 0}
 		next, moved := sameOriginRedirect(resp)
+		challenged := isAuthChallenge(resp)
 		switch {
-		case (moved || challenged(resp)) && r.Handled != nil && r.Handled(reply.Peek(MaxErrorBody)):
+		case (moved || challenged) && r.wasHandled(reply):
 			return t.withoutResending(ctx, reply)
 		case moved && redirects < maxRedirects:
 			redirects++
-			if r, err = r.Redirected(next, Refused); err != nil {
-				_ = resp.Body.Close()
-				return Response{}, err
-			}
-		case !challenged(resp):
+			r, err = r.Redirected(next, Refused)
+		case !challenged:
 			return reply, nil
 		case renewed:
-			defer resp.Body.Close()
-			return Response{}, fmt.Errorf("%w (%s)", ErrUnauthorized, reply.Summary())
+			err = fmt.Errorf("%w (%s)", ErrUnauthorized, reply.Summary())
 		default:
-			if err := t.Credential.Rejected(ctx, credential, resp); err != nil {
-				defer resp.Body.Close()
-				return Response{}, fmt.Errorf("%w (%s)", err, reply.Summary())
-			}
 			renewed = true
+			err = t.renewCredential(ctx, reply)
 		}
 		_ = resp.Body.Close()
-		r.Header = r.Header.Clone() // the transport may still be reading the last one
+		if err != nil {
+			return Response{}, err
+		}
+		r.Header = r.Header.Clone() // The transport may still be reading the last one.
 		r.Header["Cookie"] = cookies
 	}
+}
+
+// wasHandled reports whether the reply is the application's own answer to the request. It leaves the body to be read.
+func (r Request) wasHandled(reply Response) bool {
+	return r.Handled != nil && r.Handled(reply.Peek(MaxErrorBody))
+}
+
+// renewCredential tells the credential's source of a challenge. It returns nil if a fresh credential is worth a try.
+func (t *Target) renewCredential(ctx context.Context, challenge Response) error {
+	if err := t.Credential.Rejected(ctx, challenge.Credential, challenge.Response); err != nil {
+		return fmt.Errorf("%w (%s)", err, challenge.Summary())
+	}
+	return nil
 }
 
 // withoutResending returns the reply to a request that may have run. A credential that
 // the reply turns down is still renewed, for the next call.
 func (t *Target) withoutResending(ctx context.Context, reply Response) (Response, error) {
-	if !challenged(reply.Response) {
+	if !isAuthChallenge(reply.Response) {
 		return reply, nil
 	}
-	if err := t.Credential.Rejected(ctx, reply.Credential, reply.Response); err != nil {
-		defer reply.Body.Close()
-		return Response{}, Fail(Failed, "%w (%s)", err, reply.Summary())
+	if err := t.renewCredential(ctx, reply); err != nil {
+		_ = reply.Body.Close()
+		return Response{}, &Failure{Fate: Failed, Err: err}
 	}
 	return reply, nil
 }
 
-// MaxErrorBody is how much is read of a reply with an error status, to tell what it means.
-const MaxErrorBody = 1 << 20
-
-// Peek returns up to size bytes of the body, and leaves them to be read again.
-func (r Response) Peek(size int64) []byte {
-	start, _ := io.ReadAll(io.LimitReader(r.Body, size)) // the next reader meets the same error
-	r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(start), r.Body), r.Body}
-	return start
-}
-
-func (t *Target) do(ctx context.Context, r Request, credential *Credential) (*http.Response, error) {
+// roundTrip sends the request once, with this credential, which may be nil.
+func (t *Target) roundTrip(ctx context.Context, r Request, credential *Credential) (*http.Response, error) {
 	address := *r.URL
 	req := (&http.Request{Method: r.Method, URL: &address, Header: r.Header}).WithContext(ctx)
 	for _, part := range r.Body {
 		req.ContentLength += int64(len(part))
 	}
-	if parts := r.Body; req.ContentLength > 0 {
+	if req.ContentLength > 0 {
+		parts := r.Body
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(readerOf(parts)), nil }
 		req.Body, _ = req.GetBody()
 	}
@@ -147,10 +140,10 @@ func (t *Target) do(ctx context.Context, r Request, credential *Credential) (*ht
 			return nil, Fail(Refused, "the request could not be signed: %w", err)
 		}
 	}
-	if r.Once && slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, r.Method) {
-		egress.Once(req)
+	if r.Once && isSafeMethod(r.Method) {
+		egress.Once(req) // Go's transport would otherwise repeat it by itself on a broken connection.
 	}
-	// The transport, not the client: its errors would quote a URL that may hold the credential.
+	// This uses the transport directly, because the client's errors quote a URL that may hold the credential.
 	transport := t.Client.Transport
 	if credential != nil && credential.Transport != nil {
 		transport = credential.Transport
@@ -165,96 +158,31 @@ func (t *Target) do(ctx context.Context, r Request, credential *Credential) (*ht
 	return nil, Broken(ctx, err)
 }
 
+// isSafeMethod reports whether HTTP defines the method as one that only reads (RFC 9110, section 9.2.1).
+func isSafeMethod(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
+}
+
 func readerOf(parts [][]byte) io.Reader {
 	if len(parts) == 1 {
-		return bytes.NewReader(parts[0]) // which the transport knows it can send together with the headers
+		return bytes.NewReader(parts[0]) // The transport sends this kind of reader together with the headers.
 	}
 	return new(net.Buffers(slices.Clone(parts)))
 }
 
-func challenged(resp *http.Response) bool {
+// isAuthChallenge reports whether a reply asks for another credential: a 401, or a 403 for want of a scope (RFC 6750,
+// section 3.1).
+func isAuthChallenge(resp *http.Response) bool {
 	return resp.StatusCode == http.StatusUnauthorized ||
 		resp.StatusCode == http.StatusForbidden && strings.Contains(resp.Header.Get("Www-Authenticate"), "insufficient_scope")
 }
 
+// sameOriginRedirect returns where a 307 or 308 leads, and whether that is within the origin. The credential goes to no
+// other.
 func sameOriginRedirect(resp *http.Response) (*url.URL, bool) {
 	if resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
 		return nil, false
 	}
 	next, err := resp.Location()
 	return next, err == nil && weburl.SameOrigin(next, resp.Request.URL)
-}
-
-// Broken classifies an error from sending a request or reading its reply.
-func Broken(ctx context.Context, err error) error {
-	switch {
-	case egress.NotSent(err):
-		return Fail(Refused, "it could not be reached: %w", err)
-	case ctx.Err() != nil:
-		return Interrupted(ctx)
-	}
-	return Fail(Dropped, "the connection broke before it answered: %w", err)
-}
-
-// Interrupted is the failure of a call whose context ended while it was out.
-func Interrupted(ctx context.Context) error {
-	if cause := context.Cause(ctx); errors.Is(cause, context.DeadlineExceeded) {
-		return Fail(Unsure, "it did not answer in time (%w)", cause)
-	}
-	return Fail(Unsure, "the call was cancelled before it answered (%w)", context.Canceled)
-}
-
-// StatusLine words the status in HTTP's own words, and not the server's.
-func (r Response) StatusLine() string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.StatusCode, http.StatusText(r.StatusCode)))
-}
-
-// Summary reads the start of an error reply, and words it in one line.
-func (r Response) Summary() string {
-	body, _ := io.ReadAll(io.LimitReader(r.Body, 16<<10))
-	return r.Describe(body)
-}
-
-// Describe words an error reply whose body has been read.
-func (r Response) Describe(body []byte) string {
-	summary := r.StatusLine()
-	if to, err := r.Location(); err == nil {
-		summary += ", which leads to " + r.Credential.BlankText(weburl.Origin(to)+to.Path) + "; put that address in the manifest if it is right"
-	}
-	if wait := r.Header.Get("Retry-After"); wait != "" {
-		summary += ", Retry-After: " + rawjson.Cut(r.Credential.BlankText(wait), 40)
-	}
-	if text := Excerpt(r.Credential.Blank(body)); text != "" {
-		summary += ": " + text
-	}
-	return summary
-}
-
-// Excerpt is the start of a downstream's text, on one line.
-func Excerpt(text []byte) string {
-	start := strings.ToValidUTF8(string(text[:min(len(text), 2000)]), "?")
-	return rawjson.Cut(strings.Join(strings.Fields(start), " "), 300)
-}
-
-// Fate says what an error status tells of the request. It is Refused only for a status
-// whose meaning is that the request was not taken up.
-func (r Response) Fate() Fate {
-	const clientClosedRequest = 499 // nginx's, and gRPC gateways' for a cancelled call
-	switch r.StatusCode {
-	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return Dropped // some proxies say 503 too when the server hangs up on a request that it has read
-	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
-		http.StatusMethodNotAllowed, http.StatusProxyAuthRequired, http.StatusLengthRequired, http.StatusRequestEntityTooLarge,
-		http.StatusRequestURITooLong, http.StatusUnsupportedMediaType, http.StatusMisdirectedRequest, http.StatusTooEarly,
-		http.StatusUpgradeRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge, http.StatusNotImplemented:
-		return Refused
-	case http.StatusSeeOther:
-		return Unsure
-	case http.StatusRequestTimeout, clientClosedRequest:
-		return Unsure // many servers say these of a handler that is still running
-	}
-	if r.StatusCode >= http.StatusInternalServerError {
-		return Unsure
-	}
-	return Failed
 }

@@ -19,7 +19,7 @@ type thesaurus struct {
 }
 
 var wordings = sync.OnceValue(func() thesaurus {
-	t := thesaurus{map[string][]string{}, map[string][]string{}}
+	t := thesaurus{synonyms: map[string][]string{}, phrases: map[string][]string{}}
 	for line := range strings.Lines(wordingsText) {
 		if strings.HasPrefix(line, "#") {
 			continue
@@ -60,7 +60,8 @@ func queryWords(query string) (out []string) {
 		reading := all[:1]
 		n := 1
 		for length := 1; length <= min(longestPhrase, len(all)); length++ {
-			if known := wordings().phrases[strings.Join(all[:length], " ")]; known != nil {
+			known := wordings().phrases[strings.Join(all[:length], " ")]
+			if known != nil {
 				reading = known
 				n = length
 			}
@@ -82,67 +83,33 @@ func queryTerms(words []string) []string {
 type effect uint8
 
 const (
-	unsaid effect = iota
+	unknownEffect effect = iota
 	reads
 	changes
 	removes
 )
 
+// These words tell an effect.
+var (
+	readingWords = wordSet(`get list read fetch retrieve show view see display browse search find lookup download count
+		what which who whose when where`)
+	changingWords = wordSet(`create add make send post put set update edit change modify rename move upload invite assign
+		give grant publish register restore recover start enable approve`)
+	removingWords = wordSet(`delete remove erase destroy drop discard purge clear revoke kick`)
+)
+
 // effectOf returns the effect of the first word that tells one.
 func effectOf(words []string) effect {
 	for _, word := range words {
-		switch strings.ToLower(word) {
-		case "get",
-			"list",
-			"read",
-			"fetch",
-			"retrieve",
-			"show",
-			"view",
-			"see",
-			"display",
-			"browse",
-			"search",
-			"find",
-			"lookup",
-			"download",
-			"count",
-			"what",
-			"which",
-			"who",
-			"whose",
-			"when",
-			"where":
+		word = strings.ToLower(word)
+		switch {
+		case readingWords[word]:
 			return reads
-		case "create",
-			"add",
-			"make",
-			"send",
-			"post",
-			"put",
-			"set",
-			"update",
-			"edit",
-			"change",
-			"modify",
-			"rename",
-			"move",
-			"upload",
-			"invite",
-			"assign",
-			"give",
-			"grant",
-			"publish",
-			"register",
-			"restore",
-			"recover",
-			"start",
-			"enable",
-			"approve":
+		case changingWords[word]:
 			return changes
-		case "delete", "remove", "erase", "destroy", "drop", "discard", "purge", "clear", "revoke", "kick":
+		case removingWords[word]:
 			return removes
 		}
 	}
-	return unsaid
+	return unknownEffect
 }
