@@ -24,25 +24,28 @@ const (
 // An Attempt is a sign-in that is under way.
 type Attempt struct {
 	// Note is what Begin was given.
-	Note     jsontext.Value `json:"note,omitzero"`
-	Login    Login          `json:"login"`
-	Verifier string         `json:"verifier"`
-	// SendsIssuer is set if the server promises to name itself in its answer (RFC 9207).
+	Note jsontext.Value `json:"note,omitzero"`
+	// Login has no tokens yet.
+	Login Login `json:"login"`
+	// Verifier is PKCE's (RFC 7636, section 4.1).
+	Verifier string `json:"verifier"`
+	// SendsIssuer is set if the server promises to name itself in its answer (RFC 9207, section 3).
 	SendsIssuer bool `json:"sends_issuer"`
 }
 
 // A Start is what a sign-in begins with.
 type Start struct {
-	// Browser is a secret of the browser that begins it. Only that one can end it.
+	// Browser is a secret of the browser that begins it. Only that browser can finish it.
 	Browser string
-	// Previous is the login that it replaces, whose scopes are asked for again with those it lacked. It may be nil.
+	// Previous is the login that it replaces, or nil. Its scopes are asked for again, with those that it lacked.
 	Previous *Login
-	// Note comes back with the Attempt.
+	// Note is the caller's own, and comes back with the Attempt.
 	Note jsontext.Value
 }
 
-// Begin returns the address to send a person to.
-func (d *Desk) Begin(ctx context.Context, site *Site, start Start) (string, error) {
+// Begin starts a person's sign-in, and returns the address to send their browser to (RFC 6749, section 4.1.1).
+// When the browser comes back, pass its query to [Desk.Resume] and then to [Desk.Finish].
+func (f *Desk) Begin(ctx context.Context, site *Site, start Start) (string, error) {
 	server, err := site.Discover(ctx)
 	if err != nil {
 		return "", err
@@ -50,32 +53,31 @@ func (d *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 	if err := site.Obstacle(server); err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	attempt := Attempt{
-		Note:        start.Note,
-		Verifier:    oauth2.GenerateVerifier(),
-		SendsIssuer: server.AuthorizationResponseIssParameterSupported,
-	}
-	login := &attempt.Login
-	login.aimAt(server)
-	if before := start.Previous; before != nil && before.Issuer == server.Issuer {
-		login.Scopes = union(login.Scopes, before.Scopes, before.Wanted)
-	}
-	// Alone, it would take the place of the server's default scopes.
-	if len(login.Scopes) > 0 && slices.Contains(server.ScopesSupported, offlineAccess) {
-		login.Scopes = union(login.Scopes, []string{offlineAccess})
-	}
-	if login.Client, err = d.client(ctx, site, server, login.Scopes); err != nil {
+
+	var login Login
+	login.setServer(server)
+	login.Scopes = scopesToAskFor(server, start.Previous)
+	login.Client, err = f.chooseClient(ctx, site, server, login.Scopes)
+	if err != nil {
 		return "", err
 	}
 	state := rand.Text()
-	if err := d.Expect(ctx, site, start.Browser, state, attempt); err != nil {
+	attempt := Attempt{
+		Note:        start.Note,
+		Login:       login,
+		Verifier:    oauth2.GenerateVerifier(),
+		SendsIssuer: server.AuthorizationResponseIssParameterSupported,
+	}
+	if err := f.Expect(ctx, site, start.Browser, state, attempt); err != nil {
 		return "", err
 	}
+
 	options := append(login.resourceOption(), oauth2.S256ChallengeOption(attempt.Verifier))
 	if slices.Contains(login.Scopes, offlineAccess) {
-		options = append(options, oauth2.ApprovalForce) // OpenID Connect Core, section 11
+		// That scope counts only with prompt=consent (OpenID Connect Core, section 11).
+		options = append(options, oauth2.ApprovalForce)
 	}
 	config := login.config(login.Client)
 	config.Endpoint.AuthURL = server.AuthorizationEndpoint
@@ -83,67 +85,90 @@ func (d *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 	return config.AuthCodeURL(state, options...), nil
 }
 
-// Expect keeps an attempt for Resume, until this browser comes back with this state.
-func (d *Desk) Expect(ctx context.Context, site *Site, browser, state string, attempt Attempt) error {
-	if err := d.put(ctx, d.attempts, d.attemptKey(site, browser, state), attempt, time.Now().Add(attemptLifetime)); err != nil {
+// scopesToAskFor adds to the server's scopes those that the previous login, which may be nil,
+// had or lacked (MCP authorization, "Step-Up Authorization Flow"), and the one that earns a refresh token.
+func scopesToAskFor(server *Server, previous *Login) []string {
+	scopes := server.Scopes
+	if previous != nil && previous.Issuer == server.Issuer {
+		scopes = union(scopes, previous.Scopes, previous.Wanted)
+	}
+	// If offline_access were the only scope, it would take the place of the server's default ones.
+	if len(scopes) > 0 && slices.Contains(server.ScopesSupported, offlineAccess) {
+		scopes = union(scopes, []string{offlineAccess})
+	}
+	return scopes
+}
+
+// Expect stores an attempt until this browser comes back with this state.
+// Begin does so itself. This is for a sign-in that someone else begins, such as a vendor.
+func (f *Desk) Expect(ctx context.Context, site *Site, browser, state string, attempt Attempt) error {
+	if err := f.attempts.put(ctx, f.attemptKey(site, browser, state), attempt, time.Now().Add(attemptLifetime)); err != nil {
 		return fmt.Errorf("storing a sign-in: %w", err)
 	}
 	return nil
 }
 
-func (d *Desk) attemptKey(site *Site, browser, state string) string {
-	return d.recordKey(site.Name, site.URL, browser, state)
+// attemptKey ties an attempt to its browser as well as to its state (RFC 6749, section 10.12), and to its site.
+func (f *Desk) attemptKey(site *Site, browser, state string) string {
+	return f.recordKey(site.Name, site.URL, browser, state)
 }
 
-// Resume returns, once, the attempt that an answer at the redirect URL belongs to.
-func (d *Desk) Resume(ctx context.Context, site *Site, browser string, answer url.Values) (*Attempt, error) {
-	var attempt Attempt
-	switch err := d.take(ctx, d.attempts, d.attemptKey(site, browser, answer.Get("state")), &attempt); {
-	case errors.Is(err, store.ErrNotFound):
-		return nil, failf(
-			"this sign-in was begun in another browser, has been used, or is over %.0f minutes old: start again here",
-			attemptLifetime.Minutes(),
-		)
-	case err != nil:
+// Resume returns, only once, the attempt that an answer at the redirect URL belongs to.
+func (f *Desk) Resume(ctx context.Context, site *Site, browser string, answer url.Values) (*Attempt, error) {
+	attempt, err := f.attempts.take(ctx, f.attemptKey(site, browser, answer.Get("state")))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, failf("this sign-in was begun in another browser, has been used, or is over %.0f minutes old: start again here",
+			attemptLifetime.Minutes())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading a sign-in: %w", err)
 	}
 	return &attempt, nil
 }
 
-// Finish checks the server's answer, and exchanges its code for a login.
-func (d *Desk) Finish(ctx context.Context, site *Site, a *Attempt, answer url.Values) (*Login, error) {
-	login := a.Login
-	code := answer.Get("code")
-	switch {
-	case login.Issuer != "" && (a.SendsIssuer || answer.Has("iss")) && answer.Get("iss") != login.Issuer:
-		return nil, failf(
-			"the answer names the issuer %.200q where %.200q was asked, so it was not used: try again, and tell an admin if it happens again",
-			answer.Get("iss"),
-			login.Issuer,
-		)
-	case answer.Has("error"):
-		return nil, failf(
-			"its sign-in answered %s; put that right and try again",
-			quote(answer.Get("error"), answer.Get("error_description")),
-		)
-	case code == "":
-		return nil, failf("its sign-in sent neither a code nor an error: try again")
+// Finish checks the server's answer, and exchanges its code for a login (RFC 6749, section 4.1.3).
+func (f *Desk) Finish(ctx context.Context, site *Site, attempt *Attempt, answer url.Values) (*Login, error) {
+	if err := attempt.checkAnswer(answer); err != nil {
+		return nil, err
 	}
-	err := login.obtain(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+	login := attempt.Login
+	code := answer.Get("code")
+	exchange := func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
 		config.RedirectURL = site.RedirectURL
-		return config.Exchange(ctx, code, append(login.resourceOption(), oauth2.VerifierOption(a.Verifier))...)
-	}, code, a.Verifier)
-	if err != nil {
+		options := append(login.resourceOption(), oauth2.VerifierOption(attempt.Verifier))
+		return config.Exchange(ctx, code, options...)
+	}
+	if err := login.requestTokens(ctx, site, exchange, code, attempt.Verifier); err != nil {
 		return nil, fmt.Errorf("%w; try again, and tell an admin if it happens again", err)
 	}
 	if client := login.Client; client.Registration != "" {
-		_ = d.put(ctx, d.registrations, client.Registration, client, client.Expires) // without it, the next sign-in registers again
+		// If this fails, the next sign-in registers again.
+		_ = f.registrations.put(ctx, client.Registration, client, client.Expires)
 	}
 	return &login, nil
 }
 
+// checkAnswer refuses an answer that has no code, or that comes from another server than
+// the one that was asked. Even an error is not believed until then (RFC 9207, section 2.4).
+func (a *Attempt) checkAnswer(answer url.Values) error {
+	asked := a.Login.Issuer
+	mustNameIssuer := asked != "" && (a.SendsIssuer || answer.Has("iss"))
+	switch {
+	case mustNameIssuer && answer.Get("iss") != asked:
+		return failf("the answer names the issuer %.200q where %.200q was asked, so it was not used: "+
+			"try again, and tell an admin if it happens again", answer.Get("iss"), asked)
+	case answer.Has("error"):
+		said := quote(answer.Get("error"), answer.Get("error_description"))
+		return failf("its sign-in answered %s; put that right and try again", said)
+	case answer.Get("code") == "":
+		return failf("its sign-in sent neither a code nor an error: try again")
+	}
+	return nil
+}
+
 // union returns each scope once, in order of first appearance.
-func union(lists ...[]string) (all []string) {
+func union(lists ...[]string) []string {
+	var all []string
 	seen := map[string]bool{}
 	for _, scope := range slices.Concat(lists...) {
 		if !seen[scope] {

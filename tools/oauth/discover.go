@@ -27,15 +27,15 @@ var ErrNotOffered error = &Error{
 	text: "it names no authorization server: give its issuer or token_endpoint under auth.oauth in the manifest",
 }
 
-// A Challenge is what a 401 or a 403 says of the token that it wants.
+// A Challenge is what a 401 or a 403 says of the token that it wants (RFC 6750, section 3, and RFC 9728, section 5.1).
 type Challenge struct {
 	MetadataURL string
 	Scopes      []string
 }
 
-// ChallengeOf reads a refusal's WWW-Authenticate headers.
+// ChallengeOf reads a refusal's WWW-Authenticate headers. A malformed one counts as none.
 func ChallengeOf(resp *http.Response) Challenge {
-	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("Www-Authenticate")) // a malformed one says nothing
+	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("Www-Authenticate"))
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			return Challenge{MetadataURL: c.Params["resource_metadata"], Scopes: strings.Fields(c.Params["scope"])}
@@ -47,32 +47,40 @@ func ChallengeOf(resp *http.Response) Challenge {
 // A Server is a site's authorization server. Its Issuer is "" where the manifest gives only endpoints.
 type Server struct {
 	oauthex.AuthServerMeta
-	// Resource and Scopes are what to ask it for. Either may be empty.
+	// Resource (RFC 8707) and Scopes are what to ask it for. Either may be empty.
 	Resource string
 	Scopes   []string
 }
 
-// Discover finds the site's authorization server. Its errors are of type *Error.
+// TakesClientCredentials reports whether the server may have that grant. One that publishes no metadata may.
+func (s *Server) TakesClientCredentials() bool {
+	return s.Issuer == "" || s.AuthorizationEndpoint == "" || slices.Contains(s.GrantTypesSupported, "client_credentials")
+}
+
+// Discover finds the site's authorization server (MCP authorization, "Authorization Server Discovery").
+// Whatever the site's settings give takes the place of what is found. Its errors are of type [*Error].
 func (s *Site) Discover(ctx context.Context) (*Server, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	given := s.Settings
-	challenge, silence := s.Challenge(ctx)
-	resource, err := s.describe(ctx, challenge)
+	challenge, challengeErr := s.Challenge(ctx)
+	resource, err := s.resourceMetadata(ctx, challenge)
 	if err != nil && given.Issuer == "" && given.TokenEndpoint == "" {
 		return nil, err
 	}
+	// After the manifest's scopes, the order is that of MCP authorization, "Scope Selection Strategy".
 	server := &Server{Resource: resource.Resource}
 	for _, scopes := range [][]string{given.Scopes, challenge.Scopes, resource.ScopesSupported} {
 		if len(server.Scopes) == 0 {
 			server.Scopes = scopes
 		}
 	}
-	// A token endpoint in the manifest is not mixed with those of a server that it does not name.
+	// A token endpoint in the manifest is not mixed with the endpoints of a server that the manifest does not name.
 	if given.Issuer != "" || given.TokenEndpoint == "" {
-		err := s.learn(ctx, server, resource.AuthorizationServers)
-		if errors.Is(err, ErrNotOffered) && silence != nil {
-			return nil, failf("%v", silence)
+		err := s.readServerMetadata(ctx, server, resource.AuthorizationServers)
+		if errors.Is(err, ErrNotOffered) && challengeErr != nil {
+			// The downstream did not answer at all, which is the more useful thing to say.
+			return nil, failf("%v", challengeErr)
 		}
 		if err != nil && given.TokenEndpoint == "" {
 			return nil, err
@@ -89,14 +97,15 @@ func (s *Site) Discover(ctx context.Context) (*Server, error) {
 	return server, nil
 }
 
-// learn reads the authorization server's own metadata.
-func (s *Site) learn(ctx context.Context, server *Server, named []string) error {
+// readServerMetadata fills in server from the metadata (RFC 8414) of the issuer
+// that the settings name, or else of the first of those that the downstream names.
+func (s *Site) readServerMetadata(ctx context.Context, server *Server, namedByDownstream []string) error {
 	issuer := s.Settings.Issuer
-	if issuer == "" && len(named) > 0 {
-		issuer = named[0]
+	if issuer == "" && len(namedByDownstream) > 0 {
+		issuer = namedByDownstream[0]
 	}
-	// Servers from before resource metadata are their own issuer, if they have one.
-	meta, err := auth.GetAuthServerMetadata(ctx, cmp.Or(issuer, originOf(s.URL)), s.through(s.follow))
+	// An MCP server from before resource metadata is its own issuer, if it has one.
+	meta, err := auth.GetAuthServerMetadata(ctx, cmp.Or(issuer, originOf(s.URL)), s.clientWith(s.followRedirects))
 	switch {
 	case meta == nil && issuer == "":
 		return ErrNotOffered
@@ -105,41 +114,51 @@ func (s *Site) learn(ctx context.Context, server *Server, named []string) error 
 	case meta == nil || meta.TokenEndpoint == "":
 		return failf("its authorization server, %.200s, publishes no endpoints: give them under auth.oauth in the manifest", issuer)
 	}
+	// The SDK requires TLS of the other endpoints, but not of this one, to which tokens are also sent.
 	if strings.HasPrefix(meta.TokenEndpoint, "https:") && !strings.HasPrefix(meta.RevocationEndpoint, "https:") {
-		meta.RevocationEndpoint = "" // the SDK lets this one endpoint drop TLS
+		meta.RevocationEndpoint = ""
 	}
 	server.AuthServerMeta = *meta
 	server.Resource = cmp.Or(server.Resource, s.URL)
 	return nil
 }
 
-func (s *Site) follow(req *http.Request) (*http.Response, error) { return egress.Follow(s.HTTP, req) }
+// followRedirects sends a request that holds no secret, and follows the redirects that the guard allows.
+func (s *Site) followRedirects(req *http.Request) (*http.Response, error) {
+	return egress.Follow(s.HTTP, req)
+}
 
-// describe returns the downstream's resource metadata (RFC 9728), which is empty if it has none.
-// The SDK's reader wants the resource spelled exactly as the URL, which many servers do not do.
-func (s *Site) describe(ctx context.Context, challenge Challenge) (none oauthex.ProtectedResourceMetadata, failure error) {
+// resourceMetadata returns the downstream's own metadata (RFC 9728), which is empty if it has none. It does not
+// use the SDK's reader, which wants the resource spelled exactly as the URL (section 3.3), as many servers do not.
+func (s *Site) resourceMetadata(ctx context.Context, challenge Challenge) (oauthex.ProtectedResourceMetadata, error) {
+	var none oauthex.ProtectedResourceMetadata
 	own, err := url.Parse(s.URL)
 	if err != nil {
 		return none, failf("its address is not a URL")
 	}
-	root := weburl.Origin(own) + "/.well-known/oauth-protected-resource"
-	for _, address := range slices.Compact([]string{challenge.MetadataURL, root + strings.TrimSuffix(own.EscapedPath(), "/"), root}) {
-		if address == "" || own.Scheme == "https" && !strings.HasPrefix(address, "https:") {
+	// The order is that of MCP authorization, "Protected Resource Metadata Discovery Requirements".
+	atRoot := weburl.Origin(own) + "/.well-known/oauth-protected-resource"
+	atPath := atRoot + strings.TrimSuffix(own.EscapedPath(), "/")
+	var failure error
+	for _, address := range slices.Compact([]string{challenge.MetadataURL, atPath, atRoot}) {
+		dropsTLS := own.Scheme == "https" && !strings.HasPrefix(address, "https:")
+		if address == "" || dropsTLS {
 			continue
 		}
 		var found oauthex.ProtectedResourceMetadata
-		switch err := s.getJSON(ctx, address, &found); {
-		case err != nil && address == challenge.MetadataURL:
+		err := s.getJSON(ctx, address, &found)
+		// The well-known addresses are guesses, so only a failure at the address that the downstream named is reported.
+		if err != nil && address == challenge.MetadataURL {
 			failure = failf("its resource metadata at %.200s cannot be read: %s", address, tools.Excerpt([]byte(err.Error())))
-		case err != nil || found.Resource == "":
-		case !covers(found.Resource, own):
-			return none, failf(
-				"its metadata describes another resource, %.200s, so a token for that is not sent to it: check the connector's address in the manifest",
-				found.Resource,
-			)
-		default:
-			return found, nil
 		}
+		if err != nil || found.Resource == "" {
+			continue
+		}
+		if !covers(found.Resource, own) {
+			return none, failf("its metadata describes another resource, %.200s, so a token for that is not sent to it: "+
+				"check the connector's address in the manifest", found.Resource)
+		}
+		return found, nil
 	}
 	return none, failure
 }
@@ -150,7 +169,7 @@ func (s *Site) getJSON(ctx context.Context, address string, into any) error {
 		return err
 	}
 	req.Header.Set("Accept", "application/json")
-	resp, err := s.follow(req)
+	resp, err := s.followRedirects(req)
 	if err != nil {
 		return err
 	}
@@ -167,15 +186,11 @@ func covers(resource string, own *url.URL) bool {
 	return err == nil && weburl.SameOrigin(u, own) && strings.HasPrefix(own.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
+// originOf returns an address's origin, or the address itself if it is not a URL.
 func originOf(address string) string {
 	u, err := url.Parse(address)
 	if err != nil {
 		return address
 	}
 	return weburl.Origin(u)
-}
-
-// TakesClientCredentials reports whether the server may have that grant.
-func (s *Server) TakesClientCredentials() bool {
-	return s.Issuer == "" || s.AuthorizationEndpoint == "" || slices.Contains(s.GrantTypesSupported, "client_credentials")
 }

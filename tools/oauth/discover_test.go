@@ -61,11 +61,8 @@ func TestALearnedAddressMustBeAllowed(t *testing.T) {
 		_, port, _ := net.SplitHostPort(strings.TrimPrefix(issuer.URL, "http://"))
 		issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"token_endpoint": "http://localhost:" + port + "/token"}})
 		_, err := signIn(t, desk, site)
-		if refused := strings.Contains(
-			fmt.Sprint(err),
-			"egress.allow",
-		); refused != (allow == nil) ||
-			len(issuer.Saw("/token")) != len(allow) {
+		refused := strings.Contains(fmt.Sprint(err), "egress.allow")
+		if refused != (allow == nil) || len(issuer.Saw("/token")) != len(allow) {
 			t.Errorf("allowing %v gave %d token requests and the error %v", allow, len(issuer.Saw("/token")), err)
 		}
 	}
@@ -118,10 +115,8 @@ func TestServersThatCannotBeUsed(t *testing.T) {
 		site, issuer, desk := siteOf(t)
 		issuer.Set(gatewaytest.Quirks{Metadata: metadata})
 		_, err := signIn(t, desk, site)
-		if _, worded := errors.AsType[*oauth.Error](
-			err,
-		); !worded || !strings.Contains(err.Error(), want) ||
-			strings.Contains(err.Error(), "a-fresh-secret") {
+		_, worded := errors.AsType[*oauth.Error](err)
+		if !worded || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "a-fresh-secret") {
 			t.Errorf("the error is %v, want %q", err, want)
 		}
 	}

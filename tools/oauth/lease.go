@@ -11,17 +11,17 @@ import (
 // takes it over once it has watched it go unextended, since its holder has then died.
 const (
 	// leaseTime outlasts a request to the token endpoint and the write that follows it.
-	leaseTime   = 2 * patience
+	leaseTime   = 2 * stepTimeout
 	extendEvery = 250 * time.Millisecond
 	leasePoll   = 50 * time.Millisecond
-	// quietPolls is how many polls in a row must find a lease unchanged: three seconds' worth.
-	// They are counted, not timed, because a stalled store keeps a live holder quiet too.
-	quietPolls = 60
+	// abandonedAfterPolls is how many polls in a row must find a lease unchanged, which takes three seconds.
+	// They are counted and not timed, because a stalled store would make a live holder look dead.
+	abandonedAfterPolls = 60
 )
 
 var errLeased = errors.New("another process is refreshing it")
 
-// A leaseWatch counts the polls that have found the same lease.
+// A leaseWatch counts the polls in a row that have found the same lease.
 type leaseWatch struct {
 	lease time.Time
 	polls int
@@ -34,18 +34,19 @@ func (w *leaseWatch) note(lease time.Time) {
 	w.polls++
 }
 
-// lease waits for the turn to refresh the stored login. It takes none if there is no call to.
-func (s *Source) lease(ctx context.Context, stale int) (login Login, leased bool, err error) {
+// awaitLease waits until this process has the lease on the stored login, or until no refresh is called for:
+// another process has replaced the stale token, or the login cannot be renewed. The caller holds s.renewing.
+func (s *Source) awaitLease(ctx context.Context, staleSerial int) (login Login, leased bool, err error) {
 	for {
-		var waiting bool
+		var mustWait bool
 		err := s.keep(context.WithoutCancel(ctx), func(l *Login) error {
-			err := s.tryLease(l, stale)
+			err := s.tryLease(l, staleSerial)
 			login = *l
-			waiting = errors.Is(err, errLeased)
+			mustWait = errors.Is(err, errLeased)
 			leased = err == nil && l.Lapsed == ""
-			if waiting && !l.Lease.Equal(s.watch.lease) {
-				// A watch begins with a write that changes nothing. If the store takes
-				// no writes, that ends the wait, and the holder is not blamed for its silence.
+			if mustWait && !l.Lease.Equal(s.watch.lease) {
+				// The watch on a lease begins with a write that changes nothing. If the store takes
+				// no writes, that fails and ends the wait, and the holder is not taken for dead.
 				return nil
 			}
 			return err
@@ -54,7 +55,7 @@ func (s *Source) lease(ctx context.Context, stale int) (login Login, leased bool
 			s.watch = leaseWatch{}
 			return Login{}, false, err
 		}
-		if !waiting {
+		if !mustWait {
 			return login, leased, nil
 		}
 		s.watch.note(login.Lease)
@@ -66,36 +67,41 @@ func (s *Source) lease(ctx context.Context, stale int) (login Login, leased bool
 	}
 }
 
-// tryLease takes the lease on l, or lapses l if it cannot be renewed. It returns
-// errUnchanged if l needs neither, and errLeased if a live process has the lease.
-func (s *Source) tryLease(l *Login, stale int) error {
-	switch {
-	case l.Lapsed != "", l.Serial != stale && !passed(l.RenewAt), !l.renewable() && !passed(l.Expires):
+// tryLease takes the lease on l, or lapses l if it has expired and cannot be renewed. It
+// returns errUnchanged if l needs neither, and errLeased if a live process has the lease.
+func (s *Source) tryLease(l *Login, staleSerial int) error {
+	alreadyReplaced := l.Serial != staleSerial && !passed(l.RenewAt)
+	if l.Lapsed != "" || alreadyReplaced {
 		return errUnchanged
-	case !l.renewable():
+	}
+	if !l.renewable() {
+		if !passed(l.Expires) {
+			return errUnchanged
+		}
 		l.Lapsed = "its login has expired"
 		return nil
-	case time.Now().Before(l.Lease) && !s.isAbandoned(l):
+	}
+	if time.Now().Before(l.Lease) && !s.isAbandoned(l) {
 		return errLeased
 	}
 	l.Lease = time.Now().Add(leaseTime)
-	l.LeaseHolder = s.desk.process
+	l.LeaseHolder = s.flows.process
 	return nil
 }
 
 // isAbandoned reports whether the process that holds l's lease has died.
 func (s *Source) isAbandoned(l *Login) bool {
-	if s.desk.Alone && l.LeaseHolder != s.desk.process {
+	if s.flows.Alone && l.LeaseHolder != s.flows.process {
 		return true
 	}
-	return l.Lease.Equal(s.watch.lease) && s.watch.polls >= quietPolls
+	return l.Lease.Equal(s.watch.lease) && s.watch.polls >= abandonedAfterPolls
 }
 
-// extendLease shows that this process is alive and refreshing, until stop is called.
-func (s *Source) extendLease(ctx context.Context) (stop func()) {
+// keepExtendingLease shows the other processes that this one is alive and refreshing, until stop is called.
+func (s *Source) keepExtendingLease(ctx context.Context) (stop func()) {
 	stopped := make(chan struct{})
 	extend := func(l *Login) error {
-		if l.Lease.IsZero() || l.LeaseHolder != s.desk.process {
+		if l.Lease.IsZero() || l.LeaseHolder != s.flows.process {
 			return errUnchanged
 		}
 		l.Lease = time.Now().Add(leaseTime)
@@ -107,27 +113,28 @@ func (s *Source) extendLease(ctx context.Context) (stop func()) {
 			case <-stopped:
 				return
 			case <-time.After(extendEvery):
-				_ = s.keep(ctx, extend) // The next one makes up for a failure.
+				_ = s.keep(ctx, extend) // The next extension makes up for a failure.
 			}
 		}
 	}()
 	return func() { close(stopped) }
 }
 
-// settle ends the lease under which the login with that serial was refreshed, with next as the outcome.
-func (s *Source) settle(stored *Login, serial int, next Login) {
-	if stored.Serial != serial {
+// endLease writes the outcome of a refresh over the stored login, and gives up the lease. leasedSerial is the
+// login's serial when the lease was taken. It changes nothing if another process has since stored newer tokens.
+func (s *Source) endLease(stored *Login, leasedSerial int, outcome Login) {
+	if stored.Serial != leasedSerial {
 		return
 	}
-	// New tokens are saved even if another process has taken over. It had only the
-	// refresh token that was spent for them, so a lapse that it noted is mistaken.
-	renewed := next.Serial != serial
-	overtaken := stored.Lapsed != "" || stored.LeaseHolder != s.desk.process
+	// New tokens are saved even if another process has taken over. That process had
+	// only the refresh token that was spent for them, so a lapse that it noted is mistaken.
+	renewed := outcome.Serial != leasedSerial
+	overtaken := stored.Lapsed != "" || stored.LeaseHolder != s.flows.process
 	if overtaken && !renewed {
 		return
 	}
-	next.Wanted = stored.Wanted
-	next.Lease = time.Time{}
-	next.LeaseHolder = ""
-	*stored = next
+	outcome.Wanted = stored.Wanted
+	outcome.Lease = time.Time{}
+	outcome.LeaseHolder = ""
+	*stored = outcome
 }

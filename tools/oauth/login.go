@@ -3,11 +3,10 @@ package oauth
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"gatehouse/internal/rawjson"
-	"gatehouse/tools"
 )
 
 // renewAhead is how long before its end a token is replaced, unless that is over a quarter of its life.
@@ -29,26 +27,28 @@ type Login struct {
 	RevocationEndpoint string `json:"revocation_endpoint,omitempty"`
 	Resource           string `json:"resource,omitempty"`
 	Client             Client `json:"client"`
-	// Unattended marks the client credentials grant.
+	// Unattended marks the client credentials grant, for which no person signs in.
 	Unattended bool `json:"unattended,omitzero"`
-	// Scopes were asked for, and Wanted are those that the downstream has missed since.
+	// Scopes were asked for. Wanted are those that the downstream has since refused a call for lacking.
 	Scopes []string `json:"scopes,omitempty"`
 	Wanted []string `json:"wanted,omitempty"`
 
 	AccessToken  string `json:"access_token,omitempty"`
 	RefreshToken string `json:"refresh_token,omitempty"`
-	// Serial counts the access tokens. RenewAt and Expires are zero for one with no end.
-	Serial  int       `json:"serial"`
+	// Serial counts the access tokens that the login has had.
+	Serial int `json:"serial"`
+	// RenewAt and Expires are zero for an access token with no end.
 	RenewAt time.Time `json:"renew_at,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Lease is when the process that is refreshing the token loses its turn at the latest, and LeaseHolder is that process.
+	// LeaseHolder is the process that is refreshing the token, and Lease is when it loses that right at the latest.
 	Lease       time.Time `json:"lease,omitzero"`
 	LeaseHolder string    `json:"lease_holder,omitempty"`
 	// Lapsed says why the login can no longer be renewed, or is "".
 	Lapsed string `json:"lapsed,omitempty"`
 }
 
-func (l *Login) aimAt(s *Server) {
+// setServer fixes where the login's secrets go, and what it asks for there.
+func (l *Login) setServer(s *Server) {
 	l.Issuer = s.Issuer
 	l.TokenEndpoint = s.TokenEndpoint
 	l.RevocationEndpoint = s.RevocationEndpoint
@@ -56,6 +56,9 @@ func (l *Login) aimAt(s *Server) {
 	l.Scopes = s.Scopes
 }
 
+func (l *Login) renewable() bool { return l.Unattended || l.RefreshToken != "" }
+
+// config describes the login to x/oauth2.
 func (l *Login) config(c Client) *oauth2.Config {
 	style := oauth2.AuthStyleInParams
 	if c.Method == methodBasic {
@@ -69,6 +72,7 @@ func (l *Login) config(c Client) *oauth2.Config {
 	}
 }
 
+// resourceOption asks for a token that works only at the downstream (RFC 8707, section 2).
 func (l *Login) resourceOption() []oauth2.AuthCodeOption {
 	if l.Resource == "" {
 		return nil
@@ -76,28 +80,25 @@ func (l *Login) resourceOption() []oauth2.AuthCodeOption {
 	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", l.Resource)}
 }
 
-func (l *Login) secrets(c Client) []string {
+// Secrets returns the login's tokens and its client's secret, some of which may be empty.
+// clientSecretEnv is the variable that the manifest names for the client's secret, or "".
+func (l *Login) Secrets(clientSecretEnv string) []string {
+	return append(l.secretsWith(l.Client), strings.TrimSpace(os.Getenv(clientSecretEnv)))
+}
+
+// secretsWith returns what a server could echo of a request that the login makes as that client.
+func (l *Login) secretsWith(c Client) []string {
 	secrets := []string{l.AccessToken, l.RefreshToken, c.Secret}
 	if c.Method == methodBasic {
-		secrets = append(secrets, basicProof(c))
+		secrets = append(secrets, c.basicCredentials())
 	}
 	return secrets
 }
 
-// basicProof follows RFC 6749, section 2.3.1.
-func basicProof(c Client) string {
-	return base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(c.ID) + ":" + url.QueryEscape(c.Secret)))
-}
-
-// clientAt returns the login's client with its secret. The manifest's secret belongs
-// to the server that the manifest names now, which may not be the login's.
+// clientAt returns the login's client with its secret. The secret of the manifest's client belongs
+// to the server that the manifest names now, so it is not given to a login at another.
 func (l *Login) clientAt(site *Site) (Client, error) {
-	given := site.Settings
-	moved := given.Issuer != "" && strings.TrimSuffix(given.Issuer, "/") != strings.TrimSuffix(l.Issuer, "/")
-	if given.TokenEndpoint != "" {
-		moved = originOf(given.TokenEndpoint) != originOf(l.TokenEndpoint) || moved && l.Issuer != ""
-	}
-	if moved && l.Client.Declared {
+	if l.Client.Declared && l.isAtAnotherServer(site) {
 		return Client{}, &Error{
 			Code: "invalid_grant",
 			text: "the manifest now names another authorization server than the one that it signed in at",
@@ -106,25 +107,36 @@ func (l *Login) clientAt(site *Site) (Client, error) {
 	return site.withSecret(l.Client)
 }
 
-// obtain makes one request to the token endpoint, and takes its tokens. Secrets are those that the grant adds.
-func (l *Login) obtain(
-	ctx context.Context,
-	site *Site,
-	grant func(context.Context, *oauth2.Config) (*oauth2.Token, error),
-	secrets ...string,
-) error {
+// isAtAnotherServer reports whether the site's settings name an authorization server that is not the login's.
+func (l *Login) isAtAnotherServer(site *Site) bool {
+	given := site.Settings
+	otherIssuer := given.Issuer != "" && strings.TrimSuffix(given.Issuer, "/") != strings.TrimSuffix(l.Issuer, "/")
+	if given.TokenEndpoint == "" {
+		return otherIssuer
+	}
+	// A login that was made from endpoints alone has no issuer to compare.
+	return originOf(given.TokenEndpoint) != originOf(l.TokenEndpoint) || (otherIssuer && l.Issuer != "")
+}
+
+// A tokenRequest asks the token endpoint for tokens, with one type of grant.
+type tokenRequest func(context.Context, *oauth2.Config) (*oauth2.Token, error)
+
+// requestTokens makes one request to the token endpoint, and puts the tokens in l.
+// sentSecrets are those that the request sends beside the login's own, and are kept out of any error.
+func (l *Login) requestTokens(ctx context.Context, site *Site, request tokenRequest, sentSecrets ...string) error {
 	client, err := l.clientAt(site)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	token, err := grant(context.WithValue(ctx, oauth2.HTTPClient, site.through(site.unnest)), l.config(client))
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, site.clientWith(site.sendTokenRequest))
+	token, err := request(ctx, l.config(client))
 	if err != nil {
-		return tokenError(err, append(secrets, l.secrets(client)...))
+		return tokenError(err, append(sentSecrets, l.secretsWith(client)...))
 	}
-	// After a refresh that gives no new refresh token, x/oauth2 returns the old one.
 	l.AccessToken = token.AccessToken
+	// After a refresh that gives no new refresh token, x/oauth2 returns the old one.
 	l.RefreshToken = token.RefreshToken
 	l.Expires = token.Expiry
 	l.RenewAt = token.Expiry
@@ -135,11 +147,9 @@ func (l *Login) obtain(
 	return nil
 }
 
-func (l *Login) renewable() bool { return l.Unattended || l.RefreshToken != "" }
-
-// unnest sends a token request, and puts Slack's token for the person, which is
-// under authed_user, where the standard has it.
-func (s *Site) unnest(req *http.Request) (*http.Response, error) {
+// sendTokenRequest is the transport to a token endpoint. Slack puts the person's token under
+// authed_user, so this moves it to the top of the reply, where RFC 6749, section 5.1, has it.
+func (s *Site) sendTokenRequest(req *http.Request) (*http.Response, error) {
 	resp, err := s.HTTP.Transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
@@ -149,51 +159,37 @@ func (s *Site) unnest(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if person := rawjson.Fields(body).Object("authed_user"); person.Text("access_token") != "" {
+	person := rawjson.Fields(body).Object("authed_user")
+	if person.Text("access_token") != "" {
 		body = person.JSON()
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil
 }
 
-func tokenError(err error, secrets []string) *Error {
-	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
-	if !answered {
-		return failf("its token endpoint gave no token (%s)", tools.Excerpt([]byte(blank(err.Error(), secrets))))
-	}
-	status := refusal.Response.StatusCode
-	words := refusal.ErrorDescription
-	if refusal.ErrorCode == "" {
-		words = string(refusal.Body)
-	}
-	failure := failf("its token endpoint answered %s (HTTP %d)", quote(refusal.ErrorCode, words, secrets...), status)
-	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
-		failure.Code = refusal.ErrorCode
-	}
-	return failure
-}
-
-// refresh sends no resource: the grant has one already, and Entra refuses it here.
+// refresh trades the refresh token for new tokens (RFC 6749, section 6).
+// It sends no resource: the grant has one already, and Entra refuses it here.
 func (l *Login) refresh(ctx context.Context, site *Site) error {
-	return l.obtain(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+	return l.requestTokens(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: l.RefreshToken}).Token()
 	})
 }
 
-// grantClient gets a token with the client's own credentials.
-func (d *Desk) grantClient(ctx context.Context, site *Site, l *Login) error {
+// requestClientToken gets a token with the client's own credentials (RFC 6749, section 4.4).
+// The first time, it also finds the authorization server.
+func (f *Desk) requestClientToken(ctx context.Context, site *Site, l *Login) error {
 	if l.TokenEndpoint == "" {
 		server, err := site.Discover(ctx)
 		if err != nil {
 			return err
 		}
-		if err := d.bind(ctx, site, server, l.Client.ID); err != nil {
+		if err := f.bindToIssuer(ctx, site, server, l.Client.ID); err != nil {
 			return err
 		}
-		l.aimAt(server)
+		l.setServer(server)
 		l.Client.Method = server.secretMethod()
 	}
-	return l.obtain(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+	return l.requestTokens(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
 		grant := clientcredentials.Config{
 			ClientID: config.ClientID, ClientSecret: config.ClientSecret, Scopes: config.Scopes,
 			TokenURL: config.Endpoint.TokenURL, AuthStyle: config.Endpoint.AuthStyle,
@@ -203,47 +199,4 @@ func (d *Desk) grantClient(ctx context.Context, site *Site, l *Login) error {
 		}
 		return grant.Token(ctx)
 	})
-}
-
-// Revoke asks the server to end the login's tokens (RFC 7009). It must have a RevocationEndpoint.
-func (l *Login) Revoke(ctx context.Context, site *Site) error {
-	client, err := l.clientAt(site)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience/2)
-	defer cancel()
-	if l.RefreshToken == "" {
-		return l.revoke(ctx, site, client, "access_token", l.AccessToken)
-	}
-	err = l.revoke(ctx, site, client, "refresh_token", l.RefreshToken)
-	_ = l.revoke(ctx, site, client, "access_token", l.AccessToken) // not every server can, and it ends by itself
-	return err
-}
-
-func (l *Login) revoke(ctx context.Context, site *Site, client Client, kind, token string) error {
-	form := url.Values{"token": {token}, "token_type_hint": {kind}}
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	if client.Method == methodBasic {
-		header.Set("Authorization", "Basic "+basicProof(client))
-	} else if form.Set("client_id", client.ID); client.Secret != "" {
-		form.Set("client_secret", client.Secret)
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.RevocationEndpoint, strings.NewReader(form.Encode()))
-	if err != nil {
-		return err
-	}
-	req.Header = header
-	resp, err := site.HTTP.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return failf(
-			"its revocation endpoint answered %s",
-			tools.Response{Response: resp, Credential: tools.NewCredential("", "", "", l.secrets(client)...)}.Summary(),
-		)
-	}
-	return nil
 }

@@ -14,18 +14,19 @@ import (
 )
 
 const (
-	// retryGap spaces the attempts to replace a token that still works.
-	retryGap = 10 * time.Second
-	// saveGap spaces the attempts to save tokens that the keeper could not take.
-	saveGap = 500 * time.Millisecond
-	// maxWanted bounds the scopes that a downstream can have remembered.
-	maxWanted = 100
+	// renewRetryDelay spaces the attempts to replace a token that still works.
+	renewRetryDelay = 10 * time.Second
+	// maxMissingScopes bounds the scopes that a downstream can make a login remember.
+	maxMissingScopes = 100
 )
 
-// A Keeper lets change alter a login as it is stored now, and saves the result, as one
-// step. If change fails, nothing is saved and its error is returned. It may run change again.
-// Once the login is no longer stored, its error is tools.ErrWithdrawn.
+// A Keeper stores one login. It lets change alter the login as it is stored now, and saves the result, as
+// one atomic step. It may run change more than once. If change fails, nothing is saved and its error is
+// returned. Once the login is no longer stored, the error is [tools.ErrWithdrawn].
 type Keeper func(ctx context.Context, change func(*Login) error) error
+
+// errUnchanged is how a change tells its Keeper that there is nothing to save.
+var errUnchanged = errors.New("unchanged")
 
 // InMemory keeps a login that no other process shares.
 func InMemory(login Login) Keeper {
@@ -34,240 +35,128 @@ func InMemory(login Login) Keeper {
 		mu.Lock()
 		defer mu.Unlock()
 		next := login
-		err := change(&next)
-		if err == nil {
-			login = next
+		if err := change(&next); err != nil {
+			return err
 		}
-		return err
+		login = next
+		return nil
 	}
 }
 
-// A Source is a tools.CredentialSource for one login. While its token is good, it does no I/O.
+// A Source is a [tools.CredentialSource] for one login. While its token is good, it does no I/O and takes no lock.
 type Source struct {
-	desk *Desk
-	site *Site
-	keep Keeper
-	held atomic.Pointer[held]
+	flows *Desk
+	site  *Site
+	keep  Keeper
+	token atomic.Pointer[accessToken]
 
-	// turn is filled by the one caller that is replacing the token, and guards the rest.
-	turn chan struct{}
-	// unsaved stores tokens that the keeper could not take yet. They may be the only good ones.
-	unsaved  func(*Login) error
-	retrying bool
+	// renewing is a lock that a caller can give up waiting for. It is held by
+	// the one caller that is replacing the token, and guards the fields below.
+	renewing chan struct{}
+	// unsaved is a change with new tokens that the keeper could not store yet. They may be the only good ones.
+	unsaved func(*Login) error
+	// saveScheduled is set while a timer waits to try unsaved again.
+	saveScheduled bool
+	// failure is the latest attempt's, for the callers that were waiting while it ran.
 	failure  error
 	failedAt time.Time
-	// watch outlasts a call, so that calls too short to see a lease out do so between them.
+	// watch outlasts a call, so that several short calls can together see that a lease is abandoned.
 	watch leaseWatch
 }
 
-// held is an access token, ready to send. Its credential is nil if there is none yet.
-type held struct {
+// An accessToken is ready to send, and does not change. Its credential is nil if the login has no token yet.
+type accessToken struct {
 	credential       *tools.Credential
 	serial           int
 	renewAt, expires time.Time
 }
 
+// passed reports whether t has come. The zero time never does.
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
 // Source returns the source for a login, which keep has stored.
-func (d *Desk) Source(site *Site, login *Login, keep Keeper) (*Source, error) {
-	s := &Source{desk: d, site: site, keep: keep, turn: make(chan struct{}, 1)}
-	return s, s.hold(login)
+func (f *Desk) Source(site *Site, login *Login, keep Keeper) (*Source, error) {
+	s := &Source{flows: f, site: site, keep: keep, renewing: make(chan struct{}, 1)}
+	return s, s.useTokenOf(login)
 }
 
 // ClientSource returns the source for a client's own credentials. Each process gets
 // its own tokens, since getting one spends nothing.
-func (d *Desk) ClientSource(site *Site, id, secret string) (*Source, error) {
+func (f *Desk) ClientSource(site *Site, id, secret string) (*Source, error) {
 	login := Login{Unattended: true, Client: Client{ID: id, Secret: secret}}
-	return d.Source(site, &login, InMemory(login))
+	return f.Source(site, &login, InMemory(login))
 }
 
-func (s *Source) hold(l *Login) (err error) {
-	h := &held{serial: l.Serial, renewAt: l.RenewAt, expires: l.Expires}
+// useTokenOf makes the login's access token the one that calls get.
+func (s *Source) useTokenOf(l *Login) error {
+	token := &accessToken{serial: l.Serial, renewAt: l.RenewAt, expires: l.Expires}
 	if l.AccessToken != "" {
-		if h.credential, err = s.site.Place(l.AccessToken); err != nil {
+		credential, err := s.site.Place(l.AccessToken)
+		if err != nil {
 			return tools.Fail(tools.Refused, "its access token cannot be sent: %w", err)
 		}
+		token.credential = credential
 	}
-	s.held.Store(h)
+	s.token.Store(token)
 	return nil
 }
 
-// Credential implements tools.CredentialSource.
+// Held returns the access token that the source has now, or nil. It renews nothing.
+func (s *Source) Held() *tools.Credential { return s.token.Load().credential }
+
+// Credential implements [tools.CredentialSource]. It renews a token shortly before its end.
 func (s *Source) Credential(ctx context.Context) (*tools.Credential, error) {
-	h := s.held.Load()
-	if h.credential != nil && !passed(h.renewAt) {
-		return h.credential, nil
+	token := s.token.Load()
+	if token.credential != nil && !passed(token.renewAt) {
+		return token.credential, nil
 	}
-	err := s.replace(ctx, h)
+	err := s.replace(ctx, token)
 	if err == nil {
-		return s.held.Load().credential, nil
+		return s.token.Load().credential, nil
 	}
-	if h.credential == nil || passed(h.expires) || errors.Is(err, tools.ErrUnauthorized) {
+	if token.credential == nil || passed(token.expires) || errors.Is(err, tools.ErrUnauthorized) {
 		return nil, err
 	}
-	later := *h
-	later.renewAt = time.Now().Add(min(retryGap, time.Until(h.expires)))
-	s.held.CompareAndSwap(h, &later)
-	return h.credential, nil
+	// The old token still works, so it is used, and renewing is tried again a little later.
+	postponed := *token
+	postponed.renewAt = time.Now().Add(min(renewRetryDelay, time.Until(token.expires)))
+	s.token.CompareAndSwap(token, &postponed)
+	return token.credential, nil
 }
 
-// Rejected implements tools.CredentialSource.
+// Rejected implements [tools.CredentialSource]. A 403 means that the token lacks a scope (RFC 6750, section 3.1),
+// which a new token would lack too. After a 401 the token is replaced, unless another call has already done that.
 func (s *Source) Rejected(ctx context.Context, used *tools.Credential, resp *http.Response) error {
 	if resp.StatusCode == http.StatusForbidden {
-		return s.want(ctx, strings.Fields(used.BlankText(strings.Join(ChallengeOf(resp).Scopes, " "))))
+		// The scopes are shown to people, and a downstream could echo the token among them.
+		scopes := used.BlankText(strings.Join(ChallengeOf(resp).Scopes, " "))
+		return s.noteMissingScopes(ctx, strings.Fields(scopes))
 	}
-	if h := s.held.Load(); h.credential == used {
-		return s.replace(ctx, h)
+	token := s.token.Load()
+	if token.credential != used {
+		return nil
 	}
-	return nil
+	return s.replace(ctx, token)
 }
 
-// errUnchanged is how a change says that there is nothing to save.
-var errUnchanged = errors.New("unchanged")
-
-// want remembers scopes for the next sign-in. The login goes on working for what it has.
-func (s *Source) want(ctx context.Context, scopes []string) error {
-	mend := ""
+// noteMissingScopes remembers scopes for the next sign-in, and returns the error for
+// the call that lacked them. The login goes on working for the scopes that it has.
+func (s *Source) noteMissingScopes(ctx context.Context, scopes []string) error {
+	advice := ""
 	err := s.keep(ctx, func(l *Login) error {
 		if l.Unattended {
-			mend = "; grant it to the client, and list it in auth.oauth.scopes"
+			advice = "; grant it to the client, and list it in auth.oauth.scopes"
 		}
-		wanted := union(l.Wanted, scopes)
-		if len(wanted) == len(l.Wanted) || len(wanted) > maxWanted {
+		missing := union(l.Wanted, scopes)
+		if len(missing) == len(l.Wanted) || len(missing) > maxMissingScopes {
 			return errUnchanged
 		}
-		l.Wanted = wanted
+		l.Wanted = missing
 		return nil
 	})
 	if err != nil && !errors.Is(err, errUnchanged) {
 		return tools.Fail(tools.Refused, "it wants more access, which could not be noted: %w", err)
 	}
-	return fmt.Errorf(
-		"%w: this needs more access than it was given, %s%s",
-		tools.ErrUnauthorized,
-		quote("scope", strings.Join(scopes, " ")),
-		mend,
-	)
-}
-
-// replace gets a token newer than stale. Callers that arrive together share one attempt and its outcome.
-func (s *Source) replace(ctx context.Context, stale *held) error {
-	arrived := time.Now()
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return tools.Fail(tools.Refused, "its login was still being renewed: %w", context.Cause(ctx))
-	}
-	switch {
-	case s.held.Load().serial != stale.serial:
-		return nil
-	case s.failedAt.After(arrived):
-		return s.failure
-	}
-	login, err := s.renew(ctx, stale.serial)
-	switch {
-	case err != nil:
-		err = tools.Fail(tools.Refused, "its login could not be renewed: %w", err)
-	case login.Lapsed != "":
-		err = fmt.Errorf("%w: %s", tools.ErrUnauthorized, login.Lapsed)
-	case login.Serial == stale.serial:
-		err = tools.ErrUnauthorized
-	default:
-		return s.hold(&login)
-	}
-	if ctx.Err() == nil {
-		s.failure = err
-		s.failedAt = time.Now()
-	}
-	return err
-}
-
-// renew returns the login as it is saved, after refreshing it unless another process has.
-func (s *Source) renew(ctx context.Context, stale int) (Login, error) {
-	// A refresh token may work only once, so a caller that leaves must not cut this short.
-	lasting := context.WithoutCancel(ctx)
-	if s.unsaved != nil {
-		if _, err := s.save(lasting, s.unsaved); err != nil {
-			return Login{}, err
-		}
-	}
-	login, leased, err := s.lease(ctx, stale)
-	if !leased {
-		return login, err
-	}
-	stopExtending := s.extendLease(lasting)
-	defer stopExtending()
-	next := login
-	if next.Unattended {
-		err = s.desk.grantClient(lasting, s.site, &next)
-	} else {
-		err = next.refresh(lasting, s.site)
-	}
-	refused := s.endsLogin(lasting, &next, err)
-	if refused && !next.Unattended {
-		next.Lapsed = err.Error()
-	}
-	saved, saveErr := s.save(lasting, func(l *Login) error {
-		s.settle(l, login.Serial, next)
-		return nil
-	})
-	switch {
-	case saveErr != nil:
-		return Login{}, saveErr
-	case !refused:
-		return saved, err
-	case saved.Unattended:
-		saved.Lapsed = err.Error() // for this call only: the client may be enabled again
-	}
-	return saved, nil
-}
-
-// save applies a change, and keeps trying until that has worked or the login is gone. It needs the turn.
-func (s *Source) save(ctx context.Context, change func(*Login) error) (saved Login, err error) {
-	err = s.keep(ctx, func(l *Login) error {
-		defer func() { saved = *l }()
-		return change(l)
-	})
-	s.unsaved = nil
-	if err != nil && !errors.Is(err, tools.ErrWithdrawn) {
-		s.unsaved = change
-		s.saveLater(ctx)
-	}
-	return saved, err
-}
-
-// saveLater waits for no call, since until the save a restart or another process would use the spent refresh token.
-func (s *Source) saveLater(ctx context.Context) {
-	if s.retrying {
-		return
-	}
-	s.retrying = true
-	time.AfterFunc(saveGap, func() {
-		s.turn <- struct{}{}
-		defer func() { <-s.turn }()
-		s.retrying = false
-		if s.unsaved != nil {
-			_, _ = s.save(ctx, s.unsaved) // a failure comes back here
-		}
-	})
-}
-
-// endsLogin reports whether the token endpoint's refusal is one that only connecting again can mend.
-func (s *Source) endsLogin(ctx context.Context, l *Login, err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	if !ok {
-		return false
-	}
-	switch refusal.Code {
-	case "invalid_grant", "invalid_refresh_token" /* Slack */, "bad_refresh_token" /* GitHub */ :
-		return true
-	case "invalid_client", "unauthorized_client":
-		if l.Client.Registration != "" {
-			_ = s.desk.registrations.Delete(ctx, l.Client.Registration) // otherwise the next sign-in finds out
-		}
-		return !l.Client.Declared // a wrong secret in the deployment must not sign everyone out
-	}
-	return false
+	lacking := quote("scope", strings.Join(scopes, " "))
+	return fmt.Errorf("%w: this needs more access than it was given, %s%s", tools.ErrUnauthorized, lacking, advice)
 }
