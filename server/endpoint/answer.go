@@ -3,10 +3,10 @@ package endpoint
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/broker"
 	"gatehouse/internal/httperr"
@@ -18,13 +18,16 @@ import (
 	"gatehouse/tools"
 )
 
-// answerer returns the function that answers a method, or nil for one that the SDK answers itself.
-func (x *exchange) answerer(method string) func(context.Context, *wire.Message) (rawjson.Object, *wire.Error) {
+// A methodHandler answers one request with a result or an error.
+type methodHandler func(context.Context, *wire.Message) (rawjson.Object, *wire.Error)
+
+// handlerFor returns the function that answers a method, or nil for one that the SDK answers itself.
+func (x *exchange) handlerFor(method string) methodHandler {
 	switch method {
 	case wire.CallTool:
 		return x.callTool
 	case wire.GetPrompt, wire.ReadResource, wire.Complete:
-		return x.relay
+		return x.forward
 	case "tools/list", "prompts/list", "resources/list", "resources/templates/list":
 		return x.list
 	case wire.Subscribe:
@@ -37,141 +40,109 @@ func (x *exchange) answerer(method string) func(context.Context, *wire.Message) 
 	return nil
 }
 
-// answer answers a request that has passed the protocol's checks.
+// answerOne answers a request that is alone in its body, and sends the reply.
+func (x *exchange) answerOne(m *wire.Message) {
+	reply := wire.Message{ID: m.ID}
+	reply.Result, reply.Error = x.answer(x.ctx, m)
+	status := x.httpStatus(reply.Error)
+	if reply.Error != nil || reply.Result.Size() > socketBuffer {
+		// What may be large is written in parts, so that it is not copied.
+		x.stream.finish(status, reply.Parts()...)
+		return
+	}
+	buffer := replyBuffers.Get().(*[]byte)
+	*buffer = reply.Append((*buffer)[:0])
+	x.stream.finish(status, *buffer)
+	replyBuffers.Put(buffer)
+}
+
+// replyBuffers holds the buffers in which small replies are put together, so that each takes one write.
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// answer runs the handler of a request that has passed the protocol's checks. An older client can cancel it meanwhile.
 func (x *exchange) answer(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
 	if x.session != nil {
 		var done func()
 		ctx, done = x.session.track(ctx, m.ID)
 		defer done()
 	}
-	result, err := x.answerer(m.Method)(ctx, m)
+	handle := x.handlerFor(m.Method)
+	result, err := handle(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	return x.forRevision(m.Method, result), nil
 }
 
-// forRevision adds what 2026-07-28 asks of a result, or removes it for an older client.
-func (x *exchange) forRevision(method string, result rawjson.Object) rawjson.Object {
-	if !x.modern {
-		return objectsOnly(result.Without("resultType", "ttlMs", "cacheScope"))
-	}
-	if result.Get("resultType") == nil {
-		result = result.With("resultType", jsontext.Value(`"complete"`))
-	}
-	switch method {
-	case wire.CallTool, wire.GetPrompt, wire.Complete, wire.Listen:
-	default:
-		if result.Text("resultType") == wire.InputRequired {
-			break
-		}
-		// Whatever the source says, what one caller sees is no other's.
-		result = result.With("cacheScope", jsontext.Value(`"private"`))
-		if result.Get("ttlMs") == nil {
-			result = result.With("ttlMs", jsontext.Value("0"))
-		}
-	}
-	return result.With("_meta", result.Object("_meta").With(sdk.MetaKeyServerInfo, x.endpoint.serverInfo).JSON())
-}
-
-// objectsOnly turns structured content that is not an object into text, since an older client rejects the whole result for it.
-func objectsOnly(result rawjson.Object) rawjson.Object {
-	structured := result.Get("structuredContent")
-	if structured == nil || structured.Kind() == '{' {
-		return result
-	}
-	result = result.Without("structuredContent")
-	if structured.Kind() == 'n' {
-		return result
-	}
-	text := rawjson.Share(structured)
-	content := rawjson.Checked(result.Get("content"))
-	for _, block := range content.Elements() {
-		if said := block.Get("text"); said.Kind() == '"' && said.Text() == text {
-			return result
-		}
-	}
-	return result.With("content", content.WithElement(wire.TextContent(text)))
-}
-
-// status is the HTTP status of a JSON-RPC error. Only 2026-07-28 gives any their own.
-func (x *exchange) status(err *wire.Error) int {
-	if shed := x.shed.Load(); shed != 0 {
-		return int(shed)
-	}
-	if err == nil || !x.modern {
-		return http.StatusOK
-	}
-	switch err.Code {
-	case jsonrpc.CodeMethodNotFound:
-		return http.StatusNotFound
-	case jsonrpc.CodeInvalidParams, sdk.CodeHeaderMismatch, sdk.CodeMissingRequiredClientCapabilities, sdk.CodeUnsupportedProtocolVersion:
-		return http.StatusBadRequest
-	}
-	return http.StatusOK
-}
-
-// call makes the request's one call.
+// call hands a request to the broker, which governs it.
 func (x *exchange) call(ctx context.Context, request *broker.Request) *broker.Result {
-	return x.withRetryStatus(x.endpoint.broker.Call(ctx, x.caller, request))
+	result := x.endpoint.broker.Call(ctx, x.caller, request)
+	x.askToRetryIfBusy(result)
+	return result
 }
 
-// withRetryStatus returns the result, having asked the client to retry if the result says that there was no room.
-func (x *exchange) withRetryStatus(result *broker.Result) *broker.Result {
+// askToRetryIfBusy calls askToRetry if the result says that the caller or the server has too much in flight.
+func (x *exchange) askToRetryIfBusy(result *broker.Result) {
 	switch result.Reason {
 	case broker.ReasonCallerBusy:
 		x.askToRetry(http.StatusTooManyRequests)
 	case broker.ReasonOverloaded:
 		x.askToRetry(http.StatusServiceUnavailable)
 	}
-	return result
 }
 
-// askToRetry gives the reply the status of a request that there was no room for.
-// In a batch, others may have run, so no status invites a repeat of the whole.
+// askToRetry gives the reply an HTTP status that tells the client to try again later, and a Retry-After
+// header. It does nothing for a batch, whose other requests may have run and must not be repeated.
 func (x *exchange) askToRetry(status int) {
 	if len(x.messages) > 1 {
 		return
 	}
-	x.shed.Store(int32(status))
-	x.stream.adopt(http.Header{"Retry-After": {flow.RetryAfter}})
+	x.retryStatus.Store(int32(status))
+	x.stream.addHeaders(http.Header{"Retry-After": {flow.RetryAfter}})
 }
 
+// callTool answers tools/call, for a built-in tool or for a connector's action.
 func (x *exchange) callTool(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
 	name := m.Params.Text("name")
-	args := m.Params.Get("arguments")
-	if tool := builtinNamed(name); tool != nil {
-		return tool.call(ctx, x, m).MCP(m.Method)
+	tool := builtinNamed(name)
+	if tool != nil {
+		return x.callBuiltin(ctx, tool, m).MCP(m.Method)
 	}
+	args := m.Params.Get("arguments")
 	request := &broker.Request{
-		Method: m.Method, Tool: name, Args: args, Peer: x.peer(m), HangUpCancels: x.modern, Cancelled: x.session.cancellation(m.ID),
+		Method: m.Method,
+		Tool:   name,
+		Args:   args,
+		Peer:   x.peer(m),
+		// A modern client cancels by hanging up (MCP 2026-07-28, Streamable HTTP, "Cancellation"). An older one sends a notice.
+		HangUpCancels: x.modern,
+		Cancelled:     x.session.cancellation(m.ID),
 	}
 	if x.modern {
-		request.Header = func(checks *tools.Checks) error {
-			for _, mirror := range checks.Mirrors {
-				if err := mirror.Check(x.request.Header, args); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
+		request.Header = func(checks *tools.Checks) error { return x.checkParamHeaders(checks, args) }
 	}
 	return x.call(ctx, request).MCP(m.Method)
 }
 
-func (x *exchange) relay(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
-	return x.call(ctx, &broker.Request{Method: m.Method, Params: m.Params, Peer: x.peer(m)}).MCP(m.Method)
-}
-
-func (x *exchange) unsubscribe(_ context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
-	if x.session != nil {
-		x.session.unsubscribe(m.Params.Text("uri"))
-		x.session.settle(news{Unsubscribe: m.Params.Text("uri")})
+// checkParamHeaders checks that each argument which the tool mirrors in a header has the same value there
+// (MCP 2026-07-28, Streamable HTTP, "Server Behavior for Custom Headers").
+func (x *exchange) checkParamHeaders(checks *tools.Checks, args jsontext.Value) error {
+	for _, mirror := range checks.Mirrors {
+		if err := mirror.Check(x.request.Header, args); err != nil {
+			return err
+		}
 	}
-	return rawjson.Object{}, nil
+	return nil
 }
 
-// list answers in one page, since some clients read no further.
+// forward answers a request for a prompt, a resource or a completion, which the broker governs like any call.
+func (x *exchange) forward(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
+	request := &broker.Request{Method: m.Method, Params: m.Params, Peer: x.peer(m)}
+	return x.call(ctx, request).MCP(m.Method)
+}
+
+// list answers a request for tools, prompts, resources or templates. It gives them all in one page, since some
+// clients read no further.
 func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *wire.Error) {
 	if m.Params.Text("cursor") != "" {
 		return nil, &wire.Error{Code: jsonrpc.CodeInvalidParams, Message: "Lists have one page. Ask again without a cursor."}
@@ -197,19 +168,17 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 	}
 	if err := memory.From(ctx).Take(ctx, size, 0); err != nil {
 		x.askToRetry(httperr.Of(err).Status)
-		return nil, &wire.Error{Code: jsonrpc.CodeInternalError, Message: noRoom("the list", err)}
+		return nil, &wire.Error{Code: jsonrpc.CodeInternalError, Message: outOfMemoryText("the list", err)}
 	}
 	return rawjson.Object{{Name: field, Value: rawjson.Array(listed...)}}, nil
 }
 
+// tools returns the definitions of the built-in tools, and then those of the actions that are published to the
+// caller.
 func (x *exchange) tools(ctx context.Context, caller *policy.Caller) []jsontext.Value {
 	b := x.endpoint.broker
-	if s := x.session; s != nil {
-		version := b.Versions(caller).Tools
-		s.mu.Lock()
-		s.listed = version
-		s.mu.Unlock()
-		s.tell(news{Listed: version})
+	if x.session != nil {
+		x.session.noteToolsListed(b.Versions(caller).Tools)
 	}
 	severalProjects := len(b.Reachable(caller)) > 1
 	var definitions []jsontext.Value

@@ -13,11 +13,14 @@ import (
 )
 
 const (
+	// maxBatch is the most messages that a batch may have.
 	maxBatch = 100
-	// batchedCost is what a request in a batch holds whatever it says, which is mostly its goroutine's stack.
+	// batchedCost is the memory that a request in a batch holds whatever it says, which is mostly its goroutine's
+	// stack.
 	batchedCost = 16 << 10
-	// crowdCheck is how often a batch that has gathered answers looks whether their memory is wanted.
-	crowdCheck = 20 * time.Millisecond
+	// memoryCheckEvery is how often a batch that has gathered answers looks whether anything is waiting for their
+	// memory.
+	memoryCheckEvery = 20 * time.Millisecond
 )
 
 // A batchedAnswer is the text of one answer in parts, with the lease that counts it.
@@ -26,8 +29,9 @@ type batchedAnswer struct {
 	lease *memory.Lease
 }
 
-// answerBatch answers the requests all at once, and sends their answers together with the ready ones. If anything
-// waits for memory meanwhile, the answers so far are sent ahead as an event, since the rest may need the room that they hold.
+// answerBatch answers the requests concurrently, and sends their answers in one array with those that are
+// ready already (JSON-RPC 2.0, section 6). If anything waits for memory meanwhile, the answers so far are sent
+// ahead as an event, since the remaining requests may need the memory that they hold.
 func (x *exchange) answerBatch(requests []*wire.Message, ready []jsontext.Value) {
 	answers := make(chan batchedAnswer, len(requests))
 	for _, m := range requests {
@@ -37,7 +41,7 @@ func (x *exchange) answerBatch(requests []*wire.Message, ready []jsontext.Value)
 	for _, text := range ready {
 		gathered.add(batchedAnswer{parts: [][]byte{text}})
 	}
-	check := time.NewTicker(crowdCheck)
+	check := time.NewTicker(memoryCheckEvery)
 	defer check.Stop()
 	for open := len(requests); open > 0; {
 		select {
@@ -55,8 +59,8 @@ func (x *exchange) answerBatch(requests []*wire.Message, ready []jsontext.Value)
 	gathered.release()
 }
 
-// answerBatched answers one request on a lease of its own. It runs outside
-// the handler's goroutine, where net/http would not keep a panic from ending the process.
+// answerBatched answers one request on a lease of its own. It recovers from a panic, because it runs outside
+// the handler's goroutine, where net/http would do so.
 func (x *exchange) answerBatched(m *wire.Message) (answer batchedAnswer) {
 	answer.lease = memory.From(x.ctx).Sibling()
 	reply := wire.Message{ID: m.ID}

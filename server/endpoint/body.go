@@ -18,45 +18,44 @@ import (
 	"gatehouse/server/flow"
 )
 
-// This file reads a request's body into messages, or refuses it.
-
-// envelopeDepth is how far down a request holds arguments, at most: in params, in call_connector's own.
+// envelopeDepth is how many objects can enclose an action's arguments: the message, its params, and the
+// arguments of call_connector.
 const envelopeDepth = 3
 
-// readBody returns the body, or answers the request and reports false. It closes metered if it refuses.
-func (x *exchange) readBody(metered io.ReadCloser) ([]byte, bool) {
+// readBody reads the whole body, and counts it on the request's memory lease.
+func (x *exchange) readBody(body io.Reader) ([]byte, error) {
 	limit := x.endpoint.opts.MaxRequest
-	body, err := x.endpoint.broker.RequestCost(limit).ReadAll(x.ctx, metered, x.request.ContentLength)
-	if err == nil {
-		return body, true
-	}
-	metered.Close()
+	return x.endpoint.broker.RequestCost(limit).ReadAll(x.ctx, body, x.request.ContentLength)
+}
+
+// rejectBody answers a request for which readBody failed.
+func (x *exchange) rejectBody(err error) {
 	x.stream.w.Header().Set("Connection", "close")
 	switch {
 	case errors.Is(err, egress.ErrTooLarge):
+		limit := x.endpoint.opts.MaxRequest
 		x.reject(http.StatusRequestEntityTooLarge, jsonrpc.CodeInvalidRequest,
 			fmt.Sprintf("The request is larger than the limit of %d bytes. Send less, or raise --max-request.", limit))
-		x.linger()
+		x.discardBody()
 	case memory.Refused(err):
-		x.shedBody(err)
+		x.refuseForMemory(err)
 	default:
 		x.reject(http.StatusBadRequest, jsonrpc.CodeParseError, "The request's body did not arrive whole. Send it again.")
 	}
-	return nil, false
 }
 
-// shedBody answers a request that there is no room to read.
-func (x *exchange) shedBody(why error) {
-	x.stream.adopt(http.Header{"Connection": {"close"}})
+// refuseForMemory answers a request that the memory budget has refused, and closes its connection.
+func (x *exchange) refuseForMemory(why error) {
+	x.stream.addHeaders(http.Header{"Connection": {"close"}})
 	if memory.Busy(why) {
-		x.stream.adopt(http.Header{"Retry-After": {flow.RetryAfter}})
+		x.stream.addHeaders(http.Header{"Retry-After": {flow.RetryAfter}})
 	}
-	x.reject(httperr.Of(why).Status, jsonrpc.CodeInternalError, "Not run. "+noRoom("the request", why))
-	x.linger()
+	x.reject(httperr.Of(why).Status, jsonrpc.CodeInternalError, "Not run. "+outOfMemoryText("the request", why))
+	x.discardBody()
 }
 
-// noRoom words a refusal for lack of memory.
-func noRoom(what string, why error) string {
+// outOfMemoryText tells a model that the memory budget has refused something, and what to do next.
+func outOfMemoryText(what string, why error) string {
 	next := "Wait a few seconds and try again."
 	if !memory.Busy(why) {
 		next = "Ask for less, or tell the user."
@@ -64,16 +63,18 @@ func noRoom(what string, why error) string {
 	return fmt.Sprintf("There is no room for %s: %v. %s", what, why, next)
 }
 
-// linger ends the lease of a request whose body has been refused, and throws away the rest of that.
-func (x *exchange) linger() {
+// discardBody gives back the memory of a refused request, and throws away the rest of its body. A client that
+// is still sending might otherwise see a broken connection instead of the refusal.
+func (x *exchange) discardBody() {
 	memory.From(x.ctx).Close()
 	flow.Linger(x.stream.w, x.request)
 }
 
-// parse sets x.messages and returns their texts, or answers the request and reports false.
-func (x *exchange) parse(body []byte, batch bool) ([]jsontext.Value, bool) {
+// parseOrReject sets x.messages, and returns the text of each. If it reports false, it has answered the
+// request.
+func (x *exchange) parseOrReject(body []byte, batch bool) ([]jsontext.Value, bool) {
 	limit := x.endpoint.broker.MaxDepth()
-	if rawjson.CheckDepth(body, limit+envelopeDepth) != nil {
+	if err := rawjson.CheckDepth(body, limit+envelopeDepth); err != nil {
 		x.reject(http.StatusBadRequest, jsonrpc.CodeInvalidRequest,
 			fmt.Sprintf("The JSON is nested more than %d levels deep. Flatten it, or raise --max-depth.", limit))
 		return nil, false
@@ -90,12 +91,8 @@ func (x *exchange) parse(body []byte, batch bool) ([]jsontext.Value, bool) {
 	values := valueCount{needed: mayHaveTooMany(body)}
 	for _, text := range texts {
 		m, err := values.parse(text)
-		switch {
-		case err != nil:
-		case m.Method != "" && findRequest(x.messages, m.ID) != nil:
-			err = errors.New("two requests in the batch have the same id")
-		case batch && m.Method == wire.Listen:
-			err = errors.New(wire.Listen + " cannot be part of a batch")
+		if err == nil && batch {
+			err = checkBatched(m, x.messages)
 		}
 		if err != nil {
 			x.rejectUnreadable(text, err)
@@ -105,13 +102,26 @@ func (x *exchange) parse(body []byte, batch bool) ([]jsontext.Value, bool) {
 	}
 	if batch {
 		if err := memory.From(x.ctx).Take(x.ctx, int64(len(texts))*batchedCost, 0); err != nil {
-			x.shedBody(err)
+			x.refuseForMemory(err)
 			return nil, false
 		}
 	}
 	return texts, true
 }
 
+// checkBatched returns an error if m cannot follow the earlier messages of a batch.
+func checkBatched(m *wire.Message, earlier []*wire.Message) error {
+	switch {
+	case m.Method != "" && findRequest(earlier, m.ID) != nil:
+		return errors.New("two requests in the batch have the same id")
+	case m.Method == wire.Listen:
+		return errors.New(wire.Listen + " cannot be part of a batch")
+	}
+	return nil
+}
+
+// rejectUnreadable answers a text that is no message. JSON-RPC 2.0, section 5.1, has one code for bad JSON and
+// another for a bad request.
 func (x *exchange) rejectUnreadable(text jsontext.Value, why error) {
 	code := int64(jsonrpc.CodeInvalidRequest)
 	if !text.IsValid(jsontext.AllowDuplicateNames(true)) {
@@ -120,8 +130,9 @@ func (x *exchange) rejectUnreadable(text jsontext.Value, why error) {
 	x.reject(http.StatusBadRequest, code, "The request cannot be read: "+rawjson.Explain(why)+".")
 }
 
-// splitBatch returns the messages of a batch, and none if it is malformed or has too many.
+// splitBatch returns the messages of a batch, and none if it is malformed or has more than maxBatch.
 func splitBatch(body []byte) []jsontext.Value {
+	// The messages are counted first, since splitting a huge array would take much memory.
 	d := jsontext.NewDecoder(bytes.NewBuffer(body), rawjson.Lenient())
 	_, err := d.ReadToken()
 	for n := 0; err == nil && d.PeekKind() != ']'; n++ {

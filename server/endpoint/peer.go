@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,72 +14,84 @@ import (
 	"gatehouse/tools"
 )
 
-// severity ranks a log level, or is -1 for a word that is none.
-func severity(level string) int {
+// severityOf ranks a log level from debug upwards, or returns -1 for an unknown one. MCP takes its levels from
+// RFC 5424, section 6.2.1.
+func severityOf(level string) int {
 	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
 }
 
-// peer is the client's side of one of its requests.
+// peer describes the client of a request to the downstream, and gives the downstream a way to reach it during the call.
+//
+// A downstream session remembers its last peer, so nothing in the peer's Meta or functions may keep the whole request in memory.
 func (x *exchange) peer(m *wire.Message) *tools.Peer {
 	meta := m.Params.Object("_meta")
-	p := &tools.Peer{}
-	for _, member := range meta {
-		if !strings.HasPrefix(member.Name, wire.ReservedMeta) && !strings.HasPrefix(member.Name, "gatehouse/") {
-			// A downstream session remembers its last peer, which must not keep the whole request alive.
-			p.Meta = append(p.Meta, rawjson.Member{Name: strings.Clone(member.Name), Value: member.Value.Clone()})
-		}
-	}
-	p.State = m.Params.Text("requestState")
-	switch out := x.outlet(); {
-	case x.modern:
+	p := &tools.Peer{Meta: relayedMeta(meta), State: m.Params.Text("requestState")}
+	client := clientConn{reply: x.stream, session: x.session}
+	if x.modern {
 		p.Capabilities = x.endpoint.declarations.of(meta).input
 		p.LogLevel = meta.Text(sdk.MetaKeyLogLevel)
 		p.Responses = m.Params.Get("inputResponses")
-		// A downstream session keeps Notify after the call, so it must refer to nothing large.
 		level := rawjson.Cut(p.LogLevel, 32)
-		p.Notify = func(method string, params rawjson.Object) { out.notify(method, params, level) }
-	case x.session != nil:
+		p.Notify = func(method string, params rawjson.Object) { client.notify(method, params, level) }
+		return p
+	}
+	if x.session != nil {
 		p.Capabilities = x.session.capabilities
 		p.LogLevel = x.session.level()
 		p.RootsChanges = x.session.rootsChanges.Load()
-		fallthrough
-	default:
-		p.Ask = out.ask
-		p.Notify = func(method string, params rawjson.Object) { out.notify(method, params, out.level()) }
 	}
+	p.Ask = client.ask
+	p.Notify = func(method string, params rawjson.Object) { client.notify(method, params, client.level()) }
 	return p
 }
 
-// An outlet reaches a client: on the reply to its request while that is open, and
-// after that on its session's standing stream.
-type outlet struct {
-	stream  *stream
+// relayedMeta returns a copy of the members of _meta that are neither the protocol's nor Gatehouse's own.
+func relayedMeta(meta rawjson.Object) (relayed rawjson.Object) {
+	for _, member := range meta {
+		if !strings.HasPrefix(member.Name, wire.ReservedMeta) && !strings.HasPrefix(member.Name, "gatehouse/") {
+			relayed = append(relayed, rawjson.Member{Name: strings.Clone(member.Name), Value: member.Value.Clone()})
+		}
+	}
+	return relayed
+}
+
+// A clientConn sends messages to a client: on the reply to its request while that is open, and
+// after that on its session's GET stream.
+type clientConn struct {
+	reply *stream
+	// session may be nil.
 	session *session
 }
 
-func (x *exchange) outlet() outlet { return outlet{x.stream, x.session} }
-
-func (o outlet) send(m *wire.Message) bool {
-	return o.stream.send(m) || o.session != nil && o.session.send(m)
+// send reports whether the message may have reached the client.
+func (c clientConn) send(m *wire.Message) bool {
+	sent := c.reply.send(m)
+	if !sent && c.session != nil {
+		sent = c.session.send(m)
+	}
+	return sent
 }
 
-// level is the least severe log message that an older client hears: any, until it says otherwise.
-func (o outlet) level() string {
-	if o.session == nil || o.session.level() == "" {
+// level returns the least severe log level that an older client wants. It wants all until it says otherwise.
+func (c clientConn) level() string {
+	if c.session == nil {
 		return "debug"
 	}
-	return o.session.level()
+	return cmp.Or(c.session.level(), "debug")
 }
 
-func (o outlet) notify(method string, params rawjson.Object, level string) {
-	if method != wire.Log || level != "" && severity(params.Text("level")) >= severity(level) {
-		o.send(&wire.Message{Method: method, Params: params})
+// notify sends a notification. It drops a log message that is below level, and every one if level is empty.
+func (c clientConn) notify(method string, params rawjson.Object, level string) {
+	if method == wire.Log && (level == "" || severityOf(params.Text("level")) < severityOf(level)) {
+		return
 	}
+	c.send(&wire.Message{Method: method, Params: params})
 }
 
-func (o outlet) ask(ctx context.Context, method string, params rawjson.Object) (rawjson.Object, error) {
-	if o.session == nil {
+// ask relays a downstream's request to an older client, and waits for its answer.
+func (c clientConn) ask(ctx context.Context, method string, params rawjson.Object) (rawjson.Object, error) {
+	if c.session == nil {
 		return nil, &wire.Error{Code: jsonrpc.CodeMethodNotFound, Message: "The client has no session to answer in."}
 	}
-	return o.session.ask(ctx, o.send, method, params)
+	return c.session.ask(ctx, c.send, method, params)
 }

@@ -8,120 +8,149 @@ import (
 	"gatehouse/internal/wire"
 )
 
-// An older client's session has ends at several replicas: a call at one, its
-// GET stream at another, a subscription at a third. What a request means for the
-// other ends goes to them as news. A plain call sends none.
+// The parts of an older client's session can be at several replicas: a call at one, its GET stream at
+// another, and a subscription at a third. A request that matters to the other parts is sent to them
+// as a sessionEvent. An ordinary call sends none.
 
 const (
-	newsTopic, streamsTopic = "session", "streams"
+	// sessionTopic carries a sessionEvent, and streamsTopic a list of session ids.
+	sessionTopic = "session"
+	streamsTopic = "streams"
 	// relayBacklog is how many messages from other replicas may wait for a slow stream.
 	relayBacklog = 64
-	// vouchEvery is how often the others hear which sessions have their stream here.
-	vouchEvery = sessionIdle / 3
+	// reportStreamsEvery is how often the other replicas are told which sessions have their GET stream here.
+	reportStreamsEvery = sessionIdle / 3
 )
 
-// A news is one thing that has happened in a session.
-type news struct {
+// A sessionEvent is one thing that has happened in a session. Besides Session, exactly one field is set.
+type sessionEvent struct {
 	Session string `json:"session"`
-	// Heard is a message from the client, and Deliver one for its stream.
-	Heard   jsontext.Value `json:"heard,omitzero"`
-	Deliver jsontext.Value `json:"deliver,omitzero"`
-	// Unsubscribe is a URI, and Listed the version of the tool list that the client was given.
+	// FromClient is a message that the client has sent.
+	FromClient jsontext.Value `json:"heard,omitzero"`
+	// ToClient is a message for the client's GET stream.
+	ToClient jsontext.Value `json:"deliver,omitzero"`
+	// Unsubscribe is the URI of a subscription that must end.
 	Unsubscribe string `json:"unsubscribe,omitzero"`
-	Listed      string `json:"listed,omitzero"`
-	// Streaming is when the client opened a stream.
-	Streaming time.Time `json:"streaming,omitzero"`
-	Ended     bool      `json:"ended,omitzero"`
+	// Listed is the version of the tool list that the client was given.
+	Listed string `json:"listed,omitzero"`
+	// StreamOpened is when the client opened a GET stream, which replaces any older one.
+	StreamOpened time.Time `json:"streaming,omitzero"`
+	// Ended is set when the client has deleted the session.
+	Ended bool `json:"ended,omitzero"`
 }
 
-// tell sends news to any other replicas.
-func (s *session) tell(n news) {
-	n.Session = s.id
+// broadcast sends an event to any other replicas, and does not wait for them.
+func (s *session) broadcast(event sessionEvent) {
+	event.Session = s.id
 	if s.fleet != nil {
-		s.fleet.Tell(newsTopic, n)
+		s.fleet.Tell(sessionTopic, event)
 	}
 }
 
-// settle is tell for news that the client's next request, at any replica, must find there.
-func (s *session) settle(n news) {
-	n.Session = s.id
+// broadcastAndWait is broadcast for an event that must have taken effect before the client's next request, at any replica.
+func (s *session) broadcastAndWait(event sessionEvent) {
+	event.Session = s.id
 	if s.fleet != nil {
-		s.fleet.Settle(newsTopic, n)
+		s.fleet.Settle(sessionTopic, event)
 	}
 }
 
-// share hears a client's message, and passes it on if other replicas need it.
-func (s *session) share(m *wire.Message) {
-	switch taken := s.hear(m); {
-	case s.fleet == nil:
-	case m.Method == wire.SetLevel && taken, m.Method == wire.RootsChanged:
-		s.settle(news{Heard: m.Append(nil)})
-	case !taken && (m.Method == "" || m.Method == wire.Cancelled):
-		s.tell(news{Heard: m.Append(nil)})
+// receive applies a client's message to the session, and passes it on if other replicas need it.
+func (s *session) receive(m *wire.Message) {
+	applied := s.apply(m)
+	if s.fleet == nil {
+		return
+	}
+	switch m.Method {
+	case wire.SetLevel, wire.RootsChanged:
+		// Every replica needs these settings.
+		if applied {
+			s.broadcastAndWait(sessionEvent{FromClient: m.Append(nil)})
+		}
+	case "", wire.Cancelled:
+		// An answer or a cancellation is for the one replica that has its request.
+		if !applied {
+			s.broadcast(sessionEvent{FromClient: m.Append(nil)})
+		}
 	}
 }
 
-// sendElsewhere offers a message to a stream at another replica. Only for a request is it worth learning whether there is one.
+// sendElsewhere offers a message to a GET stream at another replica. For a request it waits to learn
+// whether one took it. A notification is not worth the wait, and is reported as sent.
 func (s *session) sendElsewhere(m *wire.Message) bool {
 	if s.fleet == nil {
 		return false
 	}
-	n := news{Session: s.id, Deliver: m.Append(nil)}
+	event := sessionEvent{Session: s.id, ToClient: m.Append(nil)}
 	if m.ID != nil {
-		return s.fleet.Ask(newsTopic, n)
+		return s.fleet.Ask(sessionTopic, event)
 	}
-	s.tell(n)
+	s.broadcast(event)
 	return true
 }
 
-// takeNews reports whether the news found the end that it was for.
-func (e *Endpoint) takeNews(n news) bool {
-	s, _ := e.takeUp(n.Session) // Where there is no room for the session, none of its ends is here.
+// receiveEvent applies another replica's event. For one that carries a message, it reports whether the message was taken here.
+func (e *Endpoint) receiveEvent(event sessionEvent) bool {
+	// If there is no memory for the session, then no part of it is here, so the error does not matter.
+	s, _ := e.findOrRestoreSession(event.Session)
 	switch {
 	case s == nil:
-	case n.Heard != nil:
-		m, err := wire.Parse(n.Heard)
-		return err == nil && s.hear(m)
-	case n.Unsubscribe != "":
-		s.unsubscribe(n.Unsubscribe)
-	case n.Ended:
+	case event.FromClient != nil:
+		m, err := wire.Parse(event.FromClient)
+		if err != nil {
+			return false
+		}
+		return s.apply(m)
+	case event.Unsubscribe != "":
+		s.unsubscribe(event.Unsubscribe)
+	case event.Ended:
 		s.end()
 	default:
-		return s.takeStreamNews(n)
+		return s.receiveStreamEvent(event)
 	}
 	return false
 }
 
-func (s *session) takeStreamNews(n news) bool {
+// receiveStreamEvent is receiveEvent for the events that concern the GET stream.
+func (s *session) receiveStreamEvent(event sessionEvent) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case n.Listed != "":
-		s.listed = n.Listed
-	case s.standing == nil:
-	case n.Deliver != nil:
-		if m, err := wire.Parse(n.Deliver); err == nil {
-			select {
-			case s.standing.relayed <- m:
-				return true
-			default:
-			}
-		}
-	case n.Streaming.After(s.standing.opened):
-		s.standing.end()
+	case event.Listed != "":
+		s.toolsVersion = event.Listed
+	case s.getStream == nil:
+	case event.ToClient != nil:
+		return s.getStream.relay(event.ToClient)
+	case event.StreamOpened.After(s.getStream.opened):
+		s.getStream.end()
 	}
 	return false
 }
 
-// vouch keeps the other replicas from forgetting the subscriptions of clients that only listen, and do so here.
-func (e *Endpoint) vouch() {
+// relay queues another replica's message for the stream without waiting, and reports whether it could.
+func (l *listener) relay(text jsontext.Value) bool {
+	m, err := wire.Parse(text)
+	if err != nil {
+		return false
+	}
+	select {
+	case l.relayed <- m:
+		return true
+	default:
+		return false
+	}
+}
+
+// reportOpenStreams tells the other replicas which sessions have their GET stream here. A client that only
+// listens would otherwise look idle to them, and they would drop its subscriptions.
+func (e *Endpoint) reportOpenStreams() {
 	if e.opts.Fleet == nil {
 		return
 	}
 	var ids []string
 	e.mu.Lock()
 	for id, s := range e.sessions {
-		if s.stream() != nil {
+		if s.localStream() != nil {
 			ids = append(ids, id)
 		}
 	}
@@ -129,12 +158,13 @@ func (e *Endpoint) vouch() {
 	e.opts.Fleet.Tell(streamsTopic, ids)
 }
 
-func (e *Endpoint) takeVouched(ids []string) bool {
+// receiveOpenStreams marks as used the sessions that another replica has reported.
+func (e *Endpoint) receiveOpenStreams(ids []string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, id := range ids {
 		if s := e.sessions[id]; s != nil {
-			s.used.Store(time.Now().Unix())
+			s.lastUsed.Store(time.Now().Unix())
 		}
 	}
 	return true

@@ -19,10 +19,13 @@ import (
 
 const serverName = "gatehouse"
 
+// instructions is what a client may show its model about how to use this server.
 const instructions = "Gatehouse governs calls to the user's connectors. A call runs, is blocked, or waits for a person: " +
 	"then show the user its link, and get the result with await_approval. Not every action is listed as a tool: " +
 	"find others with search_connector_actions and run them with call_connector."
 
+// newSDKHandler returns the SDK's server. It has no tools and keeps no sessions: it checks requests, and
+// answers those that concern only the protocol, such as initialize and ping.
 func (e *Endpoint) newSDKHandler() http.Handler {
 	server := sdk.NewServer(&sdk.Implementation{Name: serverName, Version: e.opts.Version}, &sdk.ServerOptions{
 		Instructions: instructions,
@@ -35,20 +38,22 @@ func (e *Endpoint) newSDKHandler() http.Handler {
 		},
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(acceptOurs)
+	server.AddReceivingMiddleware(interceptOwnMethods)
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless:    true,
 		JSONResponse: true,
-		// The server has checked the host, the endpoint the size, and the stream keeps itself alive.
+		// The host and the body's size have been checked already, and the exchange's stream keeps itself alive.
 		DisableLocalhostProtection: true,
 		MaxRequestBodyBytes:        -1,
 		StreamKeepAlive:            -1,
 	})
 }
 
+// replyKey is the context key under which interceptOwnMethods finds the request's sdkReply.
 type replyKey struct{}
 
-// An sdkReply takes what the SDK writes, so that it can go out on the exchange's stream.
+// An sdkReply is an http.ResponseWriter that collects what the SDK writes, so that it can go out on the
+// exchange's stream.
 type sdkReply struct {
 	exchange *exchange
 	header   http.Header
@@ -64,9 +69,10 @@ func (r *sdkReply) Header() http.Header         { return r.header }
 func (r *sdkReply) WriteHeader(status int)      { r.status = status }
 func (r *sdkReply) Write(p []byte) (int, error) { return r.body.Write(p) }
 
-// throughSDK has the SDK check the messages, and answer those that concern only the protocol. The rest are answered here
-// afterwards, since the SDK would copy a result several times, and hold several goroutines for as long as a call takes.
-func (x *exchange) throughSDK(texts []jsontext.Value, batch bool) {
+// answerThroughSDK has the SDK check the messages, and answer those that concern only the protocol. The rest
+// are answered here afterwards, since the SDK would copy a result several times, and hold several goroutines
+// for as long as a call takes.
+func (x *exchange) answerThroughSDK(texts []jsontext.Value, batch bool) {
 	reply := &sdkReply{exchange: x, header: http.Header{}, status: http.StatusOK}
 	request := x.request.WithContext(context.WithValue(x.request.Context(), replyKey{}, reply))
 	request.Body = io.NopCloser(bytes.NewReader(x.bodyForSDK(texts, batch)))
@@ -76,18 +82,19 @@ func (x *exchange) throughSDK(texts []jsontext.Value, batch bool) {
 	reply.mu.Unlock()
 
 	answer := reply.body.Bytes()
-	if reply.header.Get("Content-Type") == "text/event-stream" { // the end of a subscriptions/listen
+	if reply.header.Get("Content-Type") == "text/event-stream" {
+		// The SDK frames its answer to subscriptions/listen as an event, and the stream will frame it again.
 		_, answer, _ = bytes.Cut(bytes.TrimSpace(answer), []byte("data: "))
 		reply.header.Del("Content-Type")
 	}
-	x.stream.adopt(reply.header)
+	x.stream.addHeaders(reply.header)
 	switch {
 	case len(accepted) == 0:
 		x.stream.finish(reply.status, answer)
 	case batch:
 		x.answerBatch(accepted, withoutPlaceholders(answer, accepted))
 	default:
-		x.answerDirectly(accepted[0])
+		x.answerOne(accepted[0])
 	}
 }
 
@@ -102,7 +109,7 @@ func withoutPlaceholders(reply []byte, accepted []*wire.Message) []jsontext.Valu
 func (x *exchange) bodyForSDK(texts []jsontext.Value, batch bool) []byte {
 	slim := make([]jsontext.Value, len(texts))
 	for i, text := range texts {
-		slim[i] = withinFloats(slimmed(text, x.messages[i]))
+		slim[i] = zeroHugeNumbers(shortened(text, x.messages[i]))
 	}
 	if batch {
 		return rawjson.Array(slim...)
@@ -117,10 +124,11 @@ const (
 	longText = 64 << 10
 )
 
-// slimmed returns a message's text without a tool's long arguments, and with its long strings cut.
-func slimmed(text jsontext.Value, m *wire.Message) jsontext.Value {
+// shortened returns a message's text without a tool's long arguments, and with its long strings cut.
+func shortened(text jsontext.Value, m *wire.Message) jsontext.Value {
 	if m.Method == wire.CallTool && len(m.Params.Get("arguments")) > longArguments {
-		text = rawjson.Fields(text).With("params", m.Params.With("arguments", jsontext.Value("{}")).JSON()).JSON()
+		params := m.Params.With("arguments", jsontext.Value("{}"))
+		text = rawjson.Fields(text).With("params", params.JSON()).JSON()
 	}
 	if len(text) <= longText {
 		return text
@@ -132,10 +140,10 @@ func slimmed(text jsontext.Value, m *wire.Message) jsontext.Value {
 	return cut
 }
 
-// withinFloats returns body with 0 for each number that no float64 holds, which the
-// SDK would refuse the request for. The answer is made from the original.
-func withinFloats(body []byte) []byte {
-	var mended []byte
+// zeroHugeNumbers returns body with 0 for each number that no float64 holds, for which the SDK would refuse
+// the request. The call itself is made from the original text.
+func zeroHugeNumbers(body []byte) []byte {
+	var edited []byte
 	copied := 0
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
@@ -145,23 +153,25 @@ func withinFloats(body []byte) []byte {
 		number := token.String()
 		end := int(tokens.InputOffset())
 		if _, err := strconv.ParseFloat(number, 64); err != nil {
-			mended = append(append(mended, body[copied:end-len(number)]...), '0')
+			edited = append(edited, body[copied:end-len(number)]...)
+			edited = append(edited, '0')
 			copied = end
 		}
 	}
-	if mended == nil {
+	if edited == nil {
 		return body
 	}
-	return append(mended, body[copied:]...)
+	return append(edited, body[copied:]...)
 }
 
-// acceptOurs notes the requests that are answered from their own bytes, since the SDK's typed forms drop
-// unknown fields and round large numbers. It gives the SDK a placeholder for each.
-func acceptOurs(next sdk.MethodHandler) sdk.MethodHandler {
+// interceptOwnMethods is SDK middleware. It notes each request that this package has a handler for, and gives
+// the SDK a placeholder as its result. Such a request must be answered from its own bytes, since the SDK's
+// typed forms drop unknown fields and round large numbers.
+func interceptOwnMethods(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 		reply := ctx.Value(replyKey{}).(*sdkReply)
 		x := reply.exchange
-		if x.answerer(method) == nil {
+		if x.handlerFor(method) == nil {
 			return next(ctx, method, req)
 		}
 		m := x.messages[0]
@@ -170,6 +180,7 @@ func acceptOurs(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		reply.mu.Lock()
 		defer reply.mu.Unlock()
+		// The SDK changes an id such as 1.5, so it may name none of the messages, or the wrong one.
 		if m == nil || m.Method != method || slices.Contains(reply.accepted, m) {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "A request id is a string or a whole number."}
 		}

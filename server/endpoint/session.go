@@ -3,12 +3,10 @@ package endpoint
 import (
 	"context"
 	"crypto/rand"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -16,13 +14,13 @@ import (
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
-	"gatehouse/policy"
 )
 
 const (
+	// sessionPurpose keeps a session id's signature from being valid for anything else that the key signs.
 	sessionPurpose = "mcp session"
-	// sessionIdle is how long an unused session stays in memory. Its id stays good:
-	// only its log level and subscriptions go.
+	// sessionIdle is how long an unused session stays in memory. Its id stays valid after that, and only its log
+	// level and subscriptions are lost.
 	sessionIdle = 30 * time.Minute
 	// maxSubscriptions bounds the resources that one session or listen request follows.
 	maxSubscriptions = 256
@@ -30,111 +28,34 @@ const (
 	sessionCost = 2 << 10
 )
 
-// sessionClaims is what a session id carries.
-type sessionClaims struct {
-	Nonce        string         `json:"n"`
-	Owner        string         `json:"o"`
-	Capabilities jsontext.Value `json:"c"`
-}
-
-// A session is what this process holds for a client of the older revisions.
+// A session is what this process holds for an older client (MCP 2025-11-25, Transports, "Session Management").
 type session struct {
-	id, owner    string
-	lease        *memory.Lease
-	fleet        *fleet.Fleet
+	id, owner string
+	// lease counts the session against its owner's memory.
+	lease *memory.Lease
+	// fleet is nil where there can be no other replica.
+	fleet *fleet.Fleet
+	// capabilities are the inputCapabilities that the client declared.
 	capabilities rawjson.Object
-	life         context.Context
-	end          context.CancelFunc
-	used         atomic.Int64 // in Unix seconds
+	// lifetime lasts until end is called, when the client deletes the session or it is forgotten.
+	lifetime context.Context
+	end      context.CancelFunc
+	lastUsed atomic.Int64 // in Unix seconds
+	// rootsChanges counts the client's notices that its roots have changed.
 	rootsChanges atomic.Int64
 
 	mu       sync.Mutex
 	logLevel string
-	// standing is the client's GET stream, or nil.
-	standing *listener
-	// listed is the version of the tool list that the client was last given.
-	listed string
-	// calls can cancel the client's requests, and waiting takes its answers to ours. Both are by id.
-	calls         map[string]*openCall
-	waiting       map[string]chan *wire.Message
-	subscriptions map[string]context.CancelFunc // by URI
-}
-
-// ownerOf names whom a session belongs to. It leaves out the token, since a client keeps its session when it signs in again.
-func ownerOf(c *policy.Caller) string { return c.User + "/" + c.Project + "/" + c.Agent }
-
-func (e *Endpoint) newSessionID(caller *policy.Caller, initialize rawjson.Object) string {
-	return e.opts.Key.Sign(sessionPurpose, rawjson.Marshal(sessionClaims{
-		Nonce: rand.Text(), Owner: ownerOf(caller), Capabilities: inputCapabilities(initialize.Object("capabilities")).JSON(),
-	}))
-}
-
-// callerOf returns as much of a session's caller as ownerOf keeps.
-func callerOf(owner string) *policy.Caller {
-	user, rest, _ := strings.Cut(owner, "/")
-	project, agent, _ := strings.Cut(rest, "/")
-	return &policy.Caller{User: user, Project: project, Agent: agent}
-}
-
-// session returns the caller's session with this id, or nil if it has ended or is not theirs.
-// The error says that there is no room for a session that is new to this process.
-func (e *Endpoint) session(id string, caller *policy.Caller) (*session, error) {
-	s, err := e.takeUp(id)
-	if s == nil || s.owner != ownerOf(caller) || s.life.Err() != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// takeUp returns the session with this id, whether or not this process has seen it.
-// It is nil for a false id, and with an error where its owner's share of memory is full.
-func (e *Endpoint) takeUp(id string) (*session, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.sessions[id]
-	if s == nil {
-		var claims sessionClaims
-		payload, ok := e.opts.Key.Verify(sessionPurpose, id)
-		if !ok || json.Unmarshal(payload, &claims) != nil {
-			return nil, nil
-		}
-		lease := e.broker.Lease(callerOf(claims.Owner))
-		if err := lease.TakeNow(sessionCost); err != nil {
-			lease.Close()
-			return nil, err
-		}
-		s = &session{
-			id: id, owner: claims.Owner, lease: lease, fleet: e.opts.Fleet, capabilities: rawjson.Fields(claims.Capabilities),
-			calls: map[string]*openCall{}, waiting: map[string]chan *wire.Message{}, subscriptions: map[string]context.CancelFunc{},
-		}
-		s.life, s.end = context.WithCancel(context.Background())
-		e.sessions[id] = s
-	}
-	s.used.Store(time.Now().Unix())
-	return s, nil
-}
-
-func (e *Endpoint) forgetIdleSessions() {
-	tick := time.Tick(time.Minute)
-	vouch := time.Tick(vouchEvery)
-	for {
-		select {
-		case <-e.life.Done():
-			return
-		case <-vouch:
-			e.vouch()
-		case <-tick:
-		}
-		e.mu.Lock()
-		for id, s := range e.sessions {
-			if s.idle() {
-				s.end()
-				s.lease.Close()
-				delete(e.sessions, id)
-			}
-		}
-		e.mu.Unlock()
-	}
+	// getStream is the client's GET stream, if that is open at this replica.
+	getStream *listener
+	// toolsVersion is the version of the tool list that the client was last given.
+	toolsVersion string
+	// calls holds the client's requests that are being answered, by idKey.
+	calls map[string]*openCall
+	// waiting holds a channel for the answer to each of our requests to the client, by idKey.
+	waiting map[string]chan *wire.Message
+	// subscriptions holds the function that ends each subscription, by URI.
+	subscriptions map[string]context.CancelFunc
 }
 
 // idle reports whether the session can be forgotten. One that has ended, or holds nothing but what its id carries, goes sooner.
@@ -142,21 +63,24 @@ func (s *session) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	after := sessionIdle
-	if s.life.Err() != nil || s.logLevel == "" && len(s.subscriptions) == 0 {
+	nothingToLose := s.logLevel == "" && len(s.subscriptions) == 0
+	if nothingToLose || s.lifetime.Err() != nil {
 		after = 2 * time.Minute
 	}
-	return s.standing == nil && len(s.calls) == 0 && time.Since(time.Unix(s.used.Load(), 0)) > after
+	return s.getStream == nil && len(s.calls) == 0 && time.Since(time.Unix(s.lastUsed.Load(), 0)) > after
 }
 
-// hear takes from a client's message what concerns the session, and reports whether anything here did.
-func (s *session) hear(m *wire.Message) bool {
+// apply acts on a client's message if it concerns the session: an answer to one of our requests, a
+// cancellation, a log level or a change of roots. It reports whether the message had an effect at this
+// replica.
+func (s *session) apply(m *wire.Message) bool {
 	if m.Method == wire.CallTool {
-		return false
+		return false // This spares the commonest message the lock.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch m.Method {
-	case "":
+	case "": // A message without a method is an answer.
 		if answer := s.waiting[idKey(m.ID)]; answer != nil {
 			delete(s.waiting, idKey(m.ID))
 			answer <- m
@@ -168,7 +92,8 @@ func (s *session) hear(m *wire.Message) bool {
 			return true
 		}
 	case wire.SetLevel:
-		if level := m.Params.Text("level"); severity(level) >= 0 {
+		level := m.Params.Text("level")
+		if severityOf(level) >= 0 {
 			s.logLevel = level
 			return true
 		}
@@ -193,7 +118,13 @@ func (s *session) track(ctx context.Context, id jsontext.Value) (_ context.Conte
 	key := idKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls[key] = &openCall{cancelled, func() { cancel(); end() }}
+	s.calls[key] = &openCall{
+		cancelled: cancelled,
+		cancel: func() {
+			cancel()
+			end()
+		},
+	}
 	return ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -202,7 +133,8 @@ func (s *session) track(ctx context.Context, id jsontext.Value) (_ context.Conte
 	}
 }
 
-// cancellation returns the context that ends when the client cancels a tracked request, or nil.
+// cancellation returns the context that ends when the client cancels a tracked request. It returns nil if the
+// request is not tracked, or s is nil.
 func (s *session) cancellation(id jsontext.Value) context.Context {
 	if s == nil {
 		return nil
@@ -215,26 +147,42 @@ func (s *session) cancellation(id jsontext.Value) context.Context {
 	return nil
 }
 
+// level returns the log level that the client has set, or "".
 func (s *session) level() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.logLevel
 }
 
-// stream returns the client's GET stream, if it is open at this replica.
-func (s *session) stream() *listener {
+// localStream returns the client's GET stream if it is open at this replica, and otherwise nil.
+func (s *session) localStream() *listener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.standing
+	return s.getStream
 }
 
-// send writes a message to the standing stream, and reports whether there may be one.
+// send writes a message to the client's GET stream, here or at another replica. It reports whether the message may have arrived.
 func (s *session) send(m *wire.Message) bool {
-	standing := s.stream()
-	return standing != nil && standing.stream.send(m) || s.sendElsewhere(m)
+	local := s.localStream()
+	if local != nil {
+		sent := local.stream.send(m)
+		if sent {
+			return true
+		}
+	}
+	return s.sendElsewhere(m)
 }
 
-// ask puts a request to the client through send, and waits for its answer.
+// noteToolsListed records, at every replica, which version of the tool list the client has been given.
+func (s *session) noteToolsListed(version string) {
+	s.mu.Lock()
+	s.toolsVersion = version
+	s.mu.Unlock()
+	s.broadcast(sessionEvent{Listed: version})
+}
+
+// ask sends a request to the client through send, and waits for the answer, which apply delivers. If ctx ends
+// first, the client is told that the request is cancelled.
 func (s *session) ask(ctx context.Context, send func(*wire.Message) bool, method string, params rawjson.Object) (rawjson.Object, error) {
 	request := &wire.Message{ID: rawjson.String(rand.Text()), Method: method, Params: params}
 	answer := make(chan *wire.Message, 1)
@@ -247,7 +195,8 @@ func (s *session) ask(ctx context.Context, send func(*wire.Message) bool, method
 		delete(s.waiting, idKey(request.ID))
 	}()
 	gone := &wire.Error{Code: jsonrpc.CodeInternalError, Message: "The client is no longer there to answer."}
-	if !send(request) {
+	sent := send(request)
+	if !sent {
 		return nil, gone
 	}
 	select {
@@ -256,7 +205,7 @@ func (s *session) ask(ctx context.Context, send func(*wire.Message) bool, method
 			return nil, m.Error
 		}
 		return m.Result, nil
-	case <-s.life.Done():
+	case <-s.lifetime.Done():
 		return nil, gone
 	case <-ctx.Done():
 		send(&wire.Message{Method: wire.Cancelled, Params: rawjson.Object{{Name: "requestId", Value: request.ID}}})
@@ -264,8 +213,8 @@ func (s *session) ask(ctx context.Context, send func(*wire.Message) bool, method
 	}
 }
 
-// subscribe returns the context that a subscription to uri lasts for, in place of
-// any earlier one. It is nil if the session has too many.
+// subscribe ends any subscription to uri, and returns the context that a new one lasts for. It returns nil if
+// the session has too many.
 func (s *session) subscribe(uri string) context.Context {
 	s.unsubscribe(uri)
 	s.mu.Lock()
@@ -273,7 +222,7 @@ func (s *session) subscribe(uri string) context.Context {
 	if len(s.subscriptions) >= maxSubscriptions {
 		return nil
 	}
-	until, cancel := context.WithCancel(s.life)
+	until, cancel := context.WithCancel(s.lifetime)
 	s.subscriptions[uri] = cancel
 	return until
 }

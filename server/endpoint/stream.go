@@ -13,39 +13,43 @@ import (
 )
 
 const (
-	// quietFor is how long a reply may take before it becomes an event stream. Until
+	// streamAfter is how long a reply may take before it becomes an event stream. Until
 	// then no byte is sent, so that a quick error can still have its HTTP status.
-	quietFor = 5 * time.Second
+	streamAfter = 5 * time.Second
 	// keepAliveEvery keeps proxies from closing a silent stream.
 	keepAliveEvery = 15 * time.Second
 	// socketBuffer is a size that can be written without waiting for the client.
 	socketBuffer = 16 << 10
 )
 
-// A stream is the reply to one HTTP request: plain JSON if the answer comes first
-// and soon, and otherwise server-sent events. It is safe for concurrent use.
+// A stream is the reply to one HTTP request. It is plain JSON if the answer comes soon and nothing comes
+// before it, and otherwise server-sent events (MCP 2026-07-28, Streamable HTTP, "Receiving Messages"). It is
+// safe for concurrent use.
 type stream struct {
 	w http.ResponseWriter
 
-	mu              sync.Mutex
+	mu sync.Mutex
+	// started is set once the reply has become an event stream, and closed once nothing more can be written.
 	started, closed bool
 	timer           *time.Timer
 }
 
-// keepAlive starts the stream after a wait, and keeps it from falling silent.
+// keepAlive writes a comment after a wait, which makes the reply an event stream, and another every
+// keepAliveEvery.
 func (s *stream) keepAlive(wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timer = time.AfterFunc(wait, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.write(": keep-alive") {
+		open := s.write(": keep-alive")
+		if open {
 			s.timer.Reset(keepAliveEvery)
 		}
 	})
 }
 
-// send writes a message as an event, and reports whether the stream took it.
+// send writes a message as an event. It reports false if the reply has ended or the client has gone.
 func (s *stream) send(m *wire.Message) bool {
 	return s.sendText(m.Append(nil))
 }
@@ -60,7 +64,7 @@ func (s *stream) sendText(parts ...[]byte) bool {
 const eventStart = "event: message\ndata: "
 
 // adopt adds headers to a reply that has not begun.
-func (s *stream) adopt(h http.Header) {
+func (s *stream) addHeaders(h http.Header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.started {
@@ -68,7 +72,8 @@ func (s *stream) adopt(h http.Header) {
 	}
 }
 
-// finish writes the answer, which is the parts one after another. The status counts only if nothing has been sent.
+// finish writes the answer, which is the parts one after another, and ends the reply. The status is used only
+// if nothing has been sent.
 func (s *stream) finish(status int, parts ...[]byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,7 +87,7 @@ func (s *stream) finish(status int, parts ...[]byte) {
 	s.closed = true
 }
 
-// writeWhole writes a reply that is no stream. The caller holds s.mu.
+// writeWhole writes a reply that is not an event stream. The caller holds s.mu.
 func (s *stream) writeWhole(status int, parts [][]byte) {
 	size := 0
 	for _, part := range parts {
@@ -104,7 +109,8 @@ func (s *stream) writeWhole(status int, parts [][]byte) {
 	}
 }
 
-// close must be called before the handler returns.
+// close ends the reply, and makes later writes fail. It must be called before the HTTP handler returns,
+// because a downstream's notifications can arrive after that.
 func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +121,8 @@ func (s *stream) close() {
 	}
 }
 
-// write sends one event. The caller holds s.mu.
+// write sends one event, which is start and then data. It reports whether the stream is still open. The caller
+// holds s.mu.
 func (s *stream) write(start string, data ...[]byte) bool {
 	if s.closed {
 		return false
@@ -127,12 +134,13 @@ func (s *stream) write(start string, data ...[]byte) bool {
 		h.Set("Cache-Control", "no-cache, no-transform")
 		h.Set("X-Accel-Buffering", "no")
 	}
-	// A failed write fails the flush too.
+	// These errors can be ignored, since a failed write makes the flush fail too.
 	_ = flow.Write(s.w, []byte(start))
 	for _, part := range data {
 		_ = flow.Write(s.w, wire.OneLine(part))
 	}
 	_, _ = io.WriteString(s.w, "\n\n")
-	s.closed = http.NewResponseController(s.w).Flush() != nil
+	err := http.NewResponseController(s.w).Flush()
+	s.closed = err != nil
 	return !s.closed
 }

@@ -14,7 +14,8 @@ import (
 // in place, but the rest is decoded, and a small value then takes up to a hundred times its size.
 const maxValues = 10_000
 
-// mayHaveTooMany is a quick test that most bodies pass: each value but the first comes after one of three signs.
+// mayHaveTooMany is a quick test that spares most bodies the exact count. Every value but the first comes
+// after a comma, a bracket or a brace, so a body with few of those has few values.
 func mayHaveTooMany(body []byte) bool {
 	if len(body) <= maxValues {
 		return false
@@ -22,7 +23,7 @@ func mayHaveTooMany(body []byte) bool {
 	return bytes.Count(body, []byte(","))+bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) >= maxValues
 }
 
-// A valueCount holds the messages of one body to maxValues.
+// A valueCount parses the messages of one body, and refuses them once they have more than maxValues together.
 type valueCount struct {
 	// needed is false where the body is known to be within the limit.
 	needed bool
@@ -38,6 +39,7 @@ func (c *valueCount) parse(text []byte) (*wire.Message, error) {
 		return nil, err
 	}
 	m, err := wire.Parse(text)
+	// What was skipped above counts after all, unless it is an action's arguments.
 	switch {
 	case err != nil:
 		return nil, err
@@ -83,6 +85,7 @@ func (c *valueCount) walk(d *jsontext.Decoder, except []string) error {
 	return err
 }
 
+// walkMember counts an object's next member. The one at the path except counts as a single value.
 func (c *valueCount) walkMember(d *jsontext.Decoder, except []string) error {
 	name, err := d.ReadToken()
 	switch {

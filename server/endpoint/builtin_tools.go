@@ -1,0 +1,202 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"gatehouse/broker"
+	"gatehouse/internal/callstatus"
+	"gatehouse/internal/memory"
+	"gatehouse/internal/rawjson"
+	"gatehouse/internal/wire"
+)
+
+const (
+	// defaultMatches and maxMatches bound the results of search_connector_actions.
+	defaultMatches = 10
+	maxMatches     = 100
+	// maxRecent is the most requests that await_approval lists.
+	maxRecent = 20
+)
+
+// builtinNamed returns the built-in tool with this name, or nil. The names are those of broker.ReservedTools.
+func builtinNamed(name string) *builtin {
+	action := parameter{name: "tool", kind: "string", required: true, description: "The action, as <connector>.<name>."}
+	switch name {
+	case "list_connectors":
+		return &builtin{
+			title:       "List connectors",
+			description: "List the connectors that you can reach, with their status, their accounts and how many actions each has.",
+			readOnly:    true,
+			run:         listConnectors,
+		}
+	case "search_connector_actions":
+		queryHelp := `What you want to do, in plain words, such as "close an issue". Leave it out to list actions.`
+		limitHelp := fmt.Sprintf("The most matches to return: %d unless given, and %d at most.", defaultMatches, maxMatches)
+		return &builtin{
+			title: "Search actions",
+			description: "Find actions by what they do, including those that are not listed as tools. " +
+				"Read one's arguments with describe_connector_action, and run it with call_connector.",
+			readOnly: true,
+			parameters: []parameter{
+				{name: "query", kind: "string", description: queryHelp},
+				{name: "connector", kind: "string", description: "Search only the connector with this slug."},
+				{name: "limit", kind: "integer", description: limitHelp},
+			},
+			run: searchActions,
+		}
+	case "describe_connector_action":
+		return &builtin{
+			title:       "Describe an action",
+			description: "Get an action's description, its input schema, its risk and whether it needs approval.",
+			readOnly:    true,
+			parameters:  []parameter{action},
+			run:         describeAction,
+		}
+	case "call_connector":
+		accountHelp := `The account to run as, where you have several: a label, an id, "me" or "project".`
+		reasonHelp := "Why you are making the call. A person who is asked to approve it reads this."
+		againHelp := "Ask for a new approval, though the same call ended in the last ten minutes."
+		return &builtin{
+			title: "Call an action",
+			description: "Run any action that you can reach, whether or not it is listed as a tool. " +
+				"It may be blocked, or wait for a person's approval.",
+			parameters: []parameter{
+				action,
+				{name: "args", kind: "object", description: "The action's arguments."},
+				{name: "account", kind: "string", description: accountHelp},
+				{name: "reason", kind: "string", description: reasonHelp},
+				{name: "again", kind: "boolean", description: againHelp},
+			},
+			run: callConnector,
+		}
+	case "connect_connector":
+		return &builtin{
+			title: "Connect an account",
+			description: "Get a link where the user can connect an account of their own. " +
+				"Never ask the user for a password or a key: they enter it on that page.",
+			readOnly: true,
+			parameters: []parameter{
+				{name: "connector", kind: "string", required: true, description: "The connector's slug."},
+				{name: "label", kind: "string", description: `A name for the account, such as "work".`},
+			},
+			run: connectConnector,
+		}
+	case "await_approval":
+		idHelp := "The id that the held call returned. Leave it out to list your recent requests."
+		return &builtin{
+			title:       "Wait for an approval",
+			description: "Wait up to 45 seconds for a held call to be decided, and get its result. Call it again if it is still waiting.",
+			readOnly:    true,
+			parameters:  []parameter{{name: "execution_id", kind: "string", description: idHelp}},
+			run:         awaitApproval,
+		}
+	}
+	return nil
+}
+
+func listConnectors(ctx context.Context, c *builtinCall) (*broker.Result, error) {
+	connectors, err := c.endpoint.broker.Connectors(ctx, c.caller, c.args.Text("project"))
+	answer := map[string]any{"connectors": connectors, "project": cmp.Or(c.args.Text("project"), c.caller.Project)}
+	projects := c.endpoint.broker.Reachable(c.caller)
+	if len(projects) > 1 {
+		answer["projects"] = projects
+	}
+	return dataResult(answer), err
+}
+
+func searchActions(ctx context.Context, c *builtinCall) (*broker.Result, error) {
+	limit := defaultMatches
+	n, err := strconv.ParseFloat(string(c.args.Get("limit")), 64)
+	if err == nil && n >= 1 {
+		limit = int(min(n, maxMatches))
+	}
+	matches, total, err := c.endpoint.broker.Search(ctx, c.caller, broker.Query{
+		Project: c.args.Text("project"), Connector: c.args.Text("connector"), Text: c.args.Text("query"), Limit: limit,
+	})
+	return dataResult(map[string]any{"matches": matches, "total": total}), err
+}
+
+func describeAction(ctx context.Context, c *builtinCall) (*broker.Result, error) {
+	description, err := c.endpoint.broker.Describe(ctx, c.caller, c.args.Text("project"), c.args.Text("tool"))
+	return dataResult(description), err
+}
+
+func callConnector(ctx context.Context, c *builtinCall) (*broker.Result, error) {
+	return c.endpoint.broker.Call(ctx, c.caller, &broker.Request{
+		Method:        wire.CallTool,
+		Project:       c.args.Text("project"),
+		Action:        c.args.Text("tool"),
+		Args:          c.args.Get("args"),
+		Account:       c.args.Text("account"),
+		Reason:        c.args.Text("reason"),
+		Again:         c.args.True("again"),
+		Peer:          c.peer(c.message),
+		HangUpCancels: c.modern,
+		Cancelled:     c.session.cancellation(c.message.ID),
+	}), nil
+}
+
+func connectConnector(_ context.Context, c *builtinCall) (*broker.Result, error) {
+	link, err := c.endpoint.broker.ConnectURL(c.caller, c.args.Text("project"), c.args.Text("connector"), c.args.Text("label"))
+	result := dataResult(map[string]string{
+		"connect_url": link,
+		"next":        "Show the user this link. Once they have connected there, the connector's actions can be called.",
+	})
+	result.ConnectURL = link
+	return result, err
+}
+
+func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) {
+	id := c.args.Text("execution_id")
+	if id == "" {
+		return recentRequests(c), nil
+	}
+	// The wait must not hold up a shutdown.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stop := context.AfterFunc(c.endpoint.lifetime, cancel)
+	defer stop()
+
+	result, err := c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
+	if errors.Is(err, memory.ErrCallerBusy) {
+		// Only the wait was refused. A model takes the status for that of the held call, which is still pending.
+		outcome := broker.Outcome{Status: callstatus.PendingApproval, ExecutionID: id, Reason: broker.ReasonCallerBusy}
+		return &broker.Result{Outcome: outcome, Text: "await_approval: " + err.Error() + "."}, nil
+	}
+	return result, err
+}
+
+// recentRequests lists the caller's own approval requests, for a model that has lost an execution id.
+func recentRequests(c *builtinCall) *broker.Result {
+	recent := []map[string]any{}
+	for _, a := range c.endpoint.broker.OwnApprovals(c.caller, c.args.Text("project"), maxRecent) {
+		recent = append(recent, map[string]any{
+			"execution_id": a.ID,
+			"project":      a.Project,
+			"action":       a.Action,
+			"account":      a.Account,
+			"status":       a.Status,
+			"created_at":   a.Created.UTC().Truncate(time.Second),
+			"approval_url": a.URL,
+		})
+	}
+	return dataResult(map[string]any{"requests": recent})
+}
+
+// dataResult returns a result that has the same value as text and as structured content, since clients show
+// one or the other.
+func dataResult(v any) *broker.Result {
+	value := rawjson.Marshal(v)
+	return &broker.Result{
+		Outcome: broker.Outcome{Status: callstatus.OK},
+		Body: rawjson.Object{
+			{Name: "content", Value: rawjson.Array(wire.TextContent(string(value)))},
+			{Name: "structuredContent", Value: value},
+		},
+	}
+}
