@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -262,4 +263,22 @@ func TestTwoConnectorsWithTheSameNamesBothStayReachable(t *testing.T) {
 		g.Raw(g.Token().Secret, harness.Modern).Call("echo", `{}`).Is("ok").Action,
 		"zelder.echo",
 	)
+}
+
+// rewritten returns the request with the first old in its body replaced.
+func rewritten(t *testing.T, req *http.Request, old, replacement string) *http.Request {
+	t.Helper()
+	body, _ := io.ReadAll(req.Body)
+	changed := harness.NewRequest(t, req.Method, req.URL.String(), strings.Replace(string(body), old, replacement, 1))
+	changed.Header = req.Header
+	return changed
+}
+
+// withMeta adds members to the _meta of a raw client's request.
+func withMeta(t *testing.T, req *http.Request, members string) *http.Request {
+	t.Helper()
+	if req.Header.Get("Mcp-Method") != "" {
+		return rewritten(t, req, `"_meta":{`, `"_meta":{`+members+",")
+	}
+	return rewritten(t, req, `"params":{`, `"params":{"_meta":{`+members+"},")
 }

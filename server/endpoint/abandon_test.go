@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"gatehouse/auth"
@@ -27,19 +28,26 @@ func must[V any](v V, err error) V {
 	return v
 }
 
-// serve runs the endpoint in this process, where its goroutines and heap can be counted.
-func serve(t *testing.T, downstream string) (url, token string) {
+// A served is a running endpoint, with a token of its owner's.
+type served struct {
+	url, token  string
+	sdkRequests *atomic.Int64
+}
+
+// serve runs the endpoint by itself in this process, where its goroutines, heap and use of the SDK can be counted.
+func serve(t *testing.T, manifest string) served {
 	parts := servertest.Start(t, storetest.Open(t), auth.Options{PublicURL: "http://127.0.0.1"},
-		"limits: [{match: '*', per: caller, rate: 1000000/m}]\nconnectors: [{slug: s, provider: mcp, url: "+downstream+"}]")
+		"limits: [{match: '*', per: caller, rate: 1000000/m}]\n"+manifest)
 	ctx := t.Context()
 	a := parts.Auth
 	_, token, err := a.Tokens.Create(ctx, must(authtest.AddUser(ctx, a, gatewaytest.OwnerEmail, gatewaytest.Password)), auth.TokenRequest{})
 	must(0, err)
 	e := endpoint.New(a.Callers, parts.OAuth, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
+	sdkRequests := e.CountSDKRequests()
 	server := httptest.NewServer(e)
 	t.Cleanup(server.Close)
 	t.Cleanup(e.Close)
-	return server.URL, token
+	return served{url: server.URL, token: token, sdkRequests: sdkRequests}
 }
 
 // stalling is a 2026-07-28 server whose one tool reports progress and never answers.
@@ -111,18 +119,18 @@ func footprint() (goroutines int, heap uint64) {
 func TestAbandonedConnectionsLeaveNothingBehind(t *testing.T) {
 	downstream := httptest.NewServer(http.HandlerFunc(stalling))
 	t.Cleanup(downstream.Close)
-	url, token := serve(t, downstream.URL)
+	s := serve(t, "connectors: [{slug: s, provider: mcp, url: "+downstream.URL+"}]")
 	const clients = 4
 	var requests [clients][]string
 	for i := range requests {
-		requests[i] = abandonable(t, url, token)
+		requests[i] = abandonable(t, s.url, s.token)
 	}
 	abandonAll := func(connections int) {
 		var running sync.WaitGroup
 		for _, own := range requests {
 			running.Go(func() {
 				for i := range connections / clients {
-					if err := abandon(strings.TrimPrefix(url, "http://"), own[i%len(own)]); err != nil {
+					if err := abandon(strings.TrimPrefix(s.url, "http://"), own[i%len(own)]); err != nil {
 						t.Error(err)
 						return
 					}

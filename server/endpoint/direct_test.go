@@ -1,8 +1,7 @@
-package conformance
+package endpoint_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -13,40 +12,37 @@ import (
 	"gatehouse/conformance/harness"
 )
 
-// rewritten returns the request with the first old in its body replaced.
-func rewritten(t *testing.T, req *http.Request, old, replacement string) *http.Request {
-	t.Helper()
-	body, _ := io.ReadAll(req.Body)
-	changed := harness.NewRequest(t, req.Method, req.URL.String(), strings.Replace(string(body), old, replacement, 1))
-	changed.Header = req.Header
-	return changed
+const (
+	getNote    = "notes__get_note"
+	sendNote   = "notes__send_note"
+	deleteNote = "notes__delete_note"
+
+	// exactValue would not survive a float, nor a reader that knows only today's fields.
+	exactValue = `{"id":9007199254740993,"price":21000000.10,"future":{"field":[1e40]}}`
+	content    = `[{"type":"text","text":"é\u2028","annotations":{"priority":0.50}},{"type":"hologram","depth":` + exactValue + `}]`
+)
+
+// nested returns arguments that are this many levels deep.
+func nested(depth int) string {
+	return `{"deep":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + `}`
 }
 
-// withMeta adds members to the _meta of a raw client's request.
-func withMeta(t *testing.T, req *http.Request, members string) *http.Request {
-	t.Helper()
-	if req.Header.Get("Mcp-Method") != "" {
-		return rewritten(t, req, `"_meta":{`, `"_meta":{`+members+",")
-	}
-	return rewritten(t, req, `"params":{`, `"params":{"_meta":{`+members+"},")
-}
-
-// A laneCase is a tools/call, as the changes to an ordinary one.
-type laneCase struct {
+// A variant is a tools/call, given as what differs from an ordinary one. The zero variant is the ordinary call.
+type variant struct {
 	// edit holds pairs of old and new text for the body, and header pairs of name and value.
 	// An empty value takes the header away, and a name with + adds a second.
 	edit, header []string
 }
 
-func laneCases() (cases []laneCase) {
+func variants() (cases []variant) {
 	edits := func(old string, replacements ...string) {
 		for _, replacement := range replacements {
-			cases = append(cases, laneCase{edit: []string{old, replacement}})
+			cases = append(cases, variant{edit: []string{old, replacement}})
 		}
 	}
 	headers := func(name string, values ...string) {
 		for _, value := range values {
-			cases = append(cases, laneCase{header: []string{name, value}})
+			cases = append(cases, variant{header: []string{name, value}})
 		}
 	}
 	edits(
@@ -92,8 +88,9 @@ func laneCases() (cases []laneCase) {
 		`"name":"notes__get_note","requestState":"x"`,
 		`"name":"notes__get_note","task":{}`,
 	)
-	for _, name := range []string{deleteNote, "notes__nothing", "list_connectors", "call_connector", "nöte", " notes__get_note", "=?base64?YQ==?="} {
-		cases = append(cases, laneCase{edit: []string{getNote, name}, header: []string{"Mcp-Name", name}})
+	names := []string{deleteNote, "notes__nothing", "list_connectors", "call_connector", "nöte", " notes__get_note", "=?base64?YQ==?="}
+	for _, name := range names {
+		cases = append(cases, variant{edit: []string{getNote, name}, header: []string{"Mcp-Name", name}})
 	}
 	edits(
 		"<args>",
@@ -192,14 +189,15 @@ func laneCases() (cases []laneCase) {
 	headers("Content-Type", "", "application/json; charset=utf-8", "APPLICATION/JSON", "text/plain")
 	headers("Accept", "text/event-stream,application/json", "application/json", "*/*")
 	headers("Last-Event-Id", "1")
-	return append(cases, laneCase{})
+	return append(cases, variant{})
 }
 
-func (c laneCase) request(raw *harness.Raw, era harness.Era) *http.Request {
+func (c variant) request(raw *harness.Raw, era harness.Era) *http.Request {
 	body := `{"jsonrpc":"2.0","id":<id>,"method":"tools/call","params":{"name":"notes__get_note","arguments":<args>,"_meta":{<meta>}}}`
 	meta := `<extra>`
 	if era == harness.Modern {
-		meta += `,"io.modelcontextprotocol/protocolVersion":<version>,"io.modelcontextprotocol/clientInfo":<info>,"io.modelcontextprotocol/clientCapabilities":<can>`
+		meta += `,"io.modelcontextprotocol/protocolVersion":<version>,` +
+			`"io.modelcontextprotocol/clientInfo":<info>,"io.modelcontextprotocol/clientCapabilities":<can>`
 	}
 	edit := strings.NewReplacer(c.edit...)
 	if strings.Contains(body, append(c.edit, "")[0]) {
@@ -207,23 +205,15 @@ func (c laneCase) request(raw *harness.Raw, era harness.Era) *http.Request {
 	} else {
 		meta = edit.Replace(meta)
 	}
-	body = strings.NewReplacer(
-		"<id>",
-		"1",
-		"<args>",
-		"{}",
-		"<extra>",
-		`"k":1`,
-		"<version>",
-		`"2026-07-28"`,
-		"<info>",
-		`{"name":"a","version":"1"}`,
-		"<can>",
-		"{}",
-	).
-		Replace(
-			strings.Replace(body, "<meta>", meta, 1),
-		)
+	ordinary := strings.NewReplacer(
+		"<id>", "1",
+		"<args>", "{}",
+		"<extra>", `"k":1`,
+		"<version>", `"2026-07-28"`,
+		"<info>", `{"name":"a","version":"1"}`,
+		"<can>", "{}",
+	)
+	body = ordinary.Replace(strings.Replace(body, "<meta>", meta, 1))
 	req := raw.Post(body)
 	if era == harness.Modern {
 		req.Header.Set("Mcp-Method", "tools/call")
@@ -254,34 +244,55 @@ func comparableReply(r harness.Response) string {
 	return fmt.Sprint(r.Status, " ", r.Header.Get("Content-Type"), " ", string(body))
 }
 
-func TestLaneAnswersAsTheSDKDoes(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, "policies: [{match: '*delete*', action: block}]")
-	s.notes.On("get_note", func(e *harness.Exchange) {
+// Each variant is sent as it is, and again with an Accept header that only the SDK takes. The replies must be equal.
+func TestDirectAnswersEqualThoseThroughTheSDK(t *testing.T) {
+	notes := harness.Notes(t, harness.Modern)
+	notes.On("get_note", func(e *harness.Exchange) {
 		switch e.Args {
 		case `{"id":404}`:
 			e.Reply("error", `{"code":4040,"message":"no <such> note","data":`+exactValue+`}`)
 		case `{"id":400}`:
 			e.Reply("error", `{"code":-32602,"message":"bad"}`)
 		default:
-			e.Reply("result", `{"content":`+everyContent+`,"structuredContent":{"args":`+e.Args+`}}`)
+			e.Reply("result", `{"content":`+content+`,"structuredContent":{"args":`+e.Args+`}}`)
 		}
 	})
-	s.client.Call(getNote, `{"id":404}`)
+	s := serve(t, "policies: [{match: '*delete*', action: block}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
+	send := func(req *http.Request) (reply harness.Response, throughSDK bool) {
+		before := s.sdkRequests.Load()
+		reply = harness.Do(t, req)
+		return reply, s.sdkRequests.Load() > before
+	}
 	for _, era := range harness.Eras() {
-		raw := s.Raw(s.token, era)
-		ran := 0
-		for _, c := range laneCases() {
-			declined := c.request(raw, era)
-			declined.Header.Set("Accept", declined.Header.Get("Accept")+", text/x-other")
-			plain := harness.Do(t, c.request(raw, era))
-			if got, want := comparableReply(plain), comparableReply(harness.Do(t, declined)); got != want {
-				t.Errorf("%s %.100q:\nas it is:        %.300s\nthrough the SDK: %.300s", era, c, got, want)
+		raw := harness.NewRaw(t, s.url, s.token, era)
+		reply, throughSDK := send(variant{}.request(raw, era))
+		if throughSDK || !strings.Contains(reply.Body, `"status":"ok"`) {
+			t.Fatalf("%s: the ordinary call was not run directly: through the SDK %v, reply %.300s", era, throughSDK, reply.Body)
+		}
+
+		direct := 0
+		for _, v := range variants() {
+			forced := v.request(raw, era)
+			forced.Header.Set("Accept", forced.Header.Get("Accept")+", text/x-other")
+			forcedReply, forcedThroughSDK := send(forced)
+			reply, throughSDK := send(v.request(raw, era))
+
+			got, want := comparableReply(reply), comparableReply(forcedReply)
+			if got != want {
+				t.Errorf("%s %.100q:\nas it is:        %.300s\nthrough the SDK: %.300s", era, v, got, want)
 			}
-			if strings.Contains(plain.Body, `"status":"ok"`) {
-				ran++
+			// A body that cannot be read, or a lost session, is refused before either path is chosen.
+			refusedEarly := forcedReply.Status >= http.StatusBadRequest && strings.Contains(forcedReply.Body, `"id":null`)
+			if !forcedThroughSDK && !refusedEarly {
+				t.Errorf("%s %.100q: the forced request did not go through the SDK: %.300s", era, v, want)
+			}
+			if forcedThroughSDK && !throughSDK {
+				direct++
 			}
 		}
-		equal(t, "a fair share of the calls ran", ran > 40, true)
+		t.Logf("%s: %d of %d variants were answered directly", era, direct, len(variants()))
+		if direct < 40 {
+			t.Errorf("%s: only %d variants were answered directly, so little was compared", era, direct)
+		}
 	}
 }
