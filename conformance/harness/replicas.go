@@ -1,12 +1,9 @@
 package harness
 
 import (
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
-	"sync/atomic"
+
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // OnRedis makes a gateway that has not been started keep its state at a store URL.
@@ -42,7 +39,11 @@ func StartFleet(t T, store string, n int, manifest string, flags ...string) *Fle
 	for range n - 1 {
 		f.Replicas = append(f.Replicas, first.Replica())
 	}
-	public := balance(t, f.Replicas...)
+	var origins []string
+	for _, g := range f.Replicas {
+		origins = append(origins, g.URL)
+	}
+	public := gatewaytest.Balance(t, origins...)
 	for _, g := range f.Replicas {
 		g.Env = append(g.Env, "GATEHOUSE_PUBLIC_URL="+public)
 		g.Process = g.Serve()
@@ -51,41 +52,8 @@ func StartFleet(t T, store string, n int, manifest string, flags ...string) *Fle
 		g.Expect("listening on " + g.URL)
 	}
 	front := *first
-	front.URL, front.MCP, f.Gateway = public, public+MCPPath, &front
+	front.URL = public
+	front.MCP = public + MCPPath
+	f.Gateway = &front
 	return f
-}
-
-// balance starts a balancer that hands each request to the next gateway in turn, and
-// returns its URL. It has no sticky sessions, and answers 502 for a gateway that is down.
-func balance(t T, gateways ...*Gateway) string {
-	t.Helper()
-	var targets []*url.URL
-	for _, g := range gateways {
-		target, err := url.Parse(g.URL)
-		Check(t, err)
-		targets = append(targets, target)
-	}
-	var turn atomic.Uint64
-	transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(targets[turn.Add(1)%uint64(len(targets))])
-			r.Out.Host = r.In.Host
-		},
-		Transport: transport,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			http.Error(w, err.Error(), http.StatusBadGateway)
-		},
-	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Otherwise a quick reply closes the request's body before the transport has seen its end.
-		_ = http.NewResponseController(w).EnableFullDuplex()
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-		transport.CloseIdleConnections()
-	})
-	return server.URL
 }

@@ -34,6 +34,14 @@ func (g *Site) Export() string {
 	return g.API("GET /v1/audit/export", "")
 }
 
+// VerifyAudit fails the test unless every hash chain of the audit log is whole.
+func (g *Site) VerifyAudit() {
+	g.t.Helper()
+	if report := g.API("POST /v1/audit/verify", "{}"); Decode[map[string]any](g.t, report)["ok"] != true {
+		g.t.Errorf("the audit log does not verify: %s", report)
+	}
+}
+
 // Audit returns the audit log's records of one kind, such as "call" or "sign_in", oldest first.
 func (g *Site) Audit(kind string) (records []Record) {
 	g.t.Helper()

@@ -36,6 +36,14 @@ func Start(t T, manifest string, changes ...func(*gateway.Settings)) *Gateway {
 	return g.Start()
 }
 
+// StartLoaded is Start, and also waits until no connector's actions are still being fetched.
+func StartLoaded(t T, manifest string, changes ...func(*gateway.Settings)) *Gateway {
+	t.Helper()
+	g := Start(t, manifest, changes...)
+	g.Until("the catalogues", func() bool { return !strings.Contains(g.Connectors(), `"loading"`) })
+	return g
+}
+
 // New returns a gateway that has not been started. It has the default settings, and an owner.
 func New(t T, manifest string) *Gateway {
 	t.Helper()

@@ -17,6 +17,17 @@ func TestHeldCallOutlastsARestart(t *testing.T) {
 	s.Recorded(held, "ok")
 }
 
+func TestFleetSharesAHeldCall(t *testing.T) {
+	t.Parallel()
+	notes := Notes(t, Modern)
+	f := StartFleet(t, 2, NotesManifest(notes))
+	s := Enter(f.Gateway, notes)
+	held := Hold(f.Replicas[0].Connect(s.AccessToken, Modern), `{}`)
+	s.Person.Approve(held.ApprovalURL)
+	f.Replicas[1].Connect(s.AccessToken, Modern).Await(held).Is("ok")
+	f.VerifyAudit()
+}
+
 func TestEveryStageAnswers(t *testing.T) {
 	t.Parallel()
 	for _, stage := range Stages(t) {

@@ -108,6 +108,18 @@ func (g *Site) Credential(slug, secret string, fields ...string) Account {
 	return Decode[Account](g.t, g.API("POST /v1/projects/"+project+"/connectors/"+slug+"/accounts", string(rawjson.Marshal(request))))
 }
 
+// ChangeAccount changes an account, as a body such as {"default": true} says.
+func (g *Site) ChangeAccount(account Account, change string) {
+	g.t.Helper()
+	g.API("PATCH /v1/projects/{project}/connections/"+account.ConnectionID, change)
+}
+
+// Connectors returns the project's connectors, as JSON.
+func (g *Site) Connectors() string {
+	g.t.Helper()
+	return g.API("GET /v1/projects/{project}/connectors", "")
+}
+
 // Show returns a connector with its actions, as JSON. It waits for their first fetch.
 func (g *Site) Show(slug string) string {
 	g.t.Helper()

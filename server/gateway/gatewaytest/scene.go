@@ -1,5 +1,7 @@
 package gatewaytest
 
+import "testing"
+
 // The tools of [Notes], as a gateway publishes them under the slug notes.
 const (
 	GetNote    = "notes__get_note"
@@ -9,6 +11,29 @@ const (
 
 // OwnerName is the owner as rules and the audit log name them.
 const OwnerName = "user:" + OwnerEmail
+
+// AllowAll is the line of a manifest that lets every call run unasked.
+const AllowAll = "policy: {default_mode: allow_all}"
+
+// StagesManifest allows everything on the stages, which come last, each with these settings.
+func StagesManifest(stages []*Stage, settings ...string) string {
+	manifest := AllowAll + "\nlimits: [{match: '*', per: caller, rate: 100000/m}]\nconnectors:\n"
+	for _, stage := range stages {
+		manifest += stage.Connector(settings...)
+	}
+	return manifest
+}
+
+// EachStage runs a test once for each stage, in parallel.
+func EachStage(t *testing.T, stages []*Stage, test func(*testing.T, *Stage)) {
+	t.Helper()
+	for _, stage := range stages {
+		t.Run(stage.Slug, func(t *testing.T) {
+			t.Parallel()
+			test(t, stage)
+		})
+	}
+}
 
 // NotesManifest returns a manifest with the one connector notes, followed by further lines.
 // The connector comes last, so that lines indented by four spaces add keys to it.

@@ -45,6 +45,9 @@ func (c Cue) String() string {
 	return string(text)
 }
 
+// Tagged returns the arguments of a [Cue] that has only a tag.
+func Tagged(tag string) string { return Cue{Tag: tag}.String() }
+
 // say writes the cue's text between a transport's start and end of a message.
 func (c Cue) say(w io.Writer, id, start, end string) {
 	const floodBytes = 256 << 20
