@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/policy"
 )
 
@@ -75,8 +76,8 @@ func (i *Invitations) readHistory(ctx context.Context) (*inviteHistory, error) {
 		ownerTokens: map[string]bool{},
 		steps:       map[string]*tokenStep{},
 	}
-	for entry, err := range i.audit.Export(ctx, audit.Filter{}) {
-		if errors.Is(err, audit.ErrDamaged) {
+	for entry, err := range query.NewReader(i.audit).Export(ctx, query.Filter{}) {
+		if errors.Is(err, query.ErrDamaged) {
 			// The missing record may be any invite or token, so nothing is known of anyone.
 			return &inviteHistory{}, nil
 		}

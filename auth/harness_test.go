@@ -23,6 +23,7 @@ import (
 	"gatehouse/auth/idp"
 	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/httperr"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/sqlite"
@@ -290,7 +291,7 @@ func (s *server) wantUsable(tokens reply, want bool) {
 // events returns the audit log as JSON lines.
 func (s *server) events() string {
 	var lines strings.Builder
-	for entry, err := range s.log.Export(s.t.Context(), audit.Filter{}) {
+	for entry, err := range query.NewReader(s.log).Export(s.t.Context(), query.Filter{}) {
 		check(s.t, err)
 		lines.Write(append(must(json.Marshal(entry)), '\n'))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/verify"
 	"gatehouse/internal/store/sqlite"
 )
 
@@ -107,7 +108,7 @@ func TestAnyReplicaFindsAnothersRecordsRemoved(t *testing.T) {
 	gone := stays.Replica().Start()
 	gone.Connect(gone.Token().Secret, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
 	gone.Stop()
-	chain := lastOf(harness.Decode[audit.Report](t, stays.Run("audit", "verify", "--json")).Heads).Chain
+	chain := lastOf(harness.Decode[verify.Report](t, stays.Run("audit", "verify", "--json")).Heads).Chain
 	newest := redis.Do("GET", redis.Do("KEYS", "*"+chain+"*last"))
 	redis.Do("XDEL", redis.Do("KEYS", "*"+chain+"*blocks"), newest+"-0")
 	redis.Do("DECR", redis.Do("KEYS", "*"+chain+"*last"))

@@ -3,7 +3,7 @@ package notify
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 )
 
 const (
@@ -22,8 +22,8 @@ type Arguments struct {
 }
 
 // MaskArguments masks and shortens a call's arguments for each kind of receiver.
-func MaskArguments(args jsontext.Value, secrets audit.Finder) Arguments {
-	masked, cut := audit.Mask(args, audit.ArgumentRoom, secrets)
+func MaskArguments(args jsontext.Value, secrets mask.Finder) Arguments {
+	masked, cut := mask.Arguments(args, mask.ArgumentRoom, secrets)
 	if masked == nil {
 		return Arguments{}
 	}
@@ -31,9 +31,9 @@ func MaskArguments(args jsontext.Value, secrets audit.Finder) Arguments {
 }
 
 // slackArguments shortens values to fit one section. Many keys, or many characters that need an escape, take more.
-func slackArguments(args jsontext.Value, secrets audit.Finder) []string {
+func slackArguments(args jsontext.Value, secrets mask.Finder) []string {
 	for room := maxSection - len(argumentsLabel); ; room /= 2 {
-		masked, _ := audit.Mask(args, room, secrets)
+		masked, _ := mask.Arguments(args, room, secrets)
 		sections := slackParts(argumentsLabel+string(masked), maxSection)
 		if len(sections) <= maxArgumentSections {
 			return sections

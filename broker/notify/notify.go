@@ -15,6 +15,7 @@ import (
 
 	"gatehouse/broker/approval"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
@@ -38,15 +39,16 @@ type Options struct {
 
 // A Courier delivers what the receivers of every project are owed.
 type Courier struct {
-	opts  Options
-	turns *store.Table[turn]
+	opts      Options
+	turns     *store.Table[turn]
+	followers *query.Followers
 	// busy holds the keys of the receivers that this process is working for.
 	busy sync.Map
 }
 
 // New returns a courier. It does nothing until Run.
 func New(opts Options) *Courier {
-	return &Courier{opts: opts, turns: store.NewTable[turn](opts.Store, "receiver")}
+	return &Courier{opts: opts, turns: store.NewTable[turn](opts.Store, "receiver"), followers: query.NewFollowers(opts.Audit.Storage())}
 }
 
 // Run delivers until ctx ends. Each receiver is served apart, so a slow one delays no other.

@@ -32,12 +32,8 @@ func (d *delivery) streamAudit(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	ours := func(e *audit.Entry) bool { return e.Project == d.project }
-	more, err := d.opts.Audit.Follow(
-		ctx,
-		followerPrefix+d.key,
-		ours,
-		func(entries []*audit.Entry) error { return d.postRecords(ctx, entries) },
-	)
+	post := func(entries []*audit.Entry) error { return d.postRecords(ctx, entries) }
+	more, err := d.followers.Deliver(ctx, followerPrefix+d.key, ours, post)
 	if errors.Is(err, errLater) {
 		return false, nil
 	}
@@ -108,13 +104,13 @@ func (d *delivery) record(e audit.Entry) jsontext.Value {
 // dropCursors forgets the audit streams that m no longer has, which would hold back archiving for ever.
 func (c *Courier) dropCursors(ctx context.Context, m *manifest.Manifest) error {
 	prefix := followerPrefix + m.Project + "/"
-	names, err := c.opts.Audit.Followers(ctx, prefix)
-	for _, name := range names {
-		if !slices.ContainsFunc(
-			m.Notify,
-			func(r *manifest.Receiver) bool { return r.Type == manifest.AuditStream && prefix+r.Name == name },
-		) {
-			err = errors.Join(err, c.opts.Audit.Unfollow(ctx, name))
+	followers, err := c.followers.List(ctx, prefix)
+	for _, follower := range followers {
+		isItsStream := func(r *manifest.Receiver) bool {
+			return r.Type == manifest.AuditStream && prefix+r.Name == follower.Name
+		}
+		if !slices.ContainsFunc(m.Notify, isItsStream) {
+			err = errors.Join(err, c.followers.Remove(ctx, follower.Name))
 		}
 	}
 	return err

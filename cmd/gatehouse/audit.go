@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 )
 
 func newAuditCommand() *cobra.Command {
@@ -56,11 +57,11 @@ func newAuditListCommand() *cobra.Command {
 		Example: "  gatehouse audit ls --status denied --since 24h",
 		Args:    cobra.NoArgs,
 	}
-	query := filterFlags(cmd)
+	withFilters := filterFlags(cmd)
 	limit := cmd.Flags().IntP("limit", "n", 50, "how many to list, 1,000 at most")
 	cursor := cmd.Flags().String("cursor", "", "go on where an earlier list ended")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
-		page, err := ask[audit.Page](r, http.MethodGet, "/v1/audit"+query("limit", strconv.Itoa(*limit), "cursor", *cursor), nil)
+		page, err := ask[query.Page](r, http.MethodGet, "/v1/audit"+withFilters("limit", strconv.Itoa(*limit), "cursor", *cursor), nil)
 		if err != nil {
 			return err
 		}
@@ -78,7 +79,7 @@ func newAuditListCommand() *cobra.Command {
 			r.remark("For older entries, add --cursor %s", page.Next)
 		}
 		if err == nil && page.Damaged {
-			err = audit.ErrDamaged
+			err = query.ErrDamaged
 		}
 		return err
 	})
@@ -99,7 +100,7 @@ func entryCells(e *audit.Entry) []string {
 func newAuditShowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show EXECUTION_ID", Short: "Tell one call's whole story", Args: cobra.ExactArgs(1)}
 	return newRemote(cmd).withJSON().runs(func(r *remote, args []string) error {
-		story, err := ask[audit.Story](r, http.MethodGet, "/v1/audit/calls/"+segment(args[0]), nil)
+		story, err := ask[query.Story](r, http.MethodGet, "/v1/audit/calls/"+segment(args[0]), nil)
 		if err != nil {
 			return err
 		}
@@ -107,7 +108,7 @@ func newAuditShowCommand() *cobra.Command {
 	})
 }
 
-func describeStory(s *sheet, story audit.Story) {
+func describeStory(s *sheet, story query.Story) {
 	c := story.Call
 	s.row("Action", strings.TrimSpace(c.Action+" "+aside(c.Risk)))
 	s.row("Status", strings.TrimSpace(string(c.Status)+" "+aside(c.Reason)))
@@ -178,10 +179,10 @@ func newTailCommand() *cobra.Command {
 		Example: "  gatehouse audit tail --caller agent:triage",
 		Args:    cobra.NoArgs,
 	}
-	query := filterFlags(cmd)
+	withFilters := filterFlags(cmd)
 	limit := cmd.Flags().IntP("limit", "n", 10, "how many earlier entries to begin with")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
-		body, err := r.send(http.MethodGet, "/v1/audit/tail"+query("limit", strconv.Itoa(*limit)), nil)
+		body, err := r.send(http.MethodGet, "/v1/audit/tail"+withFilters("limit", strconv.Itoa(*limit)), nil)
 		if err != nil {
 			return err
 		}
@@ -213,14 +214,14 @@ func newExportCommand() *cobra.Command {
 		Example: `  gatehouse audit export --format csv --since 2027-01-01 --caller agent:triage > triage.csv`,
 		Args:    cobra.NoArgs,
 	}
-	query := filterFlags(cmd)
+	withFilters := filterFlags(cmd)
 	shown := progressFlag(cmd)
 	format := cmd.Flags().String("format", "jsonl", "jsonl or csv")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
 		if r.asJSON && *format != "jsonl" {
 			return exit(exitUsage, "--json means --format jsonl; keep one of the two")
 		}
-		body, err := r.send(http.MethodGet, "/v1/audit/export"+query("format", *format), nil)
+		body, err := r.send(http.MethodGet, "/v1/audit/export"+withFilters("format", *format), nil)
 		if err != nil {
 			return err
 		}

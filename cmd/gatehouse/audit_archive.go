@@ -14,7 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/disk"
 	"gatehouse/server/api"
 )
@@ -34,7 +35,7 @@ func newArchiveCommand() *cobra.Command {
 	shown := progressFlag(cmd)
 	return newRemote(cmd).withJSON().runs(func(r *remote, args []string) error {
 		path := args[0]
-		done, err := archive(r, path, *before, func(what string) *progress { return newProgress(cmd, *shown, what) })
+		done, err := makeArchive(r, path, *before, func(what string) *progress { return newProgress(cmd, *shown, what) })
 		if err != nil {
 			return err
 		}
@@ -47,8 +48,8 @@ func newArchiveCommand() *cobra.Command {
 	})
 }
 
-// archive moves old records to a new file, or finishes moving those that the file holds.
-func archive(r *remote, path, before string, show func(what string) *progress) (audit.Trimmed, error) {
+// makeArchive moves old records to a new file, or finishes moving those that the file holds.
+func makeArchive(r *remote, path, before string, show func(what string) *progress) (archive.Trimmed, error) {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return resumeArchive(r, path, show("lines verified"))
 	}
@@ -58,14 +59,14 @@ func archive(r *remote, path, before string, show func(what string) *progress) (
 		return archiveInSteps(r, path, before)
 	}
 	if err != nil || !written {
-		return audit.Trimmed{}, err
+		return archive.Trimmed{}, err
 	}
 	return trim(r, path, show("lines verified"))
 }
 
-func resumeArchive(r *remote, path string, p *progress) (audit.Trimmed, error) {
+func resumeArchive(r *remote, path string, p *progress) (archive.Trimmed, error) {
 	if err := dropUnfinishedStep(path); err != nil {
-		return audit.Trimmed{}, err
+		return archive.Trimmed{}, err
 	}
 	done, err := trim(r, path, p)
 	if err == nil && done.Removed == 0 {
@@ -104,14 +105,14 @@ func fetchArchive(r *remote, path, before string, p *progress) (written bool, _ 
 }
 
 // trim sends the file back as it now is on disk, so that only what can be read again is removed.
-func trim(r *remote, path string, p *progress) (audit.Trimmed, error) {
+func trim(r *remote, path string, p *progress) (archive.Trimmed, error) {
 	defer p.end()
 	file, err := openArchive(path)
 	if err != nil {
-		return audit.Trimmed{}, err
+		return archive.Trimmed{}, err
 	}
 	defer file.Close()
-	return ask[audit.Trimmed](r, http.MethodPost, "/v1/audit/archive", io.TeeReader(file, p))
+	return ask[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", io.TeeReader(file, p))
 }
 
 // openArchive unpacks a compressed archive. It names a file that is plainly something else, which the server could not.
@@ -126,7 +127,7 @@ func openArchive(path string) (io.ReadCloser, error) {
 			content = bufio.NewReader(unpacked)
 		}
 	}
-	if start, _ := content.Peek(len(audit.ArchiveStart)); !bytes.Equal(start, []byte(audit.ArchiveStart)) {
+	if start, _ := content.Peek(len(chain.ArchiveStart)); !bytes.Equal(start, []byte(chain.ArchiveStart)) {
 		_ = file.Close()
 		return nil, exit(exitUsage, "%s is not a file that `gatehouse audit archive` wrote, and was left as it is; name another", path)
 	}

@@ -11,7 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/disk"
 	"gatehouse/server/api"
@@ -29,7 +30,7 @@ const gzipStart = "\x1f\x8b"
 const largestStep = 64 << 20
 
 // archiveInSteps makes a new, compressed file. After an error, that holds all the records that have left the store.
-func archiveInSteps(r *remote, path, before string) (done audit.Trimmed, _ error) {
+func archiveInSteps(r *remote, path, before string) (done archive.Trimmed, _ error) {
 	defer borrowReserve(r, path)()
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
@@ -86,16 +87,16 @@ func appendStep(r *remote, file *os.File, before string) (records, more bool, _ 
 }
 
 // trimStep sends a step back as it now is on disk.
-func trimStep(r *remote, step io.Reader) (audit.Trimmed, error) {
+func trimStep(r *remote, step io.Reader) (archive.Trimmed, error) {
 	content, err := gzip.NewReader(step)
 	if err != nil {
-		return audit.Trimmed{}, err
+		return archive.Trimmed{}, err
 	}
-	return ask[audit.Trimmed](r, http.MethodPost, "/v1/audit/archive", content)
+	return ask[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", content)
 }
 
 // stoppedAfter words a failure to write a step. It passes nil through.
-func stoppedAfter(done audit.Trimmed, path string, err error) error {
+func stoppedAfter(done archive.Trimmed, path string, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -153,12 +154,12 @@ func skipStep(from *bufio.Reader) error {
 		return err
 	}
 	member.Multistream(false)
-	start := make([]byte, len(audit.ArchiveStart))
+	start := make([]byte, len(chain.ArchiveStart))
 	if _, err := io.ReadFull(member, start); err != nil {
 		return err
 	}
-	if string(start) != audit.ArchiveStart {
-		return audit.ErrNotArchive
+	if string(start) != chain.ArchiveStart {
+		return chain.ErrNotArchive
 	}
 	_, err = io.Copy(io.Discard, member) //nolint:gosec // it is not kept
 	return err

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/chain"
+	"gatehouse/internal/audit/verify"
 	"gatehouse/internal/rawjson"
 	"gatehouse/server/api"
 )
@@ -44,7 +45,7 @@ func newVerifyCommand() *cobra.Command {
 				)
 			}
 		}
-		report, err := verify(r, req, archives, *alone, newProgress(cmd, *shown, "records checked"))
+		report, err := askToVerify(r, req, archives, *alone, newProgress(cmd, *shown, "records checked"))
 		if err != nil {
 			return err
 		}
@@ -56,7 +57,7 @@ func newVerifyCommand() *cobra.Command {
 	})
 }
 
-func verify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *progress) (report audit.Report, _ error) {
+func askToVerify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *progress) (report verify.Report, _ error) {
 	defer p.end()
 	path := "/v1/audit/verify?progress=true"
 	in := any(req)
@@ -94,7 +95,7 @@ func verify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *
 	return report, err
 }
 
-func readHeads(path string) ([]audit.Head, error) {
+func readHeads(path string) ([]chain.Head, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func readHeads(path string) ([]audit.Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	var earlier audit.Report
+	var earlier verify.Report
 	if err := json.Unmarshal(text, &earlier); err != nil {
 		return nil, err
 	}
@@ -114,7 +115,7 @@ func readHeads(path string) ([]audit.Head, error) {
 	return earlier.Heads, nil
 }
 
-func describeReport(s *sheet, report audit.Report, earlierHeads, archives int, alone bool) {
+func describeReport(s *sheet, report verify.Report, earlierHeads, archives int, alone bool) {
 	for _, p := range report.Problems {
 		s.line("FAIL %s", p)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gatehouse/conformance/harness"
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/verify"
 )
 
 // The guarantees.
@@ -31,7 +31,7 @@ type evidence struct {
 	// records is the audit log, requests each request's status by execution id, and problems what `audit verify` found.
 	records  map[call][]harness.Record
 	requests map[string]string
-	problems []audit.Problem
+	problems []verify.Problem
 	// stories and writes are what the load was told.
 	stories map[int]story
 	writes  map[int]string

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/verify"
 )
 
 var (
@@ -188,11 +188,11 @@ func (r *rig) records() map[call][]harness.Record {
 	return records
 }
 
-func (r *rig) verify() []audit.Problem {
+func (r *rig) verify() []verify.Problem {
 	r.t.Helper()
 	command := r.front.Command("audit", "verify", "--json")
 	code := command.Wait()
-	report := harness.Decode[audit.Report](r.t, command.Stdout())
+	report := harness.Decode[verify.Report](r.t, command.Stdout())
 	if (code == 0) != (len(report.Problems) == 0) {
 		r.t.Fatalf("audit verify exited with %d: %s", code, command.Output())
 	}

@@ -17,7 +17,8 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
+	"gatehouse/internal/audit/query"
 )
 
 var auditCalls = flag.Int("calls", 1_000_000, "how many calls BenchmarkAudit's log holds")
@@ -61,26 +62,26 @@ func measureAudit(b *testing.B) {
 	g.Restart()
 	defer a.flow(g.Raw(token, harness.Modern))()
 	a.row("nothing but the other calls", 1, func() int { time.Sleep(2 * time.Second); return 0 })
-	for _, query := range []string{
+	for _, params := range []string{
 		"", "caller=agent:bot0", "caller=user:person999@example.com", "caller=" + rareCaller, "caller=user:nobody@example.com",
 		"connector=system39", "account=shared-38", "status=unknown", "status=pending_approval", "status=cancelled",
 		"connector=system39&status=expired", "caller=agent:bot0&connector=system0&account=mine&status=ok",
 		"until=" + midway + "&status=error&connector=system7", "execution_id=" + oldestCall,
 	} {
-		a.row("page ?"+strings.Replace(query, midway, "MIDWAY", 1), 5, func() int { return a.page(owner, query) })
+		a.row("page ?"+strings.Replace(params, midway, "MIDWAY", 1), 5, func() int { return a.page(owner, params) })
 	}
 	a.row("page of a member who seldom calls", 5, func() int { return a.page(member, "") })
 	for _, format := range []string{"jsonl", "csv"} {
 		a.row("export "+format, 1, func() int { return a.export(format) })
 	}
 	a.row("verify", 1, func() int { return a.command("ok: ", "verify") })
-	archive := filepath.Join(b.TempDir(), "archive.jsonl")
+	file := filepath.Join(b.TempDir(), "archive.jsonl")
 	a.row("archive (stored records moved)", 1, func() int {
 		var out strings.Builder
-		a.run(&out, "archive", archive, "--before", midway, "--json")
-		return int(harness.Decode[audit.Trimmed](b, out.String()).Removed)
+		a.run(&out, "archive", file, "--before", midway, "--json")
+		return int(harness.Decode[archive.Trimmed](b, out.String()).Removed)
 	})
-	a.row("verify with the archive", 1, func() int { return a.command("hold every record", "verify", archive) })
+	a.row("verify with the archive", 1, func() int { return a.command("hold every record", "verify", file) })
 }
 
 // flow makes a hundred calls a second until it is stopped.
@@ -144,11 +145,11 @@ func (a *auditBench) row(name string, n int, run func() (entries int)) {
 	)
 }
 
-func (a *auditBench) page(token, query string) int {
-	reply := a.g.REST(token, "GET /v1/audit?"+query, "")
-	page := harness.Decode[audit.Page](a.b, reply.Body)
+func (a *auditBench) page(token, params string) int {
+	reply := a.g.REST(token, "GET /v1/audit?"+params, "")
+	page := harness.Decode[query.Page](a.b, reply.Body)
 	if reply.Status != http.StatusOK || page.Damaged {
-		a.b.Fatalf("%s: %d %.500s", query, reply.Status, reply.Body)
+		a.b.Fatalf("%s: %d %.500s", params, reply.Status, reply.Body)
 	}
 	return len(page.Entries)
 }

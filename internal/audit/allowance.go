@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/mask"
 )
 
 // This file bounds what one caller can add to the log in a day. Each caller has several allowances,
@@ -51,32 +52,53 @@ func (a Allowances) orDefaults() Allowances {
 	}
 }
 
+// An allowance names one of a caller's allowances. The names go into the keys of stored counters, so they never change.
+type allowance string
+
+const (
+	refusedCalls   allowance = "refused"
+	largeReads     allowance = "reads"
+	largeWrites    allowance = "writes"
+	changes        allowance = "changes"
+	signIns        allowance = "sign-ins"
+	sideEffects    allowance = "side effects"
+	failedAttempts allowance = "attempts"
+)
+
 // payerOf gives a person one allowance in all projects, with all their tokens and clients.
-func payerOf(allowance, project, caller string) payer {
+func payerOf(kind allowance, project, caller string) payer {
 	if !strings.HasPrefix(caller, "agent:") {
 		project = ""
 	}
-	return payer{allowance: allowance, project: project, caller: caller, day: today()}
+	return payer{allowance: kind, project: project, caller: caller, day: today()}
 }
 
-// charge counts a call's record of that size against its caller's allowance, and reports whether it may be kept whole.
-// Changes says that the call is a write, or is held. Only for a refusal can it wait for the store.
-func (l *Log) charge(e *Entry, size int, changes bool) bool {
+// chargeCall counts a call's record of size bytes against its caller's allowance, and reports whether it
+// may be kept whole. A held call counts as a write. Only a call that was refused can wait for the store here.
+func (m *meter) chargeCall(e *Entry, size int, isWrite bool) bool {
 	switch {
 	case e.Status.Ended():
-		p := payerOf("refused", e.Project, e.Caller)
-		l.meter.recall(p)
-		return l.meter.spend(p, int64(size), l.allowances.Refused)
+		p := payerOf(refusedCalls, e.Project, e.Caller)
+		m.load(p)
+		return m.spend(p, int64(size), m.limits.Refused)
 	case size <= smallRecord:
 		return true
-	case changes:
-		return l.meter.spend(payerOf("writes", e.Project, e.Caller), int64(size), l.allowances.Recorded)
+	case isWrite:
+		return m.spend(payerOf(largeWrites, e.Project, e.Caller), int64(size), m.limits.Recorded)
 	}
-	return l.meter.spend(payerOf("reads", e.Project, e.Caller), int64(size), l.allowances.Recorded)
+	return m.spend(payerOf(largeReads, e.Project, e.Caller), int64(size), m.limits.Recorded)
 }
 
-// abridge takes out of a call's entry all that its caller can make long. Sent is the size of the arguments.
-func (e *Entry) abridge(sent int) {
+// chargeEvent counts size bytes against one of a person's allowances for events, and reports false if that is used up.
+func (m *meter) chargeEvent(kind allowance, person string, size int) bool {
+	p := payerOf(kind, "", person)
+	m.load(p)
+	return m.spend(p, int64(size), m.limits.Events)
+}
+
+// abridge takes out of a call's entry all that its caller can make long.
+// The arguments were argumentBytes long before they were masked.
+func (e *Entry) abridge(argumentBytes int) {
 	e.Client = abridgeName(e.Client)
 	e.Account.Label = abridgeName(e.Account.Label)
 	if e.Risk == "" { // The action is unknown, so its name is the caller's own word.
@@ -87,8 +109,8 @@ func (e *Entry) abridge(sent int) {
 	}
 	e.Arguments = nil
 	e.ArgumentsOmitted = true
-	e.ArgumentsCut = true // This tells a reader who knows no better that arguments are missing.
-	e.ArgumentsBytes = int64(sent)
+	e.ArgumentsCut = true // This tells a reader that does not know ArgumentsOmitted that arguments are missing.
+	e.ArgumentsBytes = int64(argumentBytes)
 }
 
 // abridgeName shortens a name to briefName bytes as it is stored, where an escape takes up to six.
@@ -104,35 +126,33 @@ func abridgeName(name string) string {
 			stored += utf8.RuneLen(r)
 		}
 		if stored > briefName {
-			return name[:i] + CutMark
+			return name[:i] + mask.CutMark
 		}
 	}
 	return name
 }
 
-// Admit counts so many bytes, which a person is about to have stored, against their allowance for changes.
-// Past that it returns ErrAllowance, in words for them.
+// Admit counts size bytes, which a person is about to have stored, against their allowance for changes.
+// Past that it returns an error that matches ErrAllowance, and whose text is written for them.
 func (l *Log) Admit(actor string, size int) error {
-	return l.admit("changes", actor, size, "changed your tokens and accounts")
+	withinAllowance := l.meter.chargeEvent(changes, actor, size)
+	if !withinAllowance {
+		return usedUp("changed your tokens and accounts")
+	}
+	return nil
 }
 
 // AdmitSignIn is Admit for a sign-in. That has an allowance of its own, so that a person
-// whose token has run wild can still sign in and revoke it.
+// whose token has used up the other can still sign in and revoke it.
 func (l *Log) AdmitSignIn(actor string, size int) error {
-	return l.admit("sign-ins", actor, size, "signed in")
-}
-
-func (l *Log) admit(allowance, actor string, size int, what string) error {
-	if l.spendOnEvents(allowance, actor, size) {
-		return nil
+	withinAllowance := l.meter.chargeEvent(signIns, actor, size)
+	if !withinAllowance {
+		return usedUp("signed in")
 	}
-	return errkind.Errorf(ErrAllowance, "you have %s thousands of times today, which is the limit: "+
-		"stop the program that does it, and try again after 00:00 UTC", what)
+	return nil
 }
 
-// spendOnEvents counts so many bytes against one of the allowances for events, and reports false if that is used up.
-func (l *Log) spendOnEvents(allowance, whose string, size int) bool {
-	p := payerOf(allowance, "", whose)
-	l.meter.recall(p)
-	return l.meter.spend(p, int64(size), l.allowances.Events)
+func usedUp(didWhat string) error {
+	return errkind.Errorf(ErrAllowance, "you have %s thousands of times today, which is the limit: "+
+		"stop the program that does it, and try again after 00:00 UTC", didWhat)
 }

@@ -8,27 +8,31 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/audit/chain"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/seal"
 )
 
-// shortTail is the size under which the part that was cut off could be guessed
-// from a plain digest, and with it any secret there.
-const shortTail = 1024
+// guessableSize is the size under which the part of the arguments that was cut off
+// could be guessed from a plain digest, and with it any secret there.
+const guessableSize = 1024
 
-// scratch is the reusable memory for turning one Call into a record.
-type scratch struct {
-	masker masker
+// A callEncoder is the reusable memory for turning one Call into a record.
+type callEncoder struct {
+	masker mask.Masker
 	keyed  hash.Hash
 	sum    []byte
 	fields []byte
 }
 
-func newScratch(k *seal.Key) *scratch { return &scratch{keyed: k.MAC("audit arguments")} }
+func newCallEncoder(key *seal.Key) *callEncoder {
+	return &callEncoder{keyed: key.MAC("audit arguments")}
+}
 
-// entryOf returns an entry whose Arguments are valid until s is used again.
-func (s *scratch) entryOf(c *Call) Entry {
+// entryOf returns a call's entry, with its arguments masked and shortened. They are valid until the next entryOf.
+func (enc *callEncoder) entryOf(c *Call) Entry {
 	e := Entry{
-		Kind: KindCall, ExecutionID: clip(c.ExecutionID), Project: c.Project, Caller: c.Caller, Agent: c.Agent,
+		Kind: KindCall, ExecutionID: chain.Clip(c.ExecutionID), Project: c.Project, Caller: c.Caller, Agent: c.Agent,
 		Client: c.Client, Action: c.Action, Risk: c.Risk, Account: c.Account, Decision: c.Decision, Source: c.Source,
 		Rule: c.Rule, Manifest: c.Manifest, Status: c.Status, Reason: c.Reason, ApprovedBy: c.ApprovedBy,
 	}
@@ -36,35 +40,40 @@ func (s *scratch) entryOf(c *Call) Entry {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		raw = jsontext.Value("{}")
 	}
-	m := &s.masker
-	kept := raw
+	shown := raw
 	if c.Redacted != nil {
-		kept = c.Redacted
+		shown = c.Redacted
 	}
-	if m.copy(kept, ArgumentRoom, c.Secrets) {
-		e.Arguments = m.out
-		e.ArgumentsMasked = m.masked || c.Redacted != nil
-		e.ArgumentsHeldKey = m.heldKey
-		e.ArgumentsCut = m.cut
-	} else {
-		e.ArgumentsInvalid = true
-	}
-	if e.ArgumentsCut {
+	kept, isObject := enc.masker.Copy(shown, mask.ArgumentRoom, c.Secrets)
+	e.Arguments = kept.JSON
+	e.ArgumentsInvalid = !isObject
+	e.ArgumentsMasked = isObject && (kept.Masked || c.Redacted != nil)
+	e.ArgumentsHeldKey = kept.HeldKey
+	e.ArgumentsCut = kept.Cut
+	if kept.Cut {
 		e.ArgumentsBytes = int64(len(raw))
 	}
-	guessable := e.ArgumentsMasked || e.ArgumentsInvalid || m.omittedKeys || m.cut && len(raw)-len(m.out) < shortTail
-	e.ArgumentsDigest = s.digest(raw, guessable)
+	// Anyone can check a guess against a plain digest, so one with a key is used where little is hidden.
+	littleWasCut := kept.Cut && len(raw)-len(kept.JSON) < guessableSize
+	guessable := e.ArgumentsMasked || e.ArgumentsInvalid || kept.OmittedKeys || littleWasCut
+	e.ArgumentsDigest = enc.digest(raw, guessable)
 	return e
 }
 
-func (s *scratch) digest(raw []byte, keyed bool) string {
+// fieldsOf returns an entry's fields as they are stored. They are valid until the next fieldsOf.
+func (enc *callEncoder) fieldsOf(e *Entry) []byte {
+	enc.fields = e.appendFields(enc.fields[:0], false)
+	return enc.fields
+}
+
+func (enc *callEncoder) digest(raw []byte, keyed bool) string {
 	var text [len("hmac-sha256:") + 2*sha256.Size]byte
 	if !keyed {
 		sum := sha256.Sum256(raw)
 		return string(hex.AppendEncode(append(text[:0], "sha256:"...), sum[:]))
 	}
-	s.keyed.Reset()
-	s.keyed.Write(raw)
-	s.sum = s.keyed.Sum(s.sum[:0])
-	return string(hex.AppendEncode(append(text[:0], "hmac-sha256:"...), s.sum))
+	enc.keyed.Reset()
+	enc.keyed.Write(raw)
+	enc.sum = enc.keyed.Sum(enc.sum[:0])
+	return string(hex.AppendEncode(append(text[:0], "hmac-sha256:"...), enc.sum))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/store"
 )
@@ -11,18 +12,18 @@ import (
 // Backup is a [backup.Part]. It comes last, so that it has the record of all
 // that the others hold. The index is left out, and is made again from the chains.
 func (l *Log) Backup(ctx context.Context, w *backup.Writer) error {
-	w.Omit(spanKind, rowsKind)
-	if err := l.flush(); err != nil {
+	w.Omit(chain.IndexSpanKind, chain.IndexRowsKind)
+	if err := l.Flush(); err != nil {
 		return err
 	}
-	if err := w.Copy(ctx, followerKind); err != nil {
+	if err := w.Copy(ctx, chain.FollowerKind); err != nil {
 		return err
 	}
 	var extents []store.Extent
 	err := w.CopySteady(ctx, func() (err error) {
-		extents, err = l.vouchedExtents(ctx)
+		extents, err = consistentExtents(ctx, l.storage)
 		return err
-	}, registryKind)
+	}, chain.RegistryKind)
 	if err != nil {
 		return err
 	}
@@ -31,14 +32,15 @@ func (l *Log) Backup(ctx context.Context, w *backup.Writer) error {
 			return err
 		}
 	}
-	return w.Copy(ctx, lateKind) // each is written before its record in a chain
+	// A late outcome is copied before it is appended to a chain, so this order misses no copy.
+	return w.Copy(ctx, chain.LateOutcomeKind)
 }
 
-// vouchedExtents returns extents that hold every head which one of their openings
+// consistentExtents returns extents that hold every head which one of their openings
 // names. A store need not list all its logs at one moment, so they are measured
 // again once it is settled which chains count.
-func (l *Log) vouchedExtents(ctx context.Context) ([]store.Extent, error) {
-	chains, err := l.extents(ctx)
+func consistentExtents(ctx context.Context, storage chain.Storage) ([]store.Extent, error) {
+	chains, err := storage.Extents(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +48,6 @@ func (l *Log) vouchedExtents(ctx context.Context) ([]store.Extent, error) {
 	for _, e := range chains {
 		counted[e.Log] = true
 	}
-	extents, err := l.extents(ctx)
+	extents, err := storage.Extents(ctx)
 	return slices.DeleteFunc(extents, func(e store.Extent) bool { return !counted[e.Log] }), err
 }

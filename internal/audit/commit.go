@@ -8,24 +8,28 @@ import (
 	"sync"
 	"time"
 
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/store"
 )
 
 const (
-	// clockSlack is how far the clock may be set back before a new chain is begun
-	// to keep each chain's times both true and in order.
+	// clockSlack is how far the clock may be set back before a new chain is begun,
+	// which keeps each chain's times both true and in order.
 	clockSlack = time.Second
-	// keptBlock is the largest buffer that is kept for the next commit.
-	keptBlock = 1 << 20
+	// maxKeptBlock is the largest buffer that is kept for the next commit.
+	maxKeptBlock = 1 << 20
 )
 
-// record is an entry whose caller waits for the commit.
+var errClockSetBack = errors.New("the clock was set back")
+
+// A record is a call or an event on its way to the chain.
 type record struct {
 	fields []byte
-	flight string // the execution id, if the call is about to leave
+	// inFlightID is the execution id of a call that is about to be sent, and otherwise empty.
+	inFlightID string
 }
 
-// batch is the records that share a commit.
+// A batch is the records that share a commit.
 type batch struct {
 	records []record
 	done    sync.WaitGroup
@@ -35,45 +39,25 @@ type batch struct {
 	syncErr error
 }
 
-// commit is commitAll for one record, refused after Close.
-func (l *Log) commit(r record) (*batch, error) {
-	if l.isClosed() {
+// commitInBatch commits a call's record together with those of concurrent calls. The first caller to join a batch
+// writes it, so a lone caller waits for no other goroutine. The next batch gathers while this one is written.
+func (l *Log) commitInBatch(r record) (*batch, error) {
+	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
 		return nil, ErrClosed
 	}
-	return l.commitAll(r)
-}
-
-func (l *Log) isClosed() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.closed
-}
-
-// commitAlone commits records and the outcomes that are waiting, with the [store.Need] of ctx.
-// It shares its commit with no call, which a full store would refuse.
-func (l *Log) commitAlone(ctx context.Context, records ...record) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.writeRecords(ctx, records)
-}
-
-// commitAll commits records and the outcomes that are waiting. The first caller
-// to join a batch writes it, so a lone caller waits for no other goroutine, and
-// the rest gather while the commit before is written.
-func (l *Log) commitAll(records ...record) (*batch, error) {
-	l.mu.Lock()
-	b := l.next
-	leads := l.next == nil
-	if leads {
-		b = new(batch)
-		b.done.Add(1)
-		l.next = b
+	isFirst := l.nextBatch == nil
+	if isFirst {
+		l.nextBatch = new(batch)
+		l.nextBatch.done.Add(1)
 	}
-	b.records = append(b.records, records...)
+	b := l.nextBatch
+	b.records = append(b.records, r)
 	busy := len(l.inFlight) > 0
 	l.mu.Unlock()
 
-	if !leads {
+	if !isFirst {
 		b.done.Wait()
 		return b, b.err
 	}
@@ -82,29 +66,38 @@ func (l *Log) commitAll(records ...record) (*batch, error) {
 		// Letting those that are ready run first costs nothing if there are none.
 		runtime.Gosched()
 	}
-	b.err = l.write(b)
+	b.err = l.writeBatch(b)
 	b.done.Done()
 	return b, b.err
 }
 
-func (l *Log) write(b *batch) error {
+// writeBatch waits for the commit before it, and only then closes the batch to further records.
+func (l *Log) writeBatch(b *batch) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
-	l.next = nil
+	l.nextBatch = nil
 	l.mu.Unlock()
 
-	// A commit serves many requests, and the store bounds its own waits.
+	// A commit serves many requests, so no request's context may end it. The store bounds its own waits.
 	return l.writeRecords(context.Background(), b.records)
 }
 
-// writeRecords needs l.writing.
+// commitAlone commits records, and the outcomes that are waiting, with the [store.Need] of ctx.
+// It shares its commit with no call, which a full store would refuse.
+func (l *Log) commitAlone(ctx context.Context, records ...record) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.writeRecords(ctx, records)
+}
+
+// writeRecords appends a block, to a new chain if the present one cannot go on. The caller holds l.writing.
 func (l *Log) writeRecords(ctx context.Context, records []record) error {
 	err := l.appendBlock(ctx, records)
 	if errors.Is(err, store.ErrConflict) || errors.Is(err, errClockSetBack) {
-		// On a conflict the log is not as it was left: a commit that seemed to
-		// fail went through. What is there stands.
-		if err = l.beginChain(ctx, opening{After: l.chain.head()}); err == nil {
+		// A conflict means that an earlier commit which seemed to fail went through. Its block stays.
+		err = l.beginChain(ctx, chain.Opening{After: l.writer.Head()})
+		if err == nil {
 			err = l.appendBlock(ctx, records)
 		}
 	}
@@ -114,33 +107,46 @@ func (l *Log) writeRecords(ctx context.Context, records []record) error {
 	return nil
 }
 
-var errClockSetBack = errors.New("the clock was set back")
+// beginChain starts a new chain, and writes to that from then on.
+func (l *Log) beginChain(ctx context.Context, opening chain.Opening) error {
+	w, err := l.storage.Begin(ctx, opening, l.chainSuffix, wallClock())
+	if err != nil {
+		return err
+	}
+	l.writer = w
+	l.mu.Lock()
+	l.noteCommit(w.Head())
+	l.mu.Unlock()
+	return nil
+}
 
+// appendBlock appends one block, which has the waiting outcomes and then the records. The caller holds l.writing.
 func (l *Log) appendBlock(ctx context.Context, records []record) error {
 	now := wallClock()
-	c := *l.chain
-	if c.time.Sub(now) > clockSlack {
+	w := *l.writer // The copy replaces the original only once the store has the block.
+	if w.Time.Sub(now) > clockSlack {
 		return errClockSetBack
 	}
-	outcomes := l.takeOutcomes(&c)
+	outcomes := l.takeOutcomes(&w)
 	if len(outcomes)+len(records) == 0 {
 		return nil
 	}
-	c.nextBlock(now)
+	w.NextBlock(now)
 	block := l.block[:0]
 	for _, o := range outcomes {
-		block = c.appendLine(block, o.call.seq, o.fields)
+		block = w.AppendLine(block, o.call.seq, o.fields)
 	}
-	first := c.seq + 1
+	firstSeq := w.Seq + 1
 	for _, r := range records {
-		block = c.appendLine(block, 0, r.fields)
+		block = w.AppendLine(block, 0, r.fields)
 	}
-	if cap(block) <= keptBlock {
+	if cap(block) <= maxKeptBlock {
 		l.block = block
 	}
-	err := l.store.Append(ctx, c.log, store.Block{Position: c.position, Data: block})
-	if err != nil || store.NeedOf(ctx) == store.Ordinary { // What the reserve took says nothing of calls.
-		l.noteHealth(err)
+	err := l.storage.Store.Append(ctx, w.Log, store.Block{Position: w.Position, Data: block})
+	// A full store still takes urgent writes, so the success of one does not show that calls can be recorded.
+	if err != nil || store.NeedOf(ctx) == store.Ordinary {
+		l.logHealth(err)
 	}
 
 	l.mu.Lock()
@@ -150,23 +156,39 @@ func (l *Log) appendBlock(ctx context.Context, records []record) error {
 		l.flushSoon()
 		return err
 	}
-	*l.chain = c
-	l.noteCommit(c.head())
+	*l.writer = w
+	l.noteCommit(w.Head())
 	for i, r := range records {
-		if r.flight != "" {
-			l.inFlight[r.flight] = place{chain: c.id, seq: first + int64(i)}
+		if r.inFlightID != "" {
+			l.inFlight[r.inFlightID] = callPlace{chain: w.ID, seq: firstSeq + int64(i)}
 		}
 	}
 	return nil
 }
 
-// noteHealth logs when commits begin to fail and when they recover.
-func (l *Log) noteHealth(err error) {
+// noteCommit moves the log's head. The caller holds l.mu.
+func (l *Log) noteCommit(head chain.Head) {
+	l.head = head
+	l.commits++
+	if l.keeper != nil {
+		l.keeper.saveSoon()
+	}
+}
+
+// lastCommit returns the head, and how many commits this process has made to all its chains.
+func (l *Log) lastCommit() (chain.Head, int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.head, l.commits
+}
+
+// logHealth logs when commits begin to fail and when they recover. The caller holds l.writing.
+func (l *Log) logHealth(err error) {
 	switch {
 	case err != nil && !l.failing:
-		l.log.Error().Err(err).Msg("cannot write the audit log; calls are refused until the store recovers")
+		l.logger.Error().Err(err).Msg("cannot write the audit log; calls are refused until the store recovers")
 	case err == nil && l.failing:
-		l.log.Info().Msg("the audit log is being written again")
+		l.logger.Info().Msg("the audit log is being written again")
 	}
 	l.failing = err != nil
 }
@@ -181,7 +203,7 @@ func (l *Log) syncBatch(b *batch) error {
 // sync puts what is committed on disk, and only then lets the kept head move on to it.
 func (l *Log) sync() error {
 	head, commits := l.lastCommit()
-	if err := l.store.Sync(context.Background()); err != nil {
+	if err := l.storage.Store.Sync(context.Background()); err != nil {
 		return fmt.Errorf("write the audit record: %w", err)
 	}
 	if l.keeper != nil {

@@ -1,36 +1,26 @@
 package audit
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/callstatus"
 )
 
 const (
-	// KindCall is the Kind of a call's entry. Any but these is an event's.
+	// KindCall is the Kind of a call's entry. Any kind other than these two is an event's.
 	KindCall = "call"
 	// KindOutcome is the Kind of an outcome that is not joined to its call.
 	KindOutcome = "outcome"
-	// kindOpening is stored, and never shown.
-	kindOpening = "chain_opened"
 
-	maxText  = 1024 // bytes of any one string
-	maxItems = 32   // approvers, or details of an event
-
-	// timeLayout has a fixed width, so times in UTC sort as text.
-	timeLayout = "2006-01-02T15:04:05.000000Z"
+	// maxItems is how many approvers, or details of an event, a record keeps.
+	maxItems = 32
 )
-
-func isEventKind(kind string) bool {
-	return kind != "" && kind != KindCall && kind != KindOutcome && kind != kindOpening
-}
 
 // Entry is a call joined with its outcome, or an event. docs/reference/audit.md describes
 // the fields.
@@ -68,82 +58,79 @@ type Entry struct {
 	Seq              int64             `json:"seq"`
 }
 
-// take gives a call an outcome. Who decided is kept from an earlier one.
-func (e *Entry) take(o *Entry) {
-	e.Status = o.Status
-	e.Reason = o.Reason
-	e.DurationMS = o.DurationMS
-	e.DeniedBy = cmp.Or(o.DeniedBy, e.DeniedBy)
-	if len(o.ApprovedBy) > 0 {
-		e.ApprovedBy = o.ApprovedBy
-	}
-}
-
 // MarshalJSON leaves out the fields that do not apply.
-func (e *Entry) MarshalJSON() ([]byte, error) { return e.appendJSON(nil), nil }
+func (e *Entry) MarshalJSON() ([]byte, error) { return e.AppendJSON(nil), nil }
 
-func (e *Entry) appendJSON(b []byte) []byte {
-	b = append(appendTime(append(b, `{"time":"`...), e.Time), '"')
+// AppendJSON appends what MarshalJSON returns.
+func (e *Entry) AppendJSON(b []byte) []byte {
+	b = append(b, `{"time":"`...)
+	b = chain.AppendTime(b, e.Time)
+	b = append(b, '"')
 	b = e.appendFields(b, e.Kind == KindCall)
 	b = appendText(b, "chain", e.Chain, false)
-	return append(appendNumber(b, "seq", e.Seq, false), '}')
+	b = appendNumber(b, "seq", e.Seq, false)
+	return append(b, '}')
 }
 
 // appendFields appends the members from kind to detail, each after a comma. With
-// all, the fields that every call has are written even when empty.
-func (e *Entry) appendFields(b []byte, all bool) []byte {
+// evenEmpty, the fields that every call has are written even when they are empty.
+//
+// This is the stored form. It is written by hand because every call pays for it,
+// and the index relies on the order of the members.
+func (e *Entry) appendFields(b []byte, evenEmpty bool) []byte {
 	b = appendText(b, "kind", e.Kind, true)
-	b = appendText(b, "execution_id", e.ExecutionID, all)
-	b = appendText(b, "project", e.Project, all)
-	b = appendText(b, "caller", e.Caller, all)
+	b = appendText(b, "execution_id", e.ExecutionID, evenEmpty)
+	b = appendText(b, "project", e.Project, evenEmpty)
+	b = appendText(b, "caller", e.Caller, evenEmpty)
 	b = appendText(b, "agent", e.Agent, false)
-	b = appendText(b, "client", e.Client, all)
-	b = appendText(b, "action", e.Action, all)
-	b = appendText(b, "risk", e.Risk, all)
-	if all || e.Account != (Account{}) {
-		b = appendQuoted(append(b, `,"account":{"connection_id":`...), e.Account.ConnectionID)
+	b = appendText(b, "client", e.Client, evenEmpty)
+	b = appendText(b, "action", e.Action, evenEmpty)
+	b = appendText(b, "risk", e.Risk, evenEmpty)
+	if evenEmpty || e.Account != (Account{}) {
+		b = chain.AppendString(append(b, `,"account":{"connection_id":`...), e.Account.ConnectionID)
 		b = appendText(b, "label", e.Account.Label, true)
-		b = append(appendText(b, "owner_type", e.Account.OwnerType, true), '}')
+		b = appendText(b, "owner_type", e.Account.OwnerType, true)
+		b = append(b, '}')
 	}
-	b = appendText(b, "decision", e.Decision, all)
-	b = appendText(b, "source", e.Source, all)
-	b = appendText(b, "rule", e.Rule, all)
-	b = appendText(b, "manifest", e.Manifest, all)
+	b = appendText(b, "decision", e.Decision, evenEmpty)
+	b = appendText(b, "source", e.Source, evenEmpty)
+	b = appendText(b, "rule", e.Rule, evenEmpty)
+	b = appendText(b, "manifest", e.Manifest, evenEmpty)
 	if len(e.Arguments) > 0 {
 		b = append(appendName(b, "arguments"), e.Arguments...)
 	}
-	b = appendText(b, "arguments_digest", e.ArgumentsDigest, all)
+	b = appendText(b, "arguments_digest", e.ArgumentsDigest, evenEmpty)
 	b = appendFlag(b, "arguments_masked", e.ArgumentsMasked)
 	b = appendFlag(b, "arguments_cut", e.ArgumentsCut)
 	b = appendFlag(b, "arguments_invalid", e.ArgumentsInvalid)
 	b = appendFlag(b, "arguments_held_key", e.ArgumentsHeldKey)
 	b = appendFlag(b, "arguments_omitted", e.ArgumentsOmitted)
 	b = appendNumber(b, "arguments_bytes", e.ArgumentsBytes, false)
-	b = appendText(b, "status", string(e.Status), all)
+	b = appendText(b, "status", string(e.Status), evenEmpty)
 	b = appendText(b, "reason", e.Reason, false)
-	b = appendNumber(b, "duration_ms", e.DurationMS, all)
+	b = appendNumber(b, "duration_ms", e.DurationMS, evenEmpty)
 	if len(e.ApprovedBy) > 0 {
 		b = appendList(appendName(b, "approved_by"), e.ApprovedBy)
 	}
 	b = appendText(b, "denied_by", e.DeniedBy, false)
 	b = appendNumber(b, "count", e.Count, false)
 	if len(e.Detail) > 0 {
-		b = appendDetail(appendName(b, "detail"), e.Detail)
+		b = AppendDetail(appendName(b, "detail"), e.Detail)
 	}
 	return b
 }
 
-func appendTime(b []byte, t time.Time) []byte { return t.UTC().AppendFormat(b, timeLayout) }
-
 func appendName(b []byte, name string) []byte {
-	return append(append(append(b, ',', '"'), name...), '"', ':')
+	b = append(b, ',', '"')
+	b = append(b, name...)
+	return append(b, '"', ':')
 }
 
 func appendText(b []byte, name, value string, evenEmpty bool) []byte {
 	if value == "" && !evenEmpty {
 		return b
 	}
-	return appendQuoted(appendName(b, name), value)
+	return chain.AppendString(appendName(b, name), value)
 }
 
 func appendNumber(b []byte, name string, n int64, evenZero bool) []byte {
@@ -160,41 +147,29 @@ func appendFlag(b []byte, name string, set bool) []byte {
 	return append(appendName(b, name), "true"...)
 }
 
-// appendList takes a list that is not empty.
+// appendList appends a JSON array of at most maxItems strings. There must be at least one.
 func appendList(b []byte, items []string) []byte {
 	separator := byte('[')
 	for _, item := range items[:min(len(items), maxItems)] {
-		b = appendQuoted(append(b, separator), item)
+		b = chain.AppendString(append(b, separator), item)
 		separator = ','
 	}
 	return append(b, ']')
 }
 
-// appendDetail takes a map that is not empty.
-func appendDetail(b []byte, detail map[string]string) []byte {
-	bounded := map[string]string{} // two names may be one once clipped
+// AppendDetail appends an entry's Detail as a JSON object, bounded as it is in a record. The map must not be empty.
+func AppendDetail(b []byte, detail map[string]string) []byte {
+	bounded := map[string]string{} // Two names may be the same once they are clipped.
 	for _, name := range slices.Sorted(maps.Keys(detail))[:min(len(detail), maxItems)] {
-		bounded[clip(name)] = detail[name]
+		bounded[chain.Clip(name)] = detail[name]
 	}
 	separator := byte('{')
 	for _, name := range slices.Sorted(maps.Keys(bounded)) {
-		b = append(appendQuoted(append(b, separator), name), ':')
-		b = appendQuoted(b, bounded[name])
+		b = append(b, separator)
+		b = chain.AppendString(b, name)
+		b = append(b, ':')
+		b = chain.AppendString(b, bounded[name])
 		separator = ','
 	}
 	return append(b, '}')
-}
-
-func appendQuoted(b []byte, s string) []byte {
-	b, _ = jsontext.AppendQuote(b, clip(s)) // it fails only on invalid UTF-8
-	return b
-}
-
-// clip returns s as valid UTF-8 of at most maxText bytes.
-func clip(s string) string {
-	valid := strings.ToValidUTF8(s[:min(len(s), maxText)], "\uFFFD")
-	if len(s) <= maxText && len(valid) <= maxText {
-		return valid
-	}
-	return strings.ToValidUTF8(valid[:min(len(valid), maxText-len(CutMark))], "") + CutMark
 }

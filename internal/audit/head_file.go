@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/seal"
@@ -34,8 +35,8 @@ var errNotSigned = errors.New("it was not signed with this store's key")
 // signedHeads is what a head file holds, and what replicas tell each other.
 type signedHeads struct {
 	// Restored is when the store was last restored from a backup, as far as the writer knew.
-	Restored int64  `json:"restored,omitzero"`
-	Heads    []Head `json:"heads"`
+	Restored int64        `json:"restored,omitzero"`
+	Heads    []chain.Head `json:"heads"`
 }
 
 // encode returns a line of JSON and a line of signature.
@@ -46,6 +47,7 @@ func (s signedHeads) encode(key *seal.Key) []byte {
 	return append(signed, padding...)
 }
 
+// decodeHeads reads what encode wrote with the same key. For anything else it returns errNotSigned.
 func decodeHeads(key *seal.Key, signed []byte) (s signedHeads, _ error) {
 	text, signature, _ := bytes.Cut(signed, []byte{'\n'})
 	if !hmac.Equal(bytes.TrimSpace(signature), []byte(key.Digest("audit heads", text))) {
@@ -62,11 +64,11 @@ func readHeads(key *seal.Key, path string) (signedHeads, error) {
 	return decodeHeads(key, signed)
 }
 
-// overwrite changes a file of one sector without waiting for the disk. It makes a file that is gone anew.
-func overwrite(path string, sector []byte) error {
+// overwriteSector changes a file of one sector without waiting for the disk. It makes a file that is gone anew.
+func overwriteSector(path string, sector []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return replace(path, sector)
+		return replaceFile(path, sector)
 	}
 	if err != nil {
 		return err
@@ -75,8 +77,8 @@ func overwrite(path string, sector []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// replace puts a whole file on disk, or leaves the old one. One path takes one writer at a time.
-func replace(path string, content []byte) error {
+// replaceFile puts a whole file on disk, or leaves the old one. One path takes one writer at a time.
+func replaceFile(path string, content []byte) error {
 	draft := path + ".new"
 	if err := os.WriteFile(draft, content, 0o600); err != nil {
 		return err

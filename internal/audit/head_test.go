@@ -1,4 +1,4 @@
-package audit
+package audit_test
 
 import (
 	"errors"
@@ -8,74 +8,68 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rs/zerolog"
+	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/audittest"
+	"gatehouse/internal/audit/verify"
 )
 
-// start stands for a process that starts with a data folder.
-func (r *rig) start(opts Options) *Log {
-	l, err := OpenWithHead(r.t.Context(), r, r.key, zerolog.Nop(), opts)
-	must(r.t, err)
-	r.t.Cleanup(func() { must(r.t, l.Close()) })
-	return l
+func keptSeq(t *testing.T, s *audittest.Store) int64 {
+	heads, err := audit.ReadHeadFile(s.Key, filepath.Join(s.Dir, audit.HeadFile))
+	must(t, err)
+	return heads[0].Seq
 }
 
-func (r *rig) keptSeq() int64 {
-	file, err := readHeads(r.key, filepath.Join(r.dir, HeadFile))
-	must(r.t, err)
-	return file.Heads[0].Seq
-}
-
-func (r *rig) removeNewestBlock(chain int) {
-	r.sql(`DELETE FROM blocks WHERE id = (SELECT max(id) FROM blocks WHERE id >> 40 = ?)`, chain)
+func removeNewestBlock(s *audittest.Store, chainNumber int) {
+	s.SQL(`DELETE FROM blocks WHERE id = (SELECT max(id) FROM blocks WHERE id >> 40 = ?)`, chainNumber)
 }
 
 func TestTheHeadFollowsWhatIsOnDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		l := r.start(Options{Folder: r.dir})
+		s := audittest.NewStore(t)
+		l := s.OpenWithHead(audit.Options{Folder: s.Dir})
 		must(t, l.Record(call("write", "denied"), true))
-		equal(t, r.keptSeq(), int64(2))
+		equal(t, keptSeq(t, s), int64(2))
 
-		r.syncFails.Store(true)
+		s.SyncFails.Store(true)
 		must(t, l.Record(call("read", "denied"), false))
-		time.Sleep(10 * headDelay)
-		equal(t, r.keptSeq(), int64(2))
+		time.Sleep(10 * audit.HeadDelay)
+		equal(t, keptSeq(t, s), int64(2))
 
-		r.syncFails.Store(false)
-		time.Sleep(2 * headDelay)
-		equal(t, r.keptSeq(), int64(3))
+		s.SyncFails.Store(false)
+		time.Sleep(2 * audit.HeadDelay)
+		equal(t, keptSeq(t, s), int64(3))
 
-		syncs := r.syncs.Load()
+		syncs := s.Syncs.Load()
 		time.Sleep(time.Minute)
-		equal(t, r.syncs.Load(), syncs)
+		equal(t, s.Syncs.Load(), syncs)
 	})
 }
 
 func TestWhatHappensBetweenTwoStartsIsReportedFromThenOn(t *testing.T) {
 	const allChains = `DELETE FROM blocks; DELETE FROM records;
 		INSERT INTO records (kind, key, expires) VALUES ('user', 'ann', 1 << 60)`
-	removeFile := func(r *rig) { must(t, os.Remove(filepath.Join(r.dir, HeadFile))) }
+	removeFile := func(s *audittest.Store) { must(t, os.Remove(filepath.Join(s.Dir, audit.HeadFile))) }
 	for name, c := range map[string]struct {
-		change func(*rig)
+		change func(*audittest.Store)
 		want   string
 	}{
-		"nothing":           {func(*rig) {}, ""},
-		"the newest record": {func(r *rig) { r.removeNewestBlock(1) }, "cut 2"},
-		"every chain":       {func(r *rig) { r.sql(allChains) }, "chain_removed"},
+		"nothing":           {func(*audittest.Store) {}, ""},
+		"the newest record": {func(s *audittest.Store) { removeNewestBlock(s, 1) }, "cut 2"},
+		"every chain":       {func(s *audittest.Store) { s.SQL(allChains) }, "chain_removed"},
 		"the file":          {removeFile, "head_lost"},
-		"both":              {func(r *rig) { r.sql(allChains); removeFile(r) }, "head_lost"},
-		"a forged file": {func(r *rig) {
-			must(t, os.WriteFile(filepath.Join(r.dir, HeadFile), signedHeads{}.encode(newRig(t).key), 0o600))
+		"both":              {func(s *audittest.Store) { s.SQL(allChains); removeFile(s) }, "head_lost"},
+		"a forged file": {func(s *audittest.Store) {
+			must(t, os.WriteFile(filepath.Join(s.Dir, audit.HeadFile), audit.EmptyHeadFile(audittest.NewStore(t).Key), 0o600))
 		}, "head_lost"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			first := r.start(Options{Folder: r.dir})
+			s := audittest.NewStore(t)
+			first := s.OpenWithHead(audit.Options{Folder: s.Dir})
 			must(t, errors.Join(first.Record(call("read", "denied"), false), first.Close()))
-			c.change(r)
+			c.change(s)
 			for range 2 {
-				l := r.start(Options{Folder: r.dir})
-				equal(t, problems(t, l, nil), c.want)
+				l := s.OpenWithHead(audit.Options{Folder: s.Dir})
+				equal(t, l.Problems(verify.Options{}), c.want)
 				must(t, l.Close())
 			}
 		})
@@ -83,34 +77,34 @@ func TestWhatHappensBetweenTwoStartsIsReportedFromThenOn(t *testing.T) {
 }
 
 func TestAStoreWithNoHeadYetGetsOne(t *testing.T) {
-	r := newRig(t)
-	r.history()
-	equal(t, problems(t, r.start(Options{Folder: r.dir}), nil), "")
-	equal(t, r.keptSeq(), int64(1))
+	s := audittest.NewStore(t)
+	s.History()
+	equal(t, s.OpenWithHead(audit.Options{Folder: s.Dir}).Problems(verify.Options{}), "")
+	equal(t, keptSeq(t, s), int64(1))
 }
 
-func TestARunningLogMendsItsFile(t *testing.T) {
-	r := newRig(t)
-	l := r.start(Options{Folder: r.dir})
-	must(t, os.WriteFile(filepath.Join(r.dir, HeadFile), make([]byte, 2*sectorSize), 0o600))
+func TestARunningLogRepairsItsFile(t *testing.T) {
+	s := audittest.NewStore(t)
+	l := s.OpenWithHead(audit.Options{Folder: s.Dir})
+	must(t, os.WriteFile(filepath.Join(s.Dir, audit.HeadFile), make([]byte, 2*audit.SectorSize), 0o600))
 	must(t, l.Close())
-	equal(t, problems(t, r.start(Options{Folder: r.dir}), nil), "")
+	equal(t, s.OpenWithHead(audit.Options{Folder: s.Dir}).Problems(verify.Options{}), "")
 }
 
 func TestAReplicaKeepsTheOthersHeadsUntilARestore(t *testing.T) {
-	r := newRig(t)
-	folder := Options{Folder: t.TempDir(), Shared: true}
-	gone := r.start(Options{Folder: t.TempDir(), Shared: true})
-	stays := r.start(folder)
+	s := audittest.NewStore(t)
+	folder := audit.Options{Folder: t.TempDir(), Shared: true}
+	gone := s.OpenWithHead(audit.Options{Folder: t.TempDir(), Shared: true})
+	stays := s.OpenWithHead(folder)
 	must(t, errors.Join(gone.Record(call("read", "denied"), false), gone.Close()))
-	r.removeNewestBlock(1)
-	equal(t, problems(t, stays, nil), "cut 2")
+	removeNewestBlock(s, 1)
+	equal(t, stays.Problems(verify.Options{}), "cut 2")
 	must(t, stays.Close())
 
-	again := r.start(folder)
-	equal(t, problems(t, again, nil), "cut 2")
+	again := s.OpenWithHead(folder)
+	equal(t, again.Problems(verify.Options{}), "cut 2")
 	must(t, again.Close())
 
-	must(t, r.start(Options{Shared: true, Restored: true}).Close())
-	equal(t, problems(t, r.start(folder), nil), "")
+	must(t, s.OpenWithHead(audit.Options{Shared: true, Restored: true}).Close())
+	equal(t, s.OpenWithHead(folder).Problems(verify.Options{}), "")
 }

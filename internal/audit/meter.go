@@ -16,25 +16,33 @@ const (
 	shareDelay = time.Second
 	// shareTimeout bounds the wait for a store that has gone silent.
 	shareTimeout = 2 * time.Second
-	day          = 24 * time.Hour
+
+	day = 24 * time.Hour
 )
 
 // A payer is one allowance of one caller, on one day. Project is set for an agent, whose name is its own only there.
 type payer struct {
-	allowance, project, caller string
-	day                        int64
+	allowance       allowance
+	project, caller string
+	day             int64 // since 1970, in UTC
 }
 
 func today() int64 { return time.Now().Unix() / int64(day.Seconds()) }
 
-// spending is shared, as the store last told it, and what this process has yet to tell the store.
-type spending struct{ shared, unshared int64 }
+// spending is the bytes that one payer has spent.
+type spending struct {
+	// shared is the sum over all processes, as the store last told it.
+	shared int64
+	// unshared is what this process has yet to tell the store.
+	unshared int64
+}
 
 // A meter counts the bytes that each payer has added to the store. It answers from memory, and adds to a counter
 // in the store in the background, which is how the count outlasts a restart and reaches the other replicas.
 type meter struct {
-	store store.Store
-	key   *seal.Key
+	store  store.Store
+	key    *seal.Key
+	limits Allowances
 
 	sharing sync.Mutex // held while the store is told
 
@@ -42,6 +50,10 @@ type meter struct {
 	spent  map[payer]*spending
 	timer  *time.Timer // set while spending waits to be shared
 	closed bool
+}
+
+func newMeter(s store.Store, key *seal.Key, limits Allowances) *meter {
+	return &meter{store: s, key: key, limits: limits.orDefaults(), spent: map[payer]*spending{}}
 }
 
 // spend counts n bytes and reports true, unless the payer has reached the limit.
@@ -61,12 +73,12 @@ func (m *meter) spend(p payer, n, limit int64) bool {
 	return true
 }
 
-// recall asks the store what a payer has spent, if this process has not met them today.
-func (m *meter) recall(p payer) {
+// load asks the store what a payer has spent, unless this process knows that already.
+func (m *meter) load(p payer) {
 	m.mu.Lock()
-	met := m.spent[p] != nil
+	known := m.spent[p] != nil
 	m.mu.Unlock()
-	if met {
+	if known {
 		return
 	}
 	shared, _ := m.add(p, 0) // After a failure, the next share learns it.
@@ -77,7 +89,7 @@ func (m *meter) recall(p payer) {
 	}
 }
 
-// shareSoon needs m.mu.
+// shareSoon makes sure that a share is due. The caller holds m.mu.
 func (m *meter) shareSoon() {
 	if m.timer == nil && !m.closed {
 		m.timer = time.AfterFunc(shareDelay, m.share)
@@ -118,6 +130,7 @@ func (m *meter) unshared() map[payer]int64 {
 	return waiting
 }
 
+// add adds to a payer's counter in the store, and returns the sum. The counter's name does not show whose it is.
 func (m *meter) add(p payer, n int64) (int64, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), shareTimeout)
 	defer cancel()

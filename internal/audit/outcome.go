@@ -1,31 +1,21 @@
 package audit
 
 import (
-	"bytes"
-	"context"
-	"crypto/hmac"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/callstatus"
-	"gatehouse/internal/store"
 )
 
 const (
-	// reach is how many records after its call a reader looks for an outcome. One
-	// that comes later, or in another chain, is late: it is first copied to a
-	// signed record of lateKind under its execution id. Both are part of the format.
-	reach    = 1 << 15
-	lateKind = "audit_outcome"
-
-	// flushDelay is how long an outcome waits for a commit to ride along with,
-	// and the pause between tries while the store fails.
+	// flushDelay is how long an outcome waits to share the commit of a later call.
+	// It is also the pause between tries while the store fails.
 	flushDelay = 100 * time.Millisecond
-	copiers    = 16 // late outcomes copied at once, so that they share syncs
+	// parallelCopies is how many late outcomes are copied at once, so that they share the wait for the disk.
+	parallelCopies = 16
 )
 
 // Outcome is how a call ended, or that a held call has begun to run.
@@ -38,35 +28,27 @@ type Outcome struct {
 	DeniedBy             string
 }
 
-// place is where a call's record is. It is zero if that is not known.
-type place struct {
+// A callPlace is where a call's record is. It is zero if that is not known.
+type callPlace struct {
 	chain string
 	seq   int64
 }
 
-// outcome is an Outcome on its way to the chain.
-type outcome struct {
-	id     string
-	fields []byte
-	call   place
+// A queuedOutcome is an Outcome on its way to the chain.
+type queuedOutcome struct {
+	executionID string
+	fields      []byte
+	call        callPlace
+	// copied says that the outcome is late, and that its copy has been stored (see [chain.OutcomeReach]).
 	copied bool
 }
 
 // Finish queues a call's outcome and does not wait. The outcome is tried until
 // it is committed.
 func (l *Log) Finish(o Outcome) {
-	if err := l.queue(o); err != nil {
-		l.log.Warn().Err(
-			err,
-		).Str(
-			"execution_id",
-			o.ExecutionID,
-		).Str(
-			"status",
-			string(o.Status),
-		).Msg(
-			"an outcome came too late to be recorded",
-		)
+	if err := l.queueOutcome(o); err != nil {
+		l.logger.Warn().Err(err).Str("execution_id", o.ExecutionID).Str("status", string(o.Status)).
+			Msg("an outcome came too late to be recorded")
 	}
 }
 
@@ -74,69 +56,70 @@ func (l *Log) Finish(o Outcome) {
 // several, from any process: when read, the last wins, and who approved is kept.
 // After an error the outcome stays queued.
 func (l *Log) FinishDurably(o Outcome) error {
-	err := l.queue(o)
+	err := l.queueOutcome(o)
 	if err == nil {
-		err = l.flush()
+		err = l.Flush()
 	}
 	if err == nil {
 		err = l.sync()
 	}
 	if err != nil {
 		l.mu.Lock()
-		delete(l.inFlight, clip(o.ExecutionID)) // the call will not leave
+		delete(l.inFlight, chain.Clip(o.ExecutionID)) // If the call was about to run, it now will not.
 		l.mu.Unlock()
 	}
 	return err
 }
 
-func (l *Log) queue(o Outcome) error {
+func (l *Log) queueOutcome(o Outcome) error {
 	e := Entry{
-		Kind: KindOutcome, ExecutionID: clip(o.ExecutionID), Project: o.Project, Status: o.Status, Reason: o.Reason,
+		Kind: KindOutcome, ExecutionID: chain.Clip(o.ExecutionID), Project: o.Project, Status: o.Status, Reason: o.Reason,
 		DurationMS: o.Duration.Round(time.Millisecond).Milliseconds(), ApprovedBy: o.ApprovedBy, DeniedBy: o.DeniedBy,
 	}
-	queued := outcome{id: e.ExecutionID, fields: e.appendFields(make([]byte, 0, 128), false)}
+	queued := queuedOutcome{executionID: e.ExecutionID, fields: e.appendFields(make([]byte, 0, 128), false)}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
 		return ErrClosed
 	}
 	if o.Status == callstatus.Running {
-		l.inFlight[queued.id] = place{}
+		l.inFlight[queued.executionID] = callPlace{}
 	} else {
-		queued.call = l.inFlight[queued.id]
-		delete(l.inFlight, queued.id)
+		queued.call = l.inFlight[queued.executionID]
+		delete(l.inFlight, queued.executionID)
 	}
 	l.outcomes = append(l.outcomes, queued)
 	l.flushSoon()
 	return nil
 }
 
-// flushSoon needs l.mu. A steady flow of calls sets one timer per flushDelay.
+// flushSoon makes sure that a flush is due. A steady flow of calls sets one timer in each flushDelay. The caller holds l.mu.
 func (l *Log) flushSoon() {
-	if l.timer != nil || l.closed {
+	if l.flushTimer != nil || l.closed {
 		return
 	}
-	l.timer = time.AfterFunc(flushDelay, func() {
+	l.flushTimer = time.AfterFunc(flushDelay, func() {
 		l.mu.Lock()
-		l.timer = nil
+		l.flushTimer = nil
 		l.mu.Unlock()
-		_ = l.flush() // what fails is queued again
+		_ = l.Flush() // What fails is queued again.
 	})
 }
 
-// takeOutcomes returns the outcomes that can open c's next block, and sets the
-// late ones aside to be copied.
-func (l *Log) takeOutcomes(c *chain) []outcome {
+// takeOutcomes returns the queued outcomes that can begin w's next block. It sets
+// the others aside for Flush, because they are late and must be copied first.
+func (l *Log) takeOutcomes(w *chain.Writer) []queuedOutcome {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ready := l.outcomes[:0]
 	for _, o := range l.outcomes {
-		seq := c.seq + int64(len(ready)) + 1
-		if o.copied || o.call.chain == c.id && seq-o.call.seq <= reach {
+		seq := w.Seq + int64(len(ready)) + 1
+		withinReach := o.call.chain == w.ID && seq-o.call.seq <= chain.OutcomeReach
+		if withinReach || o.copied {
 			ready = append(ready, o)
 			continue
 		}
-		o.call = place{}
+		o.call = callPlace{}
 		l.late = append(l.late, o)
 		l.flushSoon()
 	}
@@ -144,8 +127,9 @@ func (l *Log) takeOutcomes(c *chain) []outcome {
 	return ready
 }
 
-// flush commits every outcome queued before it began.
-func (l *Log) flush() error {
+// Flush commits every outcome that was queued before it began. It does not wait for the disk.
+// After an error they stay queued, and are tried again.
+func (l *Log) Flush() error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
 	if err := l.commitAlone(urgently()); err != nil {
@@ -161,7 +145,7 @@ func (l *Log) flush() error {
 	if len(late) == 0 {
 		return nil
 	}
-	err := l.copyAll(late)
+	err := copyLateOutcomes(l.storage, late)
 
 	l.mu.Lock()
 	l.flushSoon()
@@ -178,71 +162,16 @@ func (l *Log) flush() error {
 	return l.commitAlone(urgently())
 }
 
-func (l *Log) copyAll(late []outcome) error {
+// copyLateOutcomes stores each outcome under its execution id, where readers look for one that is out of reach.
+func copyLateOutcomes(storage chain.Storage, late []queuedOutcome) error {
 	byCall := map[string][][]byte{}
 	for _, o := range late {
-		byCall[o.id] = append(byCall[o.id], o.fields)
+		byCall[o.executionID] = append(byCall[o.executionID], o.fields)
 	}
 	group, ctx := errgroup.WithContext(urgently())
-	group.SetLimit(copiers)
+	group.SetLimit(parallelCopies)
 	for id, outcomes := range byCall {
-		group.Go(func() error { return l.addCopies(ctx, id, outcomes) })
+		group.Go(func() error { return storage.AddLateOutcomes(ctx, id, outcomes) })
 	}
 	return group.Wait()
-}
-
-// addCopies adds to the copies of a call's outcomes. The record is a line of
-// signature, then a line for each outcome.
-func (l *Log) addCopies(ctx context.Context, id string, outcomes [][]byte) error {
-	for {
-		copies, version, err := l.readCopies(ctx, id)
-		if err != nil {
-			return err
-		}
-		for _, fields := range outcomes {
-			if !holdsCopy(copies, fields) { // an earlier try may have got this far
-				copies = slices.Concat(copies, appendTime([]byte(`{"time":"`), time.Now()), []byte{'"'}, fields, []byte("}\n"))
-			}
-		}
-		value := slices.Concat(l.signCopies(id, copies), []byte{'\n'}, copies)
-		if err := l.store.Put(ctx, lateKind, store.Record{Key: id, Value: value, Version: version}); !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-	}
-}
-
-// readCopies returns a call's late outcomes, oldest first, as lines of JSON. It
-// returns none from a record that was tampered with, which Verify reports.
-func (l *Log) readCopies(ctx context.Context, id string) (copies []byte, version int64, err error) {
-	r, err := l.store.Get(ctx, lateKind, id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, 0, nil
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	signature, copies, _ := bytes.Cut(r.Value, []byte{'\n'})
-	if !hmac.Equal(signature, l.signCopies(id, copies)) {
-		copies = nil
-	}
-	return copies, r.Version, nil
-}
-
-func (l *Log) signCopies(id string, copies []byte) []byte {
-	return []byte(l.key.Digest("audit outcomes", []byte(id), copies))
-}
-
-func holdsCopy(copies, fields []byte) bool {
-	return bytes.Contains(copies, slices.Concat(fields, []byte("}\n")))
-}
-
-// lateOutcomes is readCopies, decoded.
-func (l *Log) lateOutcomes(ctx context.Context, id string) (outcomes []*Entry, _ error) {
-	copies, _, err := l.readCopies(ctx, id)
-	for text := range bytes.Lines(copies) {
-		if o := (line{text: text}).entry(""); o != nil {
-			outcomes = append(outcomes, o)
-		}
-	}
-	return outcomes, err
 }

@@ -7,6 +7,9 @@ import (
 	"net/http"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
+	"gatehouse/internal/audit/chain"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
@@ -32,15 +35,15 @@ func Of(err error) Answer {
 	switch {
 	case isAny(err, errkind.ErrUnauthenticated):
 		return shown(http.StatusUnauthorized, "unauthenticated")
-	case isAny(err, errkind.ErrInvalid, audit.ErrBadCursor, audit.ErrNotArchive):
+	case isAny(err, errkind.ErrInvalid, query.ErrBadCursor, chain.ErrNotArchive):
 		return shown(http.StatusBadRequest, "invalid_request")
 	case isAny(err, errkind.ErrForbidden):
 		return shown(http.StatusForbidden, "forbidden")
-	case isAny(err, errkind.ErrNotFound, audit.ErrNoCall):
+	case isAny(err, errkind.ErrNotFound, query.ErrNoCall):
 		return shown(http.StatusNotFound, "not_found")
 	case isAny(err, errkind.ErrWrongMethod):
 		return shown(http.StatusMethodNotAllowed, "method_not_allowed")
-	case isAny(err, errkind.ErrConflict, audit.ErrKept, backup.ErrDisturbed):
+	case isAny(err, errkind.ErrConflict, archive.ErrKept, backup.ErrDisturbed):
 		return shown(http.StatusConflict, "conflict")
 	case isAny(err, errkind.ErrTooLarge, memory.ErrTooLarge):
 		return shown(http.StatusRequestEntityTooLarge, "too_large")
@@ -51,7 +54,7 @@ func Of(err error) Answer {
 	case isAny(err, store.ErrFull):
 		// The rest of the error is in the store's own words, which are not for the client.
 		return Answer{Status: http.StatusServiceUnavailable, Code: "unavailable", Message: store.ErrFull.Error()}
-	case isAny(err, audit.ErrDamaged):
+	case isAny(err, query.ErrDamaged):
 		return shown(http.StatusInternalServerError, "audit_damaged")
 	}
 	return Answer{Status: http.StatusInternalServerError, Code: "internal"}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/store"
@@ -14,7 +15,7 @@ import (
 func TestEachKindHasItsStatusAndCode(t *testing.T) {
 	for kind, want := range map[error]string{
 		errkind.ErrInvalid:         "400 invalid_request",
-		audit.ErrBadCursor:         "400 invalid_request",
+		query.ErrBadCursor:         "400 invalid_request",
 		errkind.ErrUnauthenticated: "401 unauthenticated",
 		errkind.ErrForbidden:       "403 forbidden",
 		errkind.ErrNotFound:        "404 not_found",
@@ -25,7 +26,7 @@ func TestEachKindHasItsStatusAndCode(t *testing.T) {
 		errkind.ErrThrottled:       "429 rate_limited",
 		audit.ErrAllowance:         "429 rate_limited",
 		memory.ErrCallerBusy:       "429 rate_limited",
-		audit.ErrDamaged:           "500 audit_damaged",
+		query.ErrDamaged:           "500 audit_damaged",
 		errkind.ErrUnavailable:     "503 unavailable",
 		memory.ErrOverloaded:       "503 unavailable",
 	} {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 )
 
 // shortestSecret is the length under which a secret cannot be told from ordinary text.
@@ -21,16 +21,16 @@ type Finder struct {
 	credentials []spelling
 }
 
-// FindSecrets implements audit.Finder. It looks through JSON escapes, percent escapes and base64.
-func (f *Finder) FindSecrets(text string) []audit.Span { return f.find(text, maxLayers) }
+// FindSecrets implements mask.Finder. It looks through JSON escapes, percent escapes and base64.
+func (f *Finder) FindSecrets(text string) []mask.Span { return f.find(text, maxLayers) }
 
-func (f *Finder) find(text string, layers int) []audit.Span {
+func (f *Finder) find(text string, layers int) []mask.Span {
 	if len(text) < shortestSecret {
 		return nil
 	}
-	var spans []audit.Span
-	note := func(start, end int) { spans = append(spans, audit.Span{Start: start, End: end}) }
-	knownKeys().find(text, func(start, end int) { spans = append(spans, audit.Span{Start: start, End: end, Key: true}) })
+	var spans []mask.Span
+	note := func(start, end int) { spans = append(spans, mask.Span{Start: start, End: end}) }
+	knownKeys().find(text, func(start, end int) { spans = append(spans, mask.Span{Start: start, End: end, Key: true}) })
 	findByContext(text, note)
 	for _, s := range f.credentials {
 		s.find(text, note)
@@ -44,7 +44,7 @@ func (f *Finder) find(text string, layers int) []audit.Span {
 }
 
 // findUnescaped finds the secrets that show once a layer of escapes is undone.
-func (f *Finder) findUnescaped(text string, layers int) []audit.Span {
+func (f *Finder) findUnescaped(text string, layers int) []mask.Span {
 	plain, changed := unescape(text)
 	if !changed {
 		return nil
@@ -112,8 +112,8 @@ func (form base64Form) encodesText(start string) bool {
 }
 
 // joinSpans puts spans in order, and makes one of those that overlap.
-func joinSpans(spans []audit.Span) []audit.Span {
-	slices.SortFunc(spans, func(a, b audit.Span) int { return cmp.Compare(a.Start, b.Start) })
+func joinSpans(spans []mask.Span) []mask.Span {
+	slices.SortFunc(spans, func(a, b mask.Span) int { return cmp.Compare(a.Start, b.Start) })
 	joined := spans[:0]
 	for _, s := range spans {
 		if len(joined) == 0 || s.Start >= joined[len(joined)-1].End {

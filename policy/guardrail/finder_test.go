@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
 )
 
@@ -49,7 +49,7 @@ func TestFinderMasks(t *testing.T) {
 		"it is s3cr@t-pw":                                       "it is #",
 		"file " + inBase64("export A="+pastedKey+" \n\n\n\n\n"): "file #==",
 	} {
-		got := strings.ReplaceAll(audit.MaskText(text, 1000, f), audit.MaskMark, "#")
+		got := strings.ReplaceAll(mask.Text(text, 1000, f), mask.Mark, "#")
 		if got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
@@ -57,8 +57,8 @@ func TestFinderMasks(t *testing.T) {
 	for _, before := range []string{"\xff", "\xff\xff", "\xff\xff\xff"} {
 		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 			text := encoding.EncodeToString([]byte(before + accountKey + "\xff"))
-			got := audit.MaskText(text, 1000, f)
-			if len(got) > len(audit.MaskMark)+9 {
+			got := mask.Text(text, 1000, f)
+			if len(got) > len(mask.Mark)+9 {
 				t.Errorf("%s became %s", text, got)
 			}
 		}
@@ -76,7 +76,7 @@ func TestFinderLeavesOrdinaryText(t *testing.T) {
 		"task-0123456789abcdef0123456789abcdef", "id 123e4567-e89b-12d3-a456-426614174000",
 		inBase64("an ordinary file of some length"),
 	} {
-		got := audit.MaskText(text, 1000, f)
+		got := mask.Text(text, 1000, f)
 		if got != text {
 			t.Errorf("%s became %s", text, got)
 		}
@@ -92,9 +92,9 @@ func TestACutLeavesNoPartOfASecret(t *testing.T) {
 	} {
 		for shift := range 80 {
 			text := strings.Repeat("é", 100) + strings.Repeat(" ", 80-shift) + secret + strings.Repeat(" and so on", 2000)
-			args, _ := audit.Mask(rawjson.Marshal(map[string]string{"a": text}), 290, f)
-			for _, got := range []string{string(args), audit.MaskText(text, 280, f)} {
-				if strings.Contains(got, part) || !strings.Contains(got, audit.CutMark) {
+			args, _ := mask.Arguments(rawjson.Marshal(map[string]string{"a": text}), 290, f)
+			for _, got := range []string{string(args), mask.Text(text, 280, f)} {
+				if strings.Contains(got, part) || !strings.Contains(got, mask.CutMark) {
 					t.Fatalf("%.20s, shifted by %d: %s", secret, shift, got)
 				}
 			}
@@ -113,7 +113,7 @@ func FuzzFinder(f *testing.F) {
 			}
 			done = s.End
 		}
-		args, _ := audit.Mask(rawjson.Marshal(map[string]string{"a": strings.ToValidUTF8(text, "")}), 100, finder)
+		args, _ := mask.Arguments(rawjson.Marshal(map[string]string{"a": strings.ToValidUTF8(text, "")}), 100, finder)
 		if !args.IsValid() {
 			t.Fatalf("%q became %s", text, args)
 		}
@@ -127,10 +127,10 @@ func BenchmarkFinder(b *testing.B) {
 		"long":  strings.Repeat("The build fails on main: see https://ci.example.com/runs/41. ", 2000),
 	} {
 		args := jsontext.Value(`{"repository":"acme/shop","number":41,"body":"` + text + `"}`)
-		for finds, finder := range map[string]audit.Finder{"names only": nil, "text": f} {
+		for finds, finder := range map[string]mask.Finder{"names only": nil, "text": f} {
 			b.Run(name+"/"+finds, func(b *testing.B) {
 				for b.Loop() {
-					audit.Mask(args, audit.ArgumentRoom, finder)
+					mask.Arguments(args, mask.ArgumentRoom, finder)
 				}
 			})
 		}

@@ -3,7 +3,7 @@ package guardrail
 import (
 	"strings"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 )
 
 // This file finds secrets that have no shape of their own, by what stands before them.
@@ -96,7 +96,7 @@ func findBearerTokens(text string, found func(start, end int)) {
 // It takes "name": "value", name = 'value' and name=value as they come, and name: value only if that is not prose.
 func namedValue(text string, mark int) (start, end int) {
 	name := nameBefore(text, mark)
-	if !audit.SecretName(name) && !isSecretParameter(text[:mark]) {
+	if !mask.IsSecretName(name) && !isSecretParameter(text[:mark]) {
 		return 0, 0
 	}
 	start = skip(text, mark+1, blanks)

@@ -10,7 +10,7 @@ import (
 )
 
 // This file tells what is plainly a secret, which is all that a manifest refuses.
-// Records mask more by name (audit.SecretName), since masking too much costs little.
+// Records mask more by name (mask.IsSecretName), since masking too much costs little.
 
 var (
 	// secretName matches the names of keys, headers, variables and flags that carry secrets.

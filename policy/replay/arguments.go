@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/guardrail"
@@ -18,7 +19,7 @@ import (
 const maxDepth = 128
 
 // marks matches what stands in a record for a secret field, or for a guardrail's catch.
-var marks = regexp.MustCompile(regexp.QuoteMeta(audit.MaskMark) + "|" + regexp.QuoteMeta(guardrail.MarkPrefix) + `\w+\]`)
+var marks = regexp.MustCompile(regexp.QuoteMeta(mask.Mark) + "|" + regexp.QuoteMeta(guardrail.MarkPrefix) + `\w+\]`)
 
 func withoutMarks(e *audit.Entry) jsontext.Value {
 	if !e.ArgumentsMasked {
@@ -50,7 +51,7 @@ func (r record) changed(text []byte) string {
 	switch {
 	case r.masked && marks.Match(text):
 		return masked
-	case r.shortened && bytes.Contains(text, []byte(audit.CutMark)):
+	case r.shortened && bytes.Contains(text, []byte(mask.CutMark)):
 		return cut
 	}
 	return ""

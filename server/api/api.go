@@ -16,6 +16,8 @@ import (
 	"gatehouse/auth"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
 	"gatehouse/policy"
@@ -35,10 +37,12 @@ type Options struct {
 
 // API serves the routes. docs/reference/api.md describes them.
 type API struct {
-	auth   *auth.Service
-	broker *broker.Broker
-	audit  *audit.Log
-	opts   Options
+	auth     *auth.Service
+	broker   *broker.Broker
+	audit    *audit.Log
+	entries  *query.Reader
+	archiver *archive.Archiver
+	opts     Options
 	// open lasts until EndWaits.
 	open     context.Context
 	endWaits context.CancelFunc
@@ -47,7 +51,16 @@ type API struct {
 // New returns the API over these parts.
 func New(a *auth.Service, b *broker.Broker, l *audit.Log, opts Options) *API {
 	open, endWaits := context.WithCancel(context.Background())
-	return &API{auth: a, broker: b, audit: l, opts: opts, open: open, endWaits: endWaits}
+	return &API{
+		auth:     a,
+		broker:   b,
+		audit:    l,
+		entries:  query.NewReader(l),
+		archiver: archive.New(l),
+		opts:     opts,
+		open:     open,
+		endWaits: endWaits,
+	}
 }
 
 // EndWaits answers the requests that are waiting for an approval or an audit entry, which would otherwise hold up a shutdown.

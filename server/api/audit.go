@@ -24,20 +24,20 @@ func auditFilters(others ...string) []string {
 	return append(others, "project", "caller", "connector", "account", "status", "execution_id", "since", "until")
 }
 
-func (a *API) auditPage(r request) (audit.Page, error) {
+func (a *API) auditPage(r request) (query.Page, error) {
 	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
 	if err != nil {
-		return audit.Page{}, err
+		return query.Page{}, err
 	}
 	limit, err := r.number("limit", 1, defaultEntries, maxEntries)
 	if err != nil {
-		return audit.Page{}, err
+		return query.Page{}, err
 	}
-	return a.audit.Page(r.Context(), filter, r.query.Get("cursor"), limit)
+	return a.entries.Page(r.Context(), filter, r.query.Get("cursor"), limit)
 }
 
-func (a *API) auditCall(r request) (audit.Story, error) {
-	return a.audit.Story(r.Context(), audit.Filter{ExecutionID: r.PathValue("id"), Visible: a.broker.AuditAccess(r.caller).Visible})
+func (a *API) auditCall(r request) (query.Story, error) {
+	return a.entries.Story(r.Context(), query.Filter{ExecutionID: r.PathValue("id"), Visible: a.broker.AuditAccess(r.caller).Visible})
 }
 
 // export streams the entries that the caller may read.
@@ -46,17 +46,17 @@ func (a *API) export(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	write := audit.WriteJSONL
+	write := query.WriteJSONL
 	switch format := r.query.Get("format"); format {
 	case "", "jsonl":
 		w.Header().Set("Content-Type", jsonlType)
 	case "csv":
-		write = audit.WriteCSV
+		write = query.WriteCSV
 		w.Header().Set("Content-Type", csvType+"; charset=utf-8")
 	default:
 		return errkind.Errorf(errkind.ErrInvalid, "there is no format %.40q: use jsonl or csv", format)
 	}
-	return a.stream(w, r, func(out io.Writer) error { return write(out, a.audit.Export(r.Context(), filter)) })
+	return a.stream(w, r, func(out io.Writer) error { return write(out, a.entries.Export(r.Context(), filter)) })
 }
 
 // tail streams the latest entries, and then new ones until wait is over or the server stops.
@@ -75,13 +75,13 @@ func (a *API) tail(w http.ResponseWriter, r request) error {
 		return err
 	}
 	// Begun before the page is read, the tail may repeat an entry and cannot miss one.
-	tail, err := a.audit.Tail(r.Context())
+	tail, err := a.entries.Tail(r.Context())
 	if err != nil {
 		return err
 	}
-	var latest audit.Page
+	var latest query.Page
 	if limit > 0 {
-		if latest, err = a.audit.Page(r.Context(), filter, "", limit); err != nil {
+		if latest, err = a.entries.Page(r.Context(), filter, "", limit); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (a *API) tail(w http.ResponseWriter, r request) error {
 }
 
 // follow sends entries and then the tail's, for as long as the caller may read them.
-func (a *API) follow(open context.Context, r request, tail *audit.Tail, entries []*audit.Entry, send func([]*audit.Entry) error) error {
+func (a *API) follow(open context.Context, r request, tail *query.Tail, entries []*audit.Entry, send func([]*audit.Entry) error) error {
 	var sent time.Time
 	for more := false; ; {
 		if len(entries) > 0 || time.Since(sent) > tailSilence {
@@ -139,7 +139,7 @@ func writeEntries(w io.Writer, entries []*audit.Entry) error {
 		_, err := io.WriteString(w, "\n")
 		return err
 	}
-	return audit.WriteJSONL(w, func(yield func(*audit.Entry, error) bool) {
+	return query.WriteJSONL(w, func(yield func(*audit.Entry, error) bool) {
 		for _, e := range entries {
 			if !yield(e, nil) {
 				return

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/archive"
 	"gatehouse/internal/audit/query"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/visible"
@@ -34,7 +34,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 	if before.IsZero() {
 		return errkind.Errorf(errkind.ErrInvalid, "say which records are old: give before, such as 90d or 2027-01-31")
 	}
-	plan, err := a.audit.PlanArchive(r.Context(), before)
+	plan, err := a.archiver.Plan(r.Context(), before)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 			return errkind.Errorf(errkind.ErrInvalid, "max_bytes must be a whole number above zero, such as 1000000")
 		}
 		var more bool
-		if plan, more, err = a.audit.FirstStep(r.Context(), plan, room); err != nil {
+		if plan, more, err = a.archiver.FirstStep(r.Context(), plan, room); err != nil {
 			return err
 		}
 		w.Header().Set(ArchiveMoreHeader, strconv.FormatBool(more))
@@ -54,12 +54,12 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 	for _, why := range plan.Held[:min(len(plan.Held), maxReasons)] {
 		w.Header().Add(ArchiveHeldHeader, visible.Text(why))
 	}
-	return a.stream(w, r, func(out io.Writer) error { return a.audit.WriteArchive(r.Context(), out, plan) })
+	return a.stream(w, r, func(out io.Writer) error { return a.archiver.Write(r.Context(), out, plan) })
 }
 
-func (a *API) trim(r request) (audit.Trimmed, error) {
+func (a *API) trim(r request) (archive.Trimmed, error) {
 	if err := r.mustOwn("archive the audit log"); err != nil {
-		return audit.Trimmed{}, err
+		return archive.Trimmed{}, err
 	}
-	return a.audit.Trim(r.Context(), r.upload(), r.caller.Name())
+	return a.archiver.Trim(r.Context(), r.upload(), r.caller.Name())
 }

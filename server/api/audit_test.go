@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/verify"
 	"gatehouse/internal/store"
 )
 
@@ -70,7 +71,7 @@ func TestAFailedExportDoesNotLookComplete(t *testing.T) {
 			t.Errorf("%s: got %+v", format, got)
 		}
 	}
-	if report := get[audit.Report](r, r.owner, "POST /v1/audit/verify", ""); report.OK || len(report.Problems) == 0 {
+	if report := get[verify.Report](r, r.owner, "POST /v1/audit/verify", ""); report.OK || len(report.Problems) == 0 {
 		t.Errorf("got %+v", report)
 	}
 }

@@ -9,14 +9,15 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/chain"
+	"gatehouse/internal/audit/verify"
 	"gatehouse/internal/errkind"
 )
 
 // A VerifyRequest asks for the audit log's chains to be checked.
 type VerifyRequest struct {
 	// Heads are those of an earlier report.
-	Heads []audit.Head `json:"heads,omitempty"`
+	Heads []chain.Head `json:"heads,omitempty"`
 }
 
 // Progress is a line that comes before a report, where that was asked for.
@@ -25,8 +26,8 @@ type Progress struct {
 }
 
 // verifies makes a handler of a function that reads what is to be verified.
-func (a *API) verifies(read func(request) (audit.Verification, error)) handler {
-	return handler{out: reflect.TypeFor[audit.Report](), serve: func(w http.ResponseWriter, r request) error {
+func (a *API) verifies(read func(request) (verify.Options, error)) handler {
+	return handler{out: reflect.TypeFor[verify.Report](), serve: func(w http.ResponseWriter, r request) error {
 		if err := r.mustOwn("verify the audit log"); err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (a *API) verifies(read func(request) (audit.Verification, error)) handler {
 					_ = control.Flush()
 				}
 			}
-			report, err := a.audit.Verify(r.Context(), what)
+			report, err := verify.Log(r.Context(), a.audit, what)
 			if err == nil {
 				writeLine(out, report)
 			}
@@ -61,14 +62,14 @@ func (a *API) verifies(read func(request) (audit.Verification, error)) handler {
 	}}
 }
 
-func readVerifyRequest(r request) (audit.Verification, error) {
+func readVerifyRequest(r request) (verify.Options, error) {
 	var in VerifyRequest
 	err := r.readBody(r.Body, &in)
-	return audit.Verification{Heads: in.Heads}, err
+	return verify.Options{Heads: in.Heads}, err
 }
 
 // readArchives takes a VerifyRequest on the first line, and archives after it.
-func (a *API) readArchives(r request) (what audit.Verification, err error) {
+func (a *API) readArchives(r request) (what verify.Options, err error) {
 	if what.Alone, err = r.flag("alone"); err != nil {
 		return what, err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/guardrail"
 )
@@ -21,10 +21,10 @@ type maskedLog struct{ to io.Writer }
 
 func (m maskedLog) Write(line []byte) (int, error) {
 	secrets := guardrail.NewFinder()
-	mask := func(text string) string { return audit.MaskText(text, longestLogText, secrets) }
-	masked, err := rawjson.MapStrings(line, mask)
+	maskText := func(text string) string { return mask.Text(text, longestLogText, secrets) }
+	masked, err := rawjson.MapStrings(line, maskText)
 	if err != nil {
-		masked = []byte(mask(string(line)))
+		masked = []byte(maskText(string(line)))
 	}
 	if _, err := m.to.Write(masked); err != nil {
 		return 0, err

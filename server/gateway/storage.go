@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/seal"
@@ -72,7 +73,7 @@ func (st *Storage) open(ctx context.Context) (err error) {
 		return err
 	}
 	st.closers.addFallible(st.Audit.Close)
-	stopIndexing := st.Audit.KeepIndex()
+	stopIndexing := query.KeepIndex(st.Audit, s.Log)
 	st.closers.add(stopIndexing)
 	st.watchSpace()
 	return nil

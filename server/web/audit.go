@@ -70,12 +70,12 @@ func (p *Pages) auditLog(v *visit) error {
 	for _, status := range callstatus.OfRecords() {
 		view.Statuses = append(view.Statuses, describeStatus(status))
 	}
-	var page audit.Page
+	var page query.Page
 	filter, err := query.ParseFilter(params, p.opts.Broker.AuditAccess(v.session.Person))
 	if err == nil {
-		page, err = p.opts.Audit.Page(v.r.Context(), filter, cursor, auditEntries)
+		page, err = p.entries.Page(v.r.Context(), filter, cursor, auditEntries)
 	}
-	if errors.Is(err, audit.ErrBadCursor) {
+	if errors.Is(err, query.ErrBadCursor) {
 		err = &problem{http.StatusBadRequest, "the link to this page is incomplete: press Filter to start from the newest entries"}
 	}
 	view.Entries = withStatuses(page.Entries)
@@ -104,7 +104,7 @@ func (p *Pages) auditDownload(v *visit) error {
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="audit.csv"`)
 	out := p.auth.Callers.WhileCurrent(v.session.Person, v.w)
-	if err := audit.WriteCSV(out, p.opts.Audit.Export(v.r.Context(), filter)); err != nil {
+	if err := query.WriteCSV(out, p.entries.Export(v.r.Context(), filter)); err != nil {
 		if v.r.Context().Err() == nil {
 			p.opts.Log.Error().Err(err).Msg("a download of the audit log failed")
 		}
@@ -124,8 +124,8 @@ type auditCallView struct {
 func (p *Pages) auditCall(v *visit) error {
 	person := v.session.Person
 	id := v.r.PathValue("id")
-	story, err := p.opts.Audit.Story(v.r.Context(), audit.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditAccess(person).Visible})
-	if errors.Is(err, audit.ErrNoCall) {
+	story, err := p.entries.Story(v.r.Context(), query.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditAccess(person).Visible})
+	if errors.Is(err, query.ErrNoCall) {
 		err = &problem{http.StatusNotFound, err.Error()}
 	}
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/callstatus"
 )
 
@@ -44,7 +44,7 @@ type barPart struct {
 
 type gridLine struct{ Count, Y int }
 
-func newChart(hours []audit.Hour) chart {
+func newChart(hours []query.Hour) chart {
 	c := chart{Series: []series{
 		{Label: "Succeeded", Tone: "good", statuses: []callstatus.Status{callstatus.OK}},
 		{Label: "Waiting", Tone: "warn", statuses: []callstatus.Status{callstatus.PendingApproval}},

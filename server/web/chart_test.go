@@ -5,13 +5,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/callstatus"
 )
 
 func TestTheChartStacksEveryCallToScale(t *testing.T) {
 	c := newChart(
-		[]audit.Hour{
+		[]query.Hour{
 			{ByStatus: map[callstatus.Status]int{"ok": 100, "error": 30, "unknown": 20}},
 			{},
 			{ByStatus: map[callstatus.Status]int{"expired": 1}},

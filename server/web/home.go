@@ -6,7 +6,7 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/broker"
-	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/sandbox"
 	"gatehouse/policy"
@@ -95,8 +95,8 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	}
 	view.Connectors = slices.Concat(troubled, healthy)[:min(len(cards), homeRows)]
 
-	calls := audit.Filter{Project: m.Project, Visible: p.opts.Broker.AuditAccess(person).Visible}
-	hours, err := p.opts.Audit.Hours(ctx, calls, chartHours)
+	calls := query.Filter{Project: m.Project, Visible: p.opts.Broker.AuditAccess(person).Visible}
+	hours, err := p.entries.Hours(ctx, calls, chartHours)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 		return nil
 	}
 	calls.Status = callstatus.OK
-	worked, err := p.opts.Audit.Page(ctx, calls, "", 1)
+	worked, err := p.entries.Page(ctx, calls, "", 1)
 	if err == nil && len(worked.Entries) == 0 {
 		view.Guide = p.guide(person, healthy, troubled)
 		view.Guide.Add = view.Path + addPath

@@ -15,6 +15,7 @@ import (
 	"gatehouse/auth/oauthserver"
 	"gatehouse/broker"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/internal/memory"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/flow"
@@ -54,6 +55,7 @@ type Options struct {
 type Pages struct {
 	auth      *auth.Service
 	opts      Options
+	entries   *query.Reader
 	cookies   cookies
 	origins   *http.CrossOriginProtection
 	templates map[string]lazyTemplate
@@ -66,7 +68,14 @@ func New(a *auth.Service, opts Options) *Pages {
 	origins := http.NewCrossOriginProtection()
 	// A proxy may rewrite Host. The URL is an origin, as auth.New has checked.
 	_ = origins.AddTrustedOrigin(a.PublicURL())
-	return &Pages{auth: a, opts: opts, cookies: newCookies(a.PublicURL()), origins: origins, templates: pageTemplates()}
+	return &Pages{
+		auth:      a,
+		opts:      opts,
+		entries:   query.NewReader(opts.Audit),
+		cookies:   newCookies(a.PublicURL()),
+		origins:   origins,
+		templates: pageTemplates(),
+	}
 }
 
 // A visit is one request from a browser.

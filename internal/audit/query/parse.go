@@ -1,4 +1,3 @@
-// Package query answers questions about the audit log. It must not know who may see which records: it is told, in an [Access].
 package query
 
 import (
@@ -7,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/notation"
@@ -23,9 +21,9 @@ type Access struct {
 
 // ParseFilter reads the parameters project, caller, connector, account, status, execution_id, since and until.
 // The filter that it returns selects nothing beyond the reader's access.
-func ParseFilter(params url.Values, access Access) (audit.Filter, error) {
+func ParseFilter(params url.Values, access Access) (Filter, error) {
 	get := func(name string) string { return strings.TrimSpace(params.Get(name)) }
-	f := audit.Filter{
+	f := Filter{
 		Project:     get("project"),
 		Connector:   get("connector"),
 		Account:     get("account"),

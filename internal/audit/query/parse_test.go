@@ -10,12 +10,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 )
 
 // parse reads parameters for a reader who may ask about the project "support" alone.
-func parse(t *testing.T, params string) (audit.Filter, error) {
+func parse(t *testing.T, params string) (Filter, error) {
 	t.Helper()
 	values, err := url.ParseQuery(params)
 	if err != nil {
@@ -32,7 +31,7 @@ func parse(t *testing.T, params string) (audit.Filter, error) {
 func TestParametersBecomeAFilter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		date := time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)
-		for params, want := range map[string]audit.Filter{
+		for params, want := range map[string]Filter{
 			"":                                  {},
 			"project=+support+&status=DENIED":   {Project: "support", Status: "denied"},
 			"caller=User:Ana@Example.com":       {Caller: "user:ana@example.com"},

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/manifest"
 )
@@ -61,11 +61,11 @@ func isSecret(name, value string) bool {
 	switch {
 	case manifest.HoldsSecret(value) || manifest.NamesSecret(name, value):
 		return true
-	case value == "" || isPath(value) || describes.MatchString(name) && !audit.SecretName(name):
+	case value == "" || isPath(value) || describes.MatchString(name) && !mask.IsSecretName(name):
 		return false
 	}
 	named := shortSecret.MatchString(name) ||
-		len(value) >= shortestKey && !locates.MatchString(name) && (mayBeSecret.MatchString(name) || audit.SecretName(name))
+		len(value) >= shortestKey && !locates.MatchString(name) && (mayBeSecret.MatchString(name) || mask.IsSecretName(name))
 	return named || manifest.LooksSecret(pinned.ReplaceAllString(value, ""))
 }
 

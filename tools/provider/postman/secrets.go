@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/internal/audit"
+	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/manifest"
 )
@@ -33,7 +33,7 @@ const (
 )
 
 func secretName(name string) bool {
-	return audit.SecretName(name) || keyInQuery.MatchString(name) || otherNames.MatchString(name)
+	return mask.IsSecretName(name) || keyInQuery.MatchString(name) || otherNames.MatchString(name)
 }
 
 // secrets are the credentials that a collection holds. They are gathered from all of it
@@ -85,7 +85,7 @@ func (s *secrets) addAuth(in *scope, auth jsontext.Value) {
 		for name, value := range settings {
 			// With no password, the user name is the key.
 			if name == "value" || name == "consumerKey" || name == "username" && settings["password"] == "" ||
-				name != "key" && audit.SecretName(name) {
+				name != "key" && mask.IsSecretName(name) {
 				s.add(in, value)
 			}
 		}
@@ -103,7 +103,7 @@ func (s *secrets) addEndpoint(ep *endpoint) {
 		s.addEntries(ep.scope, entries)
 	}
 	for _, found := range assignment.FindAllStringSubmatch(string(ep.Body.Raw), -1) {
-		if audit.SecretName(found[1]) && !strings.ContainsAny(found[2][:1], "{[") ||
+		if mask.IsSecretName(found[1]) && !strings.ContainsAny(found[2][:1], "{[") ||
 			reference.MatchString(found[2]) && secretName(found[1]) {
 			s.add(ep.scope, found[2])
 		}

@@ -1,0 +1,213 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/chain"
+	"gatehouse/internal/callstatus"
+	"gatehouse/internal/store"
+)
+
+// A call that has no outcome after this long is taken never to get one. A request is held for 30 days at most.
+const (
+	sentCallHorizon = 24 * time.Hour
+	heldCallHorizon = 32 * 24 * time.Hour
+)
+
+// An Index says where the calls and events were when it was opened. It is for one goroutine.
+// It only says where to look: what is shown is always read from the chain.
+//
+// Each chain is covered by segments, and each segment is stored as two sealed records: its span, and the whole
+// of it. Any process may write them, since all derive the same from the chain. A segment that is missing, stale
+// or damaged is made again by whoever needs it.
+type Index struct {
+	storage  chain.Storage
+	snapshot audit.Snapshot
+	extents  []store.Extent
+	// segments are oldest first within each chain. Most are not loaded.
+	segments []*segment
+}
+
+// OpenIndex returns the index of the log as it is now.
+func OpenIndex(ctx context.Context, log *audit.Log) (*Index, error) {
+	x := &Index{storage: log.Storage(), snapshot: log.Snapshot()}
+	var err error
+	if x.extents, err = x.storage.Extents(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := x.storage.Store.List(ctx, chain.IndexSpanKind, "")
+	if err != nil {
+		return nil, err
+	}
+	spans := map[string][]span{} // by chain
+	for _, r := range stored {
+		sp, ok := chain.Unseal[span](x.storage.Key, chain.IndexSpanKind, r)
+		if ok {
+			chainID, _, _ := strings.Cut(r.Key, "/")
+			spans[chainID] = append(spans[chainID], sp)
+		}
+	}
+	for _, e := range x.extents {
+		if err := x.cover(ctx, e, spans[chain.ID(e)]); err != nil {
+			return nil, err
+		}
+	}
+	return x, nil
+}
+
+// cover adds segments that describe each block of a chain once. It uses the stored
+// spans, which are in order, and makes new segments for the blocks that they leave out.
+func (x *Index) cover(ctx context.Context, e store.Extent, spans []span) error {
+	for next := e.First; next <= e.Last; {
+		s := &segment{extent: e, limit: e.Last}
+		s.span = emptySpan(next)
+		for len(spans) > 0 && spans[0].First <= next {
+			if spans[0].Last >= next {
+				s.span = spans[0]
+			}
+			spans = spans[1:]
+		}
+		if len(spans) > 0 {
+			s.limit = min(s.limit, spans[0].First-1)
+		}
+		if !s.Full && s.Last < s.limit {
+			if err := x.load(ctx, s); err != nil {
+				return err
+			}
+		}
+		if s.Full {
+			s.limit = max(next, min(s.limit, s.Last))
+			s.unload()
+		}
+		x.segments = append(x.segments, s)
+		next = s.limit + 1
+	}
+	return nil
+}
+
+// Extents returns the blocks of each chain that the index covers.
+func (x *Index) Extents() []store.Extent { return x.extents }
+
+// FirstUnfinishedCall returns the block and the execution id of a chain's first call whose
+// outcome is still to come. If there is none before the block end, it returns end.
+func (x *Index) FirstUnfinishedCall(ctx context.Context, chainID string, end int64) (block int64, executionID string, _ error) {
+	for _, s := range x.segments {
+		if chain.ID(s.extent) != chainID || s.First >= end || !s.HasUnfinished {
+			continue
+		}
+		if err := x.load(ctx, s); err != nil {
+			return 0, "", err
+		}
+		if err := x.applyLateOutcomes(ctx, s); err != nil {
+			return 0, "", err
+		}
+		for _, call := range s.Unfinished {
+			r := s.row(call.Row)
+			if s.holds(r) && s.block(r) < end {
+				end = s.block(r)
+				executionID = call.ID
+			}
+		}
+		s.unload()
+	}
+	return end, executionID, nil
+}
+
+// load gets a segment's rows, up to date but for late outcomes. A segment that
+// it had to complete is stored, so that the work is done once.
+func (x *Index) load(ctx context.Context, s *segment) error {
+	if s.loaded {
+		return nil
+	}
+	r, err := x.storage.Store.Get(ctx, chain.IndexRowsKind, s.key())
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	listed := s.span
+	encoded, err := x.storage.Key.Open(r.Value, chain.IndexRowsKind+" "+s.key())
+	if err == nil {
+		err = s.decode(encoded)
+	}
+	if err != nil {
+		s.header = header{span: emptySpan(s.First)}
+	}
+	storedFull := listed.Full && s.Full
+	s.loaded = true
+	s.version = r.Version
+	s.changed = s.span != listed
+	if err := s.catchUp(ctx, x.storage); err != nil {
+		return err
+	}
+	s.updateSpan()
+	if s.Full && !storedFull {
+		_ = x.save(ctx, s) // While the store takes no writes, what it holds can still be read.
+	}
+	return nil
+}
+
+// save applies a loaded segment's late outcomes and stores it, unless another process just has.
+func (x *Index) save(ctx context.Context, s *segment) error {
+	if err := x.applyLateOutcomes(ctx, s); err != nil {
+		return err
+	}
+	if !s.changed {
+		return nil
+	}
+	s.updateSpan()
+	s.changed = false
+	encoded, err := s.encode()
+	if err != nil {
+		return err
+	}
+	key := s.key()
+	listed, err := x.storage.Store.Get(ctx, chain.IndexSpanKind, key)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	sealed := x.storage.Key.Seal(encoded, chain.IndexRowsKind+" "+key)
+	err = x.storage.Store.Put(ctx, chain.IndexRowsKind, store.Record{Key: key, Value: sealed, Version: s.version})
+	if err == nil {
+		err = x.storage.PutSealed(ctx, chain.IndexSpanKind, store.Record{Key: key, Version: listed.Version}, s.span)
+	}
+	if errors.Is(err, store.ErrConflict) {
+		return nil
+	}
+	return err
+}
+
+// applyLateOutcomes gives a loaded segment's unfinished calls their late outcomes,
+// and gives up on those that are past their horizon.
+func (x *Index) applyLateOutcomes(ctx context.Context, s *segment) error {
+	var stillUnfinished []unfinishedCall
+	for _, call := range s.Unfinished {
+		r := s.row(call.Row)
+		outcomes, err := lateOutcomes(ctx, x.storage, call.ID)
+		if err != nil {
+			return err
+		}
+		if len(outcomes) > 0 {
+			last := outcomes[len(outcomes)-1]
+			s.setStatus(r, last.Status)
+			call.lastChange = last.Time
+		}
+		horizon := sentCallHorizon
+		if call.Held {
+			horizon = heldCallHorizon
+		}
+		stored := s.status(r)
+		shown := x.snapshot.Status(call.ID, stored, call.lastChange)
+		abandoned := shown != callstatus.Running && x.snapshot.Time.Sub(time.UnixMicro(r.time())) > horizon
+		if stored.Ended() || abandoned {
+			s.setStatus(r, shown)
+			s.changed = true
+		} else {
+			stillUnfinished = append(stillUnfinished, call)
+		}
+	}
+	s.Unfinished = stillUnfinished
+	return nil
+}

@@ -1,0 +1,137 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"gatehouse/internal/audit/chain"
+)
+
+// A search is one use of the index, with one filter.
+type search struct {
+	index        *Index
+	filter       Filter
+	since, until int64      // in microseconds
+	segments     []*segment // those within that time, newest first
+}
+
+func newSearch(index *Index, f Filter) *search {
+	q := &search{index: index, filter: f, until: math.MaxInt64}
+	if !f.Since.IsZero() {
+		q.since = f.Since.Add(time.Microsecond - 1).UnixMicro()
+	}
+	if !f.Until.IsZero() {
+		q.until = f.Until.Add(time.Microsecond - 1).UnixMicro()
+	}
+	for _, s := range index.segments {
+		if s.Until >= q.since && s.From < q.until {
+			q.segments = append(q.segments, s)
+		}
+	}
+	slices.SortFunc(q.segments, func(a, b *segment) int { return cmp.Compare(b.Until, a.Until) })
+	return q
+}
+
+// A hit is where the index says that an entry is.
+type hit struct {
+	time, seq int64
+	chain     string
+	block     int64
+	// outcomeBlock equals block if no outcome is within reach.
+	outcomeBlock int64
+}
+
+func newestFirst(a, b hit) int {
+	return cmp.Or(cmp.Compare(b.time, a.time), cmp.Compare(b.chain, a.chain), cmp.Compare(b.seq, a.seq))
+}
+
+// newest returns the first n hits that come after one, newest first. It also reports whether it met a damaged record.
+func (q *search) newest(ctx context.Context, after hit, n int) (hits []hit, damaged bool, _ error) {
+	for _, s := range q.segments {
+		if len(hits) == n && s.Until < hits[n-1].time {
+			break
+		}
+		if s.From > after.time {
+			continue
+		}
+		if err := q.load(ctx, s, q.filter.Status != ""); err != nil {
+			return nil, false, err
+		}
+		// The segments of different chains overlap in time, so all n may come from this one.
+		enough := len(hits) + n
+		for r := range q.matchingRows(s) {
+			h := hit{time: r.time(), seq: r.seq(), chain: chain.ID(s.extent), block: s.block(r)}
+			h.outcomeBlock = h.block + int64(r.get(atOutcome))
+			if newestFirst(after, h) < 0 {
+				hits = append(hits, h)
+			}
+			if len(hits) == enough {
+				break
+			}
+		}
+		slices.SortFunc(hits, newestFirst)
+		hits = hits[:min(n, len(hits))]
+		damaged = damaged || s.Damaged
+		s.unload()
+	}
+	return hits, damaged, nil
+}
+
+// load loads a segment. With withStatus, the rows that may match also get the status that is to be
+// shown now. The segment must not be saved after that.
+func (q *search) load(ctx context.Context, s *segment, withStatus bool) error {
+	if err := q.index.load(ctx, s); err != nil {
+		return err
+	}
+	if !withStatus {
+		return nil
+	}
+	// Each unfinished call costs a read, so those that cannot match are left as they are.
+	mayMatch := q.rowTest(s)
+	s.Unfinished = slices.DeleteFunc(s.Unfinished, func(call unfinishedCall) bool { return !mayMatch(s.row(call.Row)) })
+	if err := q.index.applyLateOutcomes(ctx, s); err != nil {
+		return err
+	}
+	for _, call := range s.Unfinished {
+		r := s.row(call.Row)
+		s.setStatus(r, q.index.snapshot.Status(call.ID, s.status(r), call.lastChange))
+	}
+	return nil
+}
+
+// rowTest returns the filter, all but its status, as a test of a loaded segment's rows.
+func (q *search) rowTest(s *segment) func(row) bool {
+	f := &q.filter
+	chainID := chain.ID(s.extent)
+	id := checksum(f.ExecutionID)
+	project := s.wordNumber(f.Project)
+	caller := s.wordNumber(f.Caller)
+	connector := s.wordNumber(f.Connector)
+	account := s.wordNumber(f.Account)
+	return func(r row) bool {
+		return r.has(atCaller, caller) && r.has(atConnector, connector) && r.has(atProject, project) &&
+			(r.has(atAccount, account) || r.has(atLabel, account)) &&
+			(f.ExecutionID == "" || r.id() == id) &&
+			q.since <= r.time() && r.time() < q.until &&
+			s.holds(r) && !q.index.snapshot.Excludes(chainID, r.seq()) &&
+			(f.Visible == nil || f.Visible(s.word(r, atProject), s.word(r, atCaller), time.UnixMicro(r.time())))
+	}
+}
+
+// matchingRows yields the rows of a loaded segment that match, newest first.
+func (q *search) matchingRows(s *segment) iter.Seq[row] {
+	return func(yield func(row) bool) {
+		mayMatch := q.rowTest(s)
+		status := s.wordNumber(string(q.filter.Status))
+		for i := s.rowCount() - 1; i >= 0; i-- {
+			r := s.row(i)
+			if r.has(atStatus, status) && mayMatch(r) && !yield(r) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package query_test
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/audittest"
+	"gatehouse/internal/audit/query"
+	"gatehouse/internal/callstatus"
+)
+
+// pad writes enough calls, of a project that no filter names, to fill a segment.
+func pad(t *testing.T, l *audittest.Log) {
+	filler := &audit.Call{Project: "padding", Status: callstatus.Denied}
+	for range query.SegmentRows {
+		must(t, l.Record(filler, false))
+	}
+}
+
+func TestPagesAgreeWithTheExport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := audittest.NewStore(t)
+		random := rand.New(rand.NewPCG(1, 2))
+		start := time.Now()
+		logs := []*audittest.Log{s.Open(), s.Open()}
+		l := logs[0]
+		pick := func(words ...string) string { return words[random.IntN(len(words))] }
+		var ends []func()
+		traffic := func() {
+			for range 60 {
+				time.Sleep(time.Second)
+				c := call(audit.NewID(), callstatus.Status(pick("", "", "", "denied", "pending_approval")))
+				writer := logs[random.IntN(2)]
+				c.Project = pick("support", "sales")
+				c.Caller = pick("user:ann", "agent:\"é\\\n")
+				c.Action = pick("desk.get", "desk2.get")
+				c.Account = audit.Account{ConnectionID: pick("conn_1", "conn_2"), Label: pick("main", "conn_2", ""), OwnerType: "project"}
+				c.Arguments = []byte(
+					`{"a":1,"status":"ok","agent":"x","arguments_digest":"y","status ":{"a":1,"status":"error","label":"main"}}`,
+				)
+				must(t, writer.Record(c, false))
+				if c.Status != "denied" {
+					o := audit.Outcome{ExecutionID: c.ExecutionID, Status: callstatus.Status(pick("ok", "error"))}
+					ends = append(ends, func() { must(t, writer.FinishDurably(o)) })
+				}
+				if i := random.IntN(len(ends) + 1); i < len(ends) && random.IntN(3) > 0 {
+					ends[i]()
+					ends = slices.Delete(ends, i, i+1)
+				}
+			}
+			detail := map[string]string{"a": "", "caller": "user:ann", "status": "ok", "action": "desk.get"}
+			must(t, l.Event(audit.Event{Kind: "odd", Project: "sales", Detail: detail}))
+		}
+		agree := func(when string, filters, limit int) {
+			all := append(l.Entries(query.Filter{Project: "support"}), l.Entries(query.Filter{Project: "sales"})...)
+			for _, f := range []query.Filter{
+				{}, {Project: "sales"}, {Caller: "agent:\"é\\\n"},
+				{Caller: "user:ann", Connector: "desk", Account: "main", Status: "ok"}, {Account: "conn_2"},
+				{Status: "error"}, {Status: "pending_approval"}, {Status: "running"}, {Status: "unknown"}, {Caller: "user:nobody"},
+				{Since: start.Add(30 * time.Second), Until: start.Add(90 * time.Second)},
+			}[:filters] {
+				f.Visible = func(project, _ string, _ time.Time) bool { return project != "padding" }
+				want := slices.DeleteFunc(slices.Clone(all), func(e *audit.Entry) bool { return !f.Matches(e) })
+				slices.SortFunc(want, func(a, b *audit.Entry) int {
+					return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Chain, b.Chain), cmp.Compare(a.Seq, b.Seq))
+				})
+				if got := l.Paged(f, limit); text(got) != text(want) {
+					t.Fatalf("%s, %+v: the pages have %d entries and the export %d, or they differ", when, f, len(got), len(want))
+				}
+			}
+		}
+		traffic()
+		pad(t, l)
+		traffic()
+		must(t, query.UpdateIndex(t.Context(), l.Log, true))
+		for _, end := range ends[:len(ends)/2] {
+			end()
+		}
+		ends = ends[len(ends)/2:]
+		traffic()
+		agree("with a stale index", 11, 67)
+		s.SQL(`UPDATE records SET value = x'00' WHERE kind = 'audit_rows'`)
+		agree("with a damaged index", 2, 200)
+		s.SQL(`DELETE FROM records WHERE kind IN ('audit_rows', 'audit_span')`)
+		s.Down.Store(true)
+		agree("with no index, and a store that takes no writes", 1, 100)
+		s.Down.Store(false)
+	})
+}
+
+func text(entries []*audit.Entry) string {
+	var b []byte
+	for _, e := range entries {
+		b = e.AppendJSON(b)
+	}
+	return string(b)
+}
+
+func TestAnIndexedPageReadsOnlyItsOwnBlocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := audittest.NewStore(t)
+		l := s.Open()
+		defer query.KeepIndex(l.Log, zerolog.Nop())()
+		must(t, l.Record(call("slow", ""), false))
+		for range 300 {
+			must(t, l.Record(call(audit.NewID(), "denied"), false))
+		}
+		l.Finish(audit.Outcome{ExecutionID: "slow", Status: "error"})
+		pad(t, l)
+		time.Sleep(2 * query.IndexTick)
+		s.BlocksRead.Store(0)
+		equal(t, l.Paged(query.Filter{Status: "error"}, 50)[0].ExecutionID, "slow")
+		equal(t, s.BlocksRead.Load(), int64(2))
+	})
+}
+
+func TestAPageSaysWhenARecordIsGone(t *testing.T) {
+	s := audittest.NewStore(t)
+	l := s.History()
+	must(t, query.UpdateIndex(t.Context(), l.Log, true))
+	s.SQL(`DELETE FROM blocks WHERE id = (1 << 40) + 4`)
+	page, err := l.Reader.Page(t.Context(), query.Filter{}, "", 50)
+	equal(t, []any{len(page.Entries), page.Damaged, err}, []any{7, true, nil})
+	_, err = l.Reader.Page(t.Context(), query.Filter{}, "nonsense", 50)
+	equal(t, errors.Is(err, query.ErrBadCursor), true)
+}
+
+func TestStoriesAndHours(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := audittest.NewStore(t).Open()
+		must(t, errors.Join(l.Record(call("held", "pending_approval"), true), l.Event(audit.Event{Kind: "sign_in"})))
+		time.Sleep(2 * time.Hour)
+		must(t, l.FinishDurably(audit.Outcome{ExecutionID: "held", Status: "running", ApprovedBy: []string{"user:bo"}}))
+		l.Finish(audit.Outcome{ExecutionID: "held", Status: "ok"})
+		must(t, errors.Join(l.Record(call("a", "denied"), false), l.Record(call("b", ""), false)))
+
+		story, err := l.Reader.Story(t.Context(), query.Filter{ExecutionID: "held"})
+		must(t, err)
+		equal(t, []any{story.Call.Status, story.Call.ApprovedBy, audittest.Summarize(story.Steps)},
+			[]any{callstatus.OK, []string{"user:bo"}, "held:pending_approval held:running held:ok"})
+		_, err = l.Reader.Story(
+			t.Context(),
+			query.Filter{ExecutionID: "held", Visible: func(string, string, time.Time) bool { return false }},
+		)
+		equal(t, errors.Is(err, query.ErrNoCall), true)
+
+		hours, err := l.Reader.Hours(t.Context(), query.Filter{}, 3)
+		must(t, err)
+		equal(t, []map[callstatus.Status]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus},
+			[]map[callstatus.Status]int{{"ok": 1}, {}, {"denied": 1, "running": 1}})
+	})
+}
