@@ -11,7 +11,7 @@ func FuzzBareAddress(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if list, err := mail.ParseAddressList(text); bareAddress(text) && (err != nil || len(list) != 1 || list[0].Address != text) {
+		if list, err := mail.ParseAddressList(text); isBareAddress(text) && (err != nil || len(list) != 1 || list[0].Address != text) {
 			t.Errorf("%q parses as %v, %v", text, list, err)
 		}
 	})

@@ -7,7 +7,8 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// An argument is a value among a call's arguments, either read in place or decoded. Conditions cannot tell which.
+// An argument is a value among a call's arguments. It is either a node, which is read from the JSON text in
+// place, or a decoded value. Its methods hide the difference from conditions.
 type argument struct {
 	node    rawjson.Node
 	decoded any
@@ -20,8 +21,8 @@ func argumentOf(v any) argument {
 	return argument{decoded: v}
 }
 
-// An Overlay stands among arguments for an object that has further members, or other values for some.
-// It saves copying a large one.
+// An Overlay can be given in place of an object among arguments. It is Base with the members of Over added or
+// replaced, and saves copying a large object.
 type Overlay struct {
 	// Base is an object or nil, and no Overlay itself.
 	Base any
@@ -32,8 +33,9 @@ type Overlay struct {
 type argumentKind uint8
 
 const (
+	// An absentValue is null, or is left out.
 	absentValue argumentKind = iota
-	// perhapsAbsentValue stands beside a default that the downstream may not apply.
+	// A perhapsAbsentValue is left out, and has a default that the downstream may or may not apply.
 	perhapsAbsentValue
 	// A textValue is a string or a boolean.
 	textValue
@@ -72,7 +74,7 @@ func (a argument) kind() argumentKind {
 	return unreadableValue
 }
 
-// text spells a value that is no list or object.
+// text returns a string, a number or a boolean as text.
 func (a argument) text() string {
 	switch v := a.decoded.(type) {
 	case string:
@@ -87,7 +89,7 @@ func (a argument) text() string {
 	return a.node.Text()
 }
 
-// elements yields those of a list.
+// elements yields the elements of a list.
 func (a argument) elements(yield func(argument) bool) {
 	for _, element := range a.node.Elements() {
 		if !yield(argument{node: element}) {
@@ -102,28 +104,35 @@ func (a argument) elements(yield func(argument) bool) {
 	}
 }
 
-// members yields those of an object.
+// members yields the members of an object.
 func (a argument) members(yield func(string, argument) bool) {
 	overlay, isOverlay := a.decoded.(Overlay)
 	if !isOverlay {
-		a.membersBeside(nil, yield)
+		a.membersExcept(nil, yield)
 		return
 	}
-	if argumentOf(overlay.Base).membersBeside(overlay.Over, yield) {
-		argumentOf(overlay.Over).membersBeside(nil, yield)
+	more := argumentOf(overlay.Base).membersExcept(overlay.Over, yield)
+	if more {
+		argumentOf(overlay.Over).membersExcept(nil, yield)
 	}
 }
 
-// membersBeside yields the members whose names are not among the others, and reports whether it got to the end.
-func (a argument) membersBeside(others map[string]any, yield func(string, argument) bool) bool {
+// membersExcept yields the members whose names are not in skipped. It reports false if yield stopped it.
+func (a argument) membersExcept(skipped map[string]any, yield func(string, argument) bool) bool {
 	for name, member := range a.node.Members() {
-		if _, replaced := others[name]; !replaced && !yield(name, argument{node: member}) {
+		if _, skip := skipped[name]; skip {
+			continue
+		}
+		if !yield(name, argument{node: member}) {
 			return false
 		}
 	}
 	object, _ := a.decoded.(map[string]any)
 	for name, member := range object {
-		if _, replaced := others[name]; !replaced && !yield(name, argumentOf(member)) {
+		if _, skip := skipped[name]; skip {
+			continue
+		}
+		if !yield(name, argumentOf(member)) {
 			return false
 		}
 	}

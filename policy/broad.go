@@ -7,9 +7,9 @@ import (
 	"unicode"
 )
 
-// A pattern that restricts, such as that of a block or a guardrail, is also read broadly:
-// as its author must have meant it, where actions are not named as they expected.
-// A pattern that allows is only ever read as it is written.
+// A pattern that restricts, such as that of a block or a guardrail, is also read "broadly". The broad reading
+// covers what the author must have meant where actions are not named as they expected, so that a guess at
+// the spelling does not leave an action open. A pattern that allows is only ever read as it is written.
 
 // A wordGlob is the broad reading of a glob. Each dot in it stands for a boundary
 // between the words of a name, and the name's start and end are boundaries too.
@@ -19,11 +19,12 @@ type wordGlob struct {
 	parts []glob
 }
 
-// dotted writes as a dot each separator that sources and tool lists use, and that no action's name has.
-func dotted(spelled string) string {
-	return strings.NewReplacer("__", ".", "/", ".", ":", ".", " ", ".").Replace(spelled)
+// dotted replaces with a dot each separator that sources and tool lists use, and that no action's name has.
+func dotted(text string) string {
+	return strings.NewReplacer("__", ".", "/", ".", ":", ".", " ", ".").Replace(text)
 }
 
+// addWordGlob adds a broad reading, from normalized globs for the slug and the name.
 func (p *Pattern) addWordGlob(slug, name string) {
 	reading := wordGlob{slug: newGlob(slug)}
 	for part := range strings.SplitSeq(name, ".") {
@@ -34,7 +35,7 @@ func (p *Pattern) addWordGlob(slug, name string) {
 
 // addBroadFull adds the broad reading of a glob on full names, unless that is the same as the written one.
 func (p *Pattern) addBroadFull() {
-	written := spell(p.text)
+	written := normalize(p.text)
 	slug, name, hasName := strings.Cut(dotted(written), ".")
 	if !hasName {
 		return
@@ -46,27 +47,29 @@ func (p *Pattern) addBroadFull() {
 
 // addBroadRelative adds the broad readings of a glob on the names within one connector.
 func (p *Pattern) addBroadRelative(slug string) {
-	name := dotted(spell(p.text))
+	name := dotted(normalize(p.text))
 	if strings.Contains(name, ".") {
 		p.addWordGlob("*", name)
 	}
-	if rest, ok := strings.CutPrefix(name, spell(slug)+"."); ok {
+	if rest, ok := strings.CutPrefix(name, normalize(slug)+"."); ok {
 		p.addWordGlob("*", rest)
 	}
 }
 
-// SetSlugs tells a pattern on full names which connectors there are, and must come before any other use of it.
-// A glob such as "delete*", which has no dot and starts no slug, is then read broadly as a name in any connector.
+// SetSlugs tells a pattern on full names which connectors there are. It must be called before any other use of
+// the pattern. A glob such as "delete*", which has no dot and matches the start of no slug, is then read
+// broadly as a name in any connector.
 func (p *Pattern) SetSlugs(slugs []string) {
 	if p.re != nil || strings.Contains(dotted(p.text), ".") || slices.ContainsFunc(slugs, p.CouldReach) {
 		return
 	}
-	p.addWordGlob("*", spell(p.text))
+	p.addWordGlob("*", normalize(p.text))
 }
 
+// matchBroadly reports whether any broad reading matches.
 func (p *Pattern) matchBroadly(s subject) bool {
 	for _, reading := range p.broad {
-		if reading.slug.match(spell(s.slug)) && reading.matchName(s.name) {
+		if reading.slug.match(normalize(s.slug)) && reading.matchName(s.name) {
 			return true
 		}
 	}
@@ -84,7 +87,8 @@ func (g wordGlob) matchName(name string) bool {
 		for to := len(bounds) - 1; to >= 0; to-- {
 			found := false
 			for from := 0; from <= to && !found; from++ {
-				found = reached[from] && part.match(spell(strings.TrimRight(name[bounds[from]:bounds[to]], "_.")))
+				piece := strings.TrimRight(name[bounds[from]:bounds[to]], "_.")
+				found = reached[from] && part.match(normalize(piece))
 			}
 			reached[to] = found
 		}

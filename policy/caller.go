@@ -13,7 +13,7 @@ type Caller struct {
 	Owner bool `json:"owner,omitempty"`
 	// Invited marks a local user, who is a member unless the manifest lists members.
 	Invited bool `json:"invited,omitempty"`
-	// Agent names the grant that applies. Beside a User it only narrows.
+	// Agent names the grant that applies. If User is set too, the grant can only take rights away.
 	Agent string `json:"agent,omitempty"`
 	// Project is the project whose actions are published to this caller. An
 	// unattended agent reaches no other.
@@ -23,12 +23,13 @@ type Caller struct {
 	// TokenID identifies the OAuth grant or token behind the call. It outlives
 	// refreshes and is not a secret.
 	TokenID string `json:"token_id,omitempty"`
-	// Epoch is the person's when they were authenticated. Disabling or resetting them changes it.
+	// Epoch is the person's epoch when they were authenticated. Disabling or resetting a person changes
+	// their epoch, which ends whatever was granted under the old one.
 	Epoch string `json:"-"`
 	// EmailSince is when Email became this person's. It may have been someone else's before.
 	EmailSince time.Time `json:"-"`
-	// NeedsConfirmation marks a person whom a token let in, so that its holder may be behind
-	// their browser. Until they are confirmed they approve nothing, and are no admin.
+	// NeedsConfirmation marks a person who was invited or enabled with a token. The token's holder, which may
+	// be a model, could be signed in as them. So they approve nothing, and are no admin, until they are confirmed.
 	NeedsConfirmation bool `json:"-"`
 }
 

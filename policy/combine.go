@@ -2,8 +2,8 @@ package policy
 
 import "slices"
 
-// One request can be what several actions would send. This file has what it takes to
-// judge it as each of them, and to put the decisions together.
+// Several actions of an HTTP API can send the same request, such as GET /users/me and GET /users/{id}.
+// This file helps the broker to judge a request as each of those actions, and to combine the decisions.
 
 // Stricter returns the stricter of two decisions, or the first if they are equally
 // strict. Where both hold the call, the approvers of both must be satisfied.
@@ -35,12 +35,13 @@ func (ar *ActionRules) Conditional() bool {
 	return slices.ContainsFunc(ar.project, hasConditions) || slices.ContainsFunc(ar.connector, hasConditions)
 }
 
-// DecideByName is Decide, and also reports whether a block or a hold singles the call out:
-// it surely applies, and has a condition on one of the named top-level arguments.
+// DecideByName is Decide, and also reports whether a block or a hold singles the call out. It does so if it
+// surely applies, and has a condition on one of the top-level arguments in names.
 //
-// Respelled, which may be nil, has other values that a server may read for some top-level arguments.
-// They count only against a call, and only where a condition names them: a block on "keep" covers
-// "keep.json", while an allow of "*.json", or a block on all but that, still lets it run.
+// The map respelled, which may be nil, has other values that a server may read for some top-level arguments,
+// such as "keep" for "keep.json". They count only against a call, and only for a condition that is not
+// negated. So a block on "keep" covers "keep.json", while an allow of "*.json", or a block on everything else,
+// still lets it run.
 func (ar *ActionRules) DecideByName(in Input, respelled map[string]any, names []string) (d Decision, singledOut bool) {
 	given := in.arguments()
 	other := arguments{object: argumentOf(respelled)}

@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// outcome is what a condition or a rule says of a call. The zero value means
-// that no value has been judged yet.
+// An outcome says whether a call meets a condition: yes, no or unsure. The zero value means that no value has
+// been judged yet.
 type outcome uint8
 
 const (
 	yes outcome = 1 << iota
 	no
-	// unsure is both at once, so that outcomes are merged with |.
+	// unsure has the bits of both, so that | merges the outcomes of several values: they are unsure unless all agree.
 	unsure = yes | no
 )
 
@@ -26,7 +26,7 @@ func outcomeOf(matched bool) outcome {
 	return no
 }
 
-// Condition is a test of one argument: a pattern, or else bounds.
+// A Condition is a test of one argument: against Match if that is set, and otherwise against Bounds.
 type Condition struct {
 	Arg    Path
 	Match  *ValuePattern
@@ -34,7 +34,7 @@ type Condition struct {
 	Negate bool
 }
 
-// Path leads to an argument, one key after another. It fans out over lists.
+// A Path leads to an argument, one key after another. Where it meets a list, it leads into every element.
 type Path []string
 
 var listSubscript = regexp.MustCompile(`\[(\d+|\*)\]`)
@@ -66,7 +66,8 @@ func (b Bounds) Check() error {
 			if low == nil || high == nil {
 				continue
 			}
-			if order := low.Compare(*high); order > 0 || (order == 0 && (low == b.GT || high == b.LT)) {
+			order := low.Compare(*high)
+			if order > 0 || (order == 0 && (low == b.GT || high == b.LT)) {
 				return errors.New("no number lies within these bounds; swap them, or add negate: true to mean outside a range")
 			}
 		}
@@ -74,13 +75,15 @@ func (b Bounds) Check() error {
 	return nil
 }
 
+// judge says whether a text is a number within the bounds. It is unsure of one that is no number.
 func (b Bounds) judge(text string) outcome {
 	n, ok := ReadNumber(text)
 	if !ok {
 		return unsure
 	}
-	return outcomeOf((b.GT == nil || n.Compare(*b.GT) > 0) && (b.GTE == nil || n.Compare(*b.GTE) >= 0) &&
-		(b.LT == nil || n.Compare(*b.LT) < 0) && (b.LTE == nil || n.Compare(*b.LTE) <= 0))
+	aboveLower := (b.GT == nil || n.Compare(*b.GT) > 0) && (b.GTE == nil || n.Compare(*b.GTE) >= 0)
+	belowUpper := (b.LT == nil || n.Compare(*b.LT) < 0) && (b.LTE == nil || n.Compare(*b.LTE) <= 0)
+	return outcomeOf(aboveLower && belowUpper)
 }
 
 // judgeAll is no if any condition is no, yes if all are yes, and otherwise unsure.
@@ -96,15 +99,18 @@ func judgeAll(conditions []Condition, args *arguments) outcome {
 	return all
 }
 
+// judge says whether the arguments meet the condition. Negating an unsure condition leaves it unsure.
 func (c *Condition) judge(args *arguments) outcome {
 	all := args.judge(c)
 	if c.Negate && all != unsure {
-		return all ^ unsure
+		return all ^ unsure // This swaps yes and no.
 	}
 	return all
 }
 
-// judgeValue is given the readings of the last text that was judged, which it keeps up to date.
+// judgeValue judges one value, and ignores Negate. It is unsure of a value that the condition cannot be
+// applied to, such as an object, or a missing number. It uses and updates last, which caches the readings of
+// the latest text.
 func (c *Condition) judgeValue(v leaf, last *readings) outcome {
 	switch v.kind {
 	case absentValue:
@@ -115,8 +121,9 @@ func (c *Condition) judgeValue(v leaf, last *readings) outcome {
 		if c.Match != nil {
 			return no
 		}
-		return 0 // with no number there is nothing to compare, so the default beside it decides
+		return 0 // There is no number to compare, so the default that was found with it decides.
 	case impliedValue:
+		// See Implied. A pattern that matches the empty text is taken to match any.
 		if c.Match != nil && (c.Match.judgeText(last.of("")) == yes || c.Match.judgeText(last.of(v.text)) == no) {
 			return no
 		}
@@ -125,7 +132,8 @@ func (c *Condition) judgeValue(v leaf, last *readings) outcome {
 			return c.Match.judgeText(last.of(v.text))
 		}
 		if strings.ContainsAny(v.text, "eE") {
-			return unsure // many readers of text stop at the exponent, and take "5000000e-6" for five million
+			// Many parsers stop at the exponent of a number in a string, and take "5000000e-6" for five million.
+			return unsure
 		}
 		return c.Bounds.judge(v.text)
 	case numberValue:

@@ -47,9 +47,12 @@ func expect(t *testing.T, name string, c Condition, args string, def Defaults, w
 func TestMatch(t *testing.T) {
 	for pattern, cases := range map[string]map[outcome][]string{
 		"prod": {
-			yes:    {`"prod"`, `"PROD"`, `["prod", ["Prod"]]`},
-			no:     {`"production"`, `""`, `null`, `[]`, `true`, `7`, `["a", "b"]`, `"100%"`, `"123e4567"`, `1e999999999`},
-			unsure: {`" prod"`, `"prod\n"`, `"prod\u0000"`, `"%70rod"`, `"%2570rod"`, `"%20prod"`, `"./prod"`, `"prod/"`, `{}`, `["prod", "a"]`, `["prod", null]`, `["prod", []]`},
+			yes: {`"prod"`, `"PROD"`, `["prod", ["Prod"]]`},
+			no:  {`"production"`, `""`, `null`, `[]`, `true`, `7`, `["a", "b"]`, `"100%"`, `"123e4567"`, `1e999999999`},
+			unsure: {
+				`" prod"`, `"prod\n"`, `"prod\u0000"`, `"%70rod"`, `"%2570rod"`, `"%20prod"`, `"./prod"`, `"prod/"`, `{}`,
+				`["prod", "a"]`, `["prod", null]`, `["prod", []]`,
+			},
 		},
 		"a*z":         {yes: {`"a.b\nz"`}},
 		"[auto-sent]": {yes: {`"[Auto-Sent]"`}},
@@ -65,17 +68,24 @@ func TestMatch(t *testing.T) {
 		"10.50":             {yes: {`10.5`, `"10.50"`}, unsure: {`"10.5"`}},
 		"0.00*":             {yes: {`1e-3`}, no: {`1e-2`, `-0`}, unsure: {`1e-999999999`, `1e-99999999999999999999999`}},
 		"*@acme.test": {
-			yes: {`"jo@acme.test"`, `"Jo <JO@acme.test>, al@acme.test;"`, `"\"Li, Jo\" <jo@acme.test>"`, `"\"jo@acme.test\" <jo@acme.test>"`, `"o'neil@acme.test"`},
-			no:  {`"jo@else.test"`, `"jo@acme.test.else.test"`, `"jo@notacme.test"`, `"jo"`, `"a@else.test; b@else.test"`},
+			yes: {
+				`"jo@acme.test"`, `"Jo <JO@acme.test>, al@acme.test;"`, `"\"Li, Jo\" <jo@acme.test>"`,
+				`"\"jo@acme.test\" <jo@acme.test>"`, `"o'neil@acme.test"`,
+			},
+			no: {`"jo@else.test"`, `"jo@acme.test.else.test"`, `"jo@notacme.test"`, `"jo"`, `"a@else.test; b@else.test"`},
 			unsure: {
 				`"x@else.test,jo@acme.test"`, `"x@else.test jo@acme.test"`, `"x@else.test\njo@acme.test"`, `"x@else.test@acme.test"`, `"@"`,
-				`"jo%40acme.test"`, `"jo@acme.test."`, `"\"jo@acme.test\" <x@else.test>"`, `"jo@acme.test (x@else.test)"`, `"\"x@else.test,\"@acme.test"`,
+				`"jo%40acme.test"`, `"jo@acme.test."`, `"\"jo@acme.test\" <x@else.test>"`, `"jo@acme.test (x@else.test)"`,
+				`"\"x@else.test,\"@acme.test"`,
 			},
 		},
 		"pub/*": {
-			yes:    {`"pub/a/b"`, `"pub/a..b"`, `"pub/a%20b"`},
-			no:     {`"etc/pub/a"`, `"public/a"`},
-			unsure: {`"pub/../a"`, `"pub/.."`, `"etc/../x"`, `"pub/%2e%2e/a"`, `"pub/%2e%2e/a%"`, `"pub/..\\a"`, `"pub/..;/a"`, `"./pub/a"`, `"./pub/"`, `"pub%2Fa"`, `"pub\\a"`, `"pub/%25252525252e"`},
+			yes: {`"pub/a/b"`, `"pub/a..b"`, `"pub/a%20b"`},
+			no:  {`"etc/pub/a"`, `"public/a"`},
+			unsure: {
+				`"pub/../a"`, `"pub/.."`, `"etc/../x"`, `"pub/%2e%2e/a"`, `"pub/%2e%2e/a%"`, `"pub/..\\a"`, `"pub/..;/a"`,
+				`"./pub/a"`, `"./pub/"`, `"pub%2Fa"`, `"pub\\a"`, `"pub/%25252525252e"`,
+			},
 		},
 		"*.md": {yes: {`"../a.md"`}},
 		"https://*.acme.test/*": {
@@ -85,15 +95,20 @@ func TestMatch(t *testing.T) {
 				`"https://a.acme.test@else.test/"`, `"https://a.acme.test.else.test/"`, `"http://a.acme.test/"`, `"a.acme.test"`,
 			},
 			unsure: {
-				`"https://else.test\\.acme.test/"`, `"https://else.test:.acme.test/"`, `"https://u@a.acme.test/"`, `"https://a.acme.test:443/"`,
-				`"https://a.acme.test./"`, `"https:/a.acme.test/"`, `"https:///a.acme.test/"`, `" https://a.acme.test/"`, `"https://a.acme.test/../x"`,
+				`"https://else.test\\.acme.test/"`, `"https://else.test:.acme.test/"`, `"https://u@a.acme.test/"`,
+				`"https://a.acme.test:443/"`,
+				`"https://a.acme.test./"`, `"https:/a.acme.test/"`, `"https:///a.acme.test/"`, `" https://a.acme.test/"`,
+				`"https://a.acme.test/../x"`,
 			},
 		},
-		"https://acme.test/admin/*": {no: {`"https://acme.test/a/admin/x"`}, unsure: {`"https://acme.test//admin/x"`, `"https://acme.test/%61dmin/x"`}},
-		"https://acme.test*":        {yes: {`"https://acme.test"`}, no: {`"https://else.test/"`}, unsure: {`"https://acme.test/x"`}},
-		"http://*":                  {yes: {`"http://a.test/x"`}, no: {`"https://a.test/x"`}},
-		"*://acme.test/*":           {yes: {`"ftp://acme.test/x"`}, no: {`"https://else.test/://acme.test/"`}},
-		"file:///srv/*":             {yes: {`"file:///srv/a"`}, no: {`"file:///etc/a"`}, unsure: {`"file:/srv/a"`}},
+		"https://acme.test/admin/*": {
+			no:     {`"https://acme.test/a/admin/x"`},
+			unsure: {`"https://acme.test//admin/x"`, `"https://acme.test/%61dmin/x"`},
+		},
+		"https://acme.test*": {yes: {`"https://acme.test"`}, no: {`"https://else.test/"`}, unsure: {`"https://acme.test/x"`}},
+		"http://*":           {yes: {`"http://a.test/x"`}, no: {`"https://a.test/x"`}},
+		"*://acme.test/*":    {yes: {`"ftp://acme.test/x"`}, no: {`"https://else.test/://acme.test/"`}},
+		"file:///srv/*":      {yes: {`"file:///srv/a"`}, no: {`"file:///etc/a"`}, unsure: {`"file:/srv/a"`}},
 	} {
 		for want, values := range cases {
 			for _, v := range values {
@@ -109,9 +124,12 @@ func TestComparisons(t *testing.T) {
 		cases  map[outcome][]string
 	}{
 		"gte 500": {Bounds{GTE: number("500")}, map[outcome][]string{
-			yes:    {`500`, `5e2`, `"500.0"`, `1e999999999`, `1e99999999999999999999999`, `[500, "600"]`},
-			no:     {`499.99999999999999999999`, `-500`, `0`, `0e999999999`, `1e-999999999`, `-1e999999999`},
-			unsure: {`null`, `[]`, `true`, `{}`, `""`, `"."`, `"5e"`, `" 500"`, `"$500"`, `"0x200"`, `"NaN"`, `"Infinity"`, `"--5"`, `[1, 500]`, `"5000000e-6"`},
+			yes: {`500`, `5e2`, `"500.0"`, `1e999999999`, `1e99999999999999999999999`, `[500, "600"]`},
+			no:  {`499.99999999999999999999`, `-500`, `0`, `0e999999999`, `1e-999999999`, `-1e999999999`},
+			unsure: {
+				`null`, `[]`, `true`, `{}`, `""`, `"."`, `"5e"`, `" 500"`, `"$500"`, `"0x200"`, `"NaN"`, `"Infinity"`, `"--5"`,
+				`[1, 500]`, `"5000000e-6"`,
+			},
 		}},
 		"gt -1.5, lte 0": {Bounds{GT: number("-1.5"), LTE: number("0")}, map[outcome][]string{
 			yes: {`-1.49`, `0`, `-0.0`}, no: {`-1.5`, `-2`, `1e-400`},

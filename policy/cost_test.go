@@ -52,7 +52,8 @@ func TestTheReadingsOfALongTextAreNotAllKept(t *testing.T) {
 
 func TestALongTextIsReadInEveryWayThatAShortOneIs(t *testing.T) {
 	for text, want := range map[string]outcome{
-		`/ETC/%41`: yes, `/tmp/%41`: no, "\t/etc/%41": unsure, `//etc/%41`: unsure, `/%65tc/`: unsure, `/%252E/etc/`: unsure, `//etc/`: unsure,
+		`/ETC/%41`: yes, `/tmp/%41`: no, "\t/etc/%41": unsure, `//etc/%41`: unsure, `/%65tc/`: unsure,
+		`/%252E/etc/`: unsure, `//etc/`: unsure,
 	} {
 		for _, length := range []int{1, longText} {
 			condition := matching("a", "/etc/*")
@@ -76,8 +77,8 @@ func TestEveryShortPathIsCleanedAsTheStandardLibraryCleansIt(t *testing.T) {
 				want = append(want, clean+"/")
 			}
 		}
-		if got := cleaned(text); !slices.Equal(got, want) {
-			t.Fatalf("cleaned(%q) = %q, want %q", text, got, want)
+		if got := cleanedForms(text); !slices.Equal(got, want) {
+			t.Fatalf("cleanedForms(%q) = %q, want %q", text, got, want)
 		}
 		for _, next := range []string{"/", `\`, ".", "\xff"} {
 			if len(text) < 9 {

@@ -4,13 +4,14 @@ import "slices"
 
 // ActionRules is the part of Rules that bears on one action. It is safe for concurrent use.
 type ActionRules struct {
-	rules   *Rules
-	slug    string
+	rules *Rules
+	slug  string
+	// project, sets and connector hold the matching rules of each level, in order. The key of sets is a policy set's name.
 	project []step
 	sets    map[string][]step
-	// connector ends with a step that applies to every call.
+	// connector ends with the default, which applies to every call.
 	connector []step
-	// also, unless it is nil, judges each call too.
+	// also, unless it is nil, has the rules for the same action at another risk. See And.
 	also *ActionRules
 }
 
@@ -21,12 +22,13 @@ func (ar *ActionRules) And(others *ActionRules) *ActionRules {
 	return &both
 }
 
-// step is a rule as it applies to one action.
+// A step is a rule as it applies to one action.
 type step struct {
 	rule   *Rule
 	source Source
-	holds  []Hold
-	// broad marks a hold that names the action only by a broad reading.
+	// holds has the rule's one Hold if its verdict is RequireApproval. It is a slice so that a Decision can share it.
+	holds []Hold
+	// broad marks a hold whose pattern matches the action only when it is read broadly (see broad.go).
 	broad bool
 }
 
@@ -36,14 +38,14 @@ func (ar *ActionRules) Decide(in Input) Decision {
 	return ar.decide(&in, func(rule *Rule) outcome { return judgeAll(rule.Conditions, &given) })
 }
 
-// Hidden reports whether no arguments could get a call past block.
+// Hidden reports whether every call that the caller could make is blocked, whatever its arguments.
 func (ar *ActionRules) Hidden(c *Caller) bool {
-	kindest := func(rule *Rule) outcome { return outcomeOf(rule.Verdict != Block) }
-	return ar.decide(&Input{Caller: c}, kindest).Verdict == Block
+	mostLenient := func(rule *Rule) outcome { return outcomeOf(rule.Verdict != Block) }
+	return ar.decide(&Input{Caller: c}, mostLenient).Verdict == Block
 }
 
-// Usual returns the decision where no conditional rule fires, and whether
-// there is one that could.
+// Usual returns the decision for a call that meets no rule's conditions. It also reports whether a rule with
+// conditions was tried, in which case other arguments may be decided otherwise.
 func (ar *ActionRules) Usual(c *Caller) (d Decision, conditional bool) {
 	d = ar.decide(&Input{Caller: c}, func(*Rule) outcome {
 		conditional = true
@@ -52,10 +54,15 @@ func (ar *ActionRules) Usual(c *Caller) (d Decision, conditional bool) {
 	return d, conditional
 }
 
-// decide asks judge about each rule that has conditions.
-func (ar *ActionRules) decide(in *Input, judge func(*Rule) outcome) Decision {
+// A conditionJudge says whether a call meets the conditions of a rule that has some.
+type conditionJudge func(*Rule) outcome
+
+// decide checks the caller's grant, and then tries the rules. A person whose client is narrowed to an
+// agent is judged both as themselves and as that agent, and the stricter verdict wins.
+func (ar *ActionRules) decide(in *Input, judge conditionJudge) Decision {
 	c := in.Caller
-	if why, at, refused := ar.rules.refusal(c, ar.slug); refused {
+	why, at, refused := ar.rules.refusal(c, ar.slug)
+	if refused {
 		return Decision{Verdict: Block, Source: SourceGrant, Rule: at, Description: why}
 	}
 	var d Decision
@@ -63,39 +70,44 @@ func (ar *ActionRules) decide(in *Input, judge func(*Rule) outcome) Decision {
 		if !c.Unattended() {
 			each.walk(&d, in, nil, judge)
 		}
-		// A narrowed person takes both walks, so the stricter one wins.
 		if c.Agent != "" {
 			agent := ar.rules.agents[c.Agent]
 			asAgent := *in
 			asAgent.Caller = &agent.caller
-			each.walk(&d, &asAgent, each.sets[agent.PolicySets[ar.slug]], judge)
+			set := each.sets[agent.PolicySets[ar.slug]]
+			each.walk(&d, &asAgent, set, judge)
 		}
 	}
 	return d
 }
 
-// walk notes in d each rule that may apply, up to the first that surely does.
-// Past a broad hold it goes on, and notes only what asks for more.
-func (ar *ActionRules) walk(d *Decision, in *Input, set []step, judge func(*Rule) outcome) {
-	held := false
+// walk tries the rules in order, up to the first that surely applies, and adds to d each one that may apply.
+// The steps in set are those of the agent's policy set, if there is one.
+//
+// A hold that matches only broadly does not end the walk. After it, only a rule that asks for more counts.
+func (ar *ActionRules) walk(d *Decision, in *Input, set []step, judge conditionJudge) {
+	heldBroadly := false
 	for _, level := range [...][]step{ar.project, set, ar.connector} {
 		for i := range level {
 			s := &level[i]
-			o := yes
 			if !s.rule.concerns(in) {
 				continue
 			}
+			matched := yes
 			if len(s.rule.Conditions) > 0 {
-				o = judge(s.rule)
+				matched = judge(s.rule)
 			}
-			applies := o == yes || (o == unsure && s.rule.Verdict != AlwaysRun)
-			if applies && (!held || s.rule.outweighsHold()) {
-				d.note(s, o)
+			// Doubt counts against the call: it is enough for a block or a hold, and not for an allow.
+			applies := matched == yes || (matched == unsure && s.rule.Verdict != AlwaysRun)
+			if applies && (!heldBroadly || s.rule.asksMoreThanAnyApproval()) {
+				d.add(s, matched)
 			}
-			if o == yes && !s.broad || d.Verdict == Block {
+			if d.Verdict == Block || (matched == yes && !s.broad) {
 				return
 			}
-			held = held || o == yes
+			if matched == yes {
+				heldBroadly = true
+			}
 		}
 	}
 }
@@ -106,16 +118,22 @@ func (r *Rule) concerns(in *Input) bool {
 	return len(r.Callers) == 0 || r.Callers.Includes(in.Caller)
 }
 
-// note keeps the strictest verdict, the first rule that gave it, and every hold.
-func (d *Decision) note(s *step, o outcome) {
-	switch verdict := s.rule.Verdict; {
+// appliesToEveryCall reports whether the rule asks nothing of a call to an action that it matches.
+func (r *Rule) appliesToEveryCall() bool {
+	return len(r.Callers) == 0 && len(r.Conditions) == 0
+}
+
+// add merges a rule that applies into the decision, which keeps the strictest verdict, the first rule that gave it, and every hold.
+func (d *Decision) add(s *step, matched outcome) {
+	verdict := s.rule.Verdict
+	switch {
 	case d.Verdict == "" || verdict.Rank() > d.Verdict.Rank():
 		*d = Decision{
 			Verdict:     verdict,
 			Source:      s.source,
 			Rule:        s.rule.Place,
 			Description: s.rule.Description,
-			Unsure:      o == unsure,
+			Unsure:      matched == unsure,
 			Holds:       s.holds,
 		}
 	case verdict == RequireApproval && d.Verdict == RequireApproval && !slices.ContainsFunc(d.Holds, s.holds[0].same):
@@ -124,11 +142,14 @@ func (d *Decision) note(s *step, o outcome) {
 	}
 }
 
+// same reports whether two holds come from one rule and ask the same.
 func (h Hold) same(other Hold) bool {
 	return h.Rule == other.Rule && h.Needed == other.Needed && h.TTL == other.TTL && slices.Equal(h.Approvers, other.Approvers)
 }
 
-// DefaultHolds returns the hold that the connector's settings make, for a call that is held by no rule.
+// DefaultHolds returns the hold that the connector's approval settings make. It is for a call that is held
+// although no rule holds it.
 func (ar *ActionRules) DefaultHolds() []Hold {
-	return ar.rules.step(ar.rules.connectors[ar.slug], SourceConnector, &Rule{Verdict: RequireApproval}).holds
+	connector := ar.rules.connectors[ar.slug]
+	return ar.rules.step(connector, SourceConnector, &Rule{Verdict: RequireApproval}).holds
 }

@@ -1,6 +1,19 @@
-// Package policy decides whether a call runs, waits for a person or is
-// blocked. It is pure: it does no I/O and knows nothing of files, tokens,
-// accounts or providers. Package manifest builds its rules from a file.
+// Package policy decides whether a call runs, waits for a person or is blocked. It does no I/O, and must not
+// know of files, tokens, accounts or providers. Package manifest builds a [Project] from a file.
+//
+// A decision takes three steps, each more often than the one before:
+//
+//   - [Compile] indexes a project's rules, once for each manifest.
+//   - [Rules.For] selects the rules whose patterns match an action, once for each action.
+//   - [ActionRules.Decide] tries those rules on an [Input], once for each call.
+//
+// The project's rules are tried first, then those of the agent's policy set, then the connector's, and then
+// the default. The first rule that applies decides. Where a condition cannot tell whether an argument matches,
+// the stricter answer wins.
+//
+// To add a key to rules, give [Rule] a field and read it in package manifest. If the key needs a new fact
+// about the call, add that to Input. Then test it in Rule.concerns, and count it in Rule.appliesToEveryCall. A
+// [VerdictTable] knows only of callers and conditions, so it must be taught the key too.
 package policy
 
 import (
@@ -26,7 +39,8 @@ func Risks() []Risk { return []Risk{Read, Write, Destructive} }
 
 // ParseRisk reads a risk in any letter case, ignoring space around it.
 func ParseRisk(s string) (Risk, error) {
-	switch r := Risk(strings.ToLower(strings.TrimSpace(s))); r {
+	r := Risk(strings.ToLower(strings.TrimSpace(s)))
+	switch r {
 	case Read, Write, Destructive:
 		return r, nil
 	}
@@ -75,13 +89,18 @@ const (
 	// SourceGrant blocks a connector that is outside the caller's grant or audience.
 	SourceGrant Source = "grant"
 	// SourceGuardrail blocks a call for what its arguments hold.
-	SourceGuardrail   Source = "guardrail"
-	SourceProject     Source = "project"
-	SourcePolicySet   Source = "policy_set"
-	SourceConnector   Source = "connector"
-	SourceSensitive   Source = "sensitive"
+	SourceGuardrail Source = "guardrail"
+	// SourceProject is a rule in the manifest's own policies.
+	SourceProject Source = "project"
+	// SourcePolicySet is a rule in the policy set that the agent's grant names.
+	SourcePolicySet Source = "policy_set"
+	// SourceConnector is a rule in the connector's policies.
+	SourceConnector Source = "connector"
+	// SourceSensitive holds a call that no rule decides, to a connector that is marked sensitive.
+	SourceSensitive Source = "sensitive"
+	// SourceDefaultMode decides whatever is left.
 	SourceDefaultMode Source = "default_mode"
-	// SourceSameRequest stands for any level that decided for another action, whose request the call would send.
+	// SourceSameRequest means that a rule on another action decided, because the call would send that action's request.
 	SourceSameRequest Source = "same_request"
 	// SourcePin holds an allowed call to a definition that nobody has accepted.
 	SourcePin Source = "pin"
@@ -124,6 +143,7 @@ type Action struct {
 // String returns the full name, "<slug>.<name>".
 func (a Action) String() string { return a.Connector + "." + a.Name }
 
+// suffixed reports whether the action was given a suffix because its name collides with another's.
 func (a Action) suffixed() bool { return a.Base != "" && a.Base != a.Name }
 
 // Hold is one rule's demand for approval, with the connector's and the
@@ -132,16 +152,17 @@ type Hold struct {
 	Rule Place
 	// Approvers is empty when the requester or an admin decides.
 	Approvers People
-	// Needed is at least 1.
+	// Needed is how many people must approve, and is at least 1.
 	Needed int
-	TTL    time.Duration
+	// TTL is how long the call may wait for them.
+	TTL time.Duration
 }
 
 // Decision is a verdict and the reason for it.
 type Decision struct {
 	Verdict Verdict
 	Source  Source
-	// Rule is zero when a default that the manifest does not spell out decided.
+	// Rule is where the deciding rule is written. It is zero for a default that the manifest leaves out.
 	Rule        Place
 	Description string
 	// Unsure is set when the deciding rule could not be ruled out, rather than matched.

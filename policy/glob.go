@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// glob is a pattern cut at its stars. It matches whole strings, byte for
-// byte, so both sides are folded first.
+// A glob is the pieces of a pattern between its stars. It matches whole strings byte for byte, so the pattern
+// and the string must both be folded first.
 type glob []string
 
 func newGlob(folded string) glob { return strings.Split(folded, "*") }
@@ -36,10 +36,12 @@ func (g glob) match(s string) bool {
 	return true
 }
 
-// fold gives one spelling to all the letter cases of s. It agrees with a
-// case-blind expression, where strings.ToLower would turn İ into i.
+// fold maps all the letter cases of s to one. It agrees with a case-insensitive regular expression, where
+// strings.ToLower would turn İ into i.
 func fold(s string) string { return strings.Map(foldRune, s) }
 
+// foldRune returns the least of the runes that equal r under Unicode case folding, and an ASCII letter in
+// lower case.
 func foldRune(r rune) rune {
 	least := r
 	if r >= utf8.RuneSelf {
@@ -76,6 +78,7 @@ func ParseExpression(text string) (*regexp.Regexp, error) {
 	return re, nil
 }
 
+// rangeError refuses a glob with a character range, such as [0-9].
 func rangeError(text string) error {
 	return fmt.Errorf("%q would never match, because only * is special in a glob; write an expression such as /^v[0-9]+$/", text)
 }

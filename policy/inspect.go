@@ -9,8 +9,8 @@ import (
 // Project returns what the rules were compiled from. It is read-only.
 func (r *Rules) Project() Project { return r.project }
 
-// Matching returns each level's rules whose pattern and risks fit the action, in
-// order, those that no call would reach too. The connector must exist.
+// Matching returns each level's rules whose pattern and risks fit the action, in order. It includes those that
+// no call would reach. The connector must exist.
 func (r *Rules) Matching(a Action) (project []*Rule, sets map[string][]*Rule, connector []*Rule) {
 	c := r.connectors[a.Connector]
 	sets = make(map[string][]*Rule, len(c.sets))
@@ -32,10 +32,11 @@ func (r *Rules) Own(a Action) (own []OwnRule) {
 	if c == nil {
 		return nil
 	}
-	matching := c.rules.matching(a) // They are in order.
+	// The matching rules are in the order of the list, so one pass finds all their positions.
+	matching := c.rules.matching(a)
 	for i := range c.rules.rules {
 		if len(own) < len(matching) && matching[len(own)] == &c.rules.rules[i] {
-			own = append(own, OwnRule{matching[len(own)], i})
+			own = append(own, OwnRule{Rule: matching[len(own)], Index: i})
 		}
 	}
 	return own
@@ -49,9 +50,9 @@ func (r *Rules) NamesApprover(c *Caller) bool {
 	return false
 }
 
-// findApprovers files every entry of every approvers list.
-func (r *Rules) findApprovers() roster[struct{}] {
-	approvers := roster[struct{}]{}
+// findApprovers indexes every entry of every approvers list.
+func (r *Rules) findApprovers() peopleIndex[struct{}] {
+	approvers := peopleIndex[struct{}]{}
 	add := func(rules []Rule) {
 		for i := range rules {
 			approvers.add(rules[i].Approval.Approvers, struct{}{})
@@ -68,8 +69,8 @@ func (r *Rules) findApprovers() roster[struct{}] {
 	return approvers
 }
 
-// Exceptions returns the rules under which some callers or some arguments get a looser verdict than v
-// for the action, although the rule at a place gives v: those that are tried before that one.
+// Exceptions returns the rules that give some callers or some arguments a looser verdict than v for the
+// action. The rule that gives v is at the place named by at, and only rules that are tried before it count.
 func (r *Rules) Exceptions(a Action, v Verdict, at string) []*Rule {
 	if v == AlwaysRun {
 		return nil // Nothing is looser.
@@ -78,8 +79,8 @@ func (r *Rules) Exceptions(a Action, v Verdict, at string) []*Rule {
 	chain := project
 	for _, name := range r.agentNames() {
 		set := r.project.Grants[name].PolicySets[a.Connector]
-		chain = append(chain, untilCertain(sets[set])...)
-		delete(sets, set)
+		chain = append(chain, untilUnconditional(sets[set])...)
+		delete(sets, set) // Several agents may name one set.
 	}
 	chain = append(chain, connector...)
 	decides := slices.IndexFunc(chain, func(rule *Rule) bool { return rule.Verdict == v && rule.Place.String() == at })
@@ -91,10 +92,10 @@ func (r *Rules) Exceptions(a Action, v Verdict, at string) []*Rule {
 	})
 }
 
-// untilCertain returns the rules up to the first that applies to every call.
-func untilCertain(rules []*Rule) []*Rule {
+// untilUnconditional returns the rules up to the first that applies to every call.
+func untilUnconditional(rules []*Rule) []*Rule {
 	for i, rule := range rules {
-		if len(rule.Callers) == 0 && len(rule.Conditions) == 0 {
+		if rule.appliesToEveryCall() {
 			return rules[:i+1]
 		}
 	}

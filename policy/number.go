@@ -11,8 +11,8 @@ import (
 const (
 	// maxPadding is the most zeros that a number's plain form may need.
 	maxPadding = 1000
-	// maxExponent is where exponents stop counting. It is so far beyond any
-	// bound that comparisons stay exact.
+	// maxExponent is what any larger exponent is read as. It is so far beyond any bound in a manifest that
+	// comparisons stay exact.
 	maxExponent = 1 << 50
 )
 
@@ -46,7 +46,7 @@ func ReadNumber(text string) (Number, bool) {
 		if digits == "" || !allDigits(digits) {
 			return Number{}, false
 		}
-		size, _ := strconv.ParseInt(digits, 10, 64) // out of range gives the largest int64
+		size, _ := strconv.ParseInt(digits, 10, 64) // What is out of range gives the largest int64.
 		exponent = int64(expSign) * min(size, maxExponent)
 		text = text[:i]
 	}
@@ -58,9 +58,11 @@ func ReadNumber(text string) (Number, bool) {
 	if digits == "" {
 		return Number{}, true
 	}
-	return Number{sign, strings.TrimRight(digits, "0"), exponent + int64(len(digits)-len(fraction))}, true
+	point := exponent + int64(len(digits)-len(fraction))
+	return Number{sign: sign, digits: strings.TrimRight(digits, "0"), point: point}, true
 }
 
+// cutSign returns -1 or 1, and the text after any sign.
 func cutSign(text string) (int, string) {
 	if rest, ok := strings.CutPrefix(text, "-"); ok {
 		return -1, rest
@@ -93,10 +95,12 @@ func (n Number) IsMultipleOf(m Number) bool {
 	}
 	zeros := n.lastPlace() - m.lastPlace()
 	if zeros < 0 {
-		return false // n's digits would have to end in a zero
+		return false // The digits of n would have to end in a zero, and never do.
 	}
-	// Zeros bring only twos and fives, and m has fewer than four of those for each of its digits.
+	// Each zero adds only the factors 2 and 5, and m has fewer than four of either for each of its digits.
+	// So any further zeros cannot change the answer.
 	padding := int(min(zeros, int64(4*len(m.digits))))
+	// A divisor of up to 60 bits leaves room to multiply a remainder by ten.
 	small, err := strconv.ParseUint(m.digits, 10, 60)
 	if err != nil {
 		dividend, _ := new(big.Int).SetString(n.digits+strings.Repeat("0", padding), 10)

@@ -33,9 +33,9 @@ func ParsePattern(text string) (*Pattern, error) {
 	if err != nil || p.re != nil {
 		return p, err
 	}
-	slug, name, dotted := strings.Cut(spell(p.text), ".")
+	slug, name, hasDot := strings.Cut(normalize(p.text), ".")
 	switch {
-	case dotted:
+	case hasDot:
 		p.addGlob(slug+".", name)
 	case strings.Contains(slug, "*"):
 		p.addGlob("", slug)
@@ -53,7 +53,8 @@ func ParsePattern(text string) (*Pattern, error) {
 
 // ParseRelativePattern compiles a pattern on the names within one connector.
 func ParseRelativePattern(slug, text string) (*Pattern, error) {
-	if source, ok := strings.CutPrefix(text, sourceMark); ok && source != "" {
+	source, ok := strings.CutPrefix(text, sourceMark)
+	if ok && source != "" {
 		// Its glob only tells the index that any name may match.
 		return &Pattern{text: text, relative: true, source: source, globs: []glob{{""}}}, nil
 	}
@@ -63,8 +64,8 @@ func ParseRelativePattern(slug, text string) (*Pattern, error) {
 	}
 	p.relative = true
 	if p.re == nil {
-		p.addGlob("", spell(p.text))
-		if name, ok := strings.CutPrefix(spell(p.text), spell(slug)+"."); ok {
+		p.addGlob("", normalize(p.text))
+		if name, ok := strings.CutPrefix(normalize(p.text), normalize(slug)+"."); ok {
 			p.addGlob("", name)
 		}
 		p.addBroadRelative(slug)
@@ -89,8 +90,8 @@ func newPattern(text string) (*Pattern, error) {
 	return &Pattern{text: text, re: re}, nil
 }
 
-// addGlob lets the dots in name stand for underscores as well. Two readings
-// are enough: the only names that hold dots, such as prompts.get, hold no underscore.
+// addGlob adds a glob, and a second reading of it in which the dots in name stand for underscores. Mixed
+// readings are not needed, because the only names that have dots, such as prompts.get, have no underscore.
 func (p *Pattern) addGlob(prefix, name string) {
 	p.globs = append(p.globs, newGlob(prefix+name))
 	if strings.Contains(name, ".") {
@@ -98,8 +99,9 @@ func (p *Pattern) addGlob(prefix, name string) {
 	}
 }
 
-// spell is the form in which action globs and names meet.
-func spell(s string) string { return strings.ReplaceAll(fold(s), "-", "_") }
+// normalize returns the form in which globs and actions' names are compared: in one letter case, and with _
+// for -.
+func normalize(s string) string { return strings.ReplaceAll(fold(s), "-", "_") }
 
 // String returns the pattern as it was written.
 func (p *Pattern) String() string { return p.text }
@@ -113,8 +115,10 @@ func (p *Pattern) Match(a Action) bool { return p.match(newSubject(a, a.Name, p.
 // Covers is Match for a pattern that restricts. It also tries the broad
 // readings, and the name without its collision suffix: a new collision must not lift a restriction.
 func (p *Pattern) Covers(a Action) bool {
-	return p.coversName(newSubject(a, a.Name, p.relative)) ||
-		a.suffixed() && p.coversName(newSubject(a, a.Base, p.relative))
+	if p.coversName(newSubject(a, a.Name, p.relative)) {
+		return true
+	}
+	return a.suffixed() && p.coversName(newSubject(a, a.Base, p.relative))
 }
 
 func (p *Pattern) coversName(s subject) bool { return p.match(s) || p.matchBroadly(s) }
@@ -122,19 +126,20 @@ func (p *Pattern) coversName(s subject) bool { return p.match(s) || p.matchBroad
 // subject is an action's name as patterns see it.
 type subject struct {
 	slug, name, source string
-	// written is for expressions, and spelled for globs. Both start with the slug, unless the pattern is relative.
-	written, spelled string
+	// written is for expressions, and normalized for globs. Both start with the slug, unless the pattern is relative.
+	written, normalized string
 }
 
-// newSubject takes the action's Name or its Base.
+// newSubject returns the subject for name, which is the action's Name or its Base.
 func newSubject(a Action, name string, relative bool) subject {
 	written := name
 	if !relative {
 		written = a.Connector + "." + name
 	}
-	return subject{a.Connector, name, a.Source, written, spell(written)}
+	return subject{slug: a.Connector, name: name, source: a.Source, written: written, normalized: normalize(written)}
 }
 
+// match reports whether the pattern, as it is written, matches a name.
 func (p *Pattern) match(s subject) bool {
 	if p.source != "" {
 		return p.matchSource(s)
@@ -143,7 +148,7 @@ func (p *Pattern) match(s subject) bool {
 		return p.re.MatchString(s.written)
 	}
 	for _, g := range p.globs {
-		if g.match(s.spelled) {
+		if g.match(s.normalized) {
 			return true
 		}
 	}
@@ -153,16 +158,16 @@ func (p *Pattern) match(s subject) bool {
 // CouldReach reports whether a pattern on full names, as it is written, might match something in the connector.
 func (p *Pattern) CouldReach(slug string) bool {
 	start := p.start()
-	prefix := spell(slug) + "."
+	prefix := normalize(slug) + "."
 	return strings.HasPrefix(start, prefix) || strings.HasPrefix(prefix, start)
 }
 
 // CouldCover is CouldReach for a pattern that restricts.
 func (p *Pattern) CouldCover(slug string) bool {
-	return p.CouldReach(slug) || slices.ContainsFunc(p.broad, func(g wordGlob) bool { return g.slug.match(spell(slug)) })
+	return p.CouldReach(slug) || slices.ContainsFunc(p.broad, func(g wordGlob) bool { return g.slug.match(normalize(slug)) })
 }
 
-// start returns text that every spelled match starts with.
+// start returns a text that every match starts with, once normalized. It may be empty.
 func (p *Pattern) start() string {
 	if p.re == nil {
 		return p.globs[0][0]
@@ -171,7 +176,7 @@ func (p *Pattern) start() string {
 	if len(parts) < 2 || parts[0].Op != syntax.OpBeginText || parts[1].Op != syntax.OpLiteral {
 		return ""
 	}
-	return spell(string(parts[1].Rune))
+	return normalize(string(parts[1].Rune))
 }
 
 // sequence returns the parts that an expression matches one after another.
@@ -186,13 +191,13 @@ func (p *Pattern) sequence() []*syntax.Regexp {
 	return []*syntax.Regexp{tree}
 }
 
-// literals returns, for each reading, pieces of text that every spelled match contains.
+// literals returns, for each reading, pieces of text that every match contains, once normalized.
 func (p *Pattern) literals() []glob {
 	if p.re != nil {
 		pieces := glob{""}
 		for _, part := range p.sequence() {
 			if part.Op == syntax.OpLiteral {
-				pieces = append(pieces, spell(string(part.Rune)))
+				pieces = append(pieces, normalize(string(part.Rune)))
 			}
 		}
 		return []glob{pieces}

@@ -12,14 +12,15 @@ type People []string
 // anyone may narrow their client to an agent, so that must earn them nothing.
 func (p People) Includes(c *Caller) bool {
 	for _, entry := range p {
-		if names(entry, c) {
+		if entryNames(entry, c) {
 			return true
 		}
 	}
 	return false
 }
 
-func names(entry string, c *Caller) bool {
+// entryNames reports whether one entry of a People list names the caller.
+func entryNames(entry string, c *Caller) bool {
 	kind, name, _ := strings.Cut(entry, ":")
 	switch kind {
 	case "user":
@@ -39,8 +40,8 @@ func names(entry string, c *Caller) bool {
 	return false
 }
 
-// sameName is case-blind, but the lengths must agree so that look-alikes which
-// fold to ASCII (the Kelvin sign, the long s) cannot take someone's name.
+// sameName compares names in any letter case. Their lengths must agree too, so that look-alikes which fold to
+// ASCII (the Kelvin sign, the long s) cannot take someone's name.
 func sameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
 
 // Access says which people may open a project.

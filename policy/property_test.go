@@ -161,7 +161,7 @@ func manyRules(n int) (Project, []Action) {
 func TestTenThousandRulesAreIndexed(t *testing.T) {
 	p, actions := manyRules(10_000)
 	rules := Compile(p)
-	for piece, filed := range rules.rules.byPiece {
+	for piece, filed := range rules.rules.byLiteral {
 		if len(filed) > 2 {
 			t.Fatalf("%d rules are filed under %q", len(filed), piece)
 		}

@@ -9,67 +9,74 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// maxDecodings is how many layers of percent-encoding are looked under. A value with more is unsure.
+// maxDecodings is how many layers of percent-encoding are undone. A condition is unsure of a value that has
+// more.
 const maxDecodings = 4
 
-// longText is the length past which a text's other readings are made one at a time, and not kept.
-// Together they can be thirty times its size.
+// longText is the length past which a text's other readings are made one at a time, and not cached. Together
+// they can be thirty times its size.
 const longText = 64 << 10
 
-// A spelling is a text as patterns take it.
+// A spelling is one text, prepared for matching against many patterns.
 type spelling struct {
 	text string
-	// kept is the text folded, unless that is left until it is needed.
-	kept string
-	// addressList is set where the text holds an @ and is more than one bare address.
+	// foldedText caches fold(text). It is empty for a long text, which is folded when that is needed.
+	foldedText string
+	// addressList is set where the text has an @, and is not just one bare email address.
 	addressList bool
 }
 
 func spellingOf(text string) spelling {
-	s := spelling{text: text, addressList: strings.Contains(text, "@") && !bareAddress(text)}
+	s := spelling{text: text, addressList: strings.Contains(text, "@") && !isBareAddress(text)}
 	if len(text) <= longText {
-		s.kept = fold(text)
+		s.foldedText = fold(text)
 	}
 	return s
 }
 
 func (s spelling) folded() string {
-	if s.kept == "" {
+	if s.foldedText == "" {
 		return fold(s.text)
 	}
-	return s.kept
+	return s.foldedText
 }
 
-// readings are a text, and the other ways in which a downstream might read it.
+// readings holds a text and the other ways in which a downstream might read it: trimmed, as a path, as a number,
+// or percent-decoded. A condition that would match only one of those is unsure, so that no other spelling
+// of a value gets it past a block.
 type readings struct {
 	spelling
+	// ready is unset in the zero value, which holds no text yet.
 	ready bool
-	// These are the text trimmed, then cleaned as a path or taken as a number, each where that differs.
+	// trimmed is the text without its padding, or nil if it has none.
 	trimmed *spelling
-	// paths holds what cleanPaths returns, unless the readings are sparing.
-	paths  []spelling
+	// paths caches what cleanPaths returns, unless savesMemory.
+	paths []spelling
+	// number is the trimmed text if that is a number.
 	number string
-	climbs bool
-	// encoded is set where the text has percent-encoding, and decodings says how many more layers of that may be undone.
-	encoded   bool
+	// hasDotDot is set where the text has a .. segment.
+	hasDotDot bool
+	// encoded is set where the text has percent-encoding.
+	encoded bool
+	// decodings is how many more layers of percent-encoding may be undone.
 	decodings int
-	// inner holds what decoded has returned for a short text.
+	// inner caches what decoded returns, for a short text.
 	inner *readings
 }
 
-// of makes r the readings of a text, unless it is that already.
+// of makes r the readings of a text, unless it is that already, and returns r.
 func (r *readings) of(text string) *readings {
 	if !r.ready || r.text != text {
 		*r = readingsOf(text, maxDecodings)
-		if !r.sparing() {
-			r.kept = r.folded()
+		if !r.savesMemory() {
+			r.foldedText = r.folded()
 		}
 	}
 	return r
 }
 
 func readingsOf(text string, decodings int) readings {
-	r := readings{spelling: spellingOf(text), ready: true, climbs: climbs(text), decodings: decodings}
+	r := readings{spelling: spellingOf(text), ready: true, hasDotDot: hasDotDot(text), decodings: decodings}
 	trimmed := strings.TrimFunc(text, isPadding)
 	if trimmed != text {
 		r.trimmed = new(spellingOf(trimmed))
@@ -78,32 +85,33 @@ func readingsOf(text string, decodings int) readings {
 		r.number = trimmed
 	}
 	r.encoded = nextEscape(text) < len(text)
-	if !r.sparing() {
+	if !r.savesMemory() {
 		r.paths = pathsOf(trimmed)
 	}
 	return r
 }
 
-// sparing reports whether the text is long and has layers of percent-encoding, each of which has readings of its own.
-func (r *readings) sparing() bool { return len(r.text) > longText && r.encoded }
+// savesMemory reports whether the readings are too large to cache: the text is long, and each layer of its
+// percent-encoding has readings of its own.
+func (r *readings) savesMemory() bool { return len(r.text) > longText && r.encoded }
 
 // cleanPaths returns the text as a clean path, where that changes it.
 func (r *readings) cleanPaths() []spelling {
-	if r.sparing() {
+	if r.savesMemory() {
 		return pathsOf(strings.TrimFunc(r.text, isPadding))
 	}
 	return r.paths
 }
 
 func pathsOf(text string) (paths []spelling) {
-	for _, clean := range cleaned(text) {
+	for _, clean := range cleanedForms(text) {
 		paths = append(paths, spellingOf(clean))
 	}
 	return paths
 }
 
-// endless reports whether the text has more layers of percent-encoding than are looked under.
-func (r *readings) endless() bool { return r.encoded && r.decodings == 0 }
+// tooDeeplyEncoded reports whether percent-encoding is left after maxDecodings layers have been undone.
+func (r *readings) tooDeeplyEncoded() bool { return r.encoded && r.decodings == 0 }
 
 // decoded returns the readings with one layer of percent-encoding less, or nil if there is none.
 func (r *readings) decoded() *readings {
@@ -117,13 +125,15 @@ func (r *readings) decoded() *readings {
 	return inner
 }
 
-// bareAddress reports whether text is one address that every reader takes as it stands.
-func bareAddress(text string) bool {
+// isBareAddress reports whether text is one email address that every parser reads alike: words joined by
+// single dots, and by one @.
+func isBareAddress(text string) bool {
 	ats := 0
 	inWord := false
 	for _, c := range []byte(text) {
-		word := 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '-' || c == '+'
-		if !word && (!inWord || c != '.' && c != '@') {
+		word := isLetter(c) || isDigit(c) || c == '_' || c == '-' || c == '+'
+		joinsWords := inWord && (c == '.' || c == '@')
+		if !word && !joinsWords {
 			return false
 		}
 		inWord = word
@@ -134,11 +144,15 @@ func bareAddress(text string) bool {
 	return inWord && ats == 1
 }
 
-// isPadding covers what any common trim function removes.
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLetter(c byte) bool { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') }
+func isHex(c byte) bool    { return isDigit(c) || ('a' <= c && c <= 'f') || ('A' <= c && c <= 'F') }
+
+// isPadding reports whether any common trim function would remove r.
 func isPadding(r rune) bool { return r <= ' ' || r == '\uFEFF' || unicode.IsSpace(r) }
 
-// climbs reports whether text has a .. segment, as a file path or as a URL.
-func climbs(text string) bool {
+// hasDotDot reports whether text has a .. segment, as a file path or as a URL.
+func hasDotDot(text string) bool {
 	if !strings.Contains(text, "..") {
 		return false
 	}
@@ -151,12 +165,13 @@ func climbs(text string) bool {
 }
 
 // cleaned returns text as a clean path, with and without its final slash, where that changes it.
-func cleaned(text string) []string {
+func cleanedForms(text string) []string {
 	if !strings.ContainsAny(text, `/\`) {
 		return nil
 	}
 	withSlash := rawjson.Share(append(cleanPath(text), '/'))
-	switch clean := withSlash[:len(withSlash)-1]; {
+	clean := withSlash[:len(withSlash)-1]
+	switch {
 	case clean == text:
 		return nil
 	case isSlash(rune(text[len(text)-1])):
@@ -168,8 +183,9 @@ func cleaned(text string) []string {
 
 func isSlash(r rune) bool { return r == '/' || r == '\\' }
 
-// cleanPath is path.Clean for a text in which a backslash is a slash too. It makes one copy of the text where
-// that would make three, and leaves room for another byte.
+// cleanPath is path.Clean for a text in which a backslash is a slash too. It copies the text once, where
+// replacing and cleaning would copy it three times, and leaves room for one more byte. The text must not be
+// empty.
 func cleanPath(text string) []byte {
 	clean := make([]byte, 0, len(text)+1)
 	rooted := isSlash(rune(text[0]))
@@ -198,8 +214,8 @@ func cleanPath(text string) []byte {
 	return clean
 }
 
-// percentDecoded decodes each valid escape and keeps the rest. url.PathUnescape
-// gives up at a stray %, which would let one hide the escapes around it.
+// percentDecoded decodes each valid escape (RFC 3986, section 2.1) and keeps the rest. url.PathUnescape gives
+// up at a stray %, which would let one hide the escapes around it.
 func percentDecoded(text string) string {
 	var decoded strings.Builder
 	decoded.Grow(len(text))
@@ -215,7 +231,6 @@ func percentDecoded(text string) string {
 
 // nextEscape returns the place of the first valid percent escape, or the text's length.
 func nextEscape(text string) int {
-	isHex := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
 	for at := 0; ; at++ {
 		n := strings.IndexByte(text[at:], '%')
 		if n < 0 {

@@ -27,8 +27,8 @@ type Rule struct {
 	Place       Place
 }
 
-// names reports whether the rule's pattern fits a name: as it is written for an allow, and also broadly otherwise.
-func (r *Rule) names(s subject) bool {
+// matchesName reports whether the rule's pattern fits a name: as it is written for an allow, and also broadly otherwise.
+func (r *Rule) matchesName(s subject) bool {
 	if r.Verdict == AlwaysRun {
 		return r.Match.match(s)
 	}
@@ -44,8 +44,9 @@ func (r *Rule) HoldsBroadly(a Action) bool {
 	return !a.suffixed() || !r.Match.match(newSubject(a, a.Base, r.Match.relative))
 }
 
-// outweighsHold reports whether the rule asks for more than that some person approves.
-func (r *Rule) outweighsHold() bool {
+// asksMoreThanAnyApproval reports whether the rule is stricter than a plain hold: it blocks, names approvers,
+// or needs several.
+func (r *Rule) asksMoreThanAnyApproval() bool {
 	return r.Verdict == Block || len(r.Approval.Approvers) > 0 || r.Approval.Needed > 1
 }
 
@@ -100,13 +101,14 @@ type Rules struct {
 	rules      *ruleList
 	connectors map[string]*connectorRules
 	agents     map[string]*agent
-	// These are worked out on first use. AgentNames are sorted.
-	approvers  func() roster[struct{}]
+	// approvers and agentNames, which are sorted, are worked out on first use.
+	approvers  func() peopleIndex[struct{}]
 	agentNames func() []string
-	// selected holds the ActionRules that are in use, by the rules that they were selected from.
+	// selected lets actions that the same rules match share one ActionRules. For makes its keys.
 	selected intern.Map[ActionRules]
 }
 
+// connectorRules is a connector with its rules and its policy sets indexed.
 type connectorRules struct {
 	*Connector
 	rules *ruleList
@@ -117,7 +119,7 @@ type connectorRules struct {
 
 type agent struct {
 	*Grant
-	// caller is the agent by itself, as which a narrowed person is judged too.
+	// caller is the agent acting alone. A person who is narrowed to the agent is judged as this caller too.
 	caller Caller
 }
 
@@ -148,6 +150,7 @@ func (r *Rules) Granted(c *Caller, slug string) bool {
 	return !refused
 }
 
+// refusal says why the caller may not reach a connector, and where the manifest says so.
 func (r *Rules) refusal(c *Caller, slug string) (why string, at Place, refused bool) {
 	connector := r.connectors[slug]
 	agent := r.agents[c.Agent]
@@ -183,6 +186,7 @@ func (r *Rules) For(a Action) *ActionRules {
 	if c == nil {
 		return &ActionRules{rules: r, slug: a.Connector}
 	}
+	// The key has all that the result depends on: the connector, whether the default allows, and the matching rules.
 	key := strconv.AppendBool([]byte(a.Connector+" "), a.Risk == Read)
 	key = r.rules.appendMatches(key, a)
 	for _, name := range c.setNames {
@@ -197,35 +201,39 @@ func (r *Rules) For(a Action) *ActionRules {
 	return ar
 }
 
+// selectFor is For without the cache.
 func (r *Rules) selectFor(c *connectorRules, a Action) *ActionRules {
 	ar := &ActionRules{rules: r, slug: a.Connector}
 	ar.project = r.steps(c, SourceProject, r.rules, a)
 	for name, set := range c.sets {
-		if steps := r.steps(c, SourcePolicySet, set, a); steps != nil {
-			if ar.sets == nil {
-				ar.sets = map[string][]step{}
-			}
-			ar.sets[name] = steps
+		steps := r.steps(c, SourcePolicySet, set, a)
+		if steps == nil {
+			continue
 		}
+		if ar.sets == nil {
+			ar.sets = map[string][]step{}
+		}
+		ar.sets[name] = steps
 	}
 	ar.connector = append(r.steps(c, SourceConnector, c.rules, a), r.lastStep(c, a.Risk))
 	return ar
 }
 
+// steps returns one level's rules that match the action, up to the first that decides every call.
 func (r *Rules) steps(c *connectorRules, source Source, rules *ruleList, a Action) []step {
 	var steps []step
 	for _, rule := range rules.matching(a) {
 		s := r.step(c, source, rule)
 		s.broad = rule.HoldsBroadly(a)
 		steps = append(steps, s)
-		if len(rule.Callers) == 0 && len(rule.Conditions) == 0 && !s.broad {
-			break // no walk gets past it
+		if rule.appliesToEveryCall() && !s.broad {
+			break // No call gets past this rule.
 		}
 	}
 	return steps
 }
 
-// lastStep decides what no rule has.
+// lastStep returns the default, which decides a call that no rule has.
 func (r *Rules) lastStep(c *connectorRules, risk Risk) step {
 	switch {
 	case c.Sensitive:
@@ -237,6 +245,8 @@ func (r *Rules) lastStep(c *connectorRules, risk Risk) step {
 	}
 }
 
+// step prepares a rule for a connector. A hold takes what the rule leaves out from the connector, and then
+// from the project.
 func (r *Rules) step(c *connectorRules, source Source, rule *Rule) step {
 	s := step{rule: rule, source: source}
 	if rule.Verdict == RequireApproval {

@@ -13,8 +13,8 @@ var urlShape = regexp.MustCompile(`^([a-z*][a-z0-9+.*-]*)://([^/?#]*)((?s).*)$`)
 type urlGlob struct {
 	scheme, host, rest glob
 	hasHost, hasUser   bool
-	// open is set when the glob ends with a star in its host, which reads as
-	// if it covered a path as well.
+	// open is set when the glob ends with a star in its host. Its author may have meant that
+	// to cover a path as well, so the glob is unsure of any path on a matching host.
 	open bool
 }
 
@@ -28,14 +28,18 @@ func newURLGlob(text string) *urlGlob {
 	host := parts[2]
 	rest := parts[3]
 	return &urlGlob{
-		scheme: newGlob(scheme), host: newGlob(host), rest: newGlob(rooted(rest)),
-		hasHost: host != "", hasUser: strings.Contains(host, "@"),
-		open: rest == "" && strings.HasSuffix(host, "*"),
+		scheme:  newGlob(scheme),
+		host:    newGlob(host),
+		rest:    newGlob(rooted(rest)),
+		hasHost: host != "",
+		hasUser: strings.Contains(host, "@"),
+		open:    rest == "" && strings.HasSuffix(host, "*"),
 	}
 }
 
-// judge is unsure where URL parsers disagree, and where the text leads to the
-// same place by another spelling: a user, a port, a final dot, an unclean path.
+// judge says whether a folded text is a URL that matches. It is unsure where URL parsers disagree, and where
+// the text may lead to a matching place by another spelling: with a user, a port, a final dot or an unclean
+// path.
 func (g *urlGlob) judge(text string) outcome {
 	scheme, rest, found := strings.Cut(text, ":")
 	if !found || strings.ContainsAny(scheme, `/\?#`) || !g.scheme.match(scheme) {
@@ -43,7 +47,8 @@ func (g *urlGlob) judge(text string) outcome {
 	}
 	rest, slashes := strings.CutPrefix(rest, "//")
 	authority := rest
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+	end := strings.IndexAny(rest, "/?#") // RFC 3986, section 3.2
+	if end >= 0 {
 		authority = rest[:end]
 	}
 	rest = rooted(rest[len(authority):])
@@ -57,7 +62,7 @@ func (g *urlGlob) judge(text string) outcome {
 	}
 	sameHost := exactHost || g.host.match(u.Host) || g.host.match(strings.TrimSuffix(u.Hostname(), "."))
 	path := withoutQuery(rest)
-	if sameHost && (g.open || g.rest.match(rest) || g.rest.match(path) || slices.ContainsFunc(cleaned(path), g.rest.match)) {
+	if sameHost && (g.open || g.rest.match(rest) || g.rest.match(path) || slices.ContainsFunc(cleanedForms(path), g.rest.match)) {
 		return unsure
 	}
 	return no
@@ -72,7 +77,8 @@ func rooted(rest string) string {
 }
 
 func withoutQuery(rest string) string {
-	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+	end := strings.IndexAny(rest, "?#")
+	if end >= 0 {
 		return rest[:end]
 	}
 	return rest

@@ -1,7 +1,8 @@
 package policy
 
-// A View gives what rules usually decide for one caller, to whoever goes through many actions. Actions that the same
-// rules bear on share their ActionRules, so a long list of rules is read once and not for each. It is not safe for concurrent use.
+// A View caches what the rules usually decide for one caller, for code that goes through many actions. Actions
+// that the same rules match share their ActionRules, so a long list of rules is read once and not for each
+// action. It is not safe for concurrent use.
 type View struct {
 	Caller *Caller
 	hidden map[*ActionRules]bool

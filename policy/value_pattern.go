@@ -26,7 +26,7 @@ type ValuePattern struct {
 	source string
 }
 
-// String is the pattern as written, a glob in one letter case.
+// String returns the pattern as it was written, except that a glob is in one letter case.
 func (p *ValuePattern) String() string { return p.source }
 
 // ParseValuePattern compiles the match of a condition.
@@ -55,6 +55,7 @@ func ParseValuePattern(text string) (*ValuePattern, error) {
 	return p, nil
 }
 
+// judgeNumber judges a JSON number by its value, so that 1e3 and 1000.0 both match 1000.
 func (p *ValuePattern) judgeNumber(text string) outcome {
 	n, isNumber := ReadNumber(text)
 	if !isNumber {
@@ -64,7 +65,8 @@ func (p *ValuePattern) judgeNumber(text string) outcome {
 		return outcomeOf(n == *p.number)
 	}
 	plain, exact := n.plain()
-	if o := p.judgeAsWritten(spellingOf(plain)); exact || o == no {
+	o := p.judgeAsWritten(spellingOf(plain))
+	if exact || o == no {
 		return o
 	}
 	return unsure
@@ -75,7 +77,7 @@ func (p *ValuePattern) judgeNumber(text string) outcome {
 func (p *ValuePattern) judgeText(r *readings) outcome {
 	o := p.judgeAsWritten(r.spelling)
 	for {
-		if o == unsure || r.endless() || (p.slashed && r.climbs) || (o == no && p.matchesTidied(r)) {
+		if o == unsure || r.tooDeeplyEncoded() || (p.slashed && r.hasDotDot) || (o == no && p.matchesTidied(r)) {
 			return unsure
 		}
 		r = r.decoded()
@@ -91,10 +93,17 @@ func (p *ValuePattern) judgeText(r *readings) outcome {
 // matchesTidied reports whether a text might match once trimmed, cleaned as a path or read as a number.
 func (p *ValuePattern) matchesTidied(r *readings) bool {
 	might := func(s spelling) bool { return p.judgeAsWritten(s) != no }
-	return r.trimmed != nil && might(*r.trimmed) || r.number != "" && p.judgeNumber(r.number) != no ||
-		p.url == nil && slices.ContainsFunc(r.cleanPaths(), might)
+	if r.trimmed != nil && might(*r.trimmed) {
+		return true
+	}
+	if r.number != "" && p.judgeNumber(r.number) != no {
+		return true
+	}
+	// A urlGlob cleans the URL's path itself.
+	return p.url == nil && slices.ContainsFunc(r.cleanPaths(), might)
 }
 
+// judgeAsWritten judges one spelling, and none of its other readings.
 func (p *ValuePattern) judgeAsWritten(s spelling) outcome {
 	switch {
 	case p.re != nil:
@@ -111,6 +120,8 @@ func (p *ValuePattern) judgeAsWritten(s spelling) outcome {
 // longestAddressList has room for thousands of addresses. Parsing a list costs many times its size, so a longer one is unsure.
 const longestAddressList = 256 << 10
 
+// judgeAddresses judges a list of email addresses (RFC 5322, section 3.4). It is sure only if all of them
+// match, or none does.
 func (p *ValuePattern) judgeAddresses(text string) outcome {
 	if len(text) > longestAddressList {
 		return unsure
