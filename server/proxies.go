@@ -16,7 +16,8 @@ func ParseProxies(entries []string) (proxies Proxies, _ error) {
 	for _, entry := range entries {
 		entry = strings.TrimSpace(entry)
 		prefix, err := netip.ParsePrefix(entry)
-		if addr, notOne := netip.ParseAddr(entry); notOne == nil {
+		addr, addrErr := netip.ParseAddr(entry)
+		if addrErr == nil {
 			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
 		}
 		if err != nil {
@@ -30,13 +31,15 @@ func ParseProxies(entries []string) (proxies Proxies, _ error) {
 	return proxies, nil
 }
 
-// ClientAddr is the nearest hop that is not one of the proxies. Each proxy appends
-// its peer to X-Forwarded-For, so whatever stands further left is the client's own word.
+// ClientAddr returns the address of the nearest hop that is not one of the proxies. Each proxy appends its
+// peer to X-Forwarded-For, so the header is read from the right. Whatever is further left came from the
+// client, and may be false.
 func (p Proxies) ClientAddr(r *http.Request) netip.Addr {
-	client := hop(r.RemoteAddr)
-	for rest := strings.Join(r.Header["X-Forwarded-For"], ","); p.has(client); {
+	client := parseHop(r.RemoteAddr)
+	rest := strings.Join(r.Header["X-Forwarded-For"], ",")
+	for p.has(client) {
 		comma := strings.LastIndexByte(rest, ',')
-		next := hop(strings.TrimSpace(rest[comma+1:]))
+		next := parseHop(strings.TrimSpace(rest[comma+1:]))
 		if !next.IsValid() {
 			break
 		}
@@ -50,8 +53,8 @@ func (p Proxies) has(addr netip.Addr) bool {
 	return slices.ContainsFunc(p, func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 }
 
-// hop reads an address with or without a port. It is the zero one for anything else.
-func hop(text string) netip.Addr {
+// parseHop reads an address with or without a port. It returns the zero address for anything else.
+func parseHop(text string) netip.Addr {
 	addr, err := netip.ParseAddr(text)
 	if err != nil {
 		withPort, _ := netip.ParseAddrPort(text)

@@ -34,7 +34,7 @@ func newDoor(t *testing.T) *door {
 			<-r.Context().Done()
 		}
 	}))
-	d.all.Govern(server.Config)
+	d.all.Watch(server.Config)
 	d.address = server.Listener.Addr().String()
 	go func() { _ = server.Config.Serve(d.all.Listener(server.Listener.(*net.TCPListener))) }()
 	t.Cleanup(func() { _ = server.Config.Close() })
@@ -166,8 +166,8 @@ func TestAReplyCountsUntilItsClientHasReadItOrStopsReading(t *testing.T) {
 		took       time.Duration
 		err        error
 	}{
-		"a slow client gets it all": {3, 3 * (Patience - time.Second), nil},
-		"one that stops is dropped": {1, 2*Patience - time.Second, os.ErrDeadlineExceeded},
+		"a slow client gets it all": {3, 3 * (WriteTimeout - time.Second), nil},
+		"one that stops is dropped": {1, 2*WriteTimeout - time.Second, os.ErrDeadlineExceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -176,7 +176,7 @@ func TestAReplyCountsUntilItsClientHasReadItOrStopsReading(t *testing.T) {
 				reply := NewReply(pipeWriter{server}, budget.Open(memory.Owner{"a"}))
 				go func() {
 					for range c.piecesRead {
-						time.Sleep(Patience - time.Second)
+						time.Sleep(WriteTimeout - time.Second)
 						if held := budget.Held(); held != 3*piece {
 							t.Errorf("%d bytes are held during the write", held)
 						}

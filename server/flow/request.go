@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// openCost is what an open request holds whatever it says: its goroutines' stacks and its connection's buffers.
+	// openCost is the memory that any open request holds: its goroutines' stacks and its connection's buffers.
 	openCost = 44 << 10
 	// headerCost is what a header holds besides its text.
 	headerCost = 128
@@ -20,16 +20,16 @@ const (
 	formSize = 64 << 10
 )
 
-// RetryAfter is the seconds that a client is asked to wait when there is no room for its request.
+// RetryAfter is the seconds that a client is asked to wait when there is no memory for its request.
 const RetryAfter = "2"
 
-// Stranger names the share of those at an address who have not shown who they are.
-func Stranger(address netip.Addr) memory.Owner {
+// AddressOwner names the share of memory for the requests from an address that have no credential.
+func AddressOwner(address netip.Addr) memory.Owner {
 	const notAProject = "an address" // A project's name has no space.
 	return memory.Owner{notAProject, address.String()}
 }
 
-// Admit takes room for an open request, and does not wait for it.
+// Admit reserves memory for an open request, its headers and a small body. It does not wait if there is none.
 func Admit(lease *memory.Lease, r *http.Request) error {
 	size := openCost + len(r.RequestURI)
 	for name, values := range r.Header {
@@ -44,7 +44,7 @@ func Admit(lease *memory.Lease, r *http.Request) error {
 	return lease.TakeNow(int64(size) + form)
 }
 
-// Refuse answers in plain text that there is no room for a request.
+// Refuse answers, in plain text, a request that the memory budget has refused.
 func Refuse(w http.ResponseWriter, why error) {
 	w.Header().Set("Retry-After", RetryAfter)
 	http.Error(w, "There is no room for this request: "+why.Error()+". Wait a few seconds and try again.", httperr.Of(why).Status)

@@ -154,7 +154,7 @@ func (g *Gateway) serve(listeners []net.Listener) error {
 		WriteTimeout: 3 * time.Minute,
 		ErrorLog:     stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
 	}
-	g.connections.Govern(web)
+	g.connections.Watch(web)
 	g.failed = make(chan error, len(listeners))
 	for _, listener := range listeners {
 		go func() { g.failed <- web.Serve(listener) }()

@@ -66,7 +66,7 @@ func (g *Gateway) serveMetrics(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(g.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true}))
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
-	g.connections.Govern(web)
+	g.connections.Watch(web)
 	go func() { _ = web.Serve(listener) }() // it ends only when it is closed
 	g.closers.add(func() { _ = web.Close() })
 	return nil

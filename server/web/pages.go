@@ -133,7 +133,7 @@ func (p *Pages) lease(v *visit) *memory.Lease {
 	if v.session != nil {
 		return p.opts.Broker.Lease(v.session.Person)
 	}
-	return p.opts.Broker.Memory().Open(flow.Stranger(p.auth.ClientAddr.Network(v.r)))
+	return p.opts.Broker.Memory().Open(flow.AddressOwner(p.auth.ClientAddr.Network(v.r)))
 }
 
 // begin does what every page needs: room for it, the origin check and the form.

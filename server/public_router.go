@@ -6,14 +6,15 @@ import (
 	"gatehouse/server/flow"
 )
 
-// strangers is a router for what anyone may ask. It counts each request on the memory share of its address.
-type strangers struct{ server *Server }
+// A publicRouter adds routes that need no credential. Since there is no caller, it counts each request on the
+// memory share of the client's address.
+type publicRouter struct{ server *Server }
 
 // Handle implements oauthserver.Router.
-func (s strangers) Handle(pattern string, next http.Handler) {
+func (s publicRouter) Handle(pattern string, next http.Handler) {
 	opts := s.server.opts
 	s.server.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		lease := opts.Broker.Memory().Open(flow.Stranger(opts.Auth.ClientAddr.Network(r)))
+		lease := opts.Broker.Memory().Open(flow.AddressOwner(opts.Auth.ClientAddr.Network(r)))
 		reply := flow.NewReply(w, lease)
 		defer reply.Close()
 		if err := flow.Admit(lease, r); err != nil {
