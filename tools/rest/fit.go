@@ -76,18 +76,13 @@ func (f fitting) place(op *Operation) error {
 		return errors.New("its own server is not a web address")
 	case origin == weburl.Origin(f.home):
 		op.Server = ""
-		if above, mirrored := strings.CutSuffix(
-			strings.TrimSuffix(f.base.EscapedPath(), "/"),
-			strings.TrimSuffix(f.home.EscapedPath(), "/"),
-		); mirrored {
+		if above, mirrored := strings.CutSuffix(strings.TrimSuffix(f.base.EscapedPath(), "/"),
+			strings.TrimSuffix(f.home.EscapedPath(), "/")); mirrored {
 			op.Server = weburl.Origin(f.base) + above + server.EscapedPath()
 		}
 	case authenticates(f.connector) && !op.Public:
-		return fmt.Errorf(
-			"it is served by %s, and the credential goes only to %s; add a connector with that base_url",
-			origin,
-			weburl.Origin(f.base),
-		)
+		return fmt.Errorf("it is served by %s, and the credential goes only to %s; add a connector with that base_url", origin,
+			weburl.Origin(f.base))
 	}
 	return nil
 }
@@ -146,10 +141,8 @@ func without(object rawjson.Object, names []string) rawjson.Object {
 }
 
 func optional(object rawjson.Object, names []string) rawjson.Object {
-	required := slices.DeleteFunc(
-		rawjson.Elements(object.Get("required")),
-		func(v jsontext.Value) bool { return slices.Contains(names, rawjson.Text(v)) },
-	)
+	required := slices.DeleteFunc(rawjson.Elements(object.Get("required")),
+		func(v jsontext.Value) bool { return slices.Contains(names, rawjson.Text(v)) })
 	if len(required) == 0 {
 		return object.Without("required")
 	}

@@ -92,9 +92,6 @@ type noCredential struct{}
 func (noCredential) Credential(context.Context) (*tools.Credential, error) { return nil, nil }
 
 func (noCredential) Rejected(_ context.Context, _ *tools.Credential, resp *http.Response) error {
-	return tools.Fail(
-		tools.Refused,
-		"%s wants a credential, and the account's goes only to the connector's own address",
-		weburl.Origin(resp.Request.URL),
-	)
+	return tools.Fail(tools.Refused, "%s wants a credential, and the account's goes only to the connector's own address",
+		weburl.Origin(resp.Request.URL))
 }

@@ -82,12 +82,8 @@ func follow(ctx context.Context, t *tools.Target, r tools.Request, cookies []str
 		dropCredential(to, credential)
 		if !weburl.SameOrigin(to, from) {
 			if err := mayLeave(from, to, credential); err != nil {
-				return tools.Response{}, tools.Fail(
-					tools.Withheld,
-					"it redirects to %s, which %w",
-					credential.BlankText(weburl.Origin(to)),
-					err,
-				)
+				return tools.Response{}, tools.Fail(tools.Withheld, "it redirects to %s, which %w",
+					credential.BlankText(weburl.Origin(to)), err)
 			}
 			// For good: were the credential sent on a way back, the other origin would choose the request.
 			t = anonymous(t)

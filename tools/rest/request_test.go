@@ -137,12 +137,9 @@ func TestMultipart(t *testing.T) {
 			Fields:      map[string]Field{"f": {File: true, ContentType: "image/png, image/gif"}, "csv": {Style: "form"}},
 		},
 	}
-	r, err := build(
-		t,
-		op,
-		"{}",
-		`{"body":{"f":[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}],"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`,
-	)
+	r,
+		err := build(t, op, "{}",
+		`{"body":{"f":[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}],"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,13 +150,12 @@ func TestMultipart(t *testing.T) {
 		content, _ := io.ReadAll(p)
 		got = append(got, p.FormName()+"|"+p.FileName()+"|"+p.Header.Get("Content-Type")+"|"+string(content))
 	}
-	if want := `o||application/json|{"n":1.0} l|||1 l|||b csv|||1,2 f|f|image/png|` + "\x00\xff f|é.txt|text/plain|t"; strings.Join(
-		got,
-		" ",
-	) != want {
+	if want := `o||application/json|{"n":1.0} l|||1 l|||b csv|||1,2 f|f|image/png|` +
+		"\x00\xff f|é.txt|text/plain|t"; strings.Join(got, " ") != want {
 		t.Errorf("the parts are %q, want %q", got, want)
 	}
-	for _, body := range []string{`{"a\"; name=\"sid":1}`, `{"f":{"text":"","filename":"a\nb"}}`, `{"f":{"text":"","content_type":"a/b\r\nX: y"}}`, `{"f":{}}`, `{"sid":1}`} {
+	for _, body := range []string{`{"a\"; name=\"sid":1}`, `{"f":{"text":"","filename":"a\nb"}}`,
+		`{"f":{"text":"","content_type":"a/b\r\nX: y"}}`, `{"f":{}}`, `{"sid":1}`} {
 		if _, err := build(t, op, "{}", `{"body":`+body+`}`); err == nil {
 			t.Errorf("%s was accepted", body)
 		}

@@ -13,8 +13,10 @@ import (
 
 func TestRiskOfAGet(t *testing.T) {
 	for risk, operations := range map[policy.Risk][]string{
-		policy.Write: {"deleteUser", "getOrCreateUser", "list_delete", "createList", "Log out", "|/auth.revoke", "get_views_open|/views.open", "thing|/things/delete/{id}", "rpc|/api?action=remove"},
-		policy.Read:  {"", "listDeletedUsers", "getUpdate", "check_if_merged|/pulls/{n}/merge", "settings", "transfer_get", "Pull request", "search|/open", "tasks_completed", "updates|/updates.json"},
+		policy.Write: {"deleteUser", "getOrCreateUser", "list_delete", "createList", "Log out", "|/auth.revoke",
+			"get_views_open|/views.open", "thing|/things/delete/{id}", "rpc|/api?action=remove"},
+		policy.Read: {"", "listDeletedUsers", "getUpdate", "check_if_merged|/pulls/{n}/merge", "settings", "transfer_get",
+			"Pull request", "search|/open", "tasks_completed", "updates|/updates.json"},
 	} {
 		for _, operation := range operations {
 			if name, path, _ := strings.Cut(operation, "|"); RiskOf("GET", name, path) != risk {
@@ -27,7 +29,8 @@ func TestRiskOfAGet(t *testing.T) {
 func TestExactlyTheseGetsOfRealAPIsAreWrites(t *testing.T) {
 	const inputs = "../../../shared/inputs/"
 	for file, want := range map[string]string{
-		inputs + "swagger20-slack.json": "apps_permissions_request apps_permissions_users_request apps_uninstall auth_revoke dialog_open files_remote_share " +
+		inputs +
+			"swagger20-slack.json": "apps_permissions_request apps_permissions_users_request apps_uninstall auth_revoke dialog_open files_remote_share " +
 			"oauth_access oauth_token oauth_v2_access rtm_connect views_open views_publish views_push views_update workflows_stepCompleted workflows_stepFailed workflows_updateStep",
 		inputs + "openapi30-petstore.yaml": "loginUser logoutUser",
 		inputs + "openapi30-box.json":      "",
@@ -45,13 +48,7 @@ func TestExactlyTheseGetsOfRealAPIsAreWrites(t *testing.T) {
 			}
 			var writes []string
 			for _, path := range rawjson.Fields(doc).Object("paths") {
-				if name := rawjson.Fields(
-					path.Value,
-				).Object(
-					"get",
-				).Text(
-					"operationId",
-				); name != "" &&
+				if name := rawjson.Fields(path.Value).Object("get").Text("operationId"); name != "" &&
 					RiskOf("GET", name, path.Name) != policy.Read {
 					writes = append(writes, name)
 				}

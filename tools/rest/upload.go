@@ -93,10 +93,8 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 			if err != nil {
 				return nil, err
 			}
-			parts = append(
-				parts,
-				part{m.Name, cmp.Or(file.filename, m.Name), cmp.Or(file.contentType, concrete(f.ContentType, Binary)), file.content},
-			)
+			parts = append(parts, part{m.Name, cmp.Or(file.filename, m.Name),
+				cmp.Or(file.contentType, concrete(f.ContentType, Binary)), file.content})
 		}
 	case f.Style != "":
 		if names, err = p.pairs(m.Value, verbatim); err != nil {
@@ -156,9 +154,7 @@ func readFile(v jsontext.Value) (file part, err error) {
 	if unquotable(file.filename) {
 		return file, errors.New("a filename cannot hold a quote, a backslash or a control character")
 	}
-	if _, _, err := mime.ParseMediaType(
-		file.contentType,
-	); file.contentType != "" &&
+	if _, _, err := mime.ParseMediaType(file.contentType); file.contentType != "" &&
 		(err != nil || strings.ContainsFunc(file.contentType, unicode.IsControl)) {
 		return file, errors.New("its content_type is not a media type such as image/png")
 	}
