@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
+	"gatehouse/auth/internal/testserver"
 	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/httperr"
 	"gatehouse/policy"
@@ -22,16 +23,16 @@ func tokenIn(link auth.Invitation) string {
 }
 
 func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, s *server) {
+	testserver.InFakeTime(t, func(t *testing.T, s *testserver.Server) {
 		ctx := t.Context()
-		old := must(s.Invitations.Invite(ctx, s.owner(), " Ana@Example.com"))
-		link := must(s.Invitations.Invite(ctx, s.owner(), "ana@example.com"))
+		old := must(s.Invitations.Invite(ctx, s.Owner(), " Ana@Example.com"))
+		link := must(s.Invitations.Invite(ctx, s.Owner(), "ana@example.com"))
 		for _, token := range []string{"", tokenIn(old), tokenIn(link) + "x", "gth_invite_owner_"} {
 			_, err := s.Invitations.Accept(ctx, token, password)
-			wantRefusal(t, err, http.StatusForbidden, "ask an admin")
+			testserver.WantRefusal(t, err, http.StatusForbidden, "ask an admin")
 		}
 		_, err := s.Invitations.Accept(ctx, tokenIn(link), "short")
-		wantRefusal(t, err, http.StatusBadRequest, "too short")
+		testserver.WantRefusal(t, err, http.StatusBadRequest, "too short")
 		var (
 			racers   sync.WaitGroup
 			accepted atomic.Int32
@@ -44,18 +45,18 @@ func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
 			})
 		}
 		racers.Wait()
-		if ana := must(s.signIn("192.0.2.1", link.Email, password)).Person; accepted.Load() != 1 || len(s.Projects.OpenTo(ana)) != 1 {
+		if ana := must(signIn(s, "192.0.2.1", link.Email, password)).Person; accepted.Load() != 1 || len(s.Projects.OpenTo(ana)) != 1 {
 			t.Errorf("accepted %d times, as %+v", accepted.Load(), ana)
 		}
 		for email, want := range map[string]string{link.Email: "already belongs", ownerEmail: "already belongs", "ana": "not an email"} {
-			_, err = s.Invitations.Invite(ctx, s.owner(), email)
-			wantRefusal(t, err, http.StatusBadRequest, want)
+			_, err = s.Invitations.Invite(ctx, s.Owner(), email)
+			testserver.WantRefusal(t, err, http.StatusBadRequest, want)
 		}
-		late := must(s.Invitations.Invite(ctx, s.owner(), "bo@example.com"))
-		s.skip(7 * 24 * time.Hour)
+		late := must(s.Invitations.Invite(ctx, s.Owner(), "bo@example.com"))
+		s.Skip(7 * 24 * time.Hour)
 		_, err = s.Invitations.Check(tokenIn(late))
-		wantRefusal(t, err, http.StatusForbidden, "expired")
-		if strings.Contains(s.events(), "gth_invite") {
+		testserver.WantRefusal(t, err, http.StatusForbidden, "expired")
+		if strings.Contains(s.Events(), "gth_invite") {
 			t.Error("a link is in the audit log")
 		}
 	})
@@ -64,65 +65,67 @@ func TestAnInviteWorksOnceAndOnlyTheLatest(t *testing.T) {
 func TestWhatEachChangeToAPersonEnds(t *testing.T) {
 	const email, next = "ana@example.com", "a brand new password"
 	for name, tc := range map[string]struct {
-		change   func(*server, *policy.Caller)
+		change   func(*testserver.Server, *policy.Caller)
 		tokens   int
 		password string
 		lapses   bool
 	}{
-		"a new password": {tokens: 200, password: next, change: func(s *server, ana *policy.Caller) {
-			r := s.request(http.MethodPost, "/", "", "")
+		"a new password": {tokens: 200, password: next, change: func(s *testserver.Server, ana *policy.Caller) {
+			r := s.Request(http.MethodPost, "/", "", "")
 			_, err := s.Passwords.Change(r, ana, "a wrong guess", next)
-			wantRefusal(s.t, err, http.StatusBadRequest, "not your current password")
+			testserver.WantRefusal(s.T, err, http.StatusBadRequest, "not your current password")
 			must(s.Passwords.Change(r, ana, password, next))
 		}},
-		"a reset": {tokens: 401, password: next, lapses: true, change: func(s *server, _ *policy.Caller) {
-			link := must(s.Invitations.Reset(s.t.Context(), s.owner(), email))
-			_, err := s.signIn("192.0.2.1", email, password)
-			wantRefusal(s.t, err, http.StatusUnauthorized, "do not match")
-			_, err = s.Invitations.Invite(s.t.Context(), s.owner(), email)
-			wantRefusal(s.t, err, http.StatusBadRequest, "already belongs")
-			must(s.Invitations.Accept(s.t.Context(), tokenIn(link), next))
+		"a reset": {tokens: 401, password: next, lapses: true, change: func(s *testserver.Server, _ *policy.Caller) {
+			link := must(s.Invitations.Reset(s.T.Context(), s.Owner(), email))
+			_, err := signIn(s, "192.0.2.1", email, password)
+			testserver.WantRefusal(s.T, err, http.StatusUnauthorized, "do not match")
+			_, err = s.Invitations.Invite(s.T.Context(), s.Owner(), email)
+			testserver.WantRefusal(s.T, err, http.StatusBadRequest, "already belongs")
+			must(s.Invitations.Accept(s.T.Context(), tokenIn(link), next))
 		}},
-		"disabled and enabled": {tokens: 401, password: password, change: func(s *server, _ *policy.Caller) {
-			must(s.People.SetDisabled(s.t.Context(), s.owner(), email, true))
-			_, err := s.Invitations.Reset(s.t.Context(), s.owner(), email)
-			wantRefusal(s.t, err, http.StatusBadRequest, "users enable")
-			must(s.People.SetDisabled(s.t.Context(), s.owner(), email, false))
+		"disabled and enabled": {tokens: 401, password: password, change: func(s *testserver.Server, _ *policy.Caller) {
+			must(s.People.SetDisabled(s.T.Context(), s.Owner(), email, true))
+			_, err := s.Invitations.Reset(s.T.Context(), s.Owner(), email)
+			testserver.WantRefusal(s.T, err, http.StatusBadRequest, "users enable")
+			must(s.People.SetDisabled(s.T.Context(), s.Owner(), email, false))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := start(t)
-			ana := s.member(email)
-			held := s.equip(must(s.signIn("192.0.2.1", email, password)))
+			s := testserver.Start(t)
+			ana := s.Member(email)
+			held := equip(s, must(signIn(s, "192.0.2.1", email, password)))
 			tc.change(s, ana)
 			held.want(tc.tokens, false)
 			if tc.tokens == http.StatusUnauthorized { // ana stands for a request that began before the change
 				_, _, err := s.Tokens.Create(t.Context(), ana, auth.TokenRequest{})
-				wantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
-				_, err = s.oauth.Approve(t.Context(), must(s.parse(authorizeQuery(held.client, callback))), ana, auth.Choice{})
-				wantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
+				testserver.WantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
+				_, err = s.OAuth.Approve(t.Context(), must(s.Parse(testserver.AuthorizeQuery(held.client, callback))), ana, auth.Choice{})
+				testserver.WantRefusal(t, err, http.StatusUnauthorized, "disabled or reset")
 			}
-			if listed := len(s.Tokens.Own(ana)); (listed == 0) != (tc.tokens == 401) || slices.Contains(s.lapsed, ana.User) != tc.lapses {
-				t.Errorf("%d tokens are listed, and the accounts of %v lapsed", listed, s.lapsed)
+			if listed := len(s.Tokens.Own(ana)); (listed == 0) != (tc.tokens == 401) || slices.Contains(s.Lapsed, ana.User) != tc.lapses {
+				t.Errorf("%d tokens are listed, and the accounts of %v lapsed", listed, s.Lapsed)
 			}
-			s.equip(must(s.signIn("192.0.2.1", email, tc.password))).want(http.StatusOK, true)
+			equip(s, must(signIn(s, "192.0.2.1", email, tc.password))).want(http.StatusOK, true)
 		})
 	}
 }
 
 func TestWhoMayChangeWhom(t *testing.T) {
-	s := start(t)
+	s := testserver.Start(t)
 	ctx := t.Context()
-	s.load(`
+	s.Load(`
 project: {name: support}
 access: {admins: ["user:sam@s.example", "user:sue@s.example"], members: ["domain:s.example", "domain:both.example"]}
 connectors: [{slug: a, provider: mcp, url: "https://a.example", approvers: ["user:cfo@s.example"]}]`, `
 project: {name: billing}
-access: {admins: ["user:bea@b.example", "user:boss@b.example", "user:chief@b.example"], members: ["domain:b.example", "domain:both.example"]}
+access:
+  admins: ["user:bea@b.example", "user:boss@b.example", "user:chief@b.example"]
+  members: ["domain:b.example", "domain:both.example"]
 policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.example", "user:clerk@b.example"]}]`)
-	sam := s.member("sam@s.example")
-	mel := s.member("mel@s.example")
-	_, secret, err := s.Tokens.Create(ctx, s.owner(), auth.TokenRequest{Project: "support", Audience: auth.API})
+	sam := s.Member("sam@s.example")
+	mel := s.Member("mel@s.example")
+	_, secret, err := s.Tokens.Create(ctx, s.Owner(), auth.TokenRequest{Project: "support", Audience: auth.API})
 	check(t, err)
 	ownersToken := must(s.Callers.Authenticate(secret, auth.API))
 	agent := &policy.Caller{User: sam.User, Email: sam.Email, Agent: "triage"}
@@ -148,51 +151,46 @@ policies: [{match: "*", action: require_approval, approvers: ["user:auditor@s.ex
 		{sam, ownerEmail, [3]int{400, 403, 400}},
 		{mel, "other@s.example", [3]int{403, 403, 403}},
 		{agent, "third@s.example", [3]int{403, 403, 403}},
-		{s.owner(), "new@b.example", [3]int{200, 200, 200}},
-		{s.owner(), "boss@b.example", [3]int{200, 200, 200}},
+		{s.Owner(), "new@b.example", [3]int{200, 200, 200}},
+		{s.Owner(), "boss@b.example", [3]int{200, 200, 200}},
 		{ownersToken, "plain@b.example", [3]int{200, 403, 200}},
 		{ownersToken, "chief@b.example", [3]int{403, 403, 200}},
 		{ownersToken, "clerk@b.example", [3]int{403, 403, 200}},
 	} {
 		invited := status(s.Invitations.Invite(ctx, tc.by, tc.email))
 		if tc.email != ownerEmail {
-			must(s.Invitations.Invite(ctx, s.owner(), tc.email))
+			must(s.Invitations.Invite(ctx, s.Owner(), tc.email))
 		}
-		if got := [3]int{
-			invited,
-			status(s.Invitations.Reset(ctx, tc.by, tc.email)),
-			status(s.People.SetDisabled(ctx, tc.by, tc.email, true)),
-		}; got != tc.want {
+		reset := status(s.Invitations.Reset(ctx, tc.by, tc.email))
+		disabled := status(s.People.SetDisabled(ctx, tc.by, tc.email, true))
+		if got := [3]int{invited, reset, disabled}; got != tc.want {
 			t.Errorf("%s on %s: got %v, want %v", tc.by.Name(), tc.email, got, tc.want)
 		}
 	}
 	for _, email := range []string{ownerEmail, mel.Email} {
 		_, err = s.Invitations.Reset(ctx, ownersToken, email)
-		wantRefusal(t, err, http.StatusForbidden, "server's machine")
-		must(s.signIn("192.0.2.1", email, password))
+		testserver.WantRefusal(t, err, http.StatusForbidden, "server's machine")
+		must(signIn(s, "192.0.2.1", email, password))
 	}
-	if !must(s.Invitations.Accept(ctx, tokenIn(must(s.Invitations.Reset(ctx, s.owner(), ownerEmail))), password)).Person.Owner {
+	if !must(s.Invitations.Accept(ctx, tokenIn(must(s.Invitations.Reset(ctx, s.Owner(), ownerEmail))), password)).Person.Owner {
 		t.Error("the owner did not get back in")
 	}
-	if seen := fmt.Sprint(
-		must(s.People.List(sam)),
-	); strings.Contains(seen, "billing") || strings.Contains(seen, "@b.example") ||
-		!strings.Contains(seen, "new@both.example") {
+	seen := fmt.Sprint(must(s.People.List(sam)))
+	if strings.Contains(seen, "billing") || strings.Contains(seen, "@b.example") || !strings.Contains(seen, "new@both.example") {
 		t.Errorf("the admin of support sees %s", seen)
 	}
 }
 
 func TestOnlyTheCommandLineGetsAnAPIToken(t *testing.T) {
-	s := start(t)
-	s.setProjects(project("support"), project("billing"))
-	tokens := s.token(s.code(oauthserver.CommandLineClient))
-	if c := must(
-		s.Callers.Authenticate(s.refresh(oauthserver.CommandLineClient, tokens).get("access_token"), auth.API),
-	); c.Email != ownerEmail ||
-		c.Project != "" {
+	s := testserver.Start(t)
+	s.SetProjects(testserver.Project("support"), testserver.Project("billing"))
+	tokens := s.Token(s.Code(oauthserver.CommandLineClient))
+	refreshed := s.Refresh(oauthserver.CommandLineClient, tokens)
+	c := must(s.Callers.Authenticate(refreshed.Get("access_token"), auth.API))
+	if c.Email != ownerEmail || c.Project != "" {
 		t.Errorf("it acts as %+v", c)
 	}
-	s.wantUsable(tokens, false)
-	_, err := s.parse(authorizeQuery(oauthserver.CommandLineClient, "https://app.example/callback"))
-	wantRefusal(t, err, http.StatusBadRequest, "redirect_uri")
+	s.WantUsable(tokens, false)
+	_, err := s.Parse(testserver.AuthorizeQuery(oauthserver.CommandLineClient, "https://app.example/callback"))
+	testserver.WantRefusal(t, err, http.StatusBadRequest, "redirect_uri")
 }

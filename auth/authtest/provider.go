@@ -3,6 +3,7 @@ package authtest
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -163,4 +165,20 @@ func (p *Provider) token(r *http.Request) (int, any) {
 		reply["id_token"] = oidctest.SignIDToken(p.key, "1", oidc.EdDSA, string(rawjson.Marshal(claims)))
 	}
 	return http.StatusOK, reply
+}
+
+// ServeProvider returns a provider that is also served on loopback, at its issuer, until the test ends.
+func ServeProvider(t testing.TB) *Provider {
+	server := httptest.NewUnstartedServer(nil)
+	provider := NewProvider("http://" + server.Listener.Addr().String())
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply, _ := provider.RoundTrip(r) // It never fails.
+		defer reply.Body.Close()
+		maps.Copy(w.Header(), reply.Header)
+		w.WriteHeader(reply.StatusCode)
+		_, _ = io.Copy(w, reply.Body)
+	})
+	server.Start()
+	t.Cleanup(server.Close)
+	return provider
 }

@@ -50,39 +50,81 @@ func TestWhatProvidersSend(t *testing.T) {
 		// want is the email and groups, or part of the error.
 		want string
 	}{
-		"Google Workspace":             {issuer: google, token: claims{"email": ana, "email_verified": true, "hd": "corp.example"}, want: ana + " []"},
-		"Google, with its bare issuer": {issuer: google, token: claims{"iss": "accounts.google.com", "email": "a@gmail.com", "email_verified": "true"}, want: "a@gmail.com []"},
+		"Google Workspace": {
+			issuer: google,
+			token:  claims{"email": ana, "email_verified": true, "hd": "corp.example"},
+			want:   ana + " []",
+		},
+		"Google, with its bare issuer": {
+			issuer: google,
+			token:  claims{"iss": "accounts.google.com", "email": "a@gmail.com", "email_verified": "true"},
+			want:   "a@gmail.com []",
+		},
 		"Google, on a foreign address": {issuer: google, token: claims{"email": ana, "email_verified": true}, want: unvouched},
-		"Entra with xms_edov":          {issuer: entra, token: claims{"email": ana, "xms_edov": true, "groups": []string{"0bbe91cc"}}, want: ana + " [0bbe91cc]"},
-		"Entra without it":             {issuer: entra, token: claims{"email": ana, "preferred_username": ana}, info: claims{"email": ana}, want: unvouched},
-		"Entra, domain not verified":   {issuer: entra, token: claims{"email": ana, "xms_edov": false}, want: unvouched},
-		"Entra, too many groups":       {issuer: entra, token: overage, want: "too many"},
-		"Entra, hasgroups":             {issuer: entra, token: claims{"email": ana, "xms_edov": true, "hasgroups": true}, want: "too many"},
-		"Entra app roles":              {issuer: entra, claim: "roles", token: claims{"email": ana, "xms_edov": "1", "hasgroups": true, "roles": []string{"eng"}}, want: ana + " [eng]"},
-		"Okta's thin token":            {token: claims{"email": ana}, info: claims{"email": ana, "email_verified": true, "groups": []string{"eng", "Everyone"}}, want: ana + " [Everyone eng]"},
-		"Keycloak group paths":         {token: claims{"email": ana, "email_verified": true, "groups": []string{"/eng", "/eng/oncall"}}, want: ana + " [eng eng/oncall]"},
-		"Keycloak realm roles":         {claim: "realm_access.roles", token: claims{"email": ana, "email_verified": true, "realm_access": claims{"roles": []string{"eng"}}}, want: ana + " [eng]"},
-		"Keycloak, not verified":       {token: claims{"email": ana, "email_verified": false, "xms_edov": true}, want: unvouched},
-		"a claim named by URL":         {claim: "https://corp.example/groups", token: claims{"email": ana, "email_verified": true, "https://corp.example/groups": "eng"}, want: ana + " [eng]"},
-		"the word for another email":   {token: claims{"email": "ceo@corp.example"}, info: claims{"email": ana, "email_verified": true}, want: ana + " []"},
-		"the word with no email":       {token: claims{"email": ana}, info: claims{"email_verified": true}, want: unvouched},
-		"userinfo on another person":   {token: claims{}, info: claims{"sub": "2", "email": ana, "email_verified": true}, want: "another person"},
-		"another nonce":                {token: claims{"nonce": "old"}, want: "another sign-in"},
-		"another audience":             {token: claims{"aud": "other"}, want: "expected audience"},
-		"another issuer":               {token: claims{"iss": google}, want: "different provider"},
-		"an expired token":             {token: claims{"exp": 1}, want: "expired"},
-		"a person it turns away":       {want: "Not assigned"},
+		"Entra with xms_edov": {
+			issuer: entra,
+			token:  claims{"email": ana, "xms_edov": true, "groups": []string{"0bbe91cc"}},
+			want:   ana + " [0bbe91cc]",
+		},
+		"Entra without it": {
+			issuer: entra,
+			token:  claims{"email": ana, "preferred_username": ana},
+			info:   claims{"email": ana},
+			want:   unvouched,
+		},
+		"Entra, domain not verified": {issuer: entra, token: claims{"email": ana, "xms_edov": false}, want: unvouched},
+		"Entra, too many groups":     {issuer: entra, token: overage, want: "too many"},
+		"Entra, hasgroups":           {issuer: entra, token: claims{"email": ana, "xms_edov": true, "hasgroups": true}, want: "too many"},
+		"Entra app roles": {
+			issuer: entra,
+			claim:  "roles",
+			token:  claims{"email": ana, "xms_edov": "1", "hasgroups": true, "roles": []string{"eng"}},
+			want:   ana + " [eng]",
+		},
+		"Okta's thin token": {
+			token: claims{"email": ana},
+			info:  claims{"email": ana, "email_verified": true, "groups": []string{"eng", "Everyone"}},
+			want:  ana + " [Everyone eng]",
+		},
+		"Keycloak group paths": {
+			token: claims{"email": ana, "email_verified": true, "groups": []string{"/eng", "/eng/oncall"}},
+			want:  ana + " [eng eng/oncall]",
+		},
+		"Keycloak realm roles": {
+			claim: "realm_access.roles",
+			token: claims{"email": ana, "email_verified": true, "realm_access": claims{"roles": []string{"eng"}}},
+			want:  ana + " [eng]",
+		},
+		"Keycloak, not verified": {token: claims{"email": ana, "email_verified": false, "xms_edov": true}, want: unvouched},
+		"a claim named by URL": {
+			claim: "https://corp.example/groups",
+			token: claims{"email": ana, "email_verified": true, "https://corp.example/groups": "eng"},
+			want:  ana + " [eng]",
+		},
+		"the word for another email": {
+			token: claims{"email": "ceo@corp.example"},
+			info:  claims{"email": ana, "email_verified": true},
+			want:  ana + " []",
+		},
+		"the word with no email": {token: claims{"email": ana}, info: claims{"email_verified": true}, want: unvouched},
+		"userinfo on another person": {
+			token: claims{},
+			info:  claims{"sub": "2", "email": ana, "email_verified": true},
+			want:  "another person",
+		},
+		"another nonce":          {token: claims{"nonce": "old"}, want: "another sign-in"},
+		"another audience":       {token: claims{"aud": "other"}, want: "expected audience"},
+		"another issuer":         {token: claims{"iss": google}, want: "different provider"},
+		"an expired token":       {token: claims{"exp": 1}, want: "expired"},
+		"a person it turns away": {want: "Not assigned"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fake := authtest.NewProvider(cmp.Or(tc.issuer, other))
-			fake.People["1"], fake.Info["1"] = tc.token, tc.info
+			fake.People["1"] = tc.token
+			fake.Info["1"] = tc.info
 			p, id, refresh, err := finish(t, fake, idp.Config{GroupsClaim: tc.claim})
-			if got := fmt.Sprint(
-				id.Email,
-				" ",
-				id.Groups,
-			); err == nil && got != tc.want ||
-				err != nil && !strings.Contains(err.Error(), tc.want) {
+			got := fmt.Sprint(id.Email, " ", id.Groups)
+			if (err == nil && got != tc.want) || (err != nil && !strings.Contains(err.Error(), tc.want)) {
 				t.Fatalf("got %s, %v; want %s", got, err, tc.want)
 			}
 			if err != nil {
@@ -131,10 +173,8 @@ func TestAWrongSecretIsNotAboutThePersonAndIsNotRepeated(t *testing.T) {
 	fake := authtest.NewProvider(other)
 	fake.People["1"] = claims{}
 	_, _, _, err := finish(t, fake, idp.Config{ClientSecret: "a-stale-secret"})
-	if _, refused := errors.AsType[idp.RefusedError](
-		err,
-	); refused ||
-		!strings.Contains(fmt.Sprint(err), "“Bad secret [hidden]” (invalid_client)") {
+	_, refused := errors.AsType[idp.RefusedError](err)
+	if refused || !strings.Contains(fmt.Sprint(err), "“Bad secret [hidden]” (invalid_client)") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -161,14 +201,8 @@ func TestAnEndpointWithoutTLSIsRefused(t *testing.T) {
 			fmt.Fprintf(w, `{"issuer": %q, %q: "http://id.example/plain"}`, other, endpoint)
 			return true
 		}
-		if err := must(
-			idp.New(idp.Config{Issuer: other, ClientID: "id"}, fake),
-		).Discover(
-			t.Context(),
-		); !strings.Contains(
-			fmt.Sprint(err),
-			"not https",
-		) {
+		err := must(idp.New(idp.Config{Issuer: other, ClientID: "id"}, fake)).Discover(t.Context())
+		if !strings.Contains(fmt.Sprint(err), "not https") {
 			t.Errorf("%s: got %v", endpoint, err)
 		}
 	}
