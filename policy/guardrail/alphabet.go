@@ -26,12 +26,12 @@ var (
 	urlSafe      = alphabetOf(digits + letters + "-_")
 	dotted       = alphabetOf(digits + letters + "-_.")
 	slashed      = alphabetOf(digits + letters + "/")
-	armoured     = alphabetOf(digits + letters + "+/=:,-\\ \t\r\n")
+	pemBody      = alphabetOf(digits + letters + "+/=:,-\\ \t\r\n")
 )
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 
-// skip returns the end of the run of a's bytes that starts at at.
+// skip returns the first offset from at whose byte is not in the alphabet, or the text's length.
 func skip(text string, at int, a *alphabet) int {
 	for at < len(text) && a[text[at]] {
 		at++
@@ -39,5 +39,7 @@ func skip(text string, at int, a *alphabet) int {
 	return at
 }
 
-// continues reports whether a letter or a digit stands at at, which may be out of range.
-func continues(text string, at int) bool { return at >= 0 && at < len(text) && alphanumeric[text[at]] }
+// isAlphanumericAt reports whether text has an ASCII letter or digit at an offset, which may be out of range.
+func isAlphanumericAt(text string, at int) bool {
+	return at >= 0 && at < len(text) && alphanumeric[text[at]]
+}

@@ -12,17 +12,19 @@ func findCards(text string, found func(start, end int)) {
 		}
 		start := at
 		at = skip(text, at, decimal)
-		if continues(text, start-1) {
+		if isAlphanumericAt(text, start-1) {
 			continue
 		}
 		fraction := start >= 2 && text[start-1] == '.' && isDigit(text[start-2])
-		switch n := at - start; {
+		n := at - start
+		switch {
 		case n == 4:
-			if end := groupedCardEnd(text, start); end > 0 {
+			end := groupedCardEnd(text, start)
+			if end > 0 {
 				found(start, end)
 				at = end
 			}
-		case n >= shortestCard && n <= longestCard && !fraction && !continues(text, at) && isCard([]byte(text[start:at])):
+		case n >= shortestCard && n <= longestCard && !fraction && !isAlphanumericAt(text, at) && isCard([]byte(text[start:at])):
 			found(start, at)
 		}
 	}
@@ -30,13 +32,13 @@ func findCards(text string, found func(start, end int)) {
 
 // groupedCardEnd returns the end of the longest card number whose first four digits are at start, or 0.
 func groupedCardEnd(text string, start int) (end int) {
-	var room [longestCard]byte
-	number := append(room[:0], text[start:start+4]...)
+	var buffer [longestCard]byte
+	number := append(buffer[:0], text[start:start+4]...)
 	at := start + 4
 	for {
 		from := at + separatorWidth(text[at:])
 		to := skip(text, from, decimal)
-		if from == at || to == from || len(number)+to-from > longestCard || continues(text, to) {
+		if from == at || to == from || len(number)+to-from > longestCard || isAlphanumericAt(text, to) {
 			return end
 		}
 		number = append(number, text[from:to]...)
@@ -44,12 +46,13 @@ func groupedCardEnd(text string, start int) (end int) {
 		if len(number) >= shortestCard && isCard(number) {
 			end = to
 		}
-		if to-from < 4 { // only the last group may be short
+		if to-from < 4 { // Only the last group may be short.
 			return end
 		}
 	}
 }
 
+// separatorWidth returns the length of the separator between two groups of digits that text starts with, or 0.
 func separatorWidth(text string) int {
 	for _, separator := range [...]string{" - ", "  ", " ", "-", ".", "\u00a0", "\u2009", "\u202f", "\u2011", "\u2013"} {
 		if strings.HasPrefix(text, separator) {
@@ -59,10 +62,10 @@ func separatorWidth(text string) int {
 	return 0
 }
 
-func isCard(number []byte) bool { return issued(number) && passesLuhn(number) }
+func isCard(number []byte) bool { return isIssued(number) && passesLuhn(number) }
 
-// issued reports whether a card network gives out numbers that begin so and are so long.
-func issued(number []byte) bool {
+// isIssued reports whether a card network issues numbers with this prefix and this length.
+func isIssued(number []byte) bool {
 	prefix := 0
 	n := len(number)
 	for _, c := range number[:4] {
@@ -86,6 +89,7 @@ func issued(number []byte) bool {
 	return false
 }
 
+// passesLuhn reports whether the last digit is the right check digit for the others, by the Luhn algorithm.
 func passesLuhn(number []byte) bool {
 	sum := 0
 	for i, c := range number {

@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// findAddresses looks to both sides of each @. Neither look passes another @.
+// findAddresses finds email addresses by looking to both sides of each @. Neither look passes another @, which
+// keeps the time linear.
 func findAddresses(text string, found func(start, end int)) {
 	for at := 0; ; {
 		n := strings.IndexByte(text[at:], '@')
@@ -15,16 +16,18 @@ func findAddresses(text string, found func(start, end int)) {
 			return
 		}
 		sign := at + n
-		before := strings.TrimRightFunc(text[:sign], func(r rune) bool { return inName(r) || strings.ContainsRune("._+'", r) })
+		before := strings.TrimRightFunc(text[:sign], func(r rune) bool { return isNameRune(r) || strings.ContainsRune("._+'", r) })
 		start := sign - len(strings.TrimLeft(text[len(before):sign], ".'"))
 		at = sign + 1
-		if end := domainEnd(text, at); start < sign && end > 0 && text[start:end] != shapedAddress {
+		end := domainEnd(text, at)
+		if start < sign && end > 0 && text[start:end] != shapedAddress {
 			found(start, end)
 		}
 	}
 }
 
-func inName(r rune) bool {
+// isNameRune reports whether r can be part of a domain's label, and so of the name before an @ too.
+func isNameRune(r rune) bool {
 	if r < utf8.RuneSelf {
 		return alphanumeric[r] || r == '-'
 	}
@@ -35,7 +38,7 @@ func inName(r rune) bool {
 // label must begin with two letters, which rules out versions such as pkg@1.2.3.
 func domainEnd(text string, start int) (end int) {
 	for at := start; ; at++ {
-		label := text[at : len(text)-len(strings.TrimLeftFunc(text[at:], inName))]
+		label := text[at : len(text)-len(strings.TrimLeftFunc(text[at:], isNameRune))]
 		switch {
 		case label == "":
 			return end

@@ -8,35 +8,43 @@ import (
 	"unicode/utf8"
 )
 
-// rereads is how many times over an expression may read a text. One search is
-// linear, but with an expression such as a.*b|a each match reads to the end.
-const rereads = 16
+// maxRereads is how many times over an expression may read a text. One search is linear, but with an
+// expression such as a.*b|a every match reads to the end.
+const maxRereads = 16
 
-// An expression finds a manifest's own pattern.
+// An expression is the detector for a regular expression from the manifest.
 type expression struct {
-	// Each of these reads one character before its match, so that ^ and \b see what is there.
-	// Here matches only at the place given, and later also further on.
+	// here and later both read one character before their match, so that ^ and \b see what is there.
+	// The first matches only right after that character, and the second also further on.
 	here, later *regexp.Regexp
 	// first matches only at the start of a text.
 	first *regexp.Regexp
-	// opening is what every match begins with, or "". Openers holds the first byte of each of its letter cases.
+	// opening is the literal text that every match begins with, or "".
 	opening string
+	// openers holds the first byte of opening, in each of its letter cases.
 	openers alphabet
 }
 
 func newExpression(re *regexp.Regexp) (x *expression, err error) {
 	x = new(expression)
-	for before, compiled := range map[string]**regexp.Regexp{`\A`: &x.first, `\A(?s:.)`: &x.here, `(?s:.)`: &x.later} {
-		if *compiled, err = regexp.Compile(before + "(?:" + re.String() + ")"); err != nil {
-			return nil, err
-		}
+	group := "(?:" + re.String() + ")"
+	if x.first, err = regexp.Compile(`\A` + group); err != nil {
+		return nil, err
+	}
+	if x.here, err = regexp.Compile(`\A(?s:.)` + group); err != nil {
+		return nil, err
+	}
+	if x.later, err = regexp.Compile(`(?s:.)` + group); err != nil {
+		return nil, err
 	}
 	tree, err := syntax.Parse(re.String(), syntax.Perl)
 	if err != nil {
 		return nil, err
 	}
+	// Descend to what the expression matches first, past a leading \b.
 	for tree.Op == syntax.OpConcat || tree.Op == syntax.OpCapture {
-		if parts := tree.Sub; len(parts) > 1 && parts[0].Op == syntax.OpWordBoundary {
+		parts := tree.Sub
+		if len(parts) > 1 && parts[0].Op == syntax.OpWordBoundary {
 			tree = parts[1]
 		} else {
 			tree = parts[0]
@@ -44,6 +52,7 @@ func newExpression(re *regexp.Regexp) (x *expression, err error) {
 	}
 	if tree.Op == syntax.OpLiteral {
 		x.opening = string(tree.Rune)
+		// SimpleFold cycles through a letter's cases, so this ends when it is back at the first.
 		for r := tree.Rune[0]; !x.openers[string(r)[0]] || r != tree.Rune[0]; r = unicode.SimpleFold(r) {
 			x.openers[string(r)[0]] = true
 		}
@@ -51,15 +60,17 @@ func newExpression(re *regexp.Regexp) (x *expression, err error) {
 	return x, nil
 }
 
-// find fails closed: once it has read too much, the rest of the text counts as caught.
+// find reports each match. It fails closed: once it has read more than maxRereads allows, the rest of the text
+// counts as caught.
 func (x *expression) find(text string, found func(start, end int)) {
 	var reader *strings.Reader
-	for at, read := 0, 0; ; {
+	read := 0 // how many bytes the searches have read
+	for at := 0; ; {
 		at = x.nextOpening(text, at)
 		if at == len(text) {
 			return
 		}
-		if read > rereads*(len(text)+64) {
+		if read > maxRereads*(len(text)+64) {
 			found(at, len(text))
 			return
 		}
@@ -97,6 +108,7 @@ func (x *expression) find(text string, found func(start, end int)) {
 	}
 }
 
+// nextCharacter returns the offset after the rune at at.
 func nextCharacter(text string, at int) int {
 	_, width := utf8.DecodeRuneInString(text[at:])
 	return at + width
@@ -112,6 +124,7 @@ func (x *expression) nextOpening(text string, at int) int {
 	return at
 }
 
+// hasPrefixFold is strings.HasPrefix under Unicode case folding.
 func hasPrefixFold(text, prefix string) bool {
 	for at := 0; at < len(prefix); {
 		next := nextCharacter(prefix, at)

@@ -24,6 +24,7 @@ type Finder struct {
 // FindSecrets implements mask.Finder. It looks through JSON escapes, percent escapes and base64.
 func (f *Finder) FindSecrets(text string) []mask.Span { return f.find(text, maxLayers) }
 
+// find returns the secrets in text in order, and looks under as many layers of encoding as it is told.
 func (f *Finder) find(text string, layers int) []mask.Span {
 	if len(text) < shortestSecret {
 		return nil
@@ -68,8 +69,8 @@ type base64Form struct {
 }
 
 var (
-	standardBase64 = base64Form{base64.RawStdEncoding, alphabetOf(digits + letters + "+/")}
-	urlBase64      = base64Form{base64.RawURLEncoding, urlSafe}
+	standardBase64 = base64Form{Encoding: base64.RawStdEncoding, letters: alphabetOf(digits + letters + "+/")}
+	urlBase64      = base64Form{Encoding: base64.RawURLEncoding, letters: urlSafe}
 )
 
 // findInBase64 finds each run of base64 that stands for text with a secret in it, such as an uploaded file.
@@ -87,7 +88,7 @@ func (f *Finder) findInBase64(text string, form base64Form, layers int, found fu
 		}
 		end := skip(text, start+shortestRun, form.letters)
 		if form.encodesText(text[start : start+shortestRun]) {
-			plain, _ := form.DecodeString(text[start:end]) // a run that was cut gives what it has
+			plain, _ := form.DecodeString(text[start:end]) // A run that was cut short still gives its start.
 			if len(f.find(string(plain), layers)) > 0 {
 				found(start, end)
 			}
@@ -98,9 +99,9 @@ func (f *Finder) findInBase64(text string, form base64Form, layers int, found fu
 
 // encodesText reports whether the start of a run of base64 stands for UTF-8.
 func (form base64Form) encodesText(start string) bool {
-	var room [32]byte
-	n, _ := form.Decode(room[:], []byte(start))
-	plain := room[:n]
+	var buffer [32]byte
+	n, _ := form.Decode(buffer[:], []byte(start))
+	plain := buffer[:n]
 	for utf8.FullRune(plain) {
 		r, width := utf8.DecodeRune(plain)
 		if r == utf8.RuneError || r < ' ' && !strings.ContainsRune("\t\r\n", r) {

@@ -1,6 +1,9 @@
-// Package guardrail finds secrets, card numbers, addresses and patterns in what
-// passes through a call, in time that is linear in its size. It is pure, and
-// knows nothing of callers or of what becomes of a call. It never reports what it found.
+// Package guardrail finds secrets, card numbers, email addresses and patterns in what passes through a call,
+// in time that is linear in its size. One such find is called a catch. A [Scan] applies a manifest's
+// guardrails to one message, and a [Finder] finds what the audit log must mask.
+//
+// The package does no I/O, and must not know of callers or of what becomes of a call. Its messages never
+// repeat the text that was caught.
 package guardrail
 
 import (
@@ -44,7 +47,7 @@ func (s Set) For(a policy.Action) (arguments, results Set) {
 // A Kind is what a detector looks for.
 type Kind string
 
-// The kinds. Those but Expression are written so in the manifest.
+// The kinds. The manifest names the first three by these words, and writes an expression between slashes.
 const (
 	Secrets    Kind = "secrets"
 	CreditCard Kind = "credit_card"
@@ -55,19 +58,20 @@ const (
 // A Detector finds one kind of thing in text.
 type Detector struct {
 	Kind Kind
-	// find calls found with each place, from left to right.
+	// find calls found with the byte offsets of each catch, from left to right.
 	find func(text string, found func(start, end int))
 }
 
 // ParseDetector reads an entry of detect.
 func ParseDetector(text string) (*Detector, error) {
-	switch kind := Kind(strings.ToLower(text)); kind {
+	kind := Kind(strings.ToLower(text))
+	switch kind {
 	case Secrets:
-		return &Detector{kind, knownKeys().find}, nil
+		return &Detector{Kind: kind, find: knownKeys().find}, nil
 	case CreditCard:
-		return &Detector{kind, findCards}, nil
+		return &Detector{Kind: kind, find: findCards}, nil
 	case Email:
-		return &Detector{kind, findAddresses}, nil
+		return &Detector{Kind: kind, find: findAddresses}, nil
 	}
 	re, err := policy.ParseExpression(text)
 	switch {
@@ -82,7 +86,7 @@ func ParseDetector(text string) (*Detector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q does not compile; close each \\Q with \\E", text)
 	}
-	return &Detector{Expression, x.find}, nil
+	return &Detector{Kind: Expression, find: x.find}, nil
 }
 
 // A Catch says which rule found what kind of thing. It is zero if nothing was found.
@@ -94,7 +98,7 @@ type Catch struct {
 // Found reports whether anything was caught.
 func (c Catch) Found() bool { return c.Rule != nil }
 
-// Blocks reports whether the rule that caught it blocks.
+// Blocks reports whether there is a catch, and its rule blocks.
 func (c Catch) Blocks() bool { return c.Rule != nil && c.Rule.Block }
 
 // String names the catch for a person or a model. It leaves out an expression, which may spell the secret.
@@ -115,7 +119,7 @@ func (c Catch) String() string {
 	return fmt.Sprintf("%s (the guardrail at %s%s)", what, c.Rule.Place, why)
 }
 
-// A Style is what stands in the place of a catch.
+// A Style says what a Scan writes in place of a catch.
 type Style int
 
 const (
@@ -131,13 +135,15 @@ const (
 
 const (
 	// MarkPrefix begins every Mark.
-	MarkPrefix    = "[caught: "
+	MarkPrefix = "[caught: "
+	// shapedAddress replaces an email address in the Shaped style, and is never caught itself.
 	shapedAddress = "redacted@redacted.invalid"
 )
 
 // Mark is what stands for a catch of this kind in a record.
 func (k Kind) Mark() string { return MarkPrefix + string(k) + "]" }
 
+// mark returns the text that replaces a catch of this kind.
 func (s Style) mark(k Kind) string {
 	switch {
 	case s == Named:

@@ -41,10 +41,13 @@ func TestWhatIsCaught(t *testing.T) {
 	set := builtins(t)
 	for _, caught := range []string{
 		githubKey, webToken, keyBlock + "\n-----END RSA PRIVATE KEY-----", "AKIA" + "IOSFODNN7EXAMPLE", "xoxb-" + "1234567890-abcdefghijkl",
-		"sk-ant-" + strings.Repeat("x-Y_", 10), "sk_live_" + strings.Repeat("a1", 12), "AIza" + strings.Repeat("k", 35), "gth_at_" + strings.Repeat("0", 81),
-		card, "4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005", "4111.1111.1111.1111", "6011\u00a01111\u00a01111\u00a01117", "2223003122003222", "30569309025904",
+		"sk-ant-" + strings.Repeat("x-Y_", 10), "sk_live_" + strings.Repeat("a1", 12), "AIza" + strings.Repeat("k", 35),
+		"gth_at_" + strings.Repeat("0", 81),
+		card, "4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005", "4111.1111.1111.1111",
+		"6011\u00a01111\u00a01111\u00a01117", "2223003122003222", "30569309025904",
 		"bo@corp.example", "o'neil+x@mail.corp.example", "zoë@bücher.example",
-		`bo\u0040corp.example`, `bo\\u0040corp.example`, "bo%40corp.example", "bo%2540corp.example", "4111%201111%201111%201111", `\u0067` + githubKey[1:],
+		`bo\u0040corp.example`, `bo\\u0040corp.example`, "bo%40corp.example", "bo%2540corp.example",
+		"4111%201111%201111%201111", `\u0067` + githubKey[1:],
 	} {
 		for _, around := range []string{"%s", "see %s.", "('%s')", `{"a":"line\n%s\n"}`, "?q=%%20%s&x"} {
 			if got, want := set.Scan(Plain).Text(fmt.Sprintf(around, caught)), fmt.Sprintf(around, "[redacted]"); got != want {
@@ -53,7 +56,8 @@ func TestWhatIsCaught(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"key: " + keyBlock: "key: [redacted]", "2024 4111 1111 1111 1111 12/27": "2024 [redacted] 12/27", `C:\` + "npm_" + strings.Repeat("a", 36): `C:\[redacted]`,
+		"key: " + keyBlock: "key: [redacted]", "2024 4111 1111 1111 1111 12/27": "2024 [redacted] 12/27",
+		`C:\` + "npm_" + strings.Repeat("a", 36): `C:\[redacted]`,
 	} {
 		if got := set.Scan(Plain).Text(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
@@ -64,9 +68,12 @@ func TestWhatIsCaught(t *testing.T) {
 func TestWhatIsLeftAlone(t *testing.T) {
 	set := builtins(t)
 	for _, text := range []string{
-		"4111111111111112", "1700000000000004", "0." + card, "ab" + card + "cd", card + "0000000", "41111111-1111-1111-1111-111111111111", "4111 1 1 1 1 1 1 1 1 1 1 1 1",
-		"react@18.2.0", "logo@2x.png", "@bo", "bo@localhost", "task-" + strings.Repeat("a", 40), "sk-learn-is-a-library-for-machine-learning", "ASIAPACIFICREGIONALSALES",
-		"ghp_short", "eyJhbGciOiJIUzI1NiJ9", `if line == "-----BEGIN ` + `PRIVATE KEY-----" {`, "-----BEGIN PUBLIC KEY-----\n" + strings.Repeat("MIIB", 16), `100% \ \u12`,
+		"4111111111111112", "1700000000000004", "0." + card, "ab" + card + "cd", card + "0000000",
+		"41111111-1111-1111-1111-111111111111", "4111 1 1 1 1 1 1 1 1 1 1 1 1",
+		"react@18.2.0", "logo@2x.png", "@bo", "bo@localhost", "task-" + strings.Repeat("a", 40),
+		"sk-learn-is-a-library-for-machine-learning", "ASIAPACIFICREGIONALSALES",
+		"ghp_short", "eyJhbGciOiJIUzI1NiJ9", `if line == "-----BEGIN ` + `PRIVATE KEY-----" {`,
+		"-----BEGIN PUBLIC KEY-----\n" + strings.Repeat("MIIB", 16), `100% \ \u12`,
 	} {
 		if scan := set.Scan(Plain); scan.Text(text) != text || scan.Found() {
 			t.Errorf("%q was taken for %s", text, scan.Kind)
@@ -77,8 +84,9 @@ func TestWhatIsLeftAlone(t *testing.T) {
 func TestJSONKeepsAllElse(t *testing.T) {
 	const raw = `{"n": 9007199254740993, "e":"\u0062o@corp.example", "a@b.example":[4.111111111111111e15, ` + card + `], "c@d.example" : "\/\\"}`
 	for style, want := range map[Style]string{
-		Plain:  `{"n": 9007199254740993, "e":"[redacted]", "[redacted]":["[redacted]", "[redacted]"], "[redacted] 2" : "\/\\"}`,
-		Shaped: `{"n": 9007199254740993, "e":"redacted@redacted.invalid", "redacted@redacted.invalid":[0, 0], "redacted@redacted.invalid 2" : "\/\\"}`,
+		Plain: `{"n": 9007199254740993, "e":"[redacted]", "[redacted]":["[redacted]", "[redacted]"], "[redacted] 2" : "\/\\"}`,
+		Shaped: `{"n": 9007199254740993, "e":"redacted@redacted.invalid", "redacted@redacted.invalid":[0, 0], ` +
+			`"redacted@redacted.invalid 2" : "\/\\"}`,
 	} {
 		if got := builtins(t).Scan(style).JSON(jsontext.Value(raw)); string(got) != want {
 			t.Errorf("got  %s\nwant %s", got, want)
@@ -88,7 +96,8 @@ func TestJSONKeepsAllElse(t *testing.T) {
 
 func TestMessageKeepsTheProtocolsWords(t *testing.T) {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	const message = `{"content":[{"type":"text","text":"%s"},{"type":"image","data":"text/w=="},{"type":"resource","resource":{"uri":"a://%s/x","blob":"%s"}}],` +
+	const message = `{"content":[{"type":"text","text":"%s"},{"type":"image","data":"text/w=="},{"type":"resource",` +
+		`"resource":{"uri":"a://%s/x","blob":"%s"}}],` +
 		`"structuredContent":{"type":"%[1]s"}}`
 	got := setOf(t, "/text/").Scan(Plain).Message(rawjson.Fields(fmt.Appendf(nil, message, "text", "text", encode("a text")))).JSON()
 	if want := fmt.Sprintf(message, "[redacted]", "redacted", encode("a [redacted]")); string(got) != want {
@@ -107,7 +116,9 @@ func TestABlockOutranksARedaction(t *testing.T) {
 }
 
 func TestExpressionsMatchAsTheStandardLibraryDoes(t *testing.T) {
-	for _, source := range []string{`ab`, `\bab\b`, `^a`, `b$`, `(?m)^k+`, `a.*b`, `(ab|ks)\d?`, `[ab]+1`, `ks`, `é\w`, `(?-i)Ab`, `(a)b|s`} {
+	for _, source := range []string{
+		`ab`, `\bab\b`, `^a`, `b$`, `(?m)^k+`, `a.*b`, `(ab|ks)\d?`, `[ab]+1`, `ks`, `é\w`, `(?-i)Ab`, `(a)b|s`,
+	} {
 		set := setOf(t, "/"+source+"/")
 		re := regexp.MustCompile("(?i)" + source)
 		rapid.Check(t, func(t *rapid.T) {
@@ -122,7 +133,10 @@ func TestExpressionsMatchAsTheStandardLibraryDoes(t *testing.T) {
 // Any of these would take many minutes if its cost grew with the square of its size.
 func TestRepetitiveTextIsReadOnce(t *testing.T) {
 	set := builtins(t)
-	for _, piece := range []string{"@", "a@", "a.", "eyJ-", "eyJa.", "sk-", "AKIA", "4111 ", `\`, "%25", "-----BEGIN " + "PRIVATE KEY-----!", "-----BEGIN "} {
+	for _, piece := range []string{
+		"@", "a@", "a.", "eyJ-", "eyJa.", "sk-", "AKIA", "4111 ", `\`, "%25", "-----BEGIN " + "PRIVATE KEY-----!",
+		"-----BEGIN ",
+	} {
 		if scan := set.Scan(Plain); scan.Text(strings.Repeat(piece, 1<<19/len(piece))) == "" || scan.Found() {
 			t.Errorf("%q, repeated, was taken for %s", piece, scan.Kind)
 		}
@@ -148,7 +162,8 @@ func FuzzJSON(f *testing.F) {
 func BenchmarkResult(b *testing.B) {
 	var records []jsontext.Value
 	for i, size := 0, 0; size < 20e6; i++ {
-		body := "The build failed on step 12 after the cache was restored.\nSee the log at https://ci.example/runs/81723 for the whole story, and retry when ready."
+		body := "The build failed on step 12 after the cache was restored.\n" +
+			"See the log at https://ci.example/runs/81723 for the whole story, and retry when ready."
 		if i%100 == 0 {
 			body += " Ask bo@corp.example about EMP-123456, " + githubKey + " and 4111 1111 1111 1111."
 		}

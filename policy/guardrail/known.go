@@ -9,10 +9,11 @@ import (
 	"strings"
 )
 
-// recognisedBy is how much of a long credential is looked for, so that one is found in a text that was cut.
-const recognisedBy = 64
+// maxSearchedPrefix is how much of a long credential is looked for, so that it is found even in a text that
+// was cut short.
+const maxSearchedPrefix = 64
 
-// A spelling is one way to write a credential.
+// A spelling is one encoding of a credential: how it starts, and its whole length.
 type spelling struct {
 	start  string
 	length int
@@ -23,12 +24,12 @@ type spelling struct {
 func NewFinder(credentials ...string) *Finder {
 	f := new(Finder)
 	for _, credential := range credentials {
-		f.learn(credential)
+		f.addCredential(credential)
 		findURLPasswords(credential, func(start, end int) {
 			password := credential[start:end]
-			f.learn(password)
+			f.addCredential(password)
 			if plain, err := url.PathUnescape(password); err == nil {
-				f.learn(plain)
+				f.addCredential(plain)
 			}
 		})
 	}
@@ -44,8 +45,9 @@ func JoinFinders(finders ...*Finder) *Finder {
 	return joined
 }
 
-// learn leaves out JSON and percent escapes, which are undone in the text instead.
-func (f *Finder) learn(credential string) {
+// addCredential adds a credential's spellings. It leaves out JSON and percent escapes, which are undone in the
+// text instead.
+func (f *Finder) addCredential(credential string) {
 	if len(credential) < shortestSecret {
 		return
 	}
@@ -60,14 +62,14 @@ func (f *Finder) learn(credential string) {
 		texts = append(texts, base64.URLEncoding.EncodeToString(shifted)[first:end])
 	}
 	for _, text := range texts {
-		s := spelling{start: text[:min(len(text), recognisedBy)], length: len(text)}
+		s := spelling{start: text[:min(len(text), maxSearchedPrefix)], length: len(text)}
 		if !slices.Contains(f.credentials, s) {
 			f.credentials = append(f.credentials, s)
 		}
 	}
 }
 
-// find takes the credential's whole length from where it starts. If it took only what
+// find reports the credential's whole length from wherever its start is found. If it reported only as much as
 // matches, a caller could read a credential out of their own records, one guess at a time.
 func (s spelling) find(text string, found func(start, end int)) {
 	for at := 0; len(text)-at >= len(s.start); {

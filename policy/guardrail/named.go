@@ -6,8 +6,6 @@ import (
 	"gatehouse/internal/mask"
 )
 
-// This file finds secrets that have no shape of their own, by what stands before them.
-
 var (
 	nameLetters   = alphabetOf(digits + letters + "-_")
 	tokenLetters  = alphabetOf(digits + letters + "-_.~+/=")
@@ -20,6 +18,7 @@ var (
 // shortestToken is the length under which a word after "Bearer" or "password:" is taken for prose.
 const shortestToken = 8
 
+// findByContext finds secrets that have no shape of their own, by what stands before them.
 func findByContext(text string, found func(start, end int)) {
 	findURLPasswords(text, found)
 	findBearerTokens(text, found)
@@ -76,6 +75,7 @@ func endOfLooseAuthority(text string, at int) int {
 	return at + n + 1
 }
 
+// findBearerTokens finds the token in an Authorization header of the Bearer scheme (RFC 6750, section 2.1).
 func findBearerTokens(text string, found func(start, end int)) {
 	for _, scheme := range [...]string{"Bearer ", "bearer "} {
 		for at := 0; ; {
@@ -85,7 +85,7 @@ func findBearerTokens(text string, found func(start, end int)) {
 			}
 			start := at + n + len(scheme)
 			at = skip(text, start, tokenLetters)
-			if isNoWord(text[start:at]) {
+			if looksRandom(text[start:at]) {
 				found(start, at)
 			}
 		}
@@ -113,12 +113,12 @@ func namedValue(text string, mark int) (start, end int) {
 	const judged, shortestAssigned = 64, 4
 	end = skipUntil(text[:min(start+judged, len(text))], start, endsValue)
 	value := strings.TrimRight(text[start:end], "}]")
-	isCode := text[mark] == '=' && start == mark+1 || text[mark-1] == '"'
+	isCode := (text[mark] == '=' && start == mark+1) || text[mark-1] == '"'
 	isAssigned := isCode && len(value) >= shortestAssigned
 	switch {
 	case value == "true", value == "false", value == "null":
-	case strings.IndexAny(value, "=/[{") == 0: // a comparison, a path, or a value with parts
-	case isAssigned, isNoWord(value):
+	case strings.IndexAny(value, "=/[{") == 0: // This is a comparison, a path, or a value with parts.
+	case isAssigned, looksRandom(value):
 		end = skipUntil(text, end, endsValue)
 		return start, len(strings.TrimRight(text[:end], "}]"))
 	}
@@ -162,14 +162,14 @@ func closingQuote(text string, start int) int {
 func pastScheme(text string, start int) int {
 	end := skip(text, start, nameLetters)
 	next := skip(text, end, blanks)
-	if next == end || isNoWord(text[start:end]) {
+	if next == end || looksRandom(text[start:end]) {
 		return start
 	}
 	return next
 }
 
-// isNoWord reports whether a value has a digit, or capitals in several places, as a word of prose does not.
-func isNoWord(value string) bool {
+// looksRandom reports whether a value has a digit, or capitals in several places, as a word of prose does not.
+func looksRandom(value string) bool {
 	if len(value) < shortestToken {
 		return strings.ContainsAny(value, digits) && strings.ContainsAny(value, letters) && len(value) >= shortestSecret
 	}
@@ -182,8 +182,8 @@ func isNoWord(value string) bool {
 	return capitalsAfterSmall >= 3 || strings.ContainsAny(value, digits)
 }
 
-// looseKey returns a key whose known prefix has a dash or an underscore at mark, where a guardrail would
-// pass it over: one that is joined to the word before it, or one that has lost its end.
+// looseKey returns the key whose known prefix has the dash or underscore at mark. It finds keys that a
+// guardrail passes over: one that is joined to the word before it, and one that has lost its end.
 func looseKey(text string, mark int) (start, end int) {
 	const shortestPrefix, longestPrefix, leastBody = len("ghp"), len("github"), 16
 	keys := knownKeys()
@@ -193,8 +193,8 @@ func looseKey(text string, mark int) (start, end int) {
 				continue
 			}
 			least := leastBody
-			if continues(text, start-1) {
-				least = k.least
+			if isAlphanumericAt(text, start-1) {
+				least = k.minLength
 			}
 			body := start + len(k.prefix)
 			end := skip(text, body, k.body)

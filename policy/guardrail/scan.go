@@ -12,64 +12,71 @@ import (
 	"gatehouse/policy"
 )
 
-// A Scan applies a set of rules to the parts of one message. Its methods return
-// their input with every catch replaced, and the input itself if there is none.
-// It is for one goroutine.
+// A Scan applies a set of rules to the parts of one message. Its methods return their input with every
+// catch replaced, and the input itself if there is none. It is not safe for concurrent use.
 type Scan struct {
-	// Catch is the first catch by a rule that blocks, or else the first.
+	// Catch is the first catch by a rule that blocks, or else the first by any rule.
 	Catch
 	Style Style
 
 	rules Set
-	// count is the number of replacements so far.
+	// count is how many values have been changed so far. A method compares it before and after it scans a part.
 	count int
-	// catches is the number of places that the detectors have reported, and growth the bytes that marks have added to JSON.
-	catches, growth int
-	// note adds to spans, for the detector in trying. It is made once, since most texts are short.
-	note   func(start, end int)
-	trying Catch
-	spans  []span
-	// first is where the present detector's own spans begin.
+	// catches is how many places the detectors have reported.
+	catches int
+	// growth is how many bytes the replacements have added to JSON.
+	growth int
+
+	// onFound is the method add as a value. It is made once, because that allocates and most texts are short.
+	onFound func(start, end int)
+	// detecting is the rule and the kind of the detector that is running.
+	detecting Catch
+	// spans holds the catches in the present text. Those of the running detector begin at index first.
+	spans []span
 	first int
 }
 
-// A message can hold millions of catches, and a mark may be many times as long as one. So past manyCatches, those that
-// begin within catchStride bytes of each other share a mark. Past mostGrowth, a tiny string or number becomes shortMark.
+// A message can hold millions of catches, and a mark may be many times as long as what it replaces.
+// These limits bound the memory that a scan takes.
 const (
+	// After manyCatches, the catches that begin within catchStride bytes of each other share one mark.
 	manyCatches = 1 << 15
 	catchStride = 16
-	mostGrowth  = 1 << 20
-	tinyValue   = 8
-	shortMark   = "*"
+	// Once marks have added maxGrowth bytes, a string or a number of under tinyValue bytes becomes shortMark.
+	maxGrowth = 1 << 20
+	tinyValue = 8
+	shortMark = "*"
 )
 
+// A span is where one catch lies in a text. It is kept small, since there may be very many.
 type span struct {
 	start, end int32
-	kind       uint8 // its place in kinds
+	kind       uint8 // an index into kinds
 }
 
 var kinds = []Kind{Secrets, CreditCard, Email, Expression}
 
 func spanOf(start, end int, kind Kind) span {
-	return span{int32(start), int32(end), uint8(max(slices.Index(kinds, kind), 0))}
+	return span{start: int32(start), end: int32(end), kind: uint8(max(slices.Index(kinds, kind), 0))}
 }
 
 // Scan begins a scan.
 func (s Set) Scan(style Style) *Scan {
 	scan := &Scan{rules: s, Style: style}
-	scan.note = scan.add
+	scan.onFound = scan.add
 	return scan
 }
 
+// add records a catch by the running detector.
 func (s *Scan) add(start, end int) {
-	if !s.Found() || s.trying.Blocks() && !s.Blocks() {
-		s.Catch = s.trying
+	if !s.Found() || (s.detecting.Blocks() && !s.Blocks()) {
+		s.Catch = s.detecting
 	}
 	s.catches++
 	if s.Style == Unchanged {
 		return
 	}
-	caught := spanOf(start, end, s.trying.Kind)
+	caught := spanOf(start, end, s.detecting.Kind)
 	if s.catches > manyCatches && len(s.spans) > s.first {
 		last := &s.spans[len(s.spans)-1]
 		if last.start <= caught.start && caught.start < last.start+catchStride {
@@ -78,7 +85,7 @@ func (s *Scan) add(start, end int) {
 		}
 	}
 	if len(s.spans) == cap(s.spans) {
-		s.spans = slices.Grow(s.spans, len(s.spans)) // append would grow a long list in many small steps
+		s.spans = slices.Grow(s.spans, len(s.spans)) // By itself, append grows a long list in many small steps.
 	}
 	s.spans = append(s.spans, caught)
 }
@@ -106,7 +113,8 @@ func (s *Scan) Text(text string) string {
 	return out.String()
 }
 
-// find returns the catches in order, with none overlapping.
+// find returns the catches in order, with none overlapping. It looks under as many layers of escapes as it is
+// told.
 func (s *Scan) find(text string, layers int) []span {
 	var under []span
 	if layers > 0 {
@@ -117,9 +125,9 @@ func (s *Scan) find(text string, layers int) []span {
 	s.spans = nil
 	for _, rule := range s.rules {
 		for _, d := range rule.Detectors {
-			s.trying = Catch{rule, d.Kind}
+			s.detecting = Catch{Rule: rule, Kind: d.Kind}
 			s.first = len(s.spans)
-			d.find(text, s.note)
+			d.find(text, s.onFound)
 		}
 	}
 	if len(s.spans) == 0 {
@@ -131,11 +139,13 @@ func (s *Scan) find(text string, layers int) []span {
 	return merge(append(s.spans, under...))
 }
 
+// merge sorts spans, of which there must be some, and joins those that overlap.
 func merge(spans []span) []span {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	merged := spans[:1]
 	for _, sp := range spans[1:] {
-		if last := &merged[len(merged)-1]; sp.start < last.end {
+		last := &merged[len(merged)-1]
+		if sp.start < last.end {
 			last.end = max(last.end, sp.end)
 		} else {
 			merged = append(merged, sp)
@@ -157,7 +167,8 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 		start := at
 		before := s.count
 		var replacement string
-		switch c := text[at]; {
+		c := text[at]
+		switch {
 		case c == '"':
 			at = rawjson.StringEnd(text, at)
 			content := unquote(text[start:at])
@@ -178,16 +189,16 @@ func (s *Scan) JSON(raw jsontext.Value) jsontext.Value {
 			continue
 		}
 		s.growth += len(replacement) - (at - start)
-		if s.growth > mostGrowth && at-start < tinyValue {
+		if s.growth > maxGrowth && at-start < tinyValue {
 			replacement = shortMark
 		}
 		if strings.HasPrefix(strings.TrimLeft(text[at:], " \t\r\n"), ":") {
 			keys++
-			if keys > 1 { // two keys must not become one
+			if keys > 1 { // Two redacted keys must not become the same key.
 				replacement += " " + strconv.Itoa(keys)
 			}
 		}
-		copied.skip(start, at, len(replacement)+len(`""`))
+		copied.omit(start, at, len(replacement)+len(`""`))
 		if text[start] != '"' && s.Style == Shaped {
 			copied.out = append(copied.out, '0')
 		} else {
@@ -205,8 +216,9 @@ type redaction struct {
 	done int
 }
 
-// skip copies the text up to start, leaves out the part from there to end, and makes room for a replacement of some size.
-func (r *redaction) skip(start, end, size int) {
+// omit copies the text up to start, and leaves out the part from there to end. It grows the copy for a
+// replacement of size bytes, which the caller appends.
+func (r *redaction) omit(start, end, size int) {
 	needed := start - r.done + size + len(r.text) - end
 	if cap(r.out)-len(r.out) < needed {
 		r.out = slices.Grow(r.out, needed+(len(r.out)+needed)/4)
@@ -223,6 +235,7 @@ func (r *redaction) finish(original jsontext.Value) jsontext.Value {
 	return append(r.out, r.text[r.done:]...)
 }
 
+// unquote returns the content of a JSON string, which may have lost its closing quote.
 func unquote(quoted string) string {
 	if strings.Contains(quoted, `\`) {
 		return rawjson.Text(jsontext.Value(quoted))

@@ -5,19 +5,19 @@ import (
 	"sync"
 )
 
-// A keyFormat is a prefix, and after it at least so many bytes of an alphabet.
+// A keyFormat is the shape of one vendor's keys: a prefix, and then at least minLength bytes of the alphabet body.
 type keyFormat struct {
-	prefix string
-	body   *alphabet
-	least  int
-	// exact formats have no more than that. It is for prefixes that also begin words.
+	prefix    string
+	body      *alphabet
+	minLength int
+	// exact is set if the body is never longer than minLength. It is for prefixes that also begin ordinary words.
 	exact bool
 }
 
 // A keyFinder holds the formats by their first byte.
 type keyFinder [256][]keyFormat
 
-// knownKeys is read-only.
+// knownKeys returns the one keyFinder, which is read-only.
 var knownKeys = sync.OnceValue(newKeyFinder)
 
 // HoldsKey reports whether the secrets detector finds anything in text as it stands.
@@ -28,37 +28,36 @@ func HoldsKey(text string) (found bool) {
 
 func newKeyFinder() *keyFinder {
 	f := new(keyFinder)
-	add := func(prefixes string, body *alphabet, least int, exact bool) {
+	for _, prefix := range []string{"AKIA", "ASIA", "ABIA", "ACCA"} { // AWS
+		f['A'] = append(f['A'], keyFormat{prefix: prefix, body: capital, minLength: 16, exact: true})
+	}
+	add := func(prefixes string, body *alphabet, minLength int) {
 		for prefix := range strings.FieldsSeq(prefixes) {
-			f[prefix[0]] = append(f[prefix[0]], keyFormat{prefix, body, least, exact})
+			f[prefix[0]] = append(f[prefix[0]], keyFormat{prefix: prefix, body: body, minLength: minLength})
 		}
 	}
-	add("AKIA ASIA ABIA ACCA", capital, 16, true)                               // AWS
-	add("AIza", urlSafe, 35, false)                                             // Google
-	add("GOCSPX- ya29.", dotted, 24, false)                                     // Google OAuth
-	add("ghp_ gho_ ghu_ ghs_ ghr_", alphanumeric, 30, false)                    // GitHub
-	add("github_pat_", urlSafe, 40, false)                                      // GitHub
-	add("glpat- gldt- glrt- glptt-", dotted, 20, false)                         // GitLab
-	add("xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", urlSafe, 20, false)  // Slack
-	add("hooks.slack.com/services/", slashed, 40, false)                        // Slack webhooks
-	add("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alphanumeric, 20, false)  // Stripe
-	add("sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-", urlSafe, 20, false) // Anthropic, OpenAI, OpenRouter
-	add(
-		"sk- npm_ hf_ lin_api_ ntn_ dop_v1_ doo_v1_ dor_v1_",
-		alphanumeric,
-		32,
-		false,
-	) // OpenAI, npm, Hugging Face, Linear, Notion, DigitalOcean
-	add("shpat_ shpca_ shppa_ shpss_", hexadecimal, 32, false) // Shopify
-	add("sq0atp- sq0csp-", urlSafe, 22, false)                 // Square
-	add("pypi-AgE", urlSafe, 50, false)                        // PyPI
-	add("SG.", dotted, 60, false)                              // SendGrid
-	add("hvs. hvb.", urlSafe, 24, false)                       // Vault
-	add("AGE-SECRET-KEY-1", capital, 58, false)                // age
-	add("gth_", urlSafe, 64, false)                            // Gatehouse
+	add("AIza", urlSafe, 35)                                             // Google
+	add("GOCSPX- ya29.", dotted, 24)                                     // Google OAuth
+	add("ghp_ gho_ ghu_ ghs_ ghr_", alphanumeric, 30)                    // GitHub
+	add("github_pat_", urlSafe, 40)                                      // GitHub
+	add("glpat- gldt- glrt- glptt-", dotted, 20)                         // GitLab
+	add("xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", urlSafe, 20)  // Slack
+	add("hooks.slack.com/services/", slashed, 40)                        // Slack webhooks
+	add("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alphanumeric, 20)  // Stripe
+	add("sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-", urlSafe, 20) // Anthropic, OpenAI, OpenRouter
+	add("sk- npm_ hf_ lin_api_ ntn_", alphanumeric, 32)                  // OpenAI, npm, Hugging Face, Linear, Notion
+	add("dop_v1_ doo_v1_ dor_v1_", alphanumeric, 32)                     // DigitalOcean
+	add("shpat_ shpca_ shppa_ shpss_", hexadecimal, 32)                  // Shopify
+	add("sq0atp- sq0csp-", urlSafe, 22)                                  // Square
+	add("pypi-AgE", urlSafe, 50)                                         // PyPI
+	add("SG.", dotted, 60)                                               // SendGrid
+	add("hvs. hvb.", urlSafe, 24)                                        // Vault
+	add("AGE-SECRET-KEY-1", capital, 58)                                 // age
+	add("gth_", urlSafe, 64)                                             // Gatehouse
 	return f
 }
 
+// find is the secrets detector. It finds private keys, web tokens and the keys of known vendors.
 func (f *keyFinder) find(text string, found func(start, end int)) {
 	const shortest = 20
 	if len(text) < shortest {
@@ -70,7 +69,8 @@ func (f *keyFinder) find(text string, found func(start, end int)) {
 		if !alphanumeric[text[at]] {
 			continue
 		}
-		if end := f.keyAt(text, at); end > 0 {
+		end := f.keyAt(text, at)
+		if end > 0 {
 			found(at, end)
 			at = end - 1
 		} else {
@@ -83,18 +83,23 @@ func (f *keyFinder) find(text string, found func(start, end int)) {
 func (f *keyFinder) keyAt(text string, at int) int {
 	for i := range f[text[at]] {
 		k := &f[text[at]][i]
-		least := at + len(k.prefix) + k.least
-		if least > len(text) || text[at+1] != k.prefix[1] || !strings.HasPrefix(text[at:], k.prefix) || k.exact && continues(text, least) {
+		least := at + len(k.prefix) + k.minLength
+		if least > len(text) || text[at+1] != k.prefix[1] || !strings.HasPrefix(text[at:], k.prefix) {
 			continue
 		}
-		if end := skip(text, at+len(k.prefix), k.body); end >= least {
+		if k.exact && isAlphanumericAt(text, least) {
+			continue
+		}
+		end := skip(text, at+len(k.prefix), k.body)
+		if end >= least {
 			return len(strings.TrimRight(text[:end], "."))
 		}
 	}
 	return 0
 }
 
-// findWebTokens finds JWTs: three or five parts in base64url, of which the first is a JSON object.
+// findWebTokens finds JSON Web Tokens (RFC 7519): three to five parts in base64url, of which the first is a
+// JSON object.
 func findWebTokens(text string, found func(start, end int)) {
 	const opening, leastHeader, mostParts = "eyJ", 12, 5
 	for at := 0; ; {
@@ -104,7 +109,7 @@ func findWebTokens(text string, found func(start, end int)) {
 		}
 		start := at + n
 		at = start + len(opening)
-		if continues(text, start-1) {
+		if isAlphanumericAt(text, start-1) {
 			continue
 		}
 		at = skip(text, at, urlSafe)
@@ -113,7 +118,7 @@ func findWebTokens(text string, found func(start, end int)) {
 		for ; parts < mostParts && strings.HasPrefix(text[end:], "."); parts++ {
 			next := skip(text, end+1, urlSafe)
 			if parts >= 3 && next == end+1 {
-				break // a full stop
+				break // This dot ends a sentence.
 			}
 			end = next
 		}
@@ -124,10 +129,13 @@ func findWebTokens(text string, found func(start, end int)) {
 	}
 }
 
-// findPrivateKeys finds PEM and PGP blocks. One that has lost its last line runs as far as it looks like a key.
+// findPrivateKeys finds private keys in PEM (RFC 7468) and PGP blocks. One that has lost its last line runs
+// for as long as it looks like a key.
 func findPrivateKeys(text string, found func(start, end int)) {
 	const begin, finish, dashes, longestLabel, leastBody = "-----BEGIN ", "-----END ", "-----", 48, 32
-	lastFinish := -2 // not looked for yet
+	// The last closing line is looked for only once, which keeps the time linear.
+	const notSearched = -2
+	lastFinish := notSearched
 	for at := 0; ; {
 		n := strings.Index(text[at:], begin)
 		if n < 0 {
@@ -140,14 +148,17 @@ func findPrivateKeys(text string, found func(start, end int)) {
 			continue
 		}
 		at += len(label) + len(dashes)
-		if lastFinish == -2 {
+		if lastFinish == notSearched {
 			lastFinish = strings.LastIndex(text, finish)
 		}
 		if at <= lastFinish {
 			at += strings.Index(text[at:], finish) + len(finish)
 			at = len(text) - len(strings.TrimPrefix(text[at:], label+dashes))
 			found(start, at)
-		} else if end := skip(text, at, armoured); end-at >= leastBody {
+			continue
+		}
+		end := skip(text, at, pemBody)
+		if end-at >= leastBody {
 			at = len(strings.TrimRight(text[:end], `\`))
 			found(start, at)
 		}

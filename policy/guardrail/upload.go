@@ -37,7 +37,7 @@ func (s *Scan) upload(encoded string) string {
 // textsIn returns a file that is text, or else the stretches of plain text in it, so that
 // neither another encoding nor a stray byte hides the rest.
 func textsIn(content string) iter.Seq[string] {
-	breaksText := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) && !unicode.IsSpace(r) }
+	breaksText := func(r rune) bool { return r > unicode.MaxASCII || (!unicode.IsPrint(r) && !unicode.IsSpace(r)) }
 	return func(yield func(string) bool) {
 		if utf8.ValidString(content) {
 			yield(content)

@@ -8,8 +8,8 @@ import (
 	"gatehouse/policy"
 )
 
-// missingArguments reports conditions on arguments that the rule's actions do not take.
-func (l *linter) missingArguments(r *rule) {
+// checkArguments reports conditions on arguments that the rule's actions do not take.
+func (l *linter) checkArguments(r *rule) {
 	for _, c := range r.Conditions {
 		var lacking []*action
 		var offered []string
@@ -20,33 +20,49 @@ func (l *linter) missingArguments(r *rule) {
 			}
 		}
 		arg := strings.Join(c.Arg, ".")
-		fires := r.Verdict != policy.AlwaysRun && (c.Match == nil || c.Negate)
+		// Where its argument is missing, a negated pattern is met. A comparison is unsure, which is enough for all but an allow.
+		alwaysApplies := c.Negate
+		if c.Match == nil {
+			alwaysApplies = r.Verdict != policy.AlwaysRun
+		}
 		effect := "never applies"
-		if fires || c.Match != nil && c.Negate {
+		if alwaysApplies {
 			effect = "applies whatever the call holds"
 		}
-		all := len(lacking) == len(r.matches) && l.certain(r)
+		all := len(lacking) == len(r.matches) && l.knowsAllActionsOf(r)
 		if !all || slices.ContainsFunc(lacking, func(a *action) bool { return !a.Builtin }) {
 			lacking = slices.DeleteFunc(lacking, func(a *action) bool { return a.Builtin })
 		}
 		// A pattern that only some of a rule's actions can meet is the usual way to write one.
-		if len(lacking) == 0 || !all && effect == "never applies" {
+		if len(lacking) == 0 || (!all && !alwaysApplies) {
 			continue
 		}
-		mend := "narrow the rule's match to the actions that take it"
+		fix := "narrow the rule's match to the actions that take it"
 		slices.Sort(offered)
 		if all {
-			mend = l.instead(c.Arg, slices.Compact(offered), lacking)
+			fix = l.suggestArgument(c.Arg, slices.Compact(offered), lacking)
 		}
-		l.report("unknown_argument", r.Place, names(lacking),
-			fmt.Sprintf("%s tests %q, which is no argument of %s, so there the condition %s", r, arg, few(names(lacking)), effect), mend)
+		l.report(
+			"unknown_argument",
+			r.Place,
+			names(lacking),
+			fmt.Sprintf(
+				"%s tests %q, which is no argument of %s, so there the condition %s",
+				r,
+				arg,
+				listFirst(names(lacking)),
+				effect,
+			),
+			fix,
+		)
 	}
 }
 
-// instead is the mend for a path that no action has. The commonest slip is to leave out "body".
-func (l *linter) instead(arg policy.Path, offered []string, actions []*action) string {
+// suggestArgument returns the fix for a path that no action has. The commonest mistake is to leave out "body".
+func (l *linter) suggestArgument(arg policy.Path, offered []string, actions []*action) string {
 	const mostActions = 20
-	if !l.maySearch() {
+	allowed := l.countSearch()
+	if !allowed {
 		actions = nil
 	}
 	var all []string
@@ -55,16 +71,18 @@ func (l *linter) instead(arg policy.Path, offered []string, actions []*action) s
 			all = append(all, strings.Join(path, "."))
 		}
 	}
-	if near := nearest(strings.Join(arg, "."), all, true); near != nil {
+	near := nearest(strings.Join(arg, "."), all, true)
+	if near != nil {
 		return fmt.Sprintf("did you mean %q?", near[0])
 	}
 	if len(offered) == 0 {
 		return "remove the condition, or the last steps of its path"
 	}
-	return "use one of " + few(offered)
+	return "use one of " + listFirst(offered)
 }
 
-// paths returns those of the action's arguments down to a depth, outer ones first. It stops descending at some thousands.
+// paths returns the paths of the action's arguments down to a depth, outer ones first. It stops descending at
+// some thousands.
 func (a *action) paths(depth int) []policy.Path {
 	const enough = 2000
 	all := []policy.Path{nil}
@@ -77,7 +95,8 @@ func (a *action) paths(depth int) []policy.Path {
 	return all[1:]
 }
 
-// lacks reports whether the schema surely has nothing at path, and what it has where the path goes astray.
+// lacks reports whether the schema surely has nothing at path. It also returns the paths that exist at the
+// step where this one goes wrong.
 func (a *action) lacks(path policy.Path) (offered []string, lacks bool) {
 	for depth, step := range path {
 		have, open := a.Arguments.Properties(path[:depth])
@@ -95,8 +114,9 @@ func (a *action) lacks(path policy.Path) (offered []string, lacks bool) {
 	return nil, false
 }
 
-// uncheckedRecipients reports a rule that lets mail run for whom it is to, whoever gets a copy.
-func (l *linter) uncheckedRecipients(r *rule) {
+// checkRecipients reports a rule that lets mail run because of whom it is sent to, when nothing checks who
+// gets a copy.
+func (l *linter) checkRecipients(r *rule) {
 	caller := l.callerOf(r)
 	for _, c := range r.Conditions {
 		depth := slices.IndexFunc(c.Arg, namesRecipients)
@@ -110,36 +130,26 @@ func (l *linter) uncheckedRecipients(r *rule) {
 			if r.Verdict != policy.AlwaysRun && (!c.Negate || usual.Verdict != policy.AlwaysRun) {
 				continue
 			}
-			if copies := a.uncheckedCopies(r, c.Arg[:depth:depth]); copies != nil {
+			copies := a.uncheckedCopies(r, c.Arg[:depth:depth])
+			if copies != nil {
 				open.add(strings.Join(copies, " and "), a)
 			}
 		}
 		for _, copies := range open.keys {
 			first, _, _ := strings.Cut(copies, " and ")
-			l.report(
-				"unchecked_recipients",
-				r.Place,
-				names(open.actions[copies]),
-				fmt.Sprintf(
-					"%s tests %q, but %s can also send to anyone through %s",
-					r,
-					strings.Join(c.Arg, "."),
-					few(names(open.actions[copies])),
-					copies,
-				),
-				fmt.Sprintf(
-					`for each, add a rule above it such as {match: %q, action: require_approval, conditions: [{arg: %s, match: "*"}]}`,
-					r.Match,
-					first,
-				),
-			)
+			senders := names(open.actions[copies])
+			message := fmt.Sprintf("%s tests %q, but %s can also send to anyone through %s",
+				r, strings.Join(c.Arg, "."), listFirst(senders), copies)
+			example := fmt.Sprintf(`{match: %q, action: require_approval, conditions: [{arg: %s, match: "*"}]}`, r.Match, first)
+			fix := "for each, add a rule above it such as " + example
+			l.report("unchecked_recipients", r.Place, senders, message, fix)
 		}
 	}
 }
 
 func namesRecipients(name string) bool {
 	said := words(name)
-	return len(said) > 0 && among(" to recipient recipients ", said[0])
+	return len(said) > 0 && isOneOf(" to recipient recipients ", said[0])
 }
 
 // uncheckedCopies returns the paths of the cc and bcc arguments within parent that no rule tests in time.
@@ -152,14 +162,10 @@ func (a *action) uncheckedCopies(r *rule, parent policy.Path) (copies []string) 
 	siblings, _ := a.Arguments.Properties(parent)
 	for _, name := range siblings {
 		path := slices.Concat(parent, policy.Path{name})
-		tests := func(guard *policy.Rule) bool {
-			return slices.ContainsFunc(
-				guard.Conditions,
-				func(c policy.Condition) bool { return len(c.Arg) >= len(path) && slices.Equal(c.Arg[:len(path)], path) },
-			)
-		}
-		if slices.ContainsFunc(words(name), func(word string) bool { return among(" cc bcc ccs bccs ", word) }) &&
-			!slices.ContainsFunc(guards, tests) {
+		testsPath := func(c policy.Condition) bool { return len(c.Arg) >= len(path) && slices.Equal(c.Arg[:len(path)], path) }
+		tested := slices.ContainsFunc(guards, func(guard *policy.Rule) bool { return slices.ContainsFunc(guard.Conditions, testsPath) })
+		isCopy := slices.ContainsFunc(words(name), func(word string) bool { return isOneOf(" cc bcc ccs bccs ", word) })
+		if isCopy && !tested {
 			copies = append(copies, strings.Join(path, "."))
 		}
 	}

@@ -18,12 +18,14 @@ type deleter struct {
 	values []string
 }
 
+// findDeleters returns the known actions that can delete.
 func (l *linter) findDeleters() (all []deleter) {
 	for _, a := range l.actions {
 		if a.Risk == policy.Read {
 			continue
 		}
-		if said := words(a.Name); slices.ContainsFunc(said, isDelete) || a.Risk == policy.Destructive && slices.Contains(said, "remove") {
+		said := words(a.Name)
+		if slices.ContainsFunc(said, isDelete) || (a.Risk == policy.Destructive && slices.Contains(said, "remove")) {
 			all = append(all, deleter{action: a})
 			continue
 		}
@@ -33,15 +35,15 @@ func (l *linter) findDeleters() (all []deleter) {
 				return len(said) == 0 || !isDelete(said[0])
 			})
 			if len(values) > 0 {
-				all = append(all, deleter{a, path, values})
+				all = append(all, deleter{action: a, path: path, values: values})
 			}
 		}
 	}
 	return all
 }
 
-// deletesAround reports the ways to delete that a general block of deletes leaves open.
-func (l *linter) deletesAround(r *rule) {
+// checkDeleteBypass reports the ways to delete that a general block of deletes leaves open.
+func (l *linter) checkDeleteBypass(r *rule) {
 	caller := l.callerOf(r)
 	if !blocksDeletes(r) || caller == nil {
 		return
@@ -59,36 +61,48 @@ func (l *linter) deletesAround(r *rule) {
 	if byName == nil {
 		return
 	}
-	mend := `write the pattern as "*delete*"`
-	if prefix, _, dotted := strings.Cut(r.Match.String(), "."); r.slug == "" && dotted && !strings.ContainsAny(prefix, "*/") {
-		mend = fmt.Sprintf("write the pattern as %q", prefix+".*delete*")
+	fix := `write the pattern as "*delete*"`
+	prefix, _, dotted := strings.Cut(r.Match.String(), ".")
+	if r.slug == "" && dotted && !strings.ContainsAny(prefix, "*/") {
+		fix = fmt.Sprintf("write the pattern as %q", prefix+".*delete*")
 	}
-	switch hasDelete := func(a *action) bool { return slices.Contains(words(a.Name), "delete") }; {
+	hasDelete := func(a *action) bool { return slices.Contains(words(a.Name), "delete") }
+	switch {
 	case len(r.Risks) > 0 || !slices.ContainsFunc(byName, hasDelete):
-		mend = "add a block that matches each"
+		fix = "add a block that matches each"
 	case len(slices.DeleteFunc(slices.Clone(byName), hasDelete)) > 0:
-		mend += ", and block the others by name"
+		fix += ", and block the others by name"
 	}
-	l.report("delete_bypass", r.Place, names(byName), fmt.Sprintf("%s misses other actions that delete: %s", r, few(names(byName))), mend)
+	l.report(
+		"delete_bypass",
+		r.Place,
+		names(byName),
+		fmt.Sprintf("%s misses other actions that delete: %s", r, listFirst(names(byName))),
+		fix,
+	)
 }
 
-func isDelete(word string) bool { return among(deleteWords, word) }
+func isDelete(word string) bool { return isOneOf(deleteWords, word) }
 
 // blocksDeletes reports whether a rule is meant for deletes at large, and not for those of one thing.
 func blocksDeletes(r *rule) bool {
 	text := r.Match.String()
-	if first, name, dotted := strings.Cut(text, "."); dotted && text[0] != '/' && (r.slug == "" || first == r.slug) {
+	first, name, dotted := strings.Cut(text, ".")
+	if dotted && text[0] != '/' && (r.slug == "" || first == r.slug) {
 		text = name
 	}
 	said := words(strings.ToLower(text))
-	return r.Verdict == policy.Block && len(r.Conditions) == 0 && !r.Match.Literal() && slices.ContainsFunc(said, isDelete) &&
-		(text[0] == '/' || !slices.ContainsFunc(said, func(word string) bool { return !isDelete(word) }))
+	if r.Verdict != policy.Block || len(r.Conditions) > 0 || r.Match.Literal() || !slices.ContainsFunc(said, isDelete) {
+		return false
+	}
+	namesAThing := slices.ContainsFunc(said, func(word string) bool { return !isDelete(word) })
+	return text[0] == '/' || !namesAThing
 }
 
 // deletesByArgument reports an argument that can turn the action into a delete.
 func (l *linter) deletesByArgument(r *rule, d deleter, caller *policy.Caller) {
 	open := slices.DeleteFunc(slices.Clone(d.values), func(value string) bool {
-		return d.rules.Decide(policy.Input{Caller: caller, Arguments: holding(d.path, value)}).Verdict == policy.Block
+		return d.rules.Decide(policy.Input{Caller: caller, Arguments: argumentsWith(d.path, value)}).Verdict == policy.Block
 	})
 	if len(open) == 0 {
 		return
@@ -102,19 +116,15 @@ func (l *linter) deletesByArgument(r *rule, d deleter, caller *policy.Caller) {
 	if len(open) > 1 {
 		value = words(value)[0] + "*"
 	}
-	l.report(
-		"delete_bypass",
-		r.Place,
-		[]string{d.String()},
-		fmt.Sprintf("%s misses %s, whose argument %s can be %s", r, d.action, name, few(open)),
-		fmt.Sprintf("add {match: %s, action: block, conditions: [{arg: %q, match: %q}]}", match, name, value),
-	)
+	message := fmt.Sprintf("%s misses %s, whose argument %s can be %s", r, d.action, name, listFirst(open))
+	fix := fmt.Sprintf("add {match: %s, action: block, conditions: [{arg: %q, match: %q}]}", match, name, value)
+	l.report("delete_bypass", r.Place, []string{d.String()}, message, fix)
 }
 
 // holding returns the arguments that have only this value.
-func holding(path policy.Path, value string) map[string]any {
+func argumentsWith(path policy.Path, value string) map[string]any {
 	if len(path) == 1 {
 		return map[string]any{path[0]: value}
 	}
-	return map[string]any{path[0]: holding(path[1:], value)}
+	return map[string]any{path[0]: argumentsWith(path[1:], value)}
 }

@@ -1,6 +1,6 @@
-// Package lint holds a manifest against what its connectors really offer, and finds
-// the rules that do not do what they seem to. It is pure: it is handed the actions
-// and accounts, and says nothing of a connector that it is not handed.
+// Package lint compares a manifest with what its connectors really offer, and finds the rules that do not do
+// what they seem to. It does no I/O: it is given the actions and the accounts, and must not say anything of a
+// connector that it is not given.
 package lint
 
 import (
@@ -15,7 +15,7 @@ import (
 	"gatehouse/policy/manifest"
 )
 
-// A Connector is what is known of one.
+// A Connector is what is known of one of the manifest's connectors.
 type Connector struct {
 	// Actions is nil if they are not known.
 	Actions []Action
@@ -24,7 +24,7 @@ type Connector struct {
 	AllAccounts bool
 }
 
-// An Action has its risk before risk_overrides.
+// An Action is one that a connector lists. Its risk is that before risk_overrides.
 type Action struct {
 	policy.Action
 	Arguments Arguments
@@ -40,7 +40,7 @@ type Arguments interface {
 	Choices(path []string) []string
 }
 
-// An Account is one that agents may share.
+// An Account is one of a project's own, which agents may use.
 type Account struct {
 	Label    string        `json:"label"`
 	Audience policy.People `json:"audience,omitempty"`
@@ -50,32 +50,33 @@ type Account struct {
 	Declared bool `json:"declared,omitzero"`
 }
 
-// A Finding is one thing worth mending, or worth knowing if Note is set.
+// A Finding is one thing that should be fixed or, if Note is set, is only worth knowing.
 type Finding struct {
 	Kind    string `json:"kind"`
 	Note    bool   `json:"note,omitzero"`
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Message string `json:"message"`
-	Mend    string `json:"mend"`
+	// Fix says what to do about it.
+	Fix string `json:"mend"`
 	// Actions names all that it is about. The message names only the first few.
 	Actions []string `json:"actions,omitempty"`
 }
 
 func (f Finding) String() string {
-	return fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Message, f.Mend)
+	return fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Message, f.Fix)
 }
 
-// An action is one with its final risk and the rules that match it.
+// An action is an Action with its final risk, and the rules of each level that match it.
 type action struct {
 	Action
 	project, connector []*policy.Rule
 	sets               map[string][]*policy.Rule
-	// rules ignore audiences, so that any caller can be imagined.
+	// rules are compiled without the connector's audience, so that an example caller is not refused.
 	rules *policy.ActionRules
 }
 
-// A rule is one with its place among the levels, and the actions that it matches.
+// A rule is a policy.Rule with its level, and the actions that it matches.
 type rule struct {
 	*policy.Rule
 	// slug is "" for a project rule, and set is "" outside a policy set.
@@ -84,11 +85,13 @@ type rule struct {
 	matched   map[*action]bool
 	// coveredBy holds the earlier rule that takes all its calls of an action.
 	coveredBy map[*action]*rule
-	// conditions are its own in words, and sought is where a rule that covers it would be filed.
+	// conditions holds a text for each of its conditions, by which they are compared.
 	conditions []string
-	sought     []demand
+	// coverKeys are the keys under which any rule that covers this one is indexed.
+	coverKeys []coverKey
 }
 
+// A linter holds the state of one check.
 type linter struct {
 	manifest *manifest.Manifest
 	project  policy.Project
@@ -100,11 +103,12 @@ type linter struct {
 	byRule   map[*policy.Rule]*rule
 	findings []Finding
 	deleters func() []deleter
-	// searches counts the searches for what a name may be a slip for.
+	// searches counts the searches for similar names, which are slow.
 	searches int
 }
 
-// Check returns the findings in the order of their lines. Known is keyed by slug, and nil if nobody was asked.
+// Check returns the findings in the order of their lines. The map known is keyed by slug, and is nil if no
+// connector was asked.
 func Check(m *manifest.Manifest, known map[string]Connector) []Finding {
 	l := newLinter(m, known)
 	l.deleters = sync.OnceValue(l.findDeleters)
@@ -114,14 +118,14 @@ func Check(m *manifest.Manifest, known map[string]Connector) []Finding {
 		if len(r.matches) == 0 {
 			continue
 		}
-		l.shadowed(r)
-		l.deletesAround(r)
-		l.missingArguments(r)
-		l.uncheckedRecipients(r)
+		l.checkShadowing(r)
+		l.checkDeleteBypass(r)
+		l.checkArguments(r)
+		l.checkRecipients(r)
 	}
-	l.unaskedWrites()
+	l.checkUnaskedWrites()
 	if known != nil {
-		l.agentAccounts()
+		l.checkAgentAccounts()
 	}
 	return l.sorted()
 }
@@ -147,6 +151,7 @@ func (l *linter) sorted() []Finding {
 	return l.findings
 }
 
+// gatherRules collects the rules of every level.
 func (l *linter) gatherRules() {
 	add := func(rules []policy.Rule, slug, set string) {
 		for i := range rules {
@@ -171,9 +176,9 @@ func (l *linter) judgeActions() {
 	open := l.project
 	open.Connectors = map[string]*policy.Connector{}
 	for slug, c := range l.project.Connectors {
-		everyones := *c
-		everyones.Audience = nil
-		open.Connectors[slug] = &everyones
+		withoutAudience := *c
+		withoutAudience.Audience = nil
+		open.Connectors[slug] = &withoutAudience
 	}
 	rules := policy.Compile(open)
 	for _, a := range l.actions {
@@ -182,6 +187,7 @@ func (l *linter) judgeActions() {
 	}
 }
 
+// gatherActions collects the known actions, and links each with the rules that match it.
 func (l *linter) gatherActions() {
 	for _, c := range l.manifest.Connectors {
 		if l.known[c.Slug].Actions == nil {
@@ -209,7 +215,7 @@ func (a *action) allRules() []*policy.Rule {
 	return all
 }
 
-// chain returns the action's rules in the order in which a call that could meet r meets them.
+// chain returns the action's rules in the order in which they are tried, for a call that could reach r.
 func (a *action) chain(r *rule) []*policy.Rule {
 	return slices.Concat(a.project, a.sets[r.set], a.connector)
 }
@@ -231,12 +237,13 @@ func (r *rule) reaches(slug string) bool {
 	return r.Match.CouldCover(slug)
 }
 
-// certain reports whether every action that the rule could match is known.
-func (l *linter) certain(r *rule) bool { return !slices.ContainsFunc(l.unlisted, r.reaches) }
+// knowsAllActionsOf reports whether every action that the rule could match is known.
+func (l *linter) knowsAllActionsOf(r *rule) bool { return !slices.ContainsFunc(l.unlisted, r.reaches) }
 
 func (r *rule) String() string { return fmt.Sprintf("the %s rule for %q", r.Verdict, r.Match) }
 
-// callerOf imagines a caller whom the rule applies to. It is nil for a policy set that no agent uses.
+// callerOf returns an example of a caller whom the rule applies to. It is nil for a policy set that no agent
+// uses.
 func (l *linter) callerOf(r *rule) *policy.Caller {
 	q := manifest.Query{Callers: r.Callers[:min(len(r.Callers), 1)]}
 	if r.set != "" {
@@ -247,13 +254,19 @@ func (l *linter) callerOf(r *rule) *policy.Caller {
 		}
 		q = manifest.Query{Agent: agents[i]}
 	}
-	caller, _ := q.Caller() // one entry that has been parsed is always a caller
+	caller, _ := q.Caller() // One entry that has been parsed is always a valid caller.
 	return caller
 }
 
-func (l *linter) report(kind string, at policy.Place, actions []string, message, mend string) *Finding {
-	l.findings = append(l.findings, Finding{Kind: kind, File: at.File, Line: at.Line, Message: message, Mend: mend, Actions: actions})
-	return &l.findings[len(l.findings)-1]
+// report adds a finding that should be fixed. The message says what is wrong, and fix what to do about it.
+func (l *linter) report(kind string, at policy.Place, actions []string, message, fix string) {
+	l.findings = append(l.findings, Finding{Kind: kind, File: at.File, Line: at.Line, Message: message, Fix: fix, Actions: actions})
+}
+
+// note is report for a finding that is only worth knowing.
+func (l *linter) note(kind string, at policy.Place, actions []string, message, fix string) {
+	l.report(kind, at, actions, message, fix)
+	l.findings[len(l.findings)-1].Note = true
 }
 
 func names(actions []*action) []string {
@@ -265,7 +278,7 @@ func names(actions []*action) []string {
 }
 
 // few lists the first names and counts the rest.
-func few(names []string) string {
+func listFirst(names []string) string {
 	const most = 5
 	if len(names) > most+1 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
@@ -283,7 +296,8 @@ func (g *groups[K]) add(key K, a *action) {
 	if g.actions == nil {
 		g.actions = map[K][]*action{}
 	}
-	switch have := g.actions[key]; {
+	have := g.actions[key]
+	switch {
 	case have == nil:
 		g.keys = append(g.keys, key)
 	case have[len(have)-1] == a:

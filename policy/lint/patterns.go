@@ -38,30 +38,34 @@ func (l *linter) checkPatterns() {
 		for _, o := range c.RiskOverrides {
 			stated := policy.Rule{Match: o.Match, Place: o.Place}
 			if o.Risk == policy.Read {
-				stated.Verdict = policy.AlwaysRun // it can only lower a risk, so it is read as an allow is
+				stated.Verdict = policy.AlwaysRun // It can only lower a risk, so it is read as narrowly as an allow.
 			}
 			check("risk override", c.Slug, stated)
 		}
 	}
 }
 
+// checkPattern reports a pattern that cannot match, is ambiguous, or has matched nothing. Its messages call
+// the owner of the pattern what.
 func (l *linter) checkPattern(what string, r *rule, matched bool) {
 	text := r.Match.String()
-	if sign := impossibleSign(r); sign != "" {
+	sign := impossibleSign(r)
+	if sign != "" {
 		message := fmt.Sprintf("%s matches no action, and never can: no action's name holds %q", what, sign)
 		l.report("unmatched", r.Place, nil, message, "only * is special in a glob: "+
 			"write the name as it is listed, or an expression between slashes")
 		return
 	}
-	if meant := l.meant(r); meant != "" {
+	meant := l.plainSpelling(r)
+	if meant != "" {
 		message := fmt.Sprintf("%s does not fit how actions are named, so it is read as also covering names like %q", what, meant)
 		if r.Verdict == policy.AlwaysRun {
 			message = fmt.Sprintf("%s does not fit how actions are named, and misses names like %q", what, meant)
 		}
 		l.report("ambiguous_pattern", r.Place, nil, message, fmt.Sprintf("write %q if that is what you mean", meant))
 	}
-	if !matched && text != "*" { // that has no name to misspell, and waits for actions to come
-		l.unmatched(what, r)
+	if !matched && text != "*" { // A star has no name to misspell, and is often written before there are actions.
+		l.reportUnmatched(what, r)
 	}
 }
 
@@ -71,14 +75,15 @@ func impossibleSign(r *rule) string {
 	if text[0] == '/' || r.Match.NamesSource() {
 		return ""
 	}
-	if sign := foreignSign.FindString(text); sign != "" || r.Verdict != policy.AlwaysRun {
+	sign := foreignSign.FindString(text)
+	if sign != "" || r.Verdict != policy.AlwaysRun {
 		return sign
 	}
 	return allowSign.FindString(text)
 }
 
-// meant returns the plain way to write a glob that has a part too many or too few, or "" for any other pattern.
-func (l *linter) meant(r *rule) string {
+// plainSpelling returns the plain way to write a glob that has a part too many or too few, or "" for any other pattern.
+func (l *linter) plainSpelling(r *rule) string {
 	text := r.Match.String()
 	if text[0] == '/' || !r.Match.ReadBroadly() {
 		return ""

@@ -9,8 +9,9 @@ import (
 	"gatehouse/policy"
 )
 
-// shadowed reports a rule that no call reaches, and a strict one that a looser one cuts into by accident.
-func (l *linter) shadowed(r *rule) {
+// checkShadowing reports a rule that no call reaches, and a strict one from which an earlier, looser one takes
+// actions by accident.
+func (l *linter) checkShadowing(r *rule) {
 	var taken groups[*rule]
 	count := 0
 	for _, a := range r.matches {
@@ -19,62 +20,53 @@ func (l *linter) shadowed(r *rule) {
 			count++
 		}
 	}
-	whole := count == len(r.matches) && l.certain(r)
+	whole := count == len(r.matches) && l.knowsAllActionsOf(r)
 	for _, above := range taken.keys {
 		lost := taken.actions[above]
-		mend := "move this rule above that one"
+		fix := "move this rule above that one"
 		if above.slug != r.slug {
-			mend = "project rules are tried first, so narrow that rule, or move it down to the connector"
+			fix = "project rules are tried first, so narrow that rule, or move it down to the connector"
 		}
 		switch {
 		case r.Match.NamesSource() && len(above.Risks) > 0 && above.Match.String() == r.Match.String():
 			// It is there for the day when the tool has another risk.
 		case whole && !repeats(r, above):
 			if above.Verdict.Rank() >= r.Verdict.Rank() {
-				mend = "remove it; or if it should win, " + mend
+				fix = "remove it; or if it should win, " + fix
 			}
-			l.report(
-				"shadowed",
-				r.Place,
-				names(lost),
-				fmt.Sprintf("%s never applies: %s at %s comes first for %s", r, above, above.Place, few(names(lost))),
-				mend,
-			)
+			message := fmt.Sprintf("%s never applies: %s at %s comes first for %s", r, above, above.Place, listFirst(names(lost)))
+			l.report("shadowed", r.Place, names(lost), message, fix)
 		case above.Verdict.Rank() < r.Verdict.Rank():
 			lost = unintended(lost, above, r)
 			if len(lost) > 0 {
-				l.report(
-					"shadowed",
-					r.Place,
-					names(lost),
-					fmt.Sprintf("%s does not apply to %s: %s at %s comes first", r, few(names(lost)), above, above.Place),
-					mend,
-				)
+				message := fmt.Sprintf("%s does not apply to %s: %s at %s comes first", r, listFirst(names(lost)), above, above.Place)
+				l.report("shadowed", r.Place, names(lost), message, fix)
 			}
 		}
 	}
 }
 
-// A demand is one caller and one condition that a rule asks for. Either is "" where it asks for none.
-type demand struct{ caller, condition string }
+// A coverKey is one caller and one condition that a rule asks for. Either is "" where it asks for none.
+type coverKey struct{ caller, condition string }
 
 // findCovers notes, for each of the action's rules, the first above it that covers it.
 func (l *linter) findCovers(a *action) {
 	for _, set := range slices.AppendSeq([]string{""}, maps.Keys(a.sets)) {
 		chain := slices.Concat(a.project, a.sets[set], a.connector)
-		// A rule is filed under each of its callers and one of its conditions, so only likely pairs are compared.
-		filed := map[demand][]int{}
+		// A rule is indexed under each of its callers and one of its conditions, so that only likely pairs are compared.
+		index := map[coverKey][]int{}
 		for i, matching := range chain {
 			r := l.byRule[matching]
 			first := i
-			for _, d := range r.sought {
-				if at := slices.IndexFunc(filed[d], func(j int) bool { return covers(chain[j], matching) }); at >= 0 {
-					first = min(first, filed[d][at])
+			for _, d := range r.coverKeys {
+				at := slices.IndexFunc(index[d], func(j int) bool { return covers(chain[j], matching) })
+				if at >= 0 {
+					first = min(first, index[d][at])
 				}
 			}
 			switch {
 			case first == i && !r.HoldsBroadly(a.Action.Action):
-				r.file(filed, i) // a covered rule is never the first to cover another
+				r.addToIndex(index, i) // A covered rule is never the first to cover another, so it is left out.
 			case first != i && r.set == set:
 				r.coveredBy[a] = l.byRule[chain[first]]
 			}
@@ -82,28 +74,31 @@ func (l *linter) findCovers(a *action) {
 	}
 }
 
-func (r *rule) file(filed map[demand][]int, index int) {
-	for _, caller := range orNone(r.Callers) {
-		crowd := func(condition string) int { return len(filed[demand{caller, condition}]) }
-		d := demand{caller, slices.MinFunc(orNone(r.conditions), func(a, b string) int { return crowd(a) - crowd(b) })}
-		filed[d] = append(filed[d], index)
+// addToIndex indexes the rule's position under each of its callers, with whichever of its conditions has the fewest rules so far.
+func (r *rule) addToIndex(index map[coverKey][]int, position int) {
+	for _, caller := range orEmptyString(r.Callers) {
+		size := func(condition string) int { return len(index[coverKey{caller: caller, condition: condition}]) }
+		rarest := slices.MinFunc(orEmptyString(r.conditions), func(a, b string) int { return size(a) - size(b) })
+		key := coverKey{caller: caller, condition: rarest}
+		index[key] = append(index[key], position)
 	}
 }
 
-// prepare works out what the rules that could cover r are filed under.
+// prepare works out the rule's conditions as texts, and its coverKeys.
 func (r *rule) prepare() {
 	r.coveredBy = map[*action]*rule{}
 	for _, c := range r.Conditions {
 		r.conditions = append(r.conditions, fmt.Sprint(c.Arg, c.Match, c.Bounds.GT, c.Bounds.GTE, c.Bounds.LT, c.Bounds.LTE, c.Negate))
 	}
-	for _, caller := range slices.Compact([]string{"", orNone(r.Callers)[0]}) {
+	for _, caller := range slices.Compact([]string{"", orEmptyString(r.Callers)[0]}) {
 		for _, condition := range append([]string{""}, r.conditions...) {
-			r.sought = append(r.sought, demand{caller, condition})
+			r.coverKeys = append(r.coverKeys, coverKey{caller: caller, condition: condition})
 		}
 	}
 }
 
-func orNone(list []string) []string {
+// orEmptyString returns a list of one empty string in place of an empty list.
+func orEmptyString(list []string) []string {
 	if len(list) == 0 {
 		return []string{""}
 	}
@@ -112,11 +107,12 @@ func orNone(list []string) []string {
 
 // covers reports whether earlier takes every call of a common action that later would.
 func covers(earlier, later *policy.Rule) bool {
-	return (len(earlier.Callers) == 0 || len(later.Callers) > 0 && within(later.Callers, earlier.Callers)) &&
-		within(earlier.Conditions, later.Conditions)
+	coversCallers := len(earlier.Callers) == 0 || (len(later.Callers) > 0 && isSubset(later.Callers, earlier.Callers))
+	return coversCallers && isSubset(earlier.Conditions, later.Conditions)
 }
 
-func within[T any](some, all []T) bool {
+// isSubset reports whether each of some is deeply equal to one of all.
+func isSubset[T any](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(one T) bool {
 		return !slices.ContainsFunc(all, func(other T) bool { return reflect.DeepEqual(one, other) })
 	})
@@ -129,13 +125,13 @@ func repeats(r, above *rule) bool {
 
 // unintended returns those of the actions for which the looser rule above does not read as a deliberate exception to r.
 func unintended(lost []*action, above, r *rule) []*action {
-	if r.set != "" && above.slug == "" { // whoever wrote the project's rule was not thinking of this agent
+	if r.set != "" && above.slug == "" { // The author of the project's rule was not thinking of this agent.
 		return slices.DeleteFunc(lost, func(a *action) bool { return a.Risk == policy.Read })
 	}
 	// Within one connector, an exception is narrower than its rule.
 	wider := map[string]bool{}
 	for _, a := range above.matches {
-		wider[a.Connector] = wider[a.Connector] || !a.Builtin && !r.matched[a]
+		wider[a.Connector] = wider[a.Connector] || (!a.Builtin && !r.matched[a])
 	}
 	return slices.DeleteFunc(lost, func(a *action) bool { return !wider[a.Connector] })
 }

@@ -20,9 +20,11 @@ func words(name string) []string {
 	return all
 }
 
-func among(list, word string) bool { return strings.Contains(list, " "+word+" ") }
+// isOneOf reports whether word is in a list, in which each word has a space on both sides.
+func isOneOf(list, word string) bool { return strings.Contains(list, " "+word+" ") }
 
-// nearest returns up to three names that text may be a slip for. With partial, text may be any part of a name.
+// nearest returns up to three names that text may be a misspelling of. With partial, text may be any part of a
+// name.
 func nearest(text string, names []string, partial bool) []string {
 	type candidate struct {
 		name     string
@@ -38,10 +40,11 @@ func nearest(text string, names []string, partial bool) []string {
 			distance = min(distance, levenshtein.ComputeDistance(joined, strings.Join(have[i:i+len(wanted)], "")))
 		}
 		if !slices.ContainsFunc(wanted, func(word string) bool { return !slices.Contains(have, word) }) {
-			distance = min(distance, len(have)-len(wanted), len(joined)/3) // the same words, in another order or among others
+			// The name has the same words, in another order or among others.
+			distance = min(distance, len(have)-len(wanted), len(joined)/3)
 		}
 		if joined != "" && distance <= len(joined)*2/5 {
-			near = append(near, candidate{name, distance})
+			near = append(near, candidate{name: name, distance: distance})
 		}
 	}
 	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Or(a.distance-b.distance, len(a.name)-len(b.name)) })

@@ -8,8 +8,8 @@ import (
 	"gatehouse/policy"
 )
 
-// unaskedWrites reports each rule or default under which some caller's write runs with no approval.
-func (l *linter) unaskedWrites() {
+// checkUnaskedWrites reports each rule or default under which some caller's write runs with no approval.
+func (l *linter) checkUnaskedWrites() {
 	everyone := []*policy.Caller{{User: "someone"}}
 	for _, name := range slices.Sorted(maps.Keys(l.project.Grants)) {
 		everyone = append(everyone, &policy.Caller{Agent: name})
@@ -21,7 +21,8 @@ func (l *linter) unaskedWrites() {
 		}
 		callers := slices.Clip(everyone)
 		for _, matching := range slices.Backward(a.allRules()) {
-			if r := l.byRule[matching]; r.Verdict == policy.AlwaysRun && len(r.Callers) > 0 && r.set == "" {
+			r := l.byRule[matching]
+			if r.Verdict == policy.AlwaysRun && len(r.Callers) > 0 && r.set == "" {
 				callers = append(callers, l.callerOf(r))
 			}
 		}
@@ -66,31 +67,24 @@ func (l *linter) allowing(a *action, caller *policy.Caller) (rules []*rule) {
 	return rules
 }
 
-// reportUnasked takes a nil rule for the default mode.
+// reportUnasked reports the writes that one rule lets run. A nil rule stands for the default mode.
 func (l *linter) reportUnasked(r *rule, actions []*action) {
 	slices.SortStableFunc(actions, func(a, b *action) int { return b.Risk.Rank() - a.Risk.Rank() })
-	what := "a write run unasked: " + few(names(actions))
+	what := "a write run unasked: " + listFirst(names(actions))
 	if len(actions) > 1 {
-		what = fmt.Sprintf("%d writes run unasked: %s", len(actions), few(names(actions)))
+		what = fmt.Sprintf("%d writes run unasked: %s", len(actions), listFirst(names(actions)))
 	}
 	switch {
 	case r == nil:
-		l.report(
-			"unasked_write",
-			l.project.ModePlace,
-			names(actions),
-			"default_mode allow_all lets "+what,
-			"write `default_mode: risk`, and allow by name the writes that need no approval",
-		)
-	case r.Match.Literal() || len(r.Risks) > 0 || len(r.Conditions) > 0: // its author chose this
-		l.report("unasked_write", r.Place, names(actions), fmt.Sprintf("%s lets %s", r, what), "make it require_approval if that is not meant").Note = true
+		message := "default_mode allow_all lets " + what
+		fix := "write `default_mode: risk`, and allow by name the writes that need no approval"
+		l.report("unasked_write", l.project.ModePlace, names(actions), message, fix)
+	case r.Match.Literal() || len(r.Risks) > 0 || len(r.Conditions) > 0: // Its author chose this.
+		message := fmt.Sprintf("%s lets %s", r, what)
+		l.note("unasked_write", r.Place, names(actions), message, "make it require_approval if that is not meant")
 	default:
-		l.report(
-			"unasked_write",
-			r.Place,
-			names(actions),
-			fmt.Sprintf("%s lets %s", r, what),
-			"add `risk: read` to it, or `risk: [read, write]` if that is meant",
-		)
+		message := fmt.Sprintf("%s lets %s", r, what)
+		fix := "add `risk: read` to it, or `risk: [read, write]` if that is meant"
+		l.report("unasked_write", r.Place, names(actions), message, fix)
 	}
 }

@@ -15,12 +15,14 @@ import (
 	"gatehouse/policy/guardrail"
 )
 
-// maxDepth is more than a record keeps.
+// maxDepth is deeper than the arguments in any record.
 const maxDepth = 128
 
 // marks matches what stands in a record for a secret field, or for a guardrail's catch.
 var marks = regexp.MustCompile(regexp.QuoteMeta(mask.Mark) + "|" + regexp.QuoteMeta(guardrail.MarkPrefix) + `\w+\]`)
 
+// withoutMarks returns a record's arguments without the marks of masking, which a guardrail might otherwise
+// catch.
 func withoutMarks(e *audit.Entry) jsontext.Value {
 	if !e.ArgumentsMasked {
 		return e.Arguments
@@ -42,7 +44,7 @@ type record struct {
 // recordOf describes an entry. One whose arguments do not decode has lost them all.
 func recordOf(e *audit.Entry, decodes, defaultsKnown bool) record {
 	shortened := e.ArgumentsCut && e.ArgumentsBytes > 0
-	endLost := e.ArgumentsCut && !shortened || !decodes
+	endLost := (e.ArgumentsCut && !shortened) || !decodes
 	return record{masked: e.ArgumentsMasked, shortened: shortened, endLost: endLost, defaultsKnown: defaultsKnown}
 }
 
@@ -57,10 +59,11 @@ func (r record) changed(text []byte) string {
 	return ""
 }
 
-// doubt says why the record does not show what a condition on path saw in v, or is "".
-func (r record) doubt(v jsontext.Value, path policy.Path) string {
+// whyUnknown says why the record does not show what a condition on path saw in v, or is "".
+func (r record) whyUnknown(v jsontext.Value, path policy.Path) string {
 	if len(path) == 0 || v.Kind() == '"' {
-		if why := r.changed(v); why != "" {
+		why := r.changed(v)
+		if why != "" {
 			return why
 		}
 	}
@@ -70,17 +73,19 @@ func (r record) doubt(v jsontext.Value, path policy.Path) string {
 	case len(path) == 0:
 		return ""
 	case v.Kind() != '[':
-		return r.doubtMembers(rawjson.Fields(v), path)
+		return r.whyUnknownInObject(rawjson.Fields(v), path)
 	}
 	for _, element := range rawjson.Elements(v) {
-		if why := r.doubt(element, path); why != "" {
+		why := r.whyUnknown(element, path)
+		if why != "" {
 			return why
 		}
 	}
 	return ""
 }
 
-func (r record) doubtMembers(members rawjson.Object, path policy.Path) string {
+// whyUnknownInObject is whyUnknown for the members of an object.
+func (r record) whyUnknownInObject(members rawjson.Object, path policy.Path) string {
 	found := false
 	changedName := ""
 	for i, m := range members {
@@ -91,7 +96,8 @@ func (r record) doubtMembers(members rawjson.Object, path policy.Path) string {
 		}
 		inner := r
 		inner.endLost = r.endLost && i == len(members)-1
-		if why := inner.doubt(m.Value, path[steps:]); why != "" {
+		why := inner.whyUnknown(m.Value, path[steps:])
+		if why != "" {
 			return why
 		}
 		found = true

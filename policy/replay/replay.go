@@ -15,7 +15,7 @@ import (
 	"gatehouse/policy/manifest"
 )
 
-// An Action is what is known of one today.
+// An Action is what is known today of an action that was called.
 type Action struct {
 	// Action has the risk before risk_overrides, and Overridden the one that is in force.
 	policy.Action
@@ -23,7 +23,7 @@ type Action struct {
 	Defaults   policy.Defaults
 }
 
-// A Replay is for one goroutine.
+// A Replay decides recorded calls under Manifest. It is not safe for concurrent use.
 type Replay struct {
 	Manifest *manifest.Manifest
 	// Actions are keyed by full name, and People by user:EMAIL. Either may lack some.
@@ -57,12 +57,13 @@ const (
 // maxGroups is how many unknown groups are tried in every combination.
 const maxGroups = 6
 
-// A trial gathers the decisions for one call.
+// A trial gathers the decisions that are possible for one call, and the reasons why there may be several.
 type trial struct {
 	decisions map[policy.Verdict]policy.Decision
 	unknown   map[string]bool
 }
 
+// add keeps the first decision for each verdict.
 func (t *trial) add(decisions ...policy.Decision) {
 	for _, d := range decisions {
 		if _, have := t.decisions[d.Verdict]; !have {
@@ -81,6 +82,7 @@ func (t *trial) explainAs(cause string, symptoms ...string) {
 	}
 }
 
+// giveUp makes every verdict possible.
 func (t *trial) giveUp() {
 	t.unknown[tooMany] = true
 	t.add(
@@ -94,24 +96,23 @@ func (t *trial) giveUp() {
 func (r *Replay) Decide(e *audit.Entry) (answer Answer) {
 	t := &trial{decisions: map[policy.Verdict]policy.Decision{}, unknown: map[string]bool{}}
 	slug, name, _ := strings.Cut(e.Action, ".")
-	if c := r.Manifest.Connector(slug); c == nil || !r.admits(e) {
+	c := r.Manifest.Connector(slug)
+	if c == nil || !r.admits(e) {
 		t.add(policy.Decision{Verdict: policy.Block, Source: policy.SourceGrant})
 	} else {
 		known := r.Actions[e.Action]
 		for _, risk := range risks(t, e, known) {
 			a := policy.Action{Connector: slug, Name: name, Base: known.Base, Source: known.Source, Risk: risk}
 			a.Risk = c.RiskOf(a)
-			r.try(t, e, a)
+			r.decideAs(t, e, a)
 		}
 		if e.Source == string(policy.SourceSameRequest) {
 			t.unknown[otherAction] = true
 			t.add(policy.Decision{Verdict: policy.Verdict(e.Decision), Source: policy.SourceSameRequest})
 		}
 	}
-	answer.Possible = slices.SortedFunc(
-		maps.Values(t.decisions),
-		func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() },
-	)
+	looserFirst := func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() }
+	answer.Possible = slices.SortedFunc(maps.Values(t.decisions), looserFirst)
 	if len(answer.Possible) > 1 {
 		if e.ArgumentsOmitted {
 			t.explainAs(digestOnly, masked, cut, unscanned)
@@ -129,7 +130,8 @@ func (r *Replay) admits(e *audit.Entry) bool {
 
 // risks returns what the action's risk may have been before any override.
 func risks(t *trial, e *audit.Entry, known Action) []policy.Risk {
-	switch recorded := policy.Risk(e.Risk); {
+	recorded := policy.Risk(e.Risk)
+	switch {
 	case known.Risk != "" && (recorded == "" || recorded == known.Overridden):
 		return []policy.Risk{known.Risk}
 	case recorded != "":
@@ -139,8 +141,10 @@ func risks(t *trial, e *audit.Entry, known Action) []policy.Risk {
 	return policy.Risks()
 }
 
-func (r *Replay) try(t *trial, e *audit.Entry, a policy.Action) {
-	if r.guard(t, e, a) {
+// decideAs adds the decisions that are possible if the call was to this action, at this risk.
+func (r *Replay) decideAs(t *trial, e *audit.Entry, a policy.Action) {
+	blocked := r.applyGuardrails(t, e, a)
+	if blocked {
 		return
 	}
 	if r.rules[a] == nil {
@@ -149,12 +153,12 @@ func (r *Replay) try(t *trial, e *audit.Entry, a policy.Action) {
 		}
 		r.rules[a] = r.Manifest.Rules.For(a)
 	}
-	decoded, _ := rawjson.Decode(e.Arguments, maxDepth) // what does not decode counts as cut off
+	decoded, _ := rawjson.Decode(e.Arguments, maxDepth) // What does not decode counts as cut off.
 	args, _ := decoded.(map[string]any)
 	known, listed := r.Actions[e.Action]
 	kept := recordOf(e, args != nil, listed)
 	unknown := func(c *policy.Condition) bool {
-		why := kept.doubt(e.Arguments, c.Arg)
+		why := kept.whyUnknown(e.Arguments, c.Arg)
 		if why != "" {
 			t.unknown[why] = true
 		}
@@ -164,6 +168,7 @@ func (r *Replay) try(t *trial, e *audit.Entry, a policy.Action) {
 		in := policy.Input{Caller: &caller, Arguments: args, Defaults: known.Defaults}
 		decisions, all := r.rules[a].Possible(in, unknown)
 		for _, d := range decisions {
+			// These two holds come from the catalogue and not from rules, so a call that had one keeps it.
 			if d.Verdict == policy.AlwaysRun && e.Source == string(policy.SourcePin) && r.Manifest.Connector(a.Connector).Pin {
 				d = policy.Decision{Verdict: policy.RequireApproval, Source: policy.SourcePin}
 			}
@@ -178,8 +183,9 @@ func (r *Replay) try(t *trial, e *audit.Entry, a policy.Action) {
 	}
 }
 
-// guard notes a block by a guardrail on arguments, and reports whether that is certain.
-func (r *Replay) guard(t *trial, e *audit.Entry, a policy.Action) bool {
+// applyGuardrails adds a block if a guardrail on arguments may have caught something, and reports whether it
+// surely did.
+func (r *Replay) applyGuardrails(t *trial, e *audit.Entry, a policy.Action) bool {
 	guards, _ := r.Manifest.Guardrails.For(a)
 	if len(guards) == 0 {
 		return false
