@@ -11,6 +11,7 @@ import (
 
 var agentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
+// agent reads one entry of agents, and its grant.
 func (l *loader) agent(e entry) {
 	if len(e.name) > maxName || !agentName.MatchString(e.name) {
 		e.fail("%q cannot name an agent; use up to 128 letters, digits, dots, - and _, starting with a letter or digit", e.name)
@@ -40,7 +41,7 @@ func (l *loader) agent(e entry) {
 	l.grantConnectors(grant, f.get("connectors").optional())
 	for _, choice := range f.get("policy_sets").entries() {
 		grant.PolicySets[choice.name] = choice.text()
-		l.later = append(l.later, func() { l.checkPolicySet(choice) })
+		l.deferredChecks = append(l.deferredChecks, func() { l.checkPolicySet(choice) })
 	}
 	f.refuse("token", holdsCredential+"name an environment variable with token_env, or use `gatehouse tokens create --agent`")
 	f.refuse(
@@ -49,10 +50,12 @@ func (l *loader) agent(e entry) {
 	)
 	f.refuse("disabled", "would be ignored; write `enabled: false`")
 	f.refuseIndented("policy", "guardrails")
-	f.noNearMisses()
-	l.m.Agents[a.Name], l.project.Grants[a.Name] = a, grant
+	f.refuseNearMisses()
+	l.m.Agents[a.Name] = a
+	l.project.Grants[a.Name] = grant
 }
 
+// grantConnectors reads an agent's connectors: all, none, or a list of slugs.
 func (l *loader) grantConnectors(grant *policy.Grant, v value) {
 	if v.is(yaml.ScalarNode) {
 		word := strings.ToLower(v.text())
@@ -63,16 +66,20 @@ func (l *loader) grantConnectors(grant *policy.Grant, v value) {
 		return
 	}
 	for _, item := range v.list() {
-		if slug := item.text(); slug != "" {
+		slug := item.text()
+		if slug != "" {
 			grant.Connectors[slug] = true
-			l.later = append(l.later, func() { item.check(l.m.knowsConnector(slug)) })
+			l.deferredChecks = append(l.deferredChecks, func() { item.check(l.m.knowsConnector(slug)) })
 		}
 	}
 }
 
+// checkPolicySet checks that an entry of an agent's policy_sets names a set that its connector has.
 func (l *loader) checkPolicySet(choice entry) {
 	name := choice.text()
-	if !choice.check(l.m.knowsConnector(choice.name)) || name == "" {
+	err := l.m.knowsConnector(choice.name)
+	choice.check(err)
+	if err != nil || name == "" {
 		return
 	}
 	sets := l.project.Connectors[choice.name].PolicySets

@@ -6,6 +6,7 @@ import (
 	"strings"
 )
 
+// auth reads a connector's auth. It returns nil where the key is left out.
 func auth(c *Connector, v value) *Auth {
 	if !v.given() {
 		return nil
@@ -33,14 +34,14 @@ func auth(c *Connector, v value) *Auth {
 	case !kind.given() && a.OAuth != nil:
 		a.Type = "bearer"
 	case !kind.given():
-		f.need("type", "bearer")
+		f.require("type", "bearer")
 	}
 	placeCredential(c, a, f)
 	if a.Signs() {
 		signing(c, a, f)
 	}
 	f.refuseCredentials(connectInstead)
-	f.noOthers()
+	f.refuseUnknown()
 	return a
 }
 
@@ -52,7 +53,8 @@ func placeCredential(c *Connector, a *Auth, f *fields) {
 	}
 	a.In = cmp.Or(a.In, "header")
 	described := slices.Contains([]string{"openapi", "postman"}, c.Provider)
-	switch name := f.peek("name"); {
+	name := f.peek("name")
+	switch {
 	case a.Type == "none" && a.OAuth != nil:
 		f.fail("auth has `type: none` and oauth; remove one of the two")
 	case a.Type == "none" || c.Unavailable != "":
@@ -61,14 +63,15 @@ func placeCredential(c *Connector, a *Auth, f *fields) {
 	case stdio && f.peek("names").given():
 		variableNames(a, f)
 	case stdio:
-		credentialVariable(f.need("name", "API_TOKEN"))
+		credentialVariable(f.require("name", "API_TOKEN"))
 	case a.In != "query" && name.given():
-		name.shaped(headerName.MatchString, "the name of a header or cookie, such as X-API-Key")
+		name.textMatching(headerName.MatchString, "the name of a header or cookie, such as X-API-Key")
 	case a.Type == "api_key" && !described:
-		f.need("name", "X-API-Key")
+		f.require("name", "X-API-Key")
 	}
 }
 
+// oauth reads auth.oauth. It returns nil where the key is left out.
 func oauth(v value) *OAuth {
 	if !v.given() {
 		return nil
@@ -85,13 +88,13 @@ func oauth(v value) *OAuth {
 		ClientMetadataURL:     webAddress(f.get("client_metadata_url")),
 		AuthMethod:            enum(f.get("token_endpoint_auth_method"), "client_secret_basic", "client_secret_post"),
 	}
-	for _, item := range f.get("scopes").several() {
+	for _, item := range f.get("scopes").listOrOne() {
 		o.Scopes = append(o.Scopes, strings.Fields(item.text())...)
 	}
 	if o.ClientSecretEnv != "" {
-		f.need("client_id", "YOUR_CLIENT_ID")
+		f.require("client_id", "YOUR_CLIENT_ID")
 	}
 	f.refuseCredentials("name an environment variable with client_secret_env")
-	f.noOthers()
+	f.refuseUnknown()
 	return o
 }

@@ -14,10 +14,11 @@ var (
 	prefixShape = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
 )
 
+// connector reads one entry of connectors, and adds it to the manifest unless its slug is missing or taken.
 func (l *loader) connector(v value) {
 	v.key = "a connector"
 	f := v.fields()
-	slug := f.need("slug", "linear")
+	slug := f.require("slug", "linear")
 	c := &Connector{
 		Slug:        slug.name(slugShape.MatchString, "up to 128 lower-case letters, digits, - and _, starting with a letter or digit"),
 		Description: f.description,
@@ -26,9 +27,9 @@ func (l *loader) connector(v value) {
 	if c.Slug != "" {
 		f.key = "the connector " + c.Slug
 	}
-	c.Name = cmp.Or(f.get("name").prose(), c.Slug)
+	c.Name = cmp.Or(f.get("name").optionalText(), c.Slug)
 	c.Enabled = f.get("enabled").boolean(true)
-	c.Audience = l.people(f.get("audience").some())
+	c.Audience = l.people(f.get("audience").nonEmptyList())
 	c.Pin = f.get("pin").boolean(false)
 	c.Shared = f.get("shared").boolean(false)
 	c.PublicOnly = f.get("public_only").boolean(false)
@@ -45,11 +46,16 @@ func (l *loader) connector(v value) {
 	prefix := f.get("tool_prefix")
 	f.refuseCredentials(connectInstead)
 	if known {
-		f.noOthers()
+		f.refuseUnknown()
 	} else {
-		f.noNearMisses() // a provider that we lack has keys of its own
+		f.refuseNearMisses() // An unknown provider may have keys of its own.
 	}
-	if c.Slug == "" || !l.claimSlug(c, slug) {
+	if c.Slug == "" {
+		l.incomplete = true
+		return
+	}
+	claimed := l.claimSlug(c, slug)
+	if !claimed {
 		l.incomplete = true
 		return
 	}
@@ -58,9 +64,11 @@ func (l *loader) connector(v value) {
 		l.note(c.Place, "the connector %s is unavailable: %s", c.Slug, c.Unavailable)
 	}
 	l.m.Connectors = append(l.m.Connectors, c)
-	l.m.bySlug[c.Slug], l.project.Connectors[c.Slug] = c, rules
+	l.m.bySlug[c.Slug] = c
+	l.project.Connectors[c.Slug] = rules
 }
 
+// connectorPolicy reads the keys of a connector that bear on decisions.
 func (l *loader) connectorPolicy(c *Connector, f *fields) *policy.Connector {
 	relative := func(text string) (*policy.Pattern, error) { return policy.ParseRelativePattern(c.Slug, text) }
 	sensitive := f.get("sensitive")
@@ -68,12 +76,17 @@ func (l *loader) connectorPolicy(c *Connector, f *fields) *policy.Connector {
 	for _, e := range f.get("risk_overrides").entries() {
 		match, err := relative(e.name)
 		e.check(err)
-		c.RiskOverrides = append(c.RiskOverrides, RiskOverride{match, risk(e.value), e.place()})
+		c.RiskOverrides = append(c.RiskOverrides, RiskOverride{Match: match, Risk: risk(e.value), Place: e.place()})
 	}
 	rules := &policy.Connector{
-		Rules: l.rules(f.get("policies"), relative), PolicySets: map[string][]policy.Rule{},
-		Approval: approval(f), Audience: c.Audience, Disabled: !c.Enabled, Place: c.Place,
-		Sensitive: c.Sensitive, SensitivePlace: sensitive.place(),
+		Rules:          l.rules(f.get("policies"), relative),
+		PolicySets:     map[string][]policy.Rule{},
+		Approval:       approval(f),
+		Audience:       c.Audience,
+		Disabled:       !c.Enabled,
+		Place:          c.Place,
+		Sensitive:      c.Sensitive,
+		SensitivePlace: sensitive.place(),
 	}
 	for _, e := range f.get("policy_sets").entries() {
 		if e.name == "" {
@@ -81,16 +94,18 @@ func (l *loader) connectorPolicy(c *Connector, f *fields) *policy.Connector {
 		}
 		e.key = "the policy set " + e.key
 		set := e.fields()
-		rules.PolicySets[e.name] = l.rules(set.need("policies", `[{match: "*", action: block}]`), relative)
-		set.noOthers()
+		rules.PolicySets[e.name] = l.rules(set.require("policies", `[{match: "*", action: block}]`), relative)
+		set.refuseUnknown()
 	}
 	return rules
 }
 
-// claimSlug refuses slugs that patterns or tool names could not tell apart.
+// claimSlug reports a slug that patterns or tool names could not tell from another. It returns false if the
+// very same slug is taken.
 func (l *loader) claimSlug(c *Connector, v value) bool {
 	plain := strings.ReplaceAll(c.Slug, "-", "_")
-	switch first := l.slugs[plain]; {
+	first := l.slugs[plain]
+	switch {
 	case first != nil && first.Slug == c.Slug:
 		v.fail("the slug %q is already used at %s; rename or remove one", c.Slug, first.Place)
 		return false
@@ -103,6 +118,7 @@ func (l *loader) claimSlug(c *Connector, v value) bool {
 	return true
 }
 
+// claimPrefix reads tool_prefix, and reports one that another connector has.
 func (l *loader) claimPrefix(c *Connector, v value) {
 	c.ToolPrefix = c.Slug
 	if prefix, ok := v.raw(); ok {
@@ -111,17 +127,15 @@ func (l *loader) claimPrefix(c *Connector, v value) {
 			v.fail(`tool_prefix cannot be %q; use letters, digits, - and single _, or "" for bare names`, prefix)
 		}
 	}
-	if first := l.prefixes[c.ToolPrefix]; first != nil && c.ToolPrefix != "" {
-		v.fail(
-			"the connector %s at %s already has the tool prefix %q; give one of them another tool_prefix",
-			first.Slug,
-			first.Place,
-			c.ToolPrefix,
-		)
+	first := l.prefixes[c.ToolPrefix]
+	if first != nil && c.ToolPrefix != "" {
+		v.fail("the connector %s at %s already has the tool prefix %q; give one of them another tool_prefix",
+			first.Slug, first.Place, c.ToolPrefix)
 	}
 	l.prefixes[c.ToolPrefix] = c
 }
 
+// accounts reads the project accounts that a connector declares.
 func (l *loader) accounts(v value) []DeclaredAccount {
 	var accounts []DeclaredAccount
 	labels := map[string]bool{}
@@ -132,11 +146,11 @@ func (l *loader) accounts(v value) []DeclaredAccount {
 		env := f.get("secret_env")
 		file := f.get("secret_file")
 		a := DeclaredAccount{
-			Label:      f.need("label", "support").name(shows, "one line of up to 128 characters"),
+			Label:      f.require("label", "support").name(isVisible, "one line of up to 128 characters"),
 			SecretEnv:  envName(env),
 			SecretFile: file.text(),
 			ClientID:   f.get("client_id").text(),
-			Audience:   l.people(f.get("audience").some()),
+			Audience:   l.people(f.get("audience").nonEmptyList()),
 			Default:    f.get("default").boolean(false),
 		}
 		label := strings.ToLower(a.Label)
@@ -154,7 +168,7 @@ func (l *loader) accounts(v value) []DeclaredAccount {
 		labels[label] = true
 		hasDefault = hasDefault || a.Default
 		f.refuseCredentials("say where it is with secret_env or secret_file")
-		f.noOthers()
+		f.refuseUnknown()
 		accounts = append(accounts, a)
 	}
 	return accounts

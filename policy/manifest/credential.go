@@ -19,9 +19,13 @@ var (
 	headerValue = regexp.MustCompile(`^[^\x00-\x08\x0a-\x1f\x7f]*$`)
 )
 
-// refuseSecret reports text that is plainly a secret, by its shape or by the name it goes under.
+// isSecret reports whether text is plainly a secret, by its shape or by the name that it goes under.
+func isSecret(name, text string) bool { return HoldsSecret(text) || NamesSecret(name, text) }
+
+// refuseSecret adds a problem if text is a secret, and reports whether it did. The problem ends with instead,
+// which says what to do.
 func refuseSecret(v value, name, text, instead string) bool {
-	secret := HoldsSecret(text) || NamesSecret(name, text)
+	secret := isSecret(name, text)
 	if secret {
 		v.fail("%s %s%s", v.key, holdsCredential, instead)
 	}
@@ -39,12 +43,14 @@ func (f *fields) refuseCredentials(instead string) {
 
 // envName reads the name of an environment variable, where people may paste the secret itself.
 func envName(v value) string {
-	if text := v.text(); refuseSecret(v, "", text, "give the name of an environment variable that holds it") {
+	refused := refuseSecret(v, "", v.text(), "give the name of an environment variable that holds it")
+	if refused {
 		return ""
 	}
-	return v.shaped(envShape.MatchString, "the name of an environment variable, such as API_TOKEN, with no $")
+	return v.textMatching(envShape.MatchString, "the name of an environment variable, such as API_TOKEN, with no $")
 }
 
+// headers reads a connector's headers, and refuses those that hold a secret or that Gatehouse sets itself.
 func headers(v value) map[string]string {
 	var all map[string]string
 	seen := map[string]bool{}
@@ -55,7 +61,8 @@ func headers(v value) map[string]string {
 		switch {
 		case !headerName.MatchString(e.name):
 			e.fail("a header's name holds a space or a sign that HTTP forbids; write it as `Name: value`")
-		case refuseSecret(e.value, e.name, text, connectInstead):
+		case isSecret(e.name, text):
+			refuseSecret(e.value, e.name, text, connectInstead)
 		case !headerValue.MatchString(text):
 			e.fail("%s holds a control character; keep it to one line", e.key)
 		case slices.Contains([]string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade"}, canonical):
@@ -72,7 +79,8 @@ func headers(v value) map[string]string {
 	return all
 }
 
-// environment refuses secrets. A placeholder for one of the credential's variables is none.
+// environment reads a stdio server's env, and refuses secrets in it. A placeholder for one of the credential's
+// variables is no secret.
 func environment(v value, variables []string) map[string]string {
 	var all map[string]string
 	for _, e := range v.entries() {
@@ -81,8 +89,8 @@ func environment(v value, variables []string) map[string]string {
 		if !envShape.MatchString(e.name) {
 			e.fail("a variable's name must be letters, digits and _; write it as `NAME: value`")
 		} else {
-			refuseSecret(e.value, e.name, FillArgs([]string{text}, blanks(variables))[0], envInstead)
-			refuseSteering(e.value, e.name, text, variables)
+			refuseSecret(e.value, e.name, FillArgs([]string{text}, emptyValues(variables))[0], envInstead)
+			refuseControlPlaceholder(e.value, e.name, text, variables)
 		}
 		if all == nil {
 			all = map[string]string{}
@@ -92,8 +100,8 @@ func environment(v value, variables []string) map[string]string {
 	return all
 }
 
-// commandArgs refuses secrets given as --token=VALUE, --token VALUE or TOKEN=VALUE.
-// A placeholder for one of the credential's variables is no secret.
+// commandArgs reads a stdio server's args, and refuses secrets given as --token=VALUE, --token VALUE or
+// TOKEN=VALUE. A placeholder for one of the credential's variables is no secret.
 func commandArgs(v value, variables []string) []string {
 	var args []string
 	flag := ""
@@ -102,7 +110,7 @@ func commandArgs(v value, variables []string) []string {
 		arg, _ := item.raw()
 		args = append(args, arg)
 	}
-	for i, arg := range FillArgs(args, blanks(variables)) {
+	for i, arg := range FillArgs(args, emptyValues(variables)) {
 		item := items[i]
 		name, text, assigns := strings.Cut(arg, "=")
 		if !assigns || secretName.MatchString(flag) {
@@ -110,9 +118,10 @@ func commandArgs(v value, variables []string) []string {
 			text = arg
 		}
 		if strings.IndexAny(text, "-./") == 0 {
-			name = "" // the next flag, or a path
+			name = "" // This is the next flag, or a path.
 		}
-		if !refuseSecret(item, "", arg, envInstead) {
+		refused := refuseSecret(item, "", arg, envInstead)
+		if !refused {
 			refuseSecret(item, name, text, envInstead)
 		}
 		flag = ""

@@ -17,7 +17,8 @@ const (
 // document parses one file. The result is absent if the file cannot be read safely.
 func (l *loader) document(name string, data []byte) value {
 	root := value{loader: l, file: name, key: "the file", line: 1}
-	switch docs, err := yamldoc.Parse(data); {
+	docs, err := yamldoc.Parse(data)
+	switch {
 	case err != nil:
 		line, problem := yamldoc.Explain(data, err)
 		root.line = line
@@ -27,15 +28,18 @@ func (l *loader) document(name string, data []byte) value {
 	case len(docs) > 1:
 		root.line = docs[1].Line
 		root.fail("a second YAML document starts here and would be ignored; remove the --- and join the two")
-	case l.measure(name, docs[0]):
-		root.node = docs[0].Content[0]
+	default:
+		safe := l.checkExpansion(name, docs[0])
+		if safe {
+			root.node = docs[0].Content[0]
+		}
 	}
 	return root
 }
 
-// measure reports whether a document is safe to walk with its aliases
-// followed, and reports duplicate keys on the way. It follows no alias itself.
-func (l *loader) measure(file string, root *yaml.Node) bool {
+// checkExpansion reports whether a document is small enough to walk with its aliases followed, and adds a
+// problem if it is not. It follows no alias itself. It also checks the keys of each mapping.
+func (l *loader) checkExpansion(file string, root *yaml.Node) bool {
 	sizes := map[*yaml.Node]int{} // of the anchored nodes that have ended
 	var walk func(n *yaml.Node) bool
 	walk = func(n *yaml.Node) bool {
@@ -71,6 +75,7 @@ func (l *loader) measure(file string, root *yaml.Node) bool {
 	return walk(root)
 }
 
+// checkKeys reports a mapping's keys that are not text, or are given twice.
 func (l *loader) checkKeys(file string, mapping *yaml.Node) {
 	lines := map[string]int{}
 	for i := 0; i < len(mapping.Content); i += 2 {

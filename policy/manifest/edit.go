@@ -32,6 +32,7 @@ func (m *Manifest) RemoveConnector(slug string) (*Draft, error) {
 	return m.draft(path, func(text string) (string, error) { return removeConnector(text, slug) })
 }
 
+// fileOf returns the path of the file that declares a connector.
 func (m *Manifest) fileOf(slug string) (string, error) {
 	c := m.Connector(slug)
 	if c == nil {
@@ -40,9 +41,11 @@ func (m *Manifest) fileOf(slug string) (string, error) {
 	return filepath.Join(m.Dir, filepath.FromSlash(c.Place.File)), nil
 }
 
+// draft applies a change to the text of one of m's files, and loads the result. It fails if the file has
+// changed since m was loaded.
 func (m *Manifest) draft(path string, change func(string) (string, error)) (*Draft, error) {
 	c := read(path)
-	if !slices.Contains(m.sources, source{path, c.digest()}) {
+	if !slices.Contains(m.sources, source{path: path, digest: c.digest()}) {
 		return nil, errChanged(path)
 	}
 	if !utf8.Valid(c.data) {
@@ -73,7 +76,8 @@ func (d *Draft) renumber(problems Problems, file string) {
 	first := lines(d.before[:same]) + 1
 	shift := lines(d.before) - lines(d.after)
 	for i := range problems {
-		if at := &problems[i].Place; at.File == file && at.Line >= first {
+		at := &problems[i].Place
+		if at.File == file && at.Line >= first {
 			at.Line = max(at.Line+shift, first)
 		}
 	}

@@ -19,8 +19,12 @@ type layout struct {
 	starts []int
 	// json is set where the whole file is in brackets, as JSON is.
 	json bool
-	// root is the mapping that holds the list. Key is nil if it lacks the list, and next if no other key follows that.
-	root, key, list, next *yaml.Node
+	// root is the mapping that holds the list.
+	root *yaml.Node
+	// key and list are the list's key and value. If root lacks the list, key is nil and list is empty.
+	key, list *yaml.Node
+	// next is the key after the list, or nil.
+	next *yaml.Node
 	// item is root's position among the connectors, and end the line after it. Both are 0 at the top level.
 	item, end int
 }
@@ -35,7 +39,7 @@ var (
 	documentEnd = regexp.MustCompile(`^(---|\.\.\.)\s`)
 )
 
-// newLayout takes a text that ends in a line break.
+// newLayout finds a list in a text, which must end in a line break.
 func newLayout(text string, name listName) (*layout, error) {
 	docs, err := yamldoc.Parse([]byte(text))
 	if err != nil || len(docs) != 1 {
@@ -68,7 +72,8 @@ func (l *layout) enter(mapping *yaml.Node, list string) error {
 	l.list = &yaml.Node{}
 	l.next = nil
 	for i := 0; i < len(mapping.Content) && l.next == nil; i += 2 {
-		if key := mapping.Content[i]; l.key != nil {
+		key := mapping.Content[i]
+		if l.key != nil {
 			l.next = key
 		} else if key.Value == list {
 			l.key = key
@@ -89,8 +94,8 @@ func (l *layout) connector(slug string) int {
 	})
 }
 
-// holder returns the mapping that holds the list in a decoded document, or nil.
-func (l *layout) holder(document map[string]any, name listName) map[string]any {
+// mappingIn returns the mapping that holds the list in a decoded document, or nil.
+func (l *layout) mappingIn(document map[string]any, name listName) map[string]any {
 	if name.slug == "" {
 		return document
 	}
@@ -108,11 +113,12 @@ func lineEnding(text string) string {
 	return "\n"
 }
 
+// isFlow reports whether a node is written in brackets, and not as an indented block.
 func isFlow(n *yaml.Node) bool { return n.Style&yaml.FlowStyle != 0 }
 
 func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// line returns "" past the last line.
+// line returns a line with its ending, counting from 0. It returns "" past the last line.
 func (l *layout) line(i int) string { return l.text[l.starts[i]:l.starts[min(i+1, len(l.starts)-1)]] }
 
 // offset is where a node starts. Its column counts characters.

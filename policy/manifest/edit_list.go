@@ -36,7 +36,7 @@ func insertItem(text string, list listName, i int, item any) (string, error) {
 				return "", nil, err
 			}
 			if list.slug != "" {
-				node.Style = yaml.FlowStyle // a connector's rules read best one to a line
+				node.Style = yaml.FlowStyle // A connector's rules read best one to a line.
 			}
 		}
 		items = slices.Insert(items, min(i, len(items)), plain)
@@ -64,6 +64,7 @@ func removeConnector(text, slug string) (string, error) {
 	})
 }
 
+// remove returns the text and the items without the i-th.
 func (l *layout) remove(i int, items []any) (string, []any, error) {
 	switch {
 	case i < 0 || i >= len(l.list.Content):
@@ -92,8 +93,8 @@ func setField(text string, list listName, i int, key, word string) (string, erro
 	})
 }
 
-// rewrite applies a change, which returns the new text and the items that the list
-// should then hold. It refuses a text that means anything else.
+// rewrite applies a change, which returns the new text and the items that the list should then hold. It parses
+// the new text, and refuses it unless it differs from the old one in just those items.
 func rewrite(text string, list listName, change func(*layout, []any) (string, []any, error)) (string, error) {
 	body := strings.TrimPrefix(text, "\ufeff")
 	mark := text[:len(text)-len(body)]
@@ -106,18 +107,20 @@ func rewrite(text string, list listName, change func(*layout, []any) (string, []
 		return "", err
 	}
 	var want, got map[string]any
-	if yaml.Unmarshal([]byte(l.text), &want) != nil || l.holder(want, list) == nil {
+	if yaml.Unmarshal([]byte(l.text), &want) != nil || l.mappingIn(want, list) == nil {
 		return "", errLayout
 	}
-	holder := l.holder(want, list)
+	holder := l.mappingIn(want, list)
 	items, _ := holder[list.key].([]any)
-	if body, holder[list.key], err = change(l, items); err != nil {
+	body, items, err = change(l, items)
+	if err != nil {
 		return "", err
 	}
-	if yaml.Unmarshal([]byte(body), &got) != nil || l.holder(got, list) == nil {
+	holder[list.key] = items
+	if yaml.Unmarshal([]byte(body), &got) != nil || l.mappingIn(got, list) == nil {
 		return "", errLayout
 	}
-	holder = l.holder(got, list)
+	holder = l.mappingIn(got, list)
 	if holder[list.key] == nil {
 		holder[list.key] = []any{}
 	}
@@ -129,7 +132,8 @@ func rewrite(text string, list listName, change func(*layout, []any) (string, []
 
 // withEmptyList returns the text with the list's key, and nothing in the place of its items.
 func (l *layout) withEmptyList(name string) string {
-	switch at := l.offset(l.root) + 1; {
+	at := l.offset(l.root) + 1
+	switch {
 	case l.key == nil && isFlow(l.root) && l.json:
 		return l.text[:at] + fmt.Sprintf("%q: [], ", name) + l.text[at:]
 	case l.key == nil && isFlow(l.root):
@@ -141,12 +145,12 @@ func (l *layout) withEmptyList(name string) string {
 	case l.key == nil:
 		first := l.root
 		if len(first.Content) > 0 {
-			first = first.Content[0] // an anchor may stand before it
+			first = first.Content[0] // The mapping's own column may be that of an anchor before it.
 		}
 		at = l.starts[l.limit()]
 		return l.text[:at] + strings.Repeat(" ", first.Column-1) + name + ":" + l.eol + l.text[at:]
 	}
-	at := l.offset(l.list)
+	at = l.offset(l.list)
 	empty := l.list.Value // null, ~ or nothing
 	switch {
 	case isFlow(l.root) && !isFlow(l.list):
@@ -182,6 +186,7 @@ func (l *layout) insertBlock(i int, item *yaml.Node) string {
 	return l.text[:l.starts[after]] + added.String() + l.text[l.starts[after]:]
 }
 
+// removeBlock returns the text without the lines of the i-th item of a block list.
 func (l *layout) removeBlock(i int) string {
 	first, end := l.span(i)
 	if blank(l.line(first-1)) && blank(l.line(end)) {
@@ -193,16 +198,19 @@ func (l *layout) removeBlock(i int) string {
 // restOfLine matches what may follow a flow item that ends its line. Its group is the comma.
 var restOfLine = regexp.MustCompile(`^[ \t]*(,?)[ \t]*(?:#.*)?\r?\n`)
 
+// insertFlow returns the text with an item before the i-th of a list in brackets.
 func (l *layout) insertFlow(i int, item *yaml.Node) string {
 	item.Style = yaml.FlowStyle
 	at := l.offset(l.list.Content[i])
 	gap := " "
-	if indent := l.text[l.starts[l.list.Content[i].Line-1]:at]; blank(indent) {
+	indent := l.text[l.starts[l.list.Content[i].Line-1]:at]
+	if blank(indent) {
 		gap = l.eol + indent
 	}
 	return l.text[:at] + l.render(item) + "," + gap + l.text[at:]
 }
 
+// appendFlow returns the text with an item at the end of a list in brackets.
 func (l *layout) appendFlow(item *yaml.Node) string {
 	item.Style = yaml.FlowStyle
 	added := l.render(item)
@@ -227,19 +235,21 @@ func (l *layout) appendFlow(item *yaml.Node) string {
 
 var leadingComma = regexp.MustCompile(`^\s*,[ \t]*`)
 
+// removeFlow returns the text without the i-th item of a list in brackets.
 func (l *layout) removeFlow(i int) string {
 	item := l.list.Content[i]
 	start := l.offset(item)
 	end := l.flowEnd(item)
 	comma := leadingComma.FindString(l.text[end:])
-	if rest := restOfLine.FindString(l.text[end:]); rest != "" && blank(l.text[l.starts[item.Line-1]:start]) {
+	rest := restOfLine.FindString(l.text[end:])
+	if rest != "" && blank(l.text[l.starts[item.Line-1]:start]) {
 		start = l.starts[item.Line-1]
 		end = end + len(rest)
 	} else {
 		end += len(comma)
 	}
 	before := l.text[:start]
-	if comma == "" && i > 0 { // the comma in front goes instead
+	if comma == "" && i > 0 { // The item has no comma after it, so the one before it goes.
 		at := l.flowEnd(l.list.Content[i-1])
 		before = before[:at] + strings.Replace(before[at:], ",", "", 1)
 		if !strings.Contains(before[at:], "\n") {
@@ -257,7 +267,7 @@ func (l *layout) render(item *yaml.Node) string {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	_ = encoder.Encode(item) // rewrite checks what comes of it
+	_ = encoder.Encode(item) // If this fails, rewrite finds that the text is wrong.
 	return strings.TrimSuffix(text.String(), "\n")
 }
 

@@ -8,17 +8,17 @@ import (
 	"gatehouse/policy"
 )
 
-// SetRule drafts m with a connector's rule that gives one action a verdict. Rules that
-// have conditions or callers keep their say, unless the verdict is block.
+// SetRule drafts m with a connector's rule that gives one action a verdict. Rules that have conditions or
+// callers still come first, unless the verdict is block.
 //
-// Known is the connector's actions. It gives the action's risk, which is otherwise
-// taken as destructive, and the other actions, none of which the draft loosens.
+// The connector's actions are in known. They give the action's risk, which is otherwise taken as destructive,
+// and the other actions, none of which the draft loosens.
 func (m *Manifest) SetRule(slug, action string, v policy.Verdict, known ...policy.Action) (*Draft, error) {
 	path, err := m.fileOf(slug)
 	if err != nil {
 		return nil, err
 	}
-	e := ruleEdit{action: policy.Action{Connector: slug, Name: action}, verdict: v, list: listName{slug, "policies"}}
+	e := ruleEdit{action: policy.Action{Connector: slug, Name: action}, verdict: v, list: listName{slug: slug, key: "policies"}}
 	for _, a := range known {
 		if a.Name == action {
 			e.action = a
@@ -29,6 +29,7 @@ func (m *Manifest) SetRule(slug, action string, v policy.Verdict, known ...polic
 	return m.draft(path, func(text string) (string, error) { return e.apply(text, m.Rules.Own(e.action)) })
 }
 
+// A ruleEdit is the state of one SetRule.
 type ruleEdit struct {
 	action  policy.Action
 	others  []policy.Action
@@ -36,10 +37,11 @@ type ruleEdit struct {
 	list    listName
 }
 
-// apply takes the connector's rules that can apply to the action.
+// apply returns the text with the verdict set, by changing, moving or adding a rule. It is given the
+// connector's rules that can apply to the action.
 func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err error) {
 	var old *policy.OwnRule
-	if i := slices.IndexFunc(rules, certain); i >= 0 {
+	if i := slices.IndexFunc(rules, isUnconditional); i >= 0 {
 		if rules[i].Verdict == e.verdict && (i == 0 || e.verdict != policy.Block) {
 			return text, nil
 		}
@@ -51,11 +53,11 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 	// The new rule goes as late as it can, so that the narrower ones come first.
 	at := atEnd
 	ahead := rules
-	if i := slices.IndexFunc(rules, func(r policy.OwnRule) bool { return certain(r) || e.verdict == policy.Block }); i >= 0 {
+	if i := slices.IndexFunc(rules, func(r policy.OwnRule) bool { return isUnconditional(r) || e.verdict == policy.Block }); i >= 0 {
 		at = rules[i].Index
 		ahead = rules[:i]
 		if old != nil && e.verdict == policy.RequireApproval && rules[i].Verdict == e.verdict && asksMore(rules[i].Rule) {
-			return removeItem(text, e.list, old.Index) // a hold of its own would hide that one's approvers
+			return removeItem(text, e.list, old.Index) // A hold of its own would hide that rule's approvers.
 		}
 	}
 	if old != nil {
@@ -76,19 +78,21 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 	return insertItem(text, e.list, at, EntryRule{Match: match, Action: e.verdict})
 }
 
-func certain(r policy.OwnRule) bool { return len(r.Callers) == 0 && len(r.Conditions) == 0 }
+func isUnconditional(r policy.OwnRule) bool { return len(r.Callers) == 0 && len(r.Conditions) == 0 }
 
+// asksMore reports whether a rule has approval settings of its own.
 func asksMore(r *policy.Rule) bool {
 	return len(r.Approval.Approvers) > 0 || r.Approval.Needed > 0 || r.Approval.TTL > 0
 }
 
 // replaceable reports whether a rule says nothing but a verdict for this action alone.
 func (e ruleEdit) replaceable(r *policy.Rule) bool {
-	if !r.Match.Literal() && r.Match.String() != e.exact() || len(r.Risks) > 0 || asksMore(r) {
+	namesOneAction := r.Match.Literal() || r.Match.String() == e.exact()
+	if !namesOneAction || len(r.Risks) > 0 || asksMore(r) {
 		return false
 	}
 	if e.verdict == policy.AlwaysRun && !r.Match.Match(e.action) {
-		return false // as an allow, the pattern would no longer reach the action
+		return false // As an allow, the pattern would no longer reach the action.
 	}
 	return e.alsoNamed(r.Match, r.Verdict != policy.AlwaysRun || e.verdict == policy.RequireApproval) == nil
 }
@@ -97,7 +101,7 @@ func (e ruleEdit) replaceable(r *policy.Rule) bool {
 // reach an action's collisions, which a new hold or a lifted block could loosen.
 func (e ruleEdit) alsoNamed(p *policy.Pattern, collisions bool) *policy.Action {
 	for i, a := range e.others {
-		if p.Match(a) || collisions && p.Covers(a) {
+		if p.Match(a) || (collisions && p.Covers(a)) {
 			return &e.others[i]
 		}
 	}
@@ -109,6 +113,7 @@ func (e ruleEdit) exact() string { return "/(?-i)^" + regexp.QuoteMeta(e.action.
 
 var plainName = regexp.MustCompile(`^\w+$`)
 
+// pattern returns the plainest pattern that matches the action and no other.
 func (e ruleEdit) pattern() (string, error) {
 	spellings := []string{e.exact()}
 	if plainName.MatchString(e.action.Name) {
@@ -125,9 +130,6 @@ func (e ruleEdit) pattern() (string, error) {
 			return text, nil
 		}
 	}
-	return "", fmt.Errorf(
-		"a hold on %s would also decide %s, whose name collides with it: write a rule for each by hand",
-		e.action.Name,
-		other.Name,
-	)
+	return "", fmt.Errorf("a hold on %s would also decide %s, whose name collides with it: write a rule for each by hand",
+		e.action.Name, other.Name)
 }

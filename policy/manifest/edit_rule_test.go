@@ -33,8 +33,11 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 		before, after string
 		verdict       policy.Verdict
 	}{
-		"no list":           {head + "\n  # Next.\n  - <B>\n", rules + allow + "\n  # Next.\n  - <B>\n", policy.AlwaysRun},
-		"an empty list":     {head + "    policies: [] # none\n    pin: true\n", head + "    policies: # none\n" + allow + "    pin: true\n", policy.AlwaysRun},
+		"no list": {head + "\n  # Next.\n  - <B>\n", rules + allow + "\n  # Next.\n  - <B>\n", policy.AlwaysRun},
+		"an empty list": {
+			head + "    policies: [] # none\n    pin: true\n", head + "    policies: # none\n" + allow + "    pin: true\n",
+			policy.AlwaysRun,
+		},
 		"after a condition": {rules + large + finance, rules + large + allow + finance, policy.AlwaysRun},
 		"a block first":     {rules + large, rules + "      - {match: send, action: block}\n" + large, policy.Block},
 		"back to approvers": {rules + allow + finance, rules + finance, policy.RequireApproval},
@@ -43,14 +46,19 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 			rules + "      - match: send # why\n        action: 'BLOCK' # how\nagents: {}\n",
 			rules + "      - match: send # why\n        action: 'always_run' # how\nagents: {}\n", policy.AlwaysRun,
 		},
-		"a flow connector": {"connectors: [" + flow + "}, <B>]\n", "connectors: [" + flow + ", policies: [{match: send, action: block}]}, <B>]\n", policy.Block},
+		"a flow connector": {
+			"connectors: [" + flow + "}, <B>]\n", "connectors: [" + flow + ", policies: [{match: send, action: block}]}, <B>]\n",
+			policy.Block,
+		},
 		"a flow list": {
 			head + "    policies: [{match: '*', action: block}]\n",
 			head + "    policies: [{match: send, action: always_run}, {match: '*', action: block}]\n", policy.AlwaysRun,
 		},
 		"JSON": {
 			`{"connectors": [{"slug": "a", "provider": "mcp", "url": "https://a.example"}]}` + "\n",
-			`{"connectors": [{"policies": [{"match": "send", "action": "block"}], "slug": "a", "provider": "mcp", "url": "https://a.example"}]}` + "\n", policy.Block,
+			`{"connectors": [{"policies": [{"match": "send", "action": "block"}], "slug": "a", "provider": "mcp", ` +
+				`"url": "https://a.example"}]}` + "\n",
+			policy.Block,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,8 +72,9 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 func TestSetRuleRefusesWhatWouldReachFurther(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "gatehouse.yaml")
 	for text, want := range map[string]string{
-		head + "    policies: [{match: '*', action: block}]\n":                                                                              "would also decide list_1a2b3c4d",
-		head + "    policies: &both [{match: x, action: block}]\n  - {slug: b, provider: mcp, url: 'https://b.example', policies: *both}\n": "by hand",
+		head + "    policies: [{match: '*', action: block}]\n": "would also decide list_1a2b3c4d",
+		head + "    policies: &both [{match: x, action: block}]\n  - {slug: b, provider: mcp, url: 'https://b.example', " +
+			"policies: *both}\n": "by hand",
 	} {
 		known := knownActions()
 		if strings.Contains(text, "&both") {

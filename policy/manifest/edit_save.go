@@ -13,10 +13,10 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A save waits lockPatience for another to end, and looks every lockRetry.
+// A save waits up to lockTimeout for another to end, and tries the lock every lockRetry.
 const (
-	lockPatience = 5 * time.Second
-	lockRetry    = 10 * time.Millisecond
+	lockTimeout = 5 * time.Second
+	lockRetry   = 10 * time.Millisecond
 )
 
 // Save replaces the file in one step, unless it or another of the manifest's files has
@@ -33,16 +33,16 @@ func (d *Draft) Save() error {
 	defer lock.Close()
 
 	// With the lock held, files of these names can only be left from a save that was killed.
-	next := beside(path, "new")
+	next := hiddenSibling(path, "new")
 	_ = os.Remove(next)
-	_ = os.Remove(beside(path, "lock"))
+	_ = os.Remove(hiddenSibling(path, "lock"))
 	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return fmt.Errorf("save the manifest: %w", err)
 	}
 	err = errors.Join(d.write(file, path), file.Close())
 	if err == nil {
-		err = d.checkUnchanged(path) // last, since an editor takes no lock
+		err = d.checkUnchanged(path) // This comes last, since an editor takes no lock.
 	}
 	if err == nil {
 		err = os.Rename(next, path)
@@ -54,26 +54,26 @@ func (d *Draft) Save() error {
 	return nil
 }
 
-// beside names a hidden file next to the one at path. Imports pass over hidden names.
-func beside(path, extension string) string {
+// hiddenSibling names a hidden file next to the one at path. Imports pass over hidden names.
+func hiddenSibling(path, extension string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+extension)
 }
 
-// lockForSaving takes a lock that ends with the process. It is on the file's folder, so
-// that nothing is left in it. Where a folder cannot be locked, as on Windows, a hidden file is.
+// lockForSaving takes a lock that ends with the process. It locks the file's folder, so that no lock file is
+// left there. Where a folder cannot be locked, as on Windows, it locks a hidden file.
 func lockForSaving(path string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
 	_, err := lock.TryLockContext(ctx, lockRetry)
 	if err != nil && ctx.Err() == nil {
-		lock = flock.New(beside(path, "flock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+		lock = flock.New(hiddenSibling(path, "flock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 		_, err = lock.TryLockContext(ctx, lockRetry)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("another program has kept the folder of %s locked for %v: "+
-			"try again when it has ended", path, lockPatience)
+			"try again when it has ended", path, lockTimeout)
 	case err != nil:
 		return nil, fmt.Errorf("save the manifest: %w", err)
 	}
@@ -117,7 +117,7 @@ func syncFolder(dir string) {
 		return
 	}
 	defer folder.Close()
-	_ = folder.Sync() // Windows cannot, and need not
+	_ = folder.Sync() // Windows cannot sync a folder, and need not.
 }
 
 func writable(info fs.FileInfo) bool { return info.Mode().Perm()&0o200 != 0 }

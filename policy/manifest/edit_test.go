@@ -75,17 +75,19 @@ func eachWayOfSaving(t *testing.T, before, after string, edit func(*manifest.Man
 
 func TestAppendingKeepsEveryOtherByte(t *testing.T) {
 	for before, after := range map[string]string{
-		"# top\npolicy:   {default_mode: 'risk'}\n":                       "# top\npolicy:   {default_mode: 'risk'}\nconnectors:\n<block>",
-		"---\nagents:\n...\n":                                             "---\nagents:\nconnectors:\n<block>...\n",
-		"connectors: # here\n#   - slug: x\n\nagents:\n":                  "connectors: # here\n<block>#   - slug: x\n\nagents:\n",
-		"connectors: [] # none\n":                                         "connectors: # none\n<block>",
-		"connectors: ~\n":                                                 "connectors:\n<block>",
-		"connectors:\n- <A>\n\n# who\nagents:\n":                          "connectors:\n- <A>\n- <N>\n\n# who\nagents:\n",
-		"connectors: [<A>, <B>] # all\n":                                  "connectors: [<A>, <B>, <N>] # all\n",
-		"connectors: [\n  <B>, # b\n]\n":                                  "connectors: [\n  <B>, # b\n  <N>,\n]\n",
-		"connectors: [\n  <A> # a\n]\n":                                   "connectors: [\n  <A>, # a\n  <N>\n]\n",
-		"{\"agents\": {}}\n":                                              `{"connectors": [{"slug": "new", "provider": "mcp", "url": "https://n.example"}], "agents": {}}` + "\n",
-		"connectors:\n  -\n    slug: a\n    provider: channel\n    # a\n": "connectors:\n  -\n    slug: a\n    provider: channel\n    # a\n<block>",
+		"# top\npolicy:   {default_mode: 'risk'}\n":      "# top\npolicy:   {default_mode: 'risk'}\nconnectors:\n<block>",
+		"---\nagents:\n...\n":                            "---\nagents:\nconnectors:\n<block>...\n",
+		"connectors: # here\n#   - slug: x\n\nagents:\n": "connectors: # here\n<block>#   - slug: x\n\nagents:\n",
+		"connectors: [] # none\n":                        "connectors: # none\n<block>",
+		"connectors: ~\n":                                "connectors:\n<block>",
+		"connectors:\n- <A>\n\n# who\nagents:\n":         "connectors:\n- <A>\n- <N>\n\n# who\nagents:\n",
+		"connectors: [<A>, <B>] # all\n":                 "connectors: [<A>, <B>, <N>] # all\n",
+		"connectors: [\n  <B>, # b\n]\n":                 "connectors: [\n  <B>, # b\n  <N>,\n]\n",
+		"connectors: [\n  <A> # a\n]\n":                  "connectors: [\n  <A>, # a\n  <N>\n]\n",
+		"{\"agents\": {}}\n": `{"connectors": [{"slug": "new", "provider": "mcp", ` +
+			`"url": "https://n.example"}], "agents": {}}` + "\n",
+		"connectors:\n  -\n    slug: a\n    provider: channel\n    # a\n": "connectors:\n  -\n    slug: a\n    provider: channel\n" +
+			"    # a\n<block>",
 		"connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n": "connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n" +
 			"    -   slug: new\n        provider: mcp\n        url: https://n.example\n",
 	} {

@@ -62,7 +62,8 @@ func (m *Manifest) Explain(q Query, actions []policy.Action, def policy.Defaults
 		risks = []policy.Risk{a.Risk}
 	}
 	var decisions []policy.Decision
-	for _, a.Risk = range risks {
+	for _, listed := range risks {
+		a.Risk = listed
 		a.Risk = m.Connector(a.Connector).RiskOf(a)
 		decisions = append(decisions, m.Rules.For(a).Decide(policy.Input{Caller: caller, Arguments: q.Args, Defaults: def}))
 	}
@@ -88,7 +89,8 @@ func Explained(d policy.Decision) Explanation {
 	return e
 }
 
-// resolve refuses names that the manifest lacks, which would otherwise pass for a block.
+// resolve returns a query's action and caller. It refuses names that the manifest lacks, which would otherwise
+// look like a block.
 func (m *Manifest) resolve(q Query) (policy.Action, *policy.Caller, error) {
 	slug, name, _ := strings.Cut(q.Action, ".")
 	a := policy.Action{Connector: slug, Name: name, Risk: q.Risk}
@@ -105,6 +107,7 @@ func (m *Manifest) resolve(q Query) (policy.Action, *policy.Caller, error) {
 	return a, caller, err
 }
 
+// knowsConnector returns an error, with the nearest names, if there is no such connector.
 func (m *Manifest) knowsConnector(slug string) error {
 	if m.Connector(slug) == nil {
 		return fmt.Errorf("there is no connector %q; %s", slug, choices(slug, sortedKeys(m.bySlug)))
@@ -112,6 +115,7 @@ func (m *Manifest) knowsConnector(slug string) error {
 	return nil
 }
 
+// knowsAgent returns an error, with the nearest names, if there is no such agent.
 func (m *Manifest) knowsAgent(name string) error {
 	if m.Agents[name] == nil {
 		return fmt.Errorf("there is no agent %q; %s", name, choices(name, sortedKeys(m.Agents)))
@@ -128,7 +132,8 @@ func (q Query) Caller() (*policy.Caller, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch kind, name, _ := strings.Cut(entry, ":"); {
+		kind, name, _ := strings.Cut(entry, ":")
+		switch {
 		case kind == "group":
 			groups = append(groups, name)
 		case named[kind] != "" && named[kind] != name:
@@ -138,7 +143,8 @@ func (q Query) Caller() (*policy.Caller, error) {
 		}
 	}
 	c := &policy.Caller{Agent: named["agent"], Email: named["user"], Groups: groups}
-	if domain := named["domain"]; domain != "" {
+	domain := named["domain"]
+	if domain != "" {
 		c.Email = cmp.Or(c.Email, "someone@"+domain)
 		if !(policy.People{"domain:" + domain}).Includes(c) {
 			return nil, errors.New("the caller's user: is not in its domain:; keep one")

@@ -24,15 +24,31 @@ func TestDecisionsNameTheirRuleAndHolds(t *testing.T) {
 		query Query
 		want  Explanation
 	}{
-		{Query{Action: "bank.wipe"}, Explanation{Decision: policy.Block, Source: "project", Rule: "gatehouse.yaml:3", Description: "Never"}},
+		{
+			Query{Action: "bank.wipe"},
+			Explanation{Decision: policy.Block, Source: "project", Rule: "gatehouse.yaml:3", Description: "Never"},
+		},
 		{Query{Action: "bank.wire", Args: map[string]any{"sum": json.Number("5001")}}, held("project", false, big)},
 		{Query{Action: "bank.wire", Args: map[string]any{"sum": json.Number("5000")}}, held("connector", false, every)},
 		{Query{Action: "bank.wire", Args: map[string]any{"sum": "lots"}}, held("project", true, big, every)},
 		{Query{Action: "bank.wire", Agent: "teller", Callers: []string{"group:a"}}, held("project", true, big, every)},
-		{Query{Action: "bank.pay", Risk: policy.Write}, held("default_mode", false, ExplainedHold{Approvers: treasury, Needed: 2, TTL: "2h0m0s"})},
-		{Query{Action: "bank.close", Agent: "teller"}, Explanation{Decision: policy.AlwaysRun, Source: "policy_set", Rule: "gatehouse.yaml:21"}},
-		{Query{Action: "hr.get", Callers: []string{"group:hr"}}, held("sensitive", false, ExplainedHold{Rule: "gatehouse.yaml:22", Needed: 1, TTL: "2h0m0s"})},
-		{Query{Action: "wiki.get", Agent: "teller"}, Explanation{Decision: policy.Block, Source: "grant", Rule: "gatehouse.yaml:29", Description: "the connector is not in the agent's grant"}},
+		{
+			Query{Action: "bank.pay", Risk: policy.Write},
+			held("default_mode", false, ExplainedHold{Approvers: treasury, Needed: 2, TTL: "2h0m0s"}),
+		},
+		{
+			Query{Action: "bank.close", Agent: "teller"},
+			Explanation{Decision: policy.AlwaysRun, Source: "policy_set", Rule: "gatehouse.yaml:21"},
+		},
+		{
+			Query{Action: "hr.get", Callers: []string{"group:hr"}},
+			held("sensitive", false, ExplainedHold{Rule: "gatehouse.yaml:22", Needed: 1, TTL: "2h0m0s"}),
+		},
+		{
+			Query{Action: "wiki.get", Agent: "teller"},
+			Explanation{Decision: policy.Block, Source: "grant", Rule: "gatehouse.yaml:29", Description: "the connector is not in " +
+				"the agent's grant"},
+		},
 	} {
 		got, err := m.Explain(tc.query, nil, nil)
 		if diff := cmp.Diff(tc.want, got); err != nil || diff != "" {

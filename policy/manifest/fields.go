@@ -6,8 +6,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// fields is a mapping with keys of our own. The keys that get was asked for
-// are the known ones, so each is named in one place.
+// fields is a mapping whose keys the manifest format defines. Asking for a key with get or require is what
+// makes it known, so each key is named in one place. Call refuseUnknown or refuseNearMisses after the last.
 type fields struct {
 	value
 	all         []entry
@@ -15,12 +15,14 @@ type fields struct {
 	description string
 }
 
+// fields reads the value as a mapping. Any mapping may have a description.
 func (v value) fields() *fields {
 	f := &fields{value: v, all: v.entries()}
-	f.description = f.peek("description").prose()
+	f.description = f.peek("description").optionalText()
 	return f
 }
 
+// peek returns a key's value, which may be absent, and does not make the key known.
 func (f *fields) peek(name string) value {
 	for _, e := range f.all {
 		if e.name == name {
@@ -30,13 +32,14 @@ func (f *fields) peek(name string) value {
 	return value{loader: f.loader, file: f.file, key: name, line: f.line}
 }
 
+// get returns a key's value, which may be absent, and makes the key known.
 func (f *fields) get(name string) value {
 	f.known = append(f.known, name)
 	return f.peek(name)
 }
 
-// need is get for a key that must be there.
-func (f *fields) need(name, example string) value {
+// require is get for a key that must be there. The message for a missing one shows the example.
+func (f *fields) require(name, example string) value {
 	v := f.get(name)
 	if !v.given() && f.is(yaml.MappingNode) {
 		f.fail("%s has no %s; add `%s: %s`", f.key, name, name, example)
@@ -46,20 +49,22 @@ func (f *fields) need(name, example string) value {
 
 // refuse reports a key that must not be there, in place of calling it unknown.
 func (f *fields) refuse(name, why string) {
-	if v := f.peek(name); v.given() {
+	v := f.peek(name)
+	if v.given() {
 		v.fail("%s %s", name, why)
 		f.all = slices.DeleteFunc(f.all, func(e entry) bool { return e.name == name })
 	}
 }
 
+// unknown returns the entries that have not been asked for.
 func (f *fields) unknown() []entry {
 	return slices.DeleteFunc(slices.Clone(f.all), func(e entry) bool {
 		return e.name == "description" || slices.Contains(f.known, e.name)
 	})
 }
 
-// noOthers refuses every key that was not asked for.
-func (f *fields) noOthers() {
+// refuseUnknown refuses every key that was not asked for.
+func (f *fields) refuseUnknown() {
 	for _, e := range f.unknown() {
 		if f.loader.problems.full() {
 			return
@@ -68,10 +73,12 @@ func (f *fields) noOthers() {
 	}
 }
 
-// noNearMisses ignores keys that are not ours, unless one looks like a slip for ours.
-func (f *fields) noNearMisses() {
+// refuseNearMisses ignores unknown keys, which another program may use, unless one looks like a misspelling of
+// a known key.
+func (f *fields) refuseNearMisses() {
 	for _, e := range f.unknown() {
-		if near := NearMiss(e.name, f.known); near != "" {
+		near := NearMiss(e.name, f.known)
+		if near != "" {
 			e.fail("unknown key %q in %s; did you mean %q?", e.name, f.key, near)
 		} else if e.key != e.name {
 			e.fail("the key %s holds a sign that does not show; retype it, and indent with plain spaces", e.key)

@@ -6,26 +6,27 @@ func (l *loader) guardrails(v value) {
 	for _, item := range v.list() {
 		item.key = "a guardrail"
 		f := item.fields()
-		rule := &guardrail.Rule{Match: pattern(f.need("match", `"*"`), l.fullPattern), Description: f.description, Place: item.place()}
-		for _, one := range f.need("scan", "results").some() {
+		rule := &guardrail.Rule{Match: pattern(f.require("match", `"*"`), l.fullPattern), Description: f.description, Place: item.place()}
+		for _, one := range f.require("scan", "results").nonEmptyList() {
 			side := enum(one, "arguments", "results")
 			rule.Arguments = rule.Arguments || side == "arguments"
 			rule.Results = rule.Results || side == "results"
 		}
-		for _, one := range f.need("detect", "[secrets]").some() {
-			if text := one.text(); text != "" {
+		for _, one := range f.require("detect", "[secrets]").nonEmptyList() {
+			text := one.text()
+			if text != "" {
 				detector, err := guardrail.ParseDetector(text)
 				one.check(err)
 				rule.Detectors = append(rule.Detectors, detector)
 			}
 		}
-		action := f.need("action", "block")
+		action := f.require("action", "block")
 		chosen := enum(action, "redact", "block")
 		rule.Block = chosen == "block"
 		if chosen == "redact" && rule.Arguments {
 			action.fail("arguments are never altered, so they cannot be redacted; write `action: block`, or `scan: results`")
 		}
-		f.noOthers()
+		f.refuseUnknown()
 		l.m.Guardrails = append(l.m.Guardrails, rule)
 	}
 }

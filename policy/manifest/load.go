@@ -58,8 +58,8 @@ type loader struct {
 	size, expanded int
 	// incomplete is set when a file or a name could not be read, so that references to it are not blamed.
 	incomplete bool
-	// later holds the checks of names that any file may declare.
-	later []func()
+	// deferredChecks run once every file has been read, since any file may declare the names that they look for.
+	deferredChecks []func()
 	// fullPatterns holds every pattern on full names.
 	fullPatterns []*policy.Pattern
 	// slugs and prefixes find the connector that already has a name.
@@ -67,13 +67,18 @@ type loader struct {
 	tokenEnvs       map[string]string
 }
 
-// load also returns what it looked at, whether or not it succeeds. A draft, if there is one, stands in for its file.
+// load is Load, and also returns the files that it looked at, whether or not it succeeds. It reads a draft, if
+// there is one, in place of that draft's file.
 func load(path string, draft *Draft) (*Manifest, []source, error) {
 	l := &loader{
-		m:       &Manifest{Path: path, Dir: filepath.Dir(path), Agents: map[string]*Agent{}, bySlug: map[string]*Connector{}},
-		project: policy.Project{Connectors: map[string]*policy.Connector{}, Grants: map[string]*policy.Grant{}},
-		hash:    sha256.New(), visited: map[string]bool{}, draft: draft,
-		slugs: map[string]*Connector{}, prefixes: map[string]*Connector{}, tokenEnvs: map[string]string{},
+		m:         &Manifest{Path: path, Dir: filepath.Dir(path), Agents: map[string]*Agent{}, bySlug: map[string]*Connector{}},
+		project:   policy.Project{Connectors: map[string]*policy.Connector{}, Grants: map[string]*policy.Grant{}},
+		hash:      sha256.New(),
+		draft:     draft,
+		visited:   map[string]bool{},
+		slugs:     map[string]*Connector{},
+		prefixes:  map[string]*Connector{},
+		tokenEnvs: map[string]string{},
 	}
 	l.firstVisit(path)
 	c := l.read(path)
@@ -86,7 +91,7 @@ func load(path string, draft *Draft) (*Manifest, []source, error) {
 		return nil, l.sources, fmt.Errorf("read %s: %w", path, c.err)
 	}
 	l.root(l.file(path, c.data))
-	for _, check := range l.later {
+	for _, check := range l.deferredChecks {
 		if !l.incomplete && !l.problems.full() {
 			check()
 		}
@@ -105,6 +110,7 @@ func load(path string, draft *Draft) (*Manifest, []source, error) {
 	return l.m, l.sources, nil
 }
 
+// firstVisit marks a path as read, and reports whether that is for the first time.
 func (l *loader) firstVisit(path string) bool {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -114,12 +120,13 @@ func (l *loader) firstVisit(path string) bool {
 	return first
 }
 
+// read reads a file or a folder, records it as a source, and counts it against MaxSize.
 func (l *loader) read(path string) content {
 	c := read(path)
 	if l.draft != nil && l.draft.Path == path {
 		c.data = l.draft.after
 	}
-	l.sources = append(l.sources, source{path, c.digest()})
+	l.sources = append(l.sources, source{path: path, digest: c.digest()})
 	l.size += len(c.data)
 	if l.size > MaxSize {
 		return content{err: errTooLarge}
@@ -135,6 +142,7 @@ func (m *Manifest) fileName(path string) string {
 	return printable(filepath.ToSlash(path))
 }
 
+// file parses one file, adds it to the manifest's hash, and returns its top-level keys.
 func (l *loader) file(path string, data []byte) *fields {
 	name := l.m.fileName(path)
 	fmt.Fprintf(l.hash, "%s\x00%d\x00%s", name, len(data), data)
@@ -145,8 +153,9 @@ func (l *loader) file(path string, data []byte) *fields {
 
 // imports adds the files and folders that v lists, which are relative to dir.
 func (l *loader) imports(v value, dir string) {
-	for _, item := range v.optional().several() {
-		switch path := item.text(); {
+	for _, item := range v.optional().listOrOne() {
+		path := item.text()
+		switch {
 		case path == "":
 		case filepath.IsAbs(path):
 			item.fail("the import %q is an absolute path; write it relative to this file", path)
@@ -156,11 +165,17 @@ func (l *loader) imports(v value, dir string) {
 	}
 }
 
+// importPath imports a file, or each YAML file in a folder. Its problems are reported at from.
 func (l *loader) importPath(from value, path string) {
-	if l.problems.full() || !l.firstVisit(path) {
+	if l.problems.full() {
 		return
 	}
-	switch c := l.read(path); {
+	first := l.firstVisit(path)
+	if !first {
+		return
+	}
+	c := l.read(path)
+	switch {
 	case c.err != nil:
 		l.incomplete = true
 		from.fail("cannot import %s (%v); mend the path, which is relative to this file, or remove it", l.m.fileName(path), c.err)
@@ -172,7 +187,7 @@ func (l *loader) importPath(from value, path string) {
 		f := l.file(path, c.data)
 		for _, key := range projectKeys() {
 			f.refuse(key, "cannot be imported; move it to "+l.m.fileName(l.m.Path)+", since an import adds only connectors and agents")
-			f.get(key)
+			f.get(key) // This makes a misspelling of the key a near miss.
 		}
 		l.declarations(f, filepath.Dir(path))
 	}
@@ -194,9 +209,10 @@ func (l *loader) declarations(f *fields, dir string) {
 	for _, key := range []string{"admins", "members"} {
 		f.refuse(key, "would be ignored here; indent it under access")
 	}
-	f.noNearMisses()
+	f.refuseNearMisses()
 }
 
+// note tells the author something that is not a mistake.
 func (l *loader) note(at policy.Place, format string, args ...any) {
 	l.m.Notes = append(l.m.Notes, at.String()+": "+fmt.Sprintf(format, args...))
 }

@@ -323,7 +323,10 @@ func FuzzLoad(f *testing.F) {
 		}
 		f.Add(string(data))
 	}
-	for _, seed := range []string{"", "---\n---", "a: &a [*a]", "? [a]\n: b", "policies: [{<<: 1, match: !x}]", "connectors: [~, 1, {auth: []}]", "a: &a 1\n---\nb: *a"} {
+	for _, seed := range []string{
+		"", "---\n---", "a: &a [*a]", "? [a]\n: b", "policies: [{<<: 1, match: !x}]", "connectors: [~, 1, {auth: []}]",
+		"a: &a 1\n---\nb: *a",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

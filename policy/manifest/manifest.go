@@ -1,7 +1,11 @@
-// Package manifest reads gatehouse.yaml and its imports into a project's
-// connectors, agents and compiled rules, watches them for changes, and edits them
-// in place. It refuses whatever might loosen the file by mistake. It reads no
-// secret and reaches no connector, and knows a provider only by its keys.
+// Package manifest reads gatehouse.yaml and its imports into a project's connectors, agents and compiled
+// rules. It also watches the files for changes, and edits them in place. It refuses any mistake that might
+// make the rules looser than their author meant. It must not read a secret or reach a connector, and knows a
+// provider only by its keys.
+//
+// Each part of the file has a function that reads it, such as loader.rules in rule.go and provider in
+// provider.go. These take a value (value.go), and ask its fields (fields.go) for each key. To add a key, ask
+// for it there, and add it to docs/gatehouse.schema.json.
 package manifest
 
 import (
@@ -66,9 +70,10 @@ type Connector struct {
 	// Timeout is 0 when the server's limit applies.
 	Timeout time.Duration
 	// Audience is empty when every member and granted agent may reach the connector.
-	Audience               policy.People
+	Audience policy.People
+	// Pin, Shared and Sensitive are the keys of those names.
 	Pin, Shared, Sensitive bool
-	// PublicOnly keeps its own addresses from being private, unless egress.allow lists them.
+	// PublicOnly refuses even the connector's own addresses if they are private, unless egress.allow lists them.
 	PublicOnly bool
 	// ToolPrefix is the slug unless the file says otherwise. Empty publishes bare names.
 	ToolPrefix string
@@ -80,7 +85,7 @@ type Connector struct {
 
 // Hosting holds the settings of a composio or pipedream connector. Each is "" when left out.
 type Hosting struct {
-	// These name environment variables.
+	// These name the environment variables that hold the vendor's keys.
 	APIKeyEnv, ClientIDEnv, ClientSecretEnv, ProjectIDEnv, EnvironmentEnv string
 	// AuthConfig is the id of the Composio auth config that accounts are connected with.
 	AuthConfig string

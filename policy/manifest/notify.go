@@ -47,7 +47,7 @@ func (l *loader) notify(v value) {
 	for _, item := range v.optional().list() {
 		item.key = "an entry of notify"
 		f := item.fields()
-		r := &Receiver{Type: enum(f.need("type", Slack), Slack, Webhook, AuditStream), Place: item.place()}
+		r := &Receiver{Type: enum(f.require("type", Slack), Slack, Webhook, AuditStream), Place: item.place()}
 		if r.Type == "" {
 			continue
 		}
@@ -59,26 +59,33 @@ func (l *loader) notify(v value) {
 		l.receiverEvents(r, f)
 		r.Arguments = f.get("arguments").boolean(false)
 		f.refuseCredentials("name an environment variable with secret_env")
-		f.noOthers()
+		f.refuseUnknown()
 		l.m.Notify = append(l.m.Notify, r)
 	}
 }
 
+// receiverAddress reads where a receiver is, and the secret that signs what it is sent. A Slack webhook's URL
+// is itself a secret.
 func receiverAddress(r *Receiver, f *fields) {
 	if r.Type == Slack {
 		f.refuse("url", holdsCredential+"name an environment variable with url_env")
-		r.URLEnv = envName(f.need("url_env", "SLACK_WEBHOOK_URL"))
+		r.URLEnv = envName(f.require("url_env", "SLACK_WEBHOOK_URL"))
 		return
 	}
-	r.SecretEnv = envName(f.need("secret_env", "WEBHOOK_SECRET"))
+	r.SecretEnv = envName(f.require("secret_env", "WEBHOOK_SECRET"))
 	r.URLEnv = envName(f.get("url_env"))
 	if f.peek("url_env").given() {
 		f.refuse("url", "is not used with url_env; remove one of the two")
-	} else if address := f.need("url", "https://example.com/hook"); !refuseSecret(address, "", address.prose(), "name an environment variable with url_env") {
+		return
+	}
+	address := f.require("url", "https://example.com/hook")
+	refused := refuseSecret(address, "", address.optionalText(), "name an environment variable with url_env")
+	if !refused {
 		r.URL = webAddress(address)
 	}
 }
 
+// receiverEvents reads which events and actions a receiver is told of.
 func (l *loader) receiverEvents(r *Receiver, f *fields) {
 	if r.Type == AuditStream {
 		for _, key := range []string{"events", "match"} {
@@ -87,7 +94,7 @@ func (l *loader) receiverEvents(r *Receiver, f *fields) {
 		return
 	}
 	r.Match = pattern(f.get("match"), l.fullPattern)
-	for _, item := range f.get("events").some() {
+	for _, item := range f.get("events").nonEmptyList() {
 		r.Events = append(r.Events, enum(item, ApprovalRequested, ApprovalEnded))
 	}
 	switch {

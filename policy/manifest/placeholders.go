@@ -20,7 +20,7 @@ func (c *Connector) EnvUses(variable string) []Use {
 	var uses []Use
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 		for _, place := range placesIn(name, c.Env[name], variable) {
-			uses = append(uses, Use{"the variable " + name, place})
+			uses = append(uses, Use{Where: "the variable " + name, Place: place})
 		}
 	}
 	return uses
@@ -32,7 +32,7 @@ func (c *Connector) ArgumentUses(variable string) []Use {
 	flag := ""
 	for _, arg := range c.Args {
 		for _, place := range placesIn(flag, arg, variable) {
-			uses = append(uses, Use{"an argument", place})
+			uses = append(uses, Use{Where: "an argument", Place: place})
 		}
 		flag = ""
 		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
@@ -54,10 +54,11 @@ func (c *Connector) EnvTemplates() []string {
 	return templates
 }
 
-// refuseSteering reports a placeholder with which an account would steer the process. It may stand only for the
-// secret in a URL, such as a proxy's password.
-func refuseSteering(v value, name, template string, variables []string) {
-	if !steers(name) {
+// refuseControlPlaceholder reports a placeholder in one of the controlVariables, with which an account could
+// choose what the process runs. There a placeholder may stand only for the secret in a URL, such as a proxy's
+// password.
+func refuseControlPlaceholder(v value, name, template string, variables []string) {
+	if !controlsProcess(name) {
 		return
 	}
 	for _, variable := range variables {
@@ -118,8 +119,8 @@ func placeholderAt(text string, variables map[string]string) (variable string, f
 	return variable, closes && known
 }
 
-// blanks gives each variable an empty value, to show what a template holds by itself.
-func blanks(variables []string) map[string]string {
+// emptyValues gives each variable an empty value, to show what a template holds by itself.
+func emptyValues(variables []string) map[string]string {
 	values := map[string]string{}
 	for _, name := range variables {
 		values[name] = ""

@@ -40,20 +40,21 @@ func (ps *Problems) add(at policy.Place, format string, args ...any) {
 		return
 	}
 	// An alias can lead to the same mistake many times.
-	if p := (Problem{at, fmt.Sprintf(format, args...)}); !slices.Contains(*ps, p) {
+	p := Problem{Place: at, Message: fmt.Sprintf(format, args...)}
+	if !slices.Contains(*ps, p) {
 		*ps = append(*ps, p)
 	}
 }
 
 func (ps *Problems) full() bool { return len(*ps) >= maxProblems }
 
-// NearMiss returns the known word that word is probably a slip for, or "".
-// Short words allow one edit, so that "events" is not taken for "agents".
+// NearMiss returns the known word that word is probably a misspelling of, or "". A short word may differ by
+// only one edit, so that "events" is not taken for "agents".
 func NearMiss(word string, known []string) string {
-	word = bare(word)
+	word = lettersAndDigits(word)
 	for edits := range 3 {
 		for _, candidate := range known {
-			if (edits < 2 || len(candidate) >= 8) && withinEdits(word, bare(candidate), edits) {
+			if (edits < 2 || len(candidate) >= 8) && withinEdits(word, lettersAndDigits(candidate), edits) {
 				return candidate
 			}
 		}
@@ -61,8 +62,8 @@ func NearMiss(word string, known []string) string {
 	return ""
 }
 
-// bare keeps only the letters and digits of a word, in lower case.
-func bare(word string) string {
+// lettersAndDigits keeps only the letters and digits of a word, in lower case.
+func lettersAndDigits(word string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -71,7 +72,8 @@ func bare(word string) string {
 	}, word)
 }
 
-// withinEdits counts an insertion, a deletion, a change and a swap of neighbours as one edit each.
+// withinEdits reports whether so many edits turn a into b. An edit is an insertion, a deletion, a change or a
+// swap of neighbours.
 func withinEdits(a, b string, edits int) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a = a[1:]
@@ -85,9 +87,10 @@ func withinEdits(a, b string, edits int) bool {
 		withinEdits(a[1:], b[1:], edits-1) || (swapped && withinEdits(a[2:], b[2:], edits-1))
 }
 
-// choices is the mend for a word that is not among the known ones.
+// choices tells the author what to write instead of a word that is not among the known ones.
 func choices(word string, known []string) string {
-	if near := NearMiss(word, known); near != "" {
+	near := NearMiss(word, known)
+	if near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	const most = 30

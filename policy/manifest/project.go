@@ -30,6 +30,7 @@ func projectKeys() []string {
 	return []string{"project", "policy", "policies", "approvals", "access", "limits", "tools", "egress", "tests", "guardrails", "notify"}
 }
 
+// root reads the top-level keys of the manifest's own file.
 func (l *loader) root(f *fields) {
 	project := f.get("project").fields()
 	l.m.Project = cmp.Or(
@@ -37,16 +38,16 @@ func (l *loader) root(f *fields) {
 		defaultProject,
 	)
 	project.refuseIndented(projectKeys()...)
-	project.noNearMisses()
+	project.refuseNearMisses()
 
 	tools := f.get("tools").optional().fields()
 	l.m.ToolsMax = tools.get("max").integer(0, defaultToolsMax)
 	tools.refuseIndented(projectKeys()...)
-	tools.noNearMisses()
+	tools.refuseNearMisses()
 
 	approvals := f.get("approvals").fields()
 	l.project.TTL = approvals.get("ttl").duration(time.Second)
-	approvals.noOthers()
+	approvals.refuseUnknown()
 
 	l.defaultMode(f.get("policy").fields())
 	l.project.Rules = l.rules(f.get("policies"), l.fullPattern)
@@ -63,10 +64,11 @@ func (l *loader) root(f *fields) {
 
 func isProjectName(name string) bool {
 	first, _ := utf8.DecodeRuneInString(name)
-	return unicode.In(first, unicode.L, unicode.N) && shows(name) && !strings.ContainsAny(name, `/\`)
+	return unicode.In(first, unicode.L, unicode.N) && isVisible(name) && !strings.ContainsAny(name, `/\`)
 }
 
-// refuseIndented catches our own top-level keys where foreign keys are ignored.
+// refuseIndented reports top-level keys that were indented by mistake, in a mapping where unknown keys are
+// otherwise ignored.
 func (f *fields) refuseIndented(keys ...string) {
 	for _, key := range keys {
 		f.refuse(key, "would be ignored inside "+f.key+"; move it to the top level")
@@ -75,26 +77,27 @@ func (f *fields) refuseIndented(keys ...string) {
 }
 
 func (l *loader) defaultMode(f *fields) {
-	if mode := f.get("default_mode"); mode.given() {
+	mode := f.get("default_mode")
+	if mode.given() {
 		l.project.AllowAll = enum(mode, "risk", "allow_all") == "allow_all"
 		l.project.ModePlace = mode.place()
 	} else {
-		l.m.Notes = append(
-			l.m.Notes,
-			"policy.default_mode is left out, so it is risk: where no rule decides, reads run and everything else waits for approval. "+
-				"To run everything instead, as Kortix does, add this line: policy: {default_mode: allow_all}",
-		)
+		l.m.Notes = append(l.m.Notes, "policy.default_mode is left out, so it is risk: "+
+			"where no rule decides, reads run and everything else waits for approval. "+
+			"To run everything instead, as Kortix does, add this line: policy: {default_mode: allow_all}")
 	}
-	f.noOthers()
+	f.refuseUnknown()
 }
 
 func (l *loader) access(f *fields) {
 	const why = "cannot open a project; give it a grant under agents"
-	l.m.Access.Admins = humans(f.get("admins").several(), why)
-	if members := f.get("members"); members.given() {
-		l.m.Access.Members = append(policy.People{}, humans(members.several(), why)...)
+	l.m.Access.Admins = peopleOnly(f.get("admins").listOrOne(), why)
+	members := f.get("members")
+	if members.given() {
+		// An empty list must not be nil, which means that the key is left out.
+		l.m.Access.Members = append(policy.People{}, peopleOnly(members.listOrOne(), why)...)
 	}
-	f.noOthers()
+	f.refuseUnknown()
 }
 
 func (l *loader) limits(v value) {
@@ -106,8 +109,8 @@ func (l *loader) limits(v value) {
 			Per:   cmp.Or(enum(f.get("per"), "caller", "account", "project"), "caller"),
 			Place: item.place(),
 		}
-		limit.Count, limit.Period = rate(f.need("rate", "600/m"))
-		f.noOthers()
+		limit.Count, limit.Period = rate(f.require("rate", "600/m"))
+		f.refuseUnknown()
 		l.m.Limits = append(l.m.Limits, limit)
 	}
 	if len(l.m.Limits) == 0 {
@@ -115,9 +118,11 @@ func (l *loader) limits(v value) {
 	}
 }
 
+// rate reads a limit's rate, such as 600/m, as a count and a period.
 func rate(v value) (int, time.Duration) {
 	s := v.text()
-	if parts := rateShape.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(s, " ", ""))); parts != nil {
+	parts := rateShape.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(s, " ", "")))
+	if parts != nil {
 		count, err := strconv.Atoi(parts[1])
 		period, ok := notation.ParseDuration(cmp.Or(parts[2], "1") + strings.Join(parts[3:], ""))
 		if err == nil && count > 0 && ok {
@@ -131,7 +136,7 @@ func rate(v value) (int, time.Duration) {
 }
 
 func (l *loader) egress(f *fields) {
-	for _, item := range f.get("allow").optional().several() {
+	for _, item := range f.get("allow").optional().listOrOne() {
 		host := strings.ToLower(item.text())
 		_, prefixErr := netip.ParsePrefix(host)
 		_, addrErr := netip.ParseAddr(host)
@@ -141,5 +146,5 @@ func (l *loader) egress(f *fields) {
 		}
 		l.m.EgressAllow = append(l.m.EgressAllow, host)
 	}
-	f.noOthers()
+	f.refuseUnknown()
 }

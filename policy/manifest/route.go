@@ -19,8 +19,8 @@ func ParseRoutes(name string, data []byte) ([]Route, error) {
 	list := l.document(name, data)
 	if list.is(yaml.MappingNode) {
 		f := list.fields()
-		list = f.need("routes", "[{name: get_ticket, method: GET, path: /tickets/1}]")
-		f.noOthers()
+		list = f.require("routes", "[{name: get_ticket, method: GET, path: /tickets/1}]")
+		f.refuseUnknown()
 	}
 	all := routes(list)
 	if len(l.problems) > 0 {
@@ -35,11 +35,11 @@ func routes(v value) []Route {
 	for _, item := range v.list() {
 		item.key = "a route"
 		f := item.fields()
-		path := f.need("path", "/tickets/{id}")
+		path := f.require("path", "/tickets/{id}")
 		route := Route{
-			Name:        f.need("name", "get_ticket").text(),
-			Method:      enum(f.need("method", "GET"), "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"),
-			Path:        path.shaped(isRoutePath, "a path under base_url that starts with /, with no space or #"),
+			Name:        f.require("name", "get_ticket").text(),
+			Method:      enum(f.require("method", "GET"), "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"),
+			Path:        path.textMatching(isRoutePath, "a path under base_url that starts with /, with no space or #"),
 			Description: f.description,
 			InputSchema: inputSchema(f.get("inputSchema")),
 			Risk:        risk(f.get("risk")),
@@ -49,14 +49,14 @@ func routes(v value) []Route {
 			item.fail("the route %q is already declared on line %d; rename one", route.Name, first)
 		}
 		lines[route.Name] = item.line
-		f.noOthers()
+		f.refuseUnknown()
 		all = append(all, route)
 	}
 	return all
 }
 
 func isRoutePath(path string) bool {
-	return strings.HasPrefix(path, "/") && shows(path) && !strings.ContainsAny(path, " #")
+	return strings.HasPrefix(path, "/") && isVisible(path) && !strings.ContainsAny(path, " #")
 }
 
 func inputSchema(v value) []byte {

@@ -30,19 +30,20 @@ func verdict(v value) policy.Verdict {
 
 func risk(v value) policy.Risk { return enum(v, policy.Risks()...) }
 
+// rules reads a policies list. Each key that a rule can have is read here, or in approval.
 func (l *loader) rules(v value, parse patternParser) []policy.Rule {
 	var rules []policy.Rule
 	for _, item := range v.list() {
 		item.key = "a rule"
 		f := item.fields()
 		rule := policy.Rule{
-			Match:       pattern(f.need("match", `"*"`), parse),
-			Verdict:     verdict(f.need("action", "block")),
-			Callers:     l.people(f.get("callers").some()),
+			Match:       pattern(f.require("match", `"*"`), parse),
+			Verdict:     verdict(f.require("action", "block")),
+			Callers:     l.people(f.get("callers").nonEmptyList()),
 			Description: f.description,
 			Place:       item.place(),
 		}
-		for _, one := range f.get("risk").some() {
+		for _, one := range f.get("risk").nonEmptyList() {
 			rule.Risks = append(rule.Risks, risk(one))
 		}
 		for _, one := range f.get("conditions").list() {
@@ -54,18 +55,20 @@ func (l *loader) rules(v value, parse patternParser) []policy.Rule {
 			}
 		}
 		rule.Approval = approval(f)
-		f.noOthers()
+		f.refuseUnknown()
 		rules = append(rules, rule)
 	}
 	return rules
 }
 
+// condition reads one entry of a rule's conditions.
 func condition(v value) policy.Condition {
 	v.key = "a condition"
 	f := v.fields()
 	var c policy.Condition
 	var err error
-	if arg := f.need("arg", "to"); arg.text() != "" {
+	arg := f.require("arg", "to")
+	if arg.text() != "" {
 		c.Arg, err = policy.ParsePath(arg.text())
 		arg.check(err)
 	}
@@ -75,7 +78,8 @@ func condition(v value) policy.Condition {
 		match.check(err)
 	}
 	c.Bounds = policy.Bounds{GT: bound(f.get("gt")), GTE: bound(f.get("gte")), LT: bound(f.get("lt")), LTE: bound(f.get("lte"))}
-	switch compares := c.Bounds != (policy.Bounds{}); {
+	compares := c.Bounds != (policy.Bounds{})
+	switch {
 	case match.given() && compares:
 		v.fail("a condition has both match and a comparison; write them as two conditions")
 	case !match.given() && !compares && v.is(yaml.MappingNode):
@@ -83,16 +87,18 @@ func condition(v value) policy.Condition {
 	}
 	v.check(c.Bounds.Check())
 	c.Negate = f.get("negate").boolean(false)
-	f.noOthers()
+	f.refuseUnknown()
 	return c
 }
 
+// bound reads the number of a comparison. It returns nil where the key is left out.
 func bound(v value) *policy.Number {
 	if !v.given() {
 		return nil
 	}
 	var n policy.Number
-	if text := v.text(); text != "" {
+	text := v.text()
+	if text != "" {
 		var err error
 		n, err = policy.ParseNumber(strings.ReplaceAll(text, "_", ""))
 		v.check(err)
@@ -104,17 +110,19 @@ func bound(v value) *policy.Number {
 func approval(f *fields) policy.Approval {
 	needed := f.get("approvals_needed")
 	a := policy.Approval{
-		Approvers: humans(f.get("approvers").some(), "cannot approve; name people with user:, group: or domain:"),
+		Approvers: peopleOnly(f.get("approvers").nonEmptyList(), "cannot approve; name people with user:, group: or domain:"),
 		Needed:    needed.integer(1, 0),
 		TTL:       f.get("ttl").duration(time.Second),
 	}
 	open := slices.ContainsFunc(a.Approvers, func(entry string) bool { return !strings.HasPrefix(entry, "user:") })
-	if count := len(a.Approvers); count > 0 && !open && a.Needed > count {
+	count := len(a.Approvers)
+	if count > 0 && !open && a.Needed > count {
 		needed.fail("approvals_needed is %d, but approvers names only %d; lower it, or add approvers", a.Needed, count)
 	}
 	return a
 }
 
+// person reads an entry such as group:finance.
 func person(v value) string {
 	if v.is(yaml.MappingNode) {
 		v.fail("%s must be text such as group:finance; remove the space after the colon", v.key)
@@ -135,15 +143,15 @@ func (l *loader) people(items []value) policy.People {
 	for _, item := range items {
 		entry := person(item)
 		if name, ok := strings.CutPrefix(entry, "agent:"); ok {
-			l.later = append(l.later, func() { item.check(l.m.knowsAgent(name)) })
+			l.deferredChecks = append(l.deferredChecks, func() { item.check(l.m.knowsAgent(name)) })
 		}
 		people = append(people, entry)
 	}
 	return people
 }
 
-// humans reads entries that may not name agents.
-func humans(items []value, why string) policy.People {
+// peopleOnly reads entries that may not name agents. The message for one that does ends with why.
+func peopleOnly(items []value, why string) policy.People {
 	var people policy.People
 	for _, item := range items {
 		entry := person(item)

@@ -34,13 +34,13 @@ func sandbox(v value) *Sandbox {
 		Write:     sandboxPaths(write),
 		NoNetwork: !f.get("network").boolean(true),
 	}
-	f.noOthers()
+	f.refuseUnknown()
 	return s
 }
 
 func sandboxPaths(v value) []string {
 	var paths []string
-	for _, item := range v.several() {
+	for _, item := range v.listOrOne() {
 		if item.null() && item.node.Value == "~" {
 			item.fail(`YAML reads a bare ~ as nothing; for the home folder write "~" in quotes`)
 			continue
@@ -53,7 +53,7 @@ func sandboxPaths(v value) []string {
 			item.fail("the path %q has a variable, which sandbox does not expand; write it out, with ~ for the home folder", path)
 		case strings.HasPrefix(path, "~") && path != "~" && !strings.HasPrefix(path, "~/"):
 			item.fail("the path %q names another user's home folder; write it out in full", path)
-		case !shows(path):
+		case !isVisible(path):
 			item.fail("the path %q holds a sign that does not show; retype it", path)
 		}
 		paths = append(paths, path)

@@ -19,18 +19,19 @@ var (
 	// secretShapes match values that are secrets whatever they are called, beyond the keys
 	// that a guardrail knows. They take the commonest of those when they are cut short too.
 	secretShapes = []secretShape{
-		{"://", regexp.MustCompile(`://[^/?#\s@]*:[^/?#\s@]+@`)}, // a password in a URL
-		{"=", regexp.MustCompile(`(?i)[?&](key|sig|[\w-]*(token|secret|password|signature|(api|access|subscription)[_-]?key))=[^&\s{]`)},
-		{"bearer", regexp.MustCompile(`(?i)\bbearer\s+[\w.~+/=-]{8,}`)},
-		{"authorization:", regexp.MustCompile(`(?i)\bauthorization:\s*\w+\s+[\w.~+/=-]{8,}`)},
-		{"_", regexp.MustCompile(`\b(gh[pousr]_|github_pat_|[sr]k_(live|test)_|lin_api_)[\w-]{16,}`)},
-		{"glpat-", regexp.MustCompile(`\bglpat-[\w-]{16,}`)},
-		{"xox", regexp.MustCompile(`\bxox[abeprs]-[\w-]{16,}`)},
-		{"aiza", regexp.MustCompile(`\bAIza[\w-]{16,}`)},
-		{"sk-", regexp.MustCompile(`\bsk-[\w-]{32,}`)},
-		{"akia", regexp.MustCompile(`\bAKIA[A-Z0-9]{16}\b`)},
-		{"eyj", regexp.MustCompile(`\beyJ[\w-]{8,}\.eyJ`)},
-		{"-----begin", regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY`)},
+		{mark: "://", pattern: regexp.MustCompile(`://[^/?#\s@]*:[^/?#\s@]+@`)}, // a password in a URL
+		{mark: "=", pattern: regexp.MustCompile(`(?i)[?&](key|sig|[\w-]*(token|secret|password|signature|` +
+			`(api|access|subscription)[_-]?key))=[^&\s{]`)},
+		{mark: "bearer", pattern: regexp.MustCompile(`(?i)\bbearer\s+[\w.~+/=-]{8,}`)},
+		{mark: "authorization:", pattern: regexp.MustCompile(`(?i)\bauthorization:\s*\w+\s+[\w.~+/=-]{8,}`)},
+		{mark: "_", pattern: regexp.MustCompile(`\b(gh[pousr]_|github_pat_|[sr]k_(live|test)_|lin_api_)[\w-]{16,}`)},
+		{mark: "glpat-", pattern: regexp.MustCompile(`\bglpat-[\w-]{16,}`)},
+		{mark: "xox", pattern: regexp.MustCompile(`\bxox[abeprs]-[\w-]{16,}`)},
+		{mark: "aiza", pattern: regexp.MustCompile(`\bAIza[\w-]{16,}`)},
+		{mark: "sk-", pattern: regexp.MustCompile(`\bsk-[\w-]{32,}`)},
+		{mark: "akia", pattern: regexp.MustCompile(`\bAKIA[A-Z0-9]{16}\b`)},
+		{mark: "eyj", pattern: regexp.MustCompile(`\beyJ[\w-]{8,}\.eyJ`)},
+		{mark: "-----begin", pattern: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY`)},
 	}
 	// longWord finds what may be a key, which has letters and digits.
 	longWord = regexp.MustCompile(`[A-Za-z0-9_+=-]{20,}`)
@@ -51,10 +52,8 @@ func HoldsSecret(text string) bool {
 		return true
 	}
 	lower := strings.ToLower(text)
-	return slices.ContainsFunc(
-		secretShapes,
-		func(s secretShape) bool { return strings.Contains(lower, s.mark) && s.pattern.MatchString(text) },
-	)
+	matches := func(s secretShape) bool { return strings.Contains(lower, s.mark) && s.pattern.MatchString(text) }
+	return slices.ContainsFunc(secretShapes, matches)
 }
 
 // LooksSecret is HoldsSecret, but also takes any long word that looks made by a machine for a secret.

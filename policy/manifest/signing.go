@@ -34,19 +34,20 @@ func signing(c *Connector, a *Auth, f *fields) {
 	switch a.Type {
 	case "oauth1":
 		a.Algorithm = enum(f.get("algorithm"), "sha1", "sha256")
-		a.Realm = f.get("realm").shaped(realmShape.MatchString, "one line of ASCII")
+		a.Realm = f.get("realm").textMatching(realmShape.MatchString, "one line of ASCII")
 	case "hmac":
 		a.Algorithm = enum(f.get("algorithm"), "sha1", "sha256", "sha512")
 		a.Message = signedMessage(f.get("message"))
 		a.Encoding = enum(f.get("encoding"), "hex", "base64")
 		a.KeyEncoding = enum(f.get("key_encoding"), "text", "base64")
-		a.TimestampHeader = f.get("timestamp_header").shaped(headerName.MatchString, header)
-		a.KeyIDHeader = f.get("key_id_header").shaped(headerName.MatchString, header)
+		a.TimestampHeader = f.get("timestamp_header").textMatching(headerName.MatchString, header)
+		a.KeyIDHeader = f.get("key_id_header").textMatching(headerName.MatchString, header)
 	case "aws_sigv4":
-		a.Region = f.need("region", "us-east-1").shaped(awsName.MatchString, "an AWS region, such as us-east-1")
-		a.Service = f.need("service", "execute-api").shaped(awsName.MatchString, "a service's signing name, such as execute-api")
+		a.Region = f.require("region", "us-east-1").textMatching(awsName.MatchString, "an AWS region, such as us-east-1")
+		a.Service = f.require("service", "execute-api").textMatching(awsName.MatchString, "a service's signing name, such as execute-api")
 	}
-	switch address := cmp.Or(c.URL, c.Endpoint, c.BaseURL); {
+	address := cmp.Or(c.URL, c.Endpoint, c.BaseURL)
+	switch {
 	case c.Transport == "stdio":
 		f.fail("%s is for HTTP, and a stdio server takes its credential in a variable; %s", a.Type, envInstead)
 	case a.OAuth != nil:
@@ -60,11 +61,13 @@ func signing(c *Connector, a *Auth, f *fields) {
 	}
 }
 
+// signedMessage reads the template of what hmac signs.
 func signedMessage(v value) string {
 	text, given := v.raw()
 	known := []string{"{timestamp}", "{timestamp_ms}", "{method}", "{path}", "{body}", "{key_id}"}
 	used := placeholder.FindAllString(text, -1)
-	switch i := slices.IndexFunc(used, func(name string) bool { return !slices.Contains(known, name) }); {
+	i := slices.IndexFunc(used, func(name string) bool { return !slices.Contains(known, name) })
+	switch {
 	case i >= 0:
 		v.fail("message cannot hold %s; %s", used[i], choices(used[i], known))
 	case given && len(used) == 0:

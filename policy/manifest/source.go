@@ -30,13 +30,17 @@ type content struct {
 	err    error
 }
 
+// digest changes whenever the content does, including a folder's list of files and the reason why it cannot be
+// read.
 func (c content) digest() [sha256.Size]byte {
 	return sha256.Sum256(fmt.Appendf(c.data[:len(c.data):len(c.data)], "\x00%t %q %v", c.folder, c.files, c.err))
 }
 
+// read returns what is at a path now.
 func read(path string) content {
 	var c content
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case err != nil:
 		c.err = err
 	case info.IsDir():
@@ -49,7 +53,7 @@ func read(path string) content {
 	}
 	var pathErr *fs.PathError
 	if errors.As(c.err, &pathErr) && !c.folder {
-		c.err = pathErr.Err // the message names the path already
+		c.err = pathErr.Err // The message names the path already.
 	}
 	return c
 }
@@ -72,7 +76,8 @@ func readFile(path string) ([]byte, error) {
 func listYAML(dir string) ([]string, error) {
 	var files []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		switch ext := strings.ToLower(filepath.Ext(name)); {
+		ext := strings.ToLower(filepath.Ext(name))
+		switch {
 		case err != nil || name == ".":
 			return err
 		case strings.HasPrefix(d.Name(), "."):

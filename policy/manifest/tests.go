@@ -34,18 +34,18 @@ func (l *loader) test(v value) {
 	f := v.fields()
 	t := Test{
 		Query: Query{
-			Action:  f.need("action", "linear.get_issue").text(),
+			Action:  f.require("action", "linear.get_issue").text(),
 			Args:    f.get("args").optional().object(),
 			Agent:   f.get("agent").text(),
-			Callers: l.people(f.get("caller").several()),
+			Callers: l.people(f.get("caller").listOrOne()),
 			Risk:    risk(f.get("risk")),
 		},
-		Expect: verdict(f.need("expect", "block")),
+		Expect: verdict(f.require("expect", "block")),
 		Place:  v.place(),
 	}
-	f.noOthers()
+	f.refuseUnknown()
 	if len(l.problems) == before {
-		l.later = append(l.later, func() {
+		l.deferredChecks = append(l.deferredChecks, func() {
 			_, _, err := l.m.resolve(t.Query)
 			v.check(err)
 		})
@@ -64,12 +64,8 @@ func (m *Manifest) RunTests(actions map[string][]policy.Action) []TestResult {
 		if err != nil {
 			r.Failure = err.Error()
 		} else if !r.Passed {
-			r.Failure = fmt.Sprintf(
-				"expected %s, got %s from %s",
-				t.Expect,
-				got.Decision,
-				strings.TrimSpace(string(got.Source)+" "+got.Rule),
-			)
+			r.Failure = fmt.Sprintf("expected %s, got %s from %s",
+				t.Expect, got.Decision, strings.TrimSpace(string(got.Source)+" "+got.Rule))
 		}
 		if reached {
 			r.Warning = m.mismatch(t, known, name)
@@ -79,6 +75,7 @@ func (m *Manifest) RunTests(actions map[string][]policy.Action) []TestResult {
 	return results
 }
 
+// mismatch says how a test differs from the connector's real actions, or returns "".
 func (m *Manifest) mismatch(t Test, known []policy.Action, name string) string {
 	i := indexOf(known, name)
 	if i < 0 {

@@ -16,9 +16,9 @@ import (
 	"gatehouse/policy"
 )
 
-// value is a piece of a file. Its methods report what is wrong with it and
-// return a zero result, so that one pass finds every mistake. An absent value
-// (node is nil) gives zero results and reports nothing.
+// A value is a piece of a YAML file. Its methods add what is wrong with it to the loader's problems and return
+// a zero result, so that one pass finds every mistake. An absent value, whose node is nil, gives zero results
+// and adds nothing.
 type value struct {
 	loader *loader
 	node   *yaml.Node
@@ -44,21 +44,22 @@ func (v value) optional() value {
 
 func (v value) place() policy.Place { return policy.Place{File: v.file, Line: v.line} }
 
+// fail adds a problem at the value's line.
 func (v value) fail(format string, args ...any) { v.loader.problems.add(v.place(), format, args...) }
 
-// check reports err, if there is one, and returns whether there was none.
-func (v value) check(err error) bool {
+// check adds err, if there is one, as a problem with the value.
+func (v value) check(err error) {
 	if err != nil {
 		v.fail("%s: %v", v.key, err)
 	}
-	return err == nil
 }
 
 func (v value) child(key string, line int, n *yaml.Node) value {
 	return value{loader: v.loader, node: yamldoc.Resolve(n), file: v.file, key: key, line: line}
 }
 
-// expect reports whether the value is there and of the kind that want describes.
+// expect reports whether the value is there and of a kind, which want describes. It adds a problem if the
+// value is of another.
 func (v value) expect(kind yaml.Kind, want string) bool {
 	switch {
 	case !v.given() || v.loader.problems.full():
@@ -82,8 +83,8 @@ func (v value) raw() (string, bool) {
 	return v.node.Value, true
 }
 
-// prose returns text that may be empty.
-func (v value) prose() string {
+// optionalText returns text that may be empty.
+func (v value) optionalText() string {
 	s, _ := v.optional().raw()
 	return strings.TrimSpace(s)
 }
@@ -98,8 +99,8 @@ func (v value) text() string {
 	return s
 }
 
-// shaped returns text that has the shape which want describes.
-func (v value) shaped(fits func(string) bool, want string) string {
+// textMatching returns text that fits, and otherwise "". The problem describes such text with want.
+func (v value) textMatching(fits func(string) bool, want string) string {
 	s := v.text()
 	if s != "" && !fits(s) {
 		v.fail("%s must be %s", v.key, want)
@@ -108,17 +109,17 @@ func (v value) shaped(fits func(string) bool, want string) string {
 	return s
 }
 
-// maxName is the most characters in a name. It is not counted in an expression,
-// which is compiled at every start, and once more for each repeat.
+// maxName is the most characters in a name. The regular expressions for names leave it out, because a counted
+// repeat is slow to compile at every start.
 const maxName = 128
 
-// name is shaped for text of up to maxName characters.
+// name is textMatching for text of up to maxName characters.
 func (v value) name(fits func(string) bool, want string) string {
-	return v.shaped(func(s string) bool { return utf8.RuneCountInString(s) <= maxName && fits(s) }, want)
+	return v.textMatching(func(s string) bool { return utf8.RuneCountInString(s) <= maxName && fits(s) }, want)
 }
 
-// shows reports whether text is free of control, format and unassigned characters.
-func shows(text string) bool {
+// isVisible reports whether text is free of control, format and unassigned characters.
+func isVisible(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.C, r) })
 }
 
@@ -138,8 +139,10 @@ func enum[T ~string](v value, options ...T) T {
 	return ""
 }
 
+// boolean returns true or false, or otherwise where the key is left out.
 func (v value) boolean(otherwise bool) bool {
-	switch s := v.text(); strings.ToLower(s) {
+	s := v.text()
+	switch strings.ToLower(s) {
 	case "true", "yes", "on":
 		return true
 	case "false", "no", "off":
@@ -151,6 +154,7 @@ func (v value) boolean(otherwise bool) bool {
 	return otherwise
 }
 
+// integer returns a whole number from least up, or otherwise where the key is left out.
 func (v value) integer(least, otherwise int) int {
 	s := v.text()
 	if s == "" {
@@ -188,20 +192,20 @@ func (v value) list() []value {
 	return items
 }
 
-// several is list, but a single value stands for a list of one.
-func (v value) several() []value {
+// listOrOne is list, but a single value stands for a list of one.
+func (v value) listOrOne() []value {
 	if v.is(yaml.ScalarNode) {
 		return []value{v}
 	}
 	return v.list()
 }
 
-// some is several, for keys where an empty list could mean either all or none.
-func (v value) some() []value {
+// nonEmptyList is listOrOne, for keys where an empty list could mean either all or none.
+func (v value) nonEmptyList() []value {
 	if v.is(yaml.SequenceNode) && len(v.node.Content) == 0 {
 		v.fail("%s is an empty list, which could mean all or none; add an entry, or remove it", v.key)
 	}
-	return v.several()
+	return v.listOrOne()
 }
 
 // entry is one key of a mapping and its value.
@@ -217,6 +221,7 @@ func (v value) entries() []entry {
 	return all
 }
 
+// collect appends the mapping's entries whose keys have not been seen.
 func (v value) collect(all *[]entry, seen map[string]bool) {
 	if !v.expect(yaml.MappingNode, "keys with values ({key: value})") {
 		return
@@ -232,7 +237,7 @@ func (v value) collect(all *[]entry, seen map[string]bool) {
 			merged = append(merged, child)
 		case !seen[key.Value]:
 			seen[key.Value] = true
-			*all = append(*all, entry{key.Value, child})
+			*all = append(*all, entry{name: key.Value, value: child})
 		}
 	}
 	for _, m := range merged {
@@ -242,7 +247,8 @@ func (v value) collect(all *[]entry, seen map[string]bool) {
 
 // printable quotes a key that would not show as itself.
 func printable(key string) string {
-	if quoted := strconv.Quote(key); key == "" || quoted[1:len(quoted)-1] != key {
+	quoted := strconv.Quote(key)
+	if key == "" || quoted[1:len(quoted)-1] != key {
 		return quoted
 	}
 	return key

@@ -10,17 +10,18 @@ import (
 // one, so it must not be able to become a flag, a host, a path or a shell's command.
 var argumentValue = regexp.MustCompile(`^[\w%+=][\w.~%+=-]*$`)
 
-// steering matches the well-known variables that choose what a process runs or which files it opens.
-var steering = regexp.MustCompile(
-	`(?i)^(HOME|SHELL|COMSPEC|PATHEXT|TMPDIR|ENV|BASH_ENV|LD_(PRELOAD|AUDIT)|GO(PROXY|FLAGS)|(HTTPS?|ALL)_PROXY|DOCKER_(HOST|CONFIG|CONTEXT)` +
+// controlVariables matches the well-known variables that choose what a process runs or which files it opens.
+var controlVariables = regexp.MustCompile(
+	`(?i)^(HOME|SHELL|COMSPEC|PATHEXT|TMPDIR|ENV|BASH_ENV|LD_(PRELOAD|AUDIT)|GO(PROXY|FLAGS)` +
+		`|(HTTPS?|ALL)_PROXY|DOCKER_(HOST|CONFIG|CONTEXT)` +
 		`|(DYLD|NODE|NPM_CONFIG|YARN|BUN|DENO|UV|PIP|GIT|XDG)_\w+|(PYTHON|RUBY|PERL)\w*|\w*PATH|\w+_(FILE|DIRS?|OPTIONS|OPTS))$`,
 )
 
-func steers(variable string) bool {
-	return steering.MatchString(variable) && !secretName.MatchString(variable)
+func controlsProcess(variable string) bool {
+	return controlVariables.MatchString(variable) && !secretName.MatchString(variable)
 }
 
-// ArgumentSigns words argumentValue for messages.
+// ArgumentSigns describes, for a message, the secrets that FitsArgument accepts.
 const ArgumentSigns = "letters, digits and . _ ~ % + = - (and not start with . ~ or -)"
 
 // FitsArgument reports whether a secret may stand in a stdio server's argument.
@@ -60,11 +61,10 @@ func (c *Connector) WorkDir(manifestDir string) string { return PathFrom(manifes
 // credentialVariable reads the name of a variable whose value any member may give.
 func credentialVariable(v value) string {
 	name := envName(v)
-	if steers(name) {
-		v.fail(
-			"%s steers what the command runs or opens, so an account, which any member can connect, may not set it; give it under env, without any secret",
-			name,
-		)
+	if controlsProcess(name) {
+		v.fail("%s steers what the command runs or opens, so an account, which any member can connect, may not set it; "+
+			"give it under env, without any secret",
+			name)
 	}
 	return name
 }
@@ -76,7 +76,7 @@ func variableNames(a *Auth, f *fields) {
 	if a.Type != "api_key" {
 		f.peek("type").fail("names is only for `type: api_key`; write that")
 	}
-	for _, item := range f.get("names").some() {
+	for _, item := range f.get("names").nonEmptyList() {
 		name := credentialVariable(item)
 		if slices.Contains(a.Names, name) {
 			item.fail("names has %s twice; keep one", name)

@@ -21,6 +21,7 @@ var (
 	referred    = regexp.MustCompile(`()(\$\{[^{}]*\})`)
 )
 
+// assigned matches a value after its name, without any quote or scheme before it.
 const assigned = `["']?(?i:(?:bearer|basic|token) +)?(\$\{[^{}]*\}|[^\s"'&;?]+)`
 
 // arguments writes the arguments with a placeholder for each secret.
@@ -32,13 +33,14 @@ func (c *conversion) arguments(args []string, env map[string]string) {
 		name, value, assigns := strings.Cut(raw, "=")
 		_, inEnv := env[name]
 		isValue := flag != "" && !strings.HasPrefix(raw, "-")
+		setsContainerVariable := container && (flag == "-e" || flag == "--env") && assigns && variableName.MatchString(name)
 		var arg string
 		switch {
-		case container && (flag == "-e" || flag == "--env") && assigns && variableName.MatchString(name) && !inEnv && !c.taken(name) && c.holdsSecret(name, value):
-			c.take(where, name, value) // `-e NAME` passes the variable on
+		case setsContainerVariable && !inEnv && !c.hasSecretNamed(name) && c.holdsSecret(name, value):
+			c.addSecret(where, name, value) // With just `-e NAME`, the container gets the variable from its environment.
 			arg = name
 		case isValue && !isPath(raw) && isSecret(flag, unknown) && c.holdsSecret(flag, raw):
-			arg = c.lift(where, flag, raw)
+			arg = c.moveToVariable(where, flag, raw)
 		case isValue && describes.MatchString(flag) && !c.holdsSecret(flag, raw):
 			arg = c.expand(raw)
 		default:
@@ -52,20 +54,23 @@ func (c *conversion) arguments(args []string, env map[string]string) {
 	}
 }
 
-// Placeholders look like references, so while an argument is searched each is a number between two of these.
+// marker surrounds the number that stands for a placeholder while an argument is searched. The placeholder
+// itself would look like a reference.
 const marker = "\x00"
 
-// cutShort matches a placeholder with more of its value after it: within its quotes, or past a sign that parts no settings there.
+// cutShort matches a placeholder after which more of its value follows: within the same quotes, or after a ; &
+// or ? that starts no other setting.
 var cutShort = regexp.MustCompile(`"(\w+ +)?\x00\d+\x00[^"]|'(\w+ +)?\x00\d+\x00[^']|\x00\d+\x00[;&?][^\s"'=]+($|["'])`)
 
-// A search is one argument's, for the secrets within it.
+// A search looks for the secrets within one argument.
 type search struct {
 	*conversion
 	where, flag  string
 	placeholders []string
 }
 
-// replace lifts each value that the finder finds and that is a secret. It looks within the others, as in --env=TOKEN=x.
+// replace moves each secret value that the finder matches to a variable. It also looks within other values, as
+// in --env=TOKEN=x, down to a depth.
 func (s *search) replace(text string, finder *regexp.Regexp, depth int) string {
 	return finder.ReplaceAllStringFunc(text, func(found string) string {
 		at := finder.FindStringSubmatchIndex(found)
@@ -76,7 +81,7 @@ func (s *search) replace(text string, finder *regexp.Regexp, depth int) string {
 		}
 		switch {
 		case !strings.Contains(value, marker) && !isPath(value) && s.holdsSecret("-"+name, value):
-			s.placeholders = append(s.placeholders, s.lift(s.where, cmp.Or(name, s.flag), value))
+			s.placeholders = append(s.placeholders, s.moveToVariable(s.where, cmp.Or(name, s.flag), value))
 			value = fmt.Sprintf("%s%d%[1]s", marker, len(s.placeholders)-1)
 		case depth > 0:
 			value = s.replace(value, finder, depth-1)
@@ -109,22 +114,24 @@ func (c *conversion) argument(where, flag, raw string) string {
 	switch {
 	case !partial && !isSecret(name, value):
 	case len(s.placeholders) == 0:
-		return c.lift(where, flag, raw)
+		return c.moveToVariable(where, flag, raw)
 	default:
 		c.skip("%s holds a secret that cannot be told from the rest of it; give that under env", where)
 	}
 	return text
 }
 
-// lift takes a secret out of an argument, and returns its placeholder.
-func (c *conversion) lift(where, label, raw string) string {
+// moveToVariable takes a secret out of an argument into a variable of the credential, and returns that
+// variable's placeholder.
+func (c *conversion) moveToVariable(where, label, raw string) string {
 	stem := "ARG_" + cmp.Or(strings.Trim(strings.ToUpper(notInName.ReplaceAllString(label, "_")), "_"), "SECRET")
 	name := stem
-	for n := 2; c.taken(name) || c.Entry.Env[name] != ""; n++ {
+	for n := 2; c.hasSecretNamed(name) || c.Entry.Env[name] != ""; n++ {
 		name = fmt.Sprintf("%s_%d", stem, n)
 	}
-	c.take(where, name, raw)
-	if s := c.Secrets[len(c.Secrets)-1]; s.Missing == "" && !manifest.FitsArgument(s.value) {
+	c.addSecret(where, name, raw)
+	s := c.Secrets[len(c.Secrets)-1]
+	if s.Missing == "" && !manifest.FitsArgument(s.value) {
 		c.skip(
 			"%s holds a secret, and one in an argument may hold only %s; give it under env if the server reads it there",
 			where,

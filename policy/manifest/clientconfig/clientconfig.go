@@ -61,12 +61,13 @@ type section struct {
 	settings  []settings
 }
 
-// Read returns the servers in a file's text, in order. Path tells its workspace, and is named in errors.
+// Read returns the servers in a file's text, in order. The path says which workspace the file belongs to, and
+// is named in errors.
 func Read(path string, text []byte, opts Options) ([]Server, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB; copy its servers into a file of their own", path, MaxSize>>20)
 	}
-	root, err := hujson.Parse(append(slices.Clip(text), '\n')) // a last comment needs its line ended
+	root, err := hujson.Parse(append(slices.Clip(text), '\n')) // A comment on the last line needs its line ended.
 	if err != nil {
 		return nil, malformed(path, text, err)
 	}
@@ -78,10 +79,8 @@ func Read(path string, text []byte, opts Options) ([]Server, error) {
 	}
 	switch {
 	case count == 0:
-		return nil, fmt.Errorf(
-			`%s names no MCP servers; they belong in an object by name, as in {"mcpServers": {"NAME": {"url": "…"}}}, or under "servers"`,
-			path,
-		)
+		return nil, fmt.Errorf(`%s names no MCP servers; they belong in an object by name, `+
+			`as in {"mcpServers": {"NAME": {"url": "…"}}}, or under "servers"`, path)
 	case count > MaxServers:
 		return nil, fmt.Errorf("%s names more than %d servers; split it", path, MaxServers)
 	}
@@ -97,19 +96,20 @@ func Read(path string, text []byte, opts Options) ([]Server, error) {
 	return servers, nil
 }
 
-// malformed keeps only the place of a syntax error, whose text may quote a secret.
+// malformed words a syntax error by its place alone, since the parser's own text may quote a secret.
 func malformed(path string, text []byte, err error) error {
 	var line, column int
-	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // a test holds the library to this form
-	mend := "look for a missing comma, colon, quote or bracket there"
-	switch _, cause, _ := strings.Cut(err.Error(), fmt.Sprintf("column %d: ", column)); {
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // A test checks that the library keeps this form.
+	fix := "look for a missing comma, colon, quote or bracket there"
+	_, cause, _ := strings.Cut(err.Error(), fmt.Sprintf("column %d: ", column))
+	switch {
 	case strings.HasPrefix(cause, "invalid literal"):
-		mend = `put text in straight double quotes, on one line, and write each \ as \\`
+		fix = `put text in straight double quotes, on one line, and write each \ as \\`
 	case strings.HasSuffix(cause, "unexpected EOF"):
 		last := 1 + bytes.Count(bytes.TrimRight(text, " \t\r\n"), []byte("\n"))
 		return fmt.Errorf("%s:%d: this is not valid JSON: it is empty or ends too soon; close each quote, bracket and comment", path, last)
 	}
-	return fmt.Errorf("%s:%d: this is not valid JSON at column %d: %s", path, line, column, mend)
+	return fmt.Errorf("%s:%d: this is not valid JSON at column %d: %s", path, line, column, fix)
 }
 
 // sectionsOf finds the servers at the top of a file, in VS Code's settings, and in Claude Code's projects.
@@ -212,6 +212,7 @@ func texts(words map[string]*word) map[string]string {
 	return all
 }
 
+// read converts the section's i-th server.
 func (s section) read(i int, opts Options) Server {
 	name := nameOf(s.servers[i])
 	c := &conversion{Options: opts, section: s, name: name, Server: Server{Entry: manifest.Entry{Provider: "mcp"}}}
@@ -224,17 +225,17 @@ func (s section) read(i int, opts Options) Server {
 		c.skip("a later entry has the same name, and takes its place")
 	case err != nil:
 		c.skip("%s has the wrong form; args is a list of texts, env and headers are objects of texts", faultyKey(err))
-	case d.Disabled || d.Enabled != nil && !*d.Enabled:
+	case d.Disabled, d.Enabled != nil && !*d.Enabled:
 		c.skip("it is disabled; enable it in the file to import it")
 	case d.HeadersHelper != "":
 		c.skip("its headers come from a command (headersHelper), which Gatehouse does not run; write them under headers")
 	case d.Sandboxed:
 		c.skip("it runs in VS Code's sandbox, and would not under Gatehouse; remove sandboxEnabled to accept that")
-	case d.URL != "" && (d.Command == "" || d.Type != "" && d.Type != "stdio"):
-		c.remote(d.URL, d.Type, texts(d.Headers))
-		c.signIn(cmp.Or(d.OAuth.orNil(), d.Auth.orNil()))
+	case d.URL != "" && (d.Command == "" || (d.Type != "" && d.Type != "stdio")):
+		c.convertRemote(d.URL, d.Type, texts(d.Headers))
+		c.oauthClient(cmp.Or(d.OAuth.orNil(), d.Auth.orNil()))
 	case d.Command != "":
-		c.local(d)
+		c.convertLocal(d)
 	default:
 		c.skip("it has neither a url nor a command; give it one")
 	}
@@ -258,7 +259,7 @@ func faultyKey(err error) string {
 	return "the entry"
 }
 
-// A conversion is one server on its way to an entry. It goes on after a fault, and the first is kept.
+// A conversion turns one server into a manifest entry. It goes on after a problem, and keeps the first one.
 type conversion struct {
 	Server
 	Options
@@ -267,6 +268,7 @@ type conversion struct {
 	written definition
 }
 
+// skip records why the server cannot be imported, unless there is a reason already.
 func (c *conversion) skip(format string, args ...any) {
 	if c.Skipped == nil {
 		c.Skipped = fmt.Errorf(format, args...)

@@ -59,44 +59,103 @@ func TestSecretsLeaveTheEntry(t *testing.T) {
 		{`"url": "https://a.test/v1/mcp"`, `{url: https://a.test/v1/mcp}`, ``},
 		{`"url": "https://a.test/sse"`, `{url: https://a.test/sse, transport: sse}`, ``},
 		{`"type": "sse", "url": "${BASE:-https://a.test}/${REGION}/${input:site}"`, `{url: https://a.test/north/eu, transport: sse}`, ``},
-		{`"url": "https://a.test", "headers": {"authorization": "bearer hunter2", "X-Team": 7}`, `{url: https://a.test, headers: {X-Team: 7}, auth: {type: bearer}}`, `hunter2`},
-		{`"url": "https://a.test", "headers": {"Authorization": "Token ${MY_TOKEN}"}`, `{url: https://a.test, auth: {type: api_key, name: Authorization, prefix: Token }}`, `hunter2`},
-		{`"url": "https://a.test", "headers": {"X-Thing": "${env:MY_TOKEN}"}`, `{url: https://a.test, auth: {type: api_key, name: X-Thing}}`, `hunter2`},
-		{`"url": "https://a.test", "headers": {"X-Thing": "` + opaque + `"}`, `{url: https://a.test, auth: {type: api_key, name: X-Thing}}`, opaque},
-		{`"url": "https://a.test/?a=1&key=hunter%2B2&b=2"`, `{url: https://a.test/?a=1&b=2, auth: {type: api_key, in: query, name: key}}`, `hunter+2`},
+		{
+			`"url": "https://a.test", "headers": {"authorization": "bearer hunter2", "X-Team": 7}`,
+			`{url: https://a.test, headers: {X-Team: 7}, auth: {type: bearer}}`, `hunter2`,
+		},
+		{
+			`"url": "https://a.test", "headers": {"Authorization": "Token ${MY_TOKEN}"}`,
+			`{url: https://a.test, auth: {type: api_key, name: Authorization, prefix: Token }}`, `hunter2`,
+		},
+		{
+			`"url": "https://a.test", "headers": {"X-Thing": "${env:MY_TOKEN}"}`,
+			`{url: https://a.test, auth: {type: api_key, name: X-Thing}}`, `hunter2`,
+		},
+		{
+			`"url": "https://a.test", "headers": {"X-Thing": "` + opaque + `"}`,
+			`{url: https://a.test, auth: {type: api_key, name: X-Thing}}`, opaque,
+		},
+		{
+			`"url": "https://a.test/?a=1&key=hunter%2B2&b=2"`,
+			`{url: https://a.test/?a=1&b=2, auth: {type: api_key, in: query, name: key}}`, `hunter+2`,
+		},
 		{`"url": "${WHOLE}"`, `{url: https://a.test/mcp, auth: {type: api_key, in: query, name: token}}`, `hunter2`},
 		{`"url": "https://ada:hunter%402@a.test/"`, `{url: https://a.test/, auth: {type: basic}}`, `ada:hunter@2`},
-		{`"url": "https://a.test", "oauth": {"clientId": "app", "scopes": "a b"}`, `{url: https://a.test, auth: {type: bearer, oauth: {client_id: app, scopes: [a, b]}}}`, ``},
+		{
+			`"url": "https://a.test", "oauth": {"clientId": "app", "scopes": "a b"}`,
+			`{url: https://a.test, auth: {type: bearer, oauth: {client_id: app, scopes: [a, b]}}}`, ``,
+		},
 		{
 			`"url": "https://a.test", "auth": {"CLIENT_ID": "app", "CLIENT_SECRET": "${env:MY_TOKEN}", "scopes": ["a"]}`,
 			`{url: https://a.test, auth: {type: bearer, oauth: {client_id: app, client_secret_env: MY_TOKEN, scopes: [a]}}}`, ``,
 		},
 		{
-			`"command": "npx", "args": ["-y", "mcp-remote@latest", "https://a.test/x", "9696", "--header", "Authorization:${H}", "--transport", "sse-only"], "env": {"H": "Bearer hunter2"}`,
+			`"command": "npx", "args": ["-y", "mcp-remote@latest", "https://a.test/x", "9696", "--header", "Authorization:${H}", ` +
+				`"--transport", "sse-only"], "env": {"H": "Bearer hunter2"}`,
 			`{url: https://a.test/x, transport: sse, auth: {type: bearer}}`, `hunter2`,
 		},
 		{`"command": "cmd", "args": ["/c", "npx", "mcp-remote", "https://a.test/x", "--allow-http"]`, `{url: https://a.test/x}`, ``},
 		{`"command": "npx -y files ${userHome}${/}notes"`, `{command: npx, args: [-y, files, /home/ada/notes]}`, ``},
-		{`"command": "run", "args": ["${workspaceFolder}", 8], "cwd": "sub", "env": {"A": null, "B": true}`, `{command: run, args: [/project, 8], env: {B: true}, cwd: /project/sub}`, ``},
+		{
+			`"command": "run", "args": ["${workspaceFolder}", 8], "cwd": "sub", "env": {"A": null, "B": true}`,
+			`{command: run, args: [/project, 8], env: {B: true}, cwd: /project/sub}`, ``,
+		},
 		{
 			`"command": "run", "env": {"MAX_TOKENS": 4096, "KEY_FILE": "/etc/key.pem", "TENANT_ID": "` + opaque + `", "API_KEY_PROD": "hunter2hunter2"}`,
-			`{command: run, env: {KEY_FILE: /etc/key.pem, MAX_TOKENS: 4096, TENANT_ID: ` + opaque + `}, auth: {name: API_KEY_PROD}}`, `hunter2hunter2`,
+			`{command: run, env: {KEY_FILE: /etc/key.pem, MAX_TOKENS: 4096, TENANT_ID: ` + opaque + `}, auth: {name: API_KEY_PROD}}`,
+			`hunter2hunter2`,
 		},
 		{`"command": "run", "env": {"DB": "postgres://a:hunter2@db/x"}`, `{command: run, auth: {name: DB}}`, `postgres://a:hunter2@db/x`},
-		{`"command": "run", "env": {"A_TOKEN": "hunter2", "DB_PWD": "x"}`, `{command: run, auth: {names: [A_TOKEN, DB_PWD]}}`, `{"A_TOKEN":"hunter2","DB_PWD":"x"}`},
-		{`"command": "docker", "args": ["run", "-e", "A_TOKEN=hunter/2", "-e", "B=1", "img"]`, `{command: docker, args: [run, -e, A_TOKEN, -e, B=1, img], auth: {name: A_TOKEN}}`, `hunter/2`},
-		{`"command": "run", "args": ["--api-key", "hunter2", "x"]`, `{command: run, args: [--api-key, ${ARG_API_KEY}, x], auth: {name: ARG_API_KEY}}`, `hunter2`},
-		{`"command": "run", "args": ["--token=${MY_TOKEN}"]`, `{command: run, args: [--token=${ARG_TOKEN}], auth: {name: ARG_TOKEN}}`, `hunter2`},
-		{`"command": "run", "args": ["postgres://a:hunter2@db/x"]`, `{command: run, args: [postgres://a:${ARG_PASSWORD}@db/x], auth: {name: ARG_PASSWORD}}`, `hunter2`},
-		{`"command": "run", "args": ["--config", "{\"apiKey\":\"hunter2\"}"]`, `{command: run, args: [--config, {apiKey:${ARG_APIKEY}}], auth: {name: ARG_APIKEY}}`, `hunter2`},
-		{`"command": "run", "args": ["-H", "Authorization:Bearer hunter2"]`, `{command: run, args: [-H, Authorization:Bearer ${ARG_AUTHORIZATION}], auth: {name: ARG_AUTHORIZATION}}`, `hunter2`},
-		{`"command": "run", "args": ["--header=X-Api-Key: hunter2"]`, `{command: run, args: [--header=X-Api-Key: ${ARG_X_API_KEY}], auth: {name: ARG_X_API_KEY}}`, `hunter2`},
-		{`"command": "run", "args": ["--set=host=db,password=hunter2"]`, `{command: run, args: [--set=host=db,password=${ARG_PASSWORD}], auth: {name: ARG_PASSWORD}}`, `hunter2`},
-		{`"command": "run", "args": ["Password=hunter2;User Id=a"]`, `{command: run, args: [Password=${ARG_PASSWORD};User Id=a], auth: {name: ARG_PASSWORD}}`, `hunter2`},
-		{`"command": "run", "args": ["--url=https://a.test/?token=hunter2"]`, `{command: run, args: [--url=https://a.test/?token=${ARG_TOKEN}], auth: {name: ARG_TOKEN}}`, `hunter2`},
+		{
+			`"command": "run", "env": {"A_TOKEN": "hunter2", "DB_PWD": "x"}`, `{command: run, auth: {names: [A_TOKEN, DB_PWD]}}`,
+			`{"A_TOKEN":"hunter2","DB_PWD":"x"}`,
+		},
+		{
+			`"command": "docker", "args": ["run", "-e", "A_TOKEN=hunter/2", "-e", "B=1", "img"]`,
+			`{command: docker, args: [run, -e, A_TOKEN, -e, B=1, img], auth: {name: A_TOKEN}}`, `hunter/2`,
+		},
+		{
+			`"command": "run", "args": ["--api-key", "hunter2", "x"]`,
+			`{command: run, args: [--api-key, ${ARG_API_KEY}, x], auth: {name: ARG_API_KEY}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["--token=${MY_TOKEN}"]`,
+			`{command: run, args: [--token=${ARG_TOKEN}], auth: {name: ARG_TOKEN}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["postgres://a:hunter2@db/x"]`,
+			`{command: run, args: [postgres://a:${ARG_PASSWORD}@db/x], auth: {name: ARG_PASSWORD}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["--config", "{\"apiKey\":\"hunter2\"}"]`,
+			`{command: run, args: [--config, {apiKey:${ARG_APIKEY}}], auth: {name: ARG_APIKEY}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["-H", "Authorization:Bearer hunter2"]`,
+			`{command: run, args: [-H, Authorization:Bearer ${ARG_AUTHORIZATION}], auth: {name: ARG_AUTHORIZATION}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["--header=X-Api-Key: hunter2"]`,
+			`{command: run, args: [--header=X-Api-Key: ${ARG_X_API_KEY}], auth: {name: ARG_X_API_KEY}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["--set=host=db,password=hunter2"]`,
+			`{command: run, args: [--set=host=db,password=${ARG_PASSWORD}], auth: {name: ARG_PASSWORD}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["Password=hunter2;User Id=a"]`,
+			`{command: run, args: [Password=${ARG_PASSWORD};User Id=a], auth: {name: ARG_PASSWORD}}`, `hunter2`,
+		},
+		{
+			`"command": "run", "args": ["--url=https://a.test/?token=hunter2"]`,
+			`{command: run, args: [--url=https://a.test/?token=${ARG_TOKEN}], auth: {name: ARG_TOKEN}}`, `hunter2`,
+		},
 		{`"command": "run", "args": ["` + opaque + `"]`, `{command: run, args: [${ARG_SECRET}], auth: {name: ARG_SECRET}}`, opaque},
 		{`"command": "run", "args": ["--auth", "oauth", "--no-auth", "./x"]`, `{command: run, args: [--auth, oauth, --no-auth, ./x]}`, ``},
-		{`"command": "uvx", "args": ["git+https://a.test/x@` + commit + `"]`, `{command: uvx, args: [git+https://a.test/x@` + commit + `]}`, ``},
+		{
+			`"command": "uvx", "args": ["git+https://a.test/x@` + commit + `"]`,
+			`{command: uvx, args: [git+https://a.test/x@` + commit + `]}`, ``,
+		},
 	} {
 		s := read(t, "/project/.vscode/mcp.json", `{`+inputs+`, "servers": {"a": {`+c.server+`}}}`)[0]
 		if s.Skipped != nil {
@@ -176,7 +235,8 @@ func TestEnvOutranksEnvFile(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, ".env"), []byte(saved), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		s := read(t, filepath.Join(dir, ".cursor", "mcp.json"), `{"mcpServers": {"a": {"command": "x", "envFile": ".env", "env": {"MODE": "new"}}}}`)[0]
+		s := read(t, filepath.Join(dir, ".cursor", "mcp.json"), `{"mcpServers": {"a": {"command": "x", "envFile": ".env", `+
+			`"env": {"MODE": "new"}}}}`)[0]
 		if secret, _ := s.Credential(); secret != "hunter2" || s.Entry.Env["MODE"] != "new" ||
 			!strings.HasSuffix(s.Secrets[0].Where, ".env") {
 			t.Errorf("the server is %+v", s)
@@ -186,8 +246,9 @@ func TestEnvOutranksEnvFile(t *testing.T) {
 
 func TestAMalformedFileGivesLineAndMend(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"a\": hunter2}":               "mcp.json:2: this is not valid JSON at column 6: put text in straight double quotes",
-		"{\n\n\"a\": \"C:\\hunter2\"}":     `mcp.json:3: this is not valid JSON at column 6: put text in straight double quotes, on one line, and write each \ as \\`,
+		"{\n\"a\": hunter2}": "mcp.json:2: this is not valid JSON at column 6: put text in straight double quotes",
+		"{\n\n\"a\": \"C:\\hunter2\"}": `mcp.json:3: this is not valid JSON at column 6: put text in straight double quotes, ` +
+			`on one line, and write each \ as \\`,
 		"{\"a\": \"hunter2\"\n\"b\": 1}":   "mcp.json:2: this is not valid JSON at column 1: look for a missing comma",
 		"{\"mcpServers\": {\"a\": {}\n}":   "mcp.json:2: this is not valid JSON: it is empty or ends too soon",
 		"":                                 "mcp.json:1: this is not valid JSON: it is empty",

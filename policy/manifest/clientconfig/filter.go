@@ -8,8 +8,8 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A Filter is how a client narrows a server's tools. Names are as the server spells them.
-// What a client lets run without asking is no part of it: an import lifts no hold.
+// A Filter is how a client narrows a server's tools. Names are as the server spells them. It leaves out what a
+// client lets run without asking, so that an import never lifts a hold.
 type Filter struct {
 	// Limited is set where only the tools in Only exist, even if there are none.
 	Limited bool
@@ -18,7 +18,7 @@ type Filter struct {
 	Deny, Ask []string
 }
 
-// limit takes in an allow list. Of two such lists, a tool must be in both.
+// limit applies an allow list. Of two such lists, a tool must be in both.
 func (f *Filter) limit(names []string) {
 	if f.Limited {
 		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(f.Only, name) })
@@ -38,13 +38,13 @@ var (
 	harmlessKey = regexp.MustCompile(`^(alwaysallow|autoapprove|(defer|direct)tools$|filtermapping$)|timeout`)
 )
 
-// readFilter takes in the lists among a server's own keys.
+// readFilter applies the lists among a server's own keys.
 func (c *conversion) readFilter(server hujson.Value) {
 	for _, m := range members(server) {
 		key := nameOf(m)
 		plain := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(key))
 		switch {
-		case m.Value.Value.Kind() == 'n' || isOff(m.Value) && !allowKey.MatchString(plain):
+		case m.Value.Value.Kind() == 'n', isOff(m.Value) && !allowKey.MatchString(plain):
 		case plain == "tools" && m.Value.Value.Kind() == '{':
 			c.readSwitches(m.Value)
 		case allowKey.MatchString(plain):
@@ -69,14 +69,14 @@ func (c *conversion) list(key string, v hujson.Value) []string {
 	return names
 }
 
-// allow takes in an allow list. Clients disagree on what a wildcard in one covers, except for a lone *.
+// allow applies an allow list. Clients disagree on what a wildcard in one covers, except for a lone *.
 func (c *conversion) allow(key string, entries []string) {
 	if slices.Contains(entries, "*") {
 		return
 	}
 	var names []string
 	for _, entry := range entries {
-		name, _, _ := strings.Cut(entry, "(") // Gemini CLI takes "name(anything)" for the name
+		name, _, _ := strings.Cut(entry, "(") // Gemini CLI takes "name(anything)" for the name.
 		if name == "" || name != strings.TrimSpace(name) || strings.ContainsAny(name, "*?[{") {
 			c.skip("%.40s has an entry that is not a tool's plain name; name each tool in full", key)
 		}
@@ -85,12 +85,13 @@ func (c *conversion) allow(key string, entries []string) {
 	c.Tools.limit(names)
 }
 
-// readSwitches takes in tools that are written as {"NAME": true or false}.
+// readSwitches applies tools that are written as {"NAME": true or false}.
 func (c *conversion) readSwitches(v hujson.Value) {
 	var on []string
 	allOff := false
 	for _, m := range members(v) {
-		switch kind := m.Value.Value.Kind(); {
+		kind := m.Value.Value.Kind()
+		switch {
 		case kind == 't':
 			on = append(on, nameOf(m))
 		case kind != 'f':

@@ -41,7 +41,10 @@ func TestListsOfToolsAreRead(t *testing.T) {
 		{server: `"tools": ["get_*"]`, want: "skipped: tools has an entry"},
 		{server: `"excludeTools": "a"`, want: "skipped: excludeTools is not a list"},
 		{server: `"toolFilter": {"block": ["a"]}`, want: `skipped: its key "toolFilter"`},
-		{top: `"permissions": {"deny": ["Bash(rm *)", "Read", "mcp__my_db__a", "mcp__my_db2__b"], "ask": ["mcp__my_db"]}`, want: "deny[a] ask[*]"},
+		{
+			top:  `"permissions": {"deny": ["Bash(rm *)", "Read", "mcp__my_db__a", "mcp__my_db2__b"], "ask": ["mcp__my_db"]}`,
+			want: "deny[a] ask[*]",
+		},
 		{top: `"permissions": {"deny": ["mcp__*"]}`, want: "deny[*]"},
 		{top: `"permissions": {"deny": ["Mcp(my.db:a*)", "Mcp(other:*)"]}`, want: "deny[a*]"},
 		{top: `"tools": {"exclude": ["a", "mcp_my_db_b", "my.db__c", "other__d", "shell(rm)"]}`, want: "deny[a b c]"},
@@ -69,7 +72,10 @@ func TestAClientsSettingsBesideTheFileAreRead(t *testing.T) {
 		{"app/.mcp.json", "app/.claude/settings.json", `{"permissions": `, "skipped: the client's settings may limit it"},
 		{"app/.cursor/mcp.json", "app/.cursor/cli.json", `{"permissions": {"deny": ["Mcp(db:a)"]}}`, "deny[a]"},
 		{".gemini/settings.json", ".gemini/mcp-server-enablement.json", `{"db": {"enabled": false}}`, "skipped: it is disabled"},
-		{".gemini/settings.json", ".gemini/policies/a.toml", "[[rule]]\nmcpName = 'db'\ndecision = 'deny'", "skipped: the client's settings"},
+		{
+			".gemini/settings.json", ".gemini/policies/a.toml", "[[rule]]\nmcpName = 'db'\ndecision = 'deny'",
+			"skipped: the client's settings",
+		},
 	} {
 		home := t.TempDir()
 		t.Setenv("HOME", home)

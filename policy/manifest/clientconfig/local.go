@@ -21,14 +21,13 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// local converts a server that is a command.
-func (c *conversion) local(d definition) {
+// convertLocal converts a server that is a command.
+func (c *conversion) convertLocal(d definition) {
 	words := []string{strings.TrimSpace(d.Command)}
-	if _, err := os.Stat(
-		d.Command,
-	); err != nil && len(d.Args) == 0 && !strings.ContainsAny(d.Command, `"'\`) &&
-		!pathShape.MatchString(d.Command) {
-		words = strings.Fields(d.Command) // Cursor takes a whole command line
+	_, err := os.Stat(d.Command)
+	isOneProgram := err == nil || strings.ContainsAny(d.Command, `"'\`) || pathShape.MatchString(d.Command)
+	if !isOneProgram && len(d.Args) == 0 {
+		words = strings.Fields(d.Command) // Cursor takes a whole command line.
 	}
 	for _, arg := range d.Args {
 		words = append(words, string(arg))
@@ -38,17 +37,18 @@ func (c *conversion) local(d definition) {
 		return
 	}
 	env, origins := c.environment(d)
-	if args, ok := bridged(words); ok {
-		c.unwrap(args, env)
+	if args, ok := bridgeArguments(words); ok {
+		c.convertBridge(args, env)
 		return
 	}
 	e := &c.Entry
 	e.Transport = "stdio"
-	e.Command = c.plain("command", words[0])
+	e.Command = c.expandPublic("command", words[0])
 	if isSecret("", e.Command) {
 		c.skip("its command seems to hold a secret; give that under env")
 	}
-	if dir := c.inWorkspace(c.plain("cwd", d.Cwd)); dir != c.Dir && dir != "" {
+	dir := c.inWorkspace(c.expandPublic("cwd", d.Cwd))
+	if dir != c.Dir && dir != "" {
 		e.Cwd = dir
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -79,13 +79,13 @@ func (c *conversion) environment(d definition) (env, origins map[string]string) 
 	env = map[string]string{}
 	origins = map[string]string{}
 	if d.EnvFile != "" {
-		path := c.inWorkspace(c.plain("envFile", d.EnvFile))
+		path := c.inWorkspace(c.expandPublic("envFile", d.EnvFile))
 		text, err := os.ReadFile(path)
 		if err != nil {
 			c.skip("its envFile cannot be read: %v", err)
 		}
 		read, err := godotenv.Parse(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)))
-		if err != nil { // it would quote the file
+		if err != nil { // The error's text would quote the file.
 			c.skip("its envFile %s is malformed; write each line as NAME=value, in UTF-8", path)
 		}
 		for name, value := range read {
@@ -103,6 +103,8 @@ func (c *conversion) environment(d definition) (env, origins map[string]string) 
 	return env, origins
 }
 
+// variable adds one variable to the entry's env, or to the secrets. Its origin names the envFile that it is
+// from, if any.
 func (c *conversion) variable(name, raw, origin string) {
 	if !variableName.MatchString(name) {
 		c.skip("one of its variables has a name with more than letters, digits and _; rename it")
@@ -110,7 +112,7 @@ func (c *conversion) variable(name, raw, origin string) {
 	}
 	// Any member can give an account's value, so a setting that is merely unknown is not left to one.
 	if c.holdsSecret(name, raw) {
-		c.take("the variable "+name+origin, name, raw)
+		c.addSecret("the variable "+name+origin, name, raw)
 		return
 	}
 	if c.Entry.Env == nil {

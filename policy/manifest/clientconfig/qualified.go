@@ -27,11 +27,11 @@ func toolsIn(entries []string, server string) []string {
 func toolsOf(entry, server string) []string {
 	if inner := cursorEntry.FindStringSubmatch(entry); inner != nil {
 		if !strings.Contains(inner[1], ":") {
-			return after(inner[1]+":*", server+":")
+			return patternsAfter(inner[1]+":*", server+":")
 		}
-		return after(inner[1], server+":")
+		return patternsAfter(inner[1], server+":")
 	}
-	entry, _, _ = strings.Cut(entry, "(") // a limit on some arguments is taken as one on the tool
+	entry, _, _ = strings.Cut(entry, "(") // A limit on some arguments is taken as one on the whole tool.
 	plain := notInClaudeName.ReplaceAllString(server, "_")
 	wholeServer := []string{"mcp__" + plain, "mcp__" + server, "@" + server, "@mcp"}
 	if slices.ContainsFunc(wholeServer, func(name string) bool { return strings.EqualFold(name, entry) }) {
@@ -42,15 +42,15 @@ func toolsOf(entry, server string) []string {
 		"mcp__" + plain + "__", "mcp__" + server + "__", "mcp_" + plain + "_", server + "__", "@" + server + "/", plain + "_",
 	}
 	for _, prefix := range prefixes {
-		if patterns := after(entry, prefix); patterns != nil {
+		if patterns := patternsAfter(entry, prefix); patterns != nil {
 			return patterns
 		}
 	}
 	return nil
 }
 
-// after returns patterns for all that may follow a prefix in a name that matches a glob, whatever its letter case.
-func after(glob, prefix string) []string {
+// patternsAfter returns patterns for all that may follow a prefix in a name that matches a glob, whatever its letter case.
+func patternsAfter(glob, prefix string) []string {
 	// The keys are the offsets in the glob at which matching may stand.
 	offsets := map[int]bool{0: true}
 	for i := range len(prefix) {

@@ -22,33 +22,34 @@ type input struct {
 	Password bool   `json:"password"`
 }
 
-// A meaning is what a reference stands for.
-type meaning struct {
+// resolved is what a reference such as ${env:NAME} stands for.
+type resolved struct {
 	value string
 	// variable is set for a reference to the environment, and fallback is its default.
 	variable, fallback string
 	secret             bool
-	// missing says why there is no value, and how to mend that.
+	// missing says why there is no value, and how to fix that.
 	missing string
 }
 
-func (c *conversion) resolve(ref string) meaning {
+// resolve looks up one reference, as the client would.
+func (c *conversion) resolve(ref string) resolved {
 	switch ref {
 	case "${userHome}":
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return meaning{missing: "your home folder is not known; write it in place of ${userHome}"}
+			return resolved{missing: "your home folder is not known; write it in place of ${userHome}"}
 		}
-		return meaning{value: home}
+		return resolved{value: home}
 	case "${pathSeparator}", "${/}":
-		return meaning{value: string(filepath.Separator)}
+		return resolved{value: string(filepath.Separator)}
 	case "${workspaceFolder}", "${workspaceFolderBasename}":
 		if c.workspace == "" {
-			return meaning{missing: "the file belongs to no one project; write a folder in place of " + ref}
+			return resolved{missing: "the file belongs to no one project; write a folder in place of " + ref}
 		} else if ref == "${workspaceFolder}" {
-			return meaning{value: c.workspace}
+			return resolved{value: c.workspace}
 		}
-		return meaning{value: filepath.Base(c.workspace)}
+		return resolved{value: filepath.Base(c.workspace)}
 	}
 	if match := variableReference.FindStringSubmatch(ref); match != nil {
 		return c.resolveVariable(match[1], match[2])
@@ -56,36 +57,36 @@ func (c *conversion) resolve(ref string) meaning {
 	if match := inputReference.FindStringSubmatch(ref); match != nil {
 		return c.resolveInput(match[1])
 	}
-	return meaning{missing: "it has a ${…} that only its client can fill in; write the value in its place"}
+	return resolved{missing: "it has a ${…} that only its client can fill in; write the value in its place"}
 }
 
-func (c *conversion) resolveVariable(name, otherwise string) meaning {
+func (c *conversion) resolveVariable(name, otherwise string) resolved {
 	if name == "GATEHOUSE_KEY" || name == "GATEHOUSE_OWNER_PASSWORD" {
 		c.skip("it asks for $%s, which is Gatehouse's own secret; use another variable", name)
 	}
-	m := meaning{variable: name, value: os.Getenv(name), fallback: strings.TrimPrefix(otherwise, ":-")}
+	m := resolved{variable: name, value: os.Getenv(name), fallback: strings.TrimPrefix(otherwise, ":-")}
 	if m.value == "" {
 		m.value = m.fallback
 	}
 	if m.value == "" && otherwise == "" {
 		m.missing = "$" + name + " is not set; set it, and run this again"
 	}
-	m.secret = isSecret(name, m.value) || m.missing != "" && isSecret(name, unknown)
+	m.secret = isSecret(name, m.value) || (m.missing != "" && isSecret(name, unknown))
 	return m
 }
 
-func (c *conversion) resolveInput(id string) meaning {
+func (c *conversion) resolveInput(id string) resolved {
 	var in input
 	if i := slices.IndexFunc(c.inputs, func(in input) bool { return in.ID == id }); i >= 0 {
 		in = c.inputs[i]
 	}
 	if in.Default == "" {
-		return meaning{
+		return resolved{
 			secret:  in.Password || isSecret(id, unknown),
 			missing: "VS Code keeps the input " + id + " to itself; write the value in its place",
 		}
 	}
-	return meaning{value: in.Default, fallback: in.Default, secret: in.Password || isSecret(id, in.Default)}
+	return resolved{value: in.Default, fallback: in.Default, secret: in.Password || isSecret(id, in.Default)}
 }
 
 // unknown stands for a value where only its name can be judged.
@@ -107,8 +108,8 @@ func (c *conversion) expand(text string) string {
 	})
 }
 
-// plain is expand for a place that no account can fill.
-func (c *conversion) plain(what, text string) string {
+// expandPublic is expand for a place that no account can fill.
+func (c *conversion) expandPublic(what, text string) string {
 	text = c.expand(text)
 	if reference.MatchString(text) {
 		c.skip("its %s is made from a secret, which an account cannot supply there", what)

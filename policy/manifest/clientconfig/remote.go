@@ -21,18 +21,19 @@ var (
 	launcher = regexp.MustCompile(`(?i)^(-.*|/c|dlx|exec|x|(npx|npm|bunx|bun|pnpx|pnpm|yarn|cmd)(\.cmd|\.exe)?)$`)
 )
 
-// remote converts a server that is reached by URL.
-func (c *conversion) remote(address, kind string, headers map[string]string) {
+// convertRemote converts a server that is reached by URL.
+func (c *conversion) convertRemote(address, kind string, headers map[string]string) {
 	u := c.address(strings.TrimSpace(address))
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		c.header(name, strings.TrimSpace(headers[name]))
 	}
-	switch kind = strings.ToLower(kind); {
+	kind = strings.ToLower(kind)
+	switch {
 	case c.isGatehouse(u):
 		c.Skipped = ErrItself
 	case len(c.Secrets) > 1:
 		c.skip("it has secrets in both %s and %s, and a remote server's account holds one", c.Secrets[0].Where, c.Secrets[1].Where)
-	case kind == "sse" || kind == "" && path.Base(u.Path) == "sse":
+	case kind == "sse", kind == "" && path.Base(u.Path) == "sse":
 		c.Entry.Transport = "sse"
 	case !slices.Contains([]string{"", "http", "streamable-http", "streamablehttp", "streamable_http"}, kind):
 		c.skip("its type is not one that Gatehouse can reach by URL: http or sse")
@@ -42,26 +43,28 @@ func (c *conversion) remote(address, kind string, headers map[string]string) {
 // address takes the secrets out of a URL, and writes the rest in the entry.
 func (c *conversion) address(raw string) *url.URL {
 	indirect := reference.FindString(raw) == raw
-	if m := c.resolve(raw); indirect && m.secret && m.missing == "" {
+	m := c.resolve(raw)
+	if indirect && m.secret && m.missing == "" {
 		raw = m.value
 	}
 	if match := userInfo.FindStringSubmatch(raw); match != nil {
 		user, password, _ := strings.Cut(match[2], ":")
-		c.take("the URL's password", "", unescaped(user, url.PathUnescape)+":"+unescaped(password, url.PathUnescape))
+		c.addSecret("the URL's password", "", unescaped(user, url.PathUnescape)+":"+unescaped(password, url.PathUnescape))
 		c.Entry.Auth = &manifest.EntryAuth{Type: "basic"}
 		raw = match[1] + raw[len(match[0]):]
 	}
 	raw, _, _ = strings.Cut(raw, "#")
 	base, query, _ := strings.Cut(raw, "?")
-	if kept := c.query(query); kept != "" {
+	kept := c.query(query)
+	if kept != "" {
 		base += "?" + kept
 	}
 	for i := range c.Secrets {
 		c.Secrets[i].Written = c.Secrets[i].Written && !indirect
 	}
-	c.Entry.URL = c.plain("URL", base)
+	c.Entry.URL = c.expandPublic("URL", base)
 	u, err := url.Parse(c.Entry.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		c.skip("its url is not an http or https address")
 		return &url.URL{}
 	}
@@ -79,7 +82,7 @@ func (c *conversion) query(raw string) string {
 		case isSecret("", name):
 			c.skip("its URL has a key with no parameter's name, which an account cannot supply")
 		case c.holdsSecret(name, value) || manifest.HoldsSecret("?"+pair):
-			c.take("the URL's parameter "+name, "", value)
+			c.addSecret("the URL's parameter "+name, "", value)
 			c.Entry.Auth = &manifest.EntryAuth{Type: "api_key", In: "query", Name: name}
 		default:
 			kept = append(kept, pair)
@@ -96,6 +99,7 @@ func unescaped(text string, unescape func(string) (string, error)) string {
 	return text
 }
 
+// header adds a header to the entry, or makes it the entry's auth if it holds a secret.
 func (c *conversion) header(name, raw string) {
 	if isSecret("", name) || strings.ContainsAny(name, " :") {
 		c.skip(`one of its headers has more than a name for its name; write it as "Name": "value"`)
@@ -117,10 +121,11 @@ func (c *conversion) header(name, raw string) {
 		}
 	}
 	c.Entry.Auth = auth
-	c.take("the header "+name, "", raw)
+	c.addSecret("the header "+name, "", raw)
 }
 
-// isGatehouse needs more than the path, since other servers are at /v1/mcp too.
+// isGatehouse reports whether a URL is this or another Gatehouse. The path is not enough, since other servers
+// are at /v1/mcp too.
 func (c *conversion) isGatehouse(u *url.URL) bool {
 	own, err := url.Parse(c.Gatehouse)
 	if err != nil || strings.TrimSuffix(u.Path, "/") != "/v1/mcp" {
@@ -147,12 +152,13 @@ func (c *client) orNil() *client {
 	return c
 }
 
-func (c *conversion) signIn(given *client) {
+// oauthClient gives the entry an OAuth client, unless it has a credential already.
+func (c *conversion) oauthClient(given *client) {
 	if given == nil || c.Entry.Auth != nil {
 		return
 	}
 	oauth := &manifest.EntryOAuth{ClientID: reference.ReplaceAllStringFunc(given.ID, func(ref string) string {
-		m := c.resolve(ref) // an id may look like a secret, and is none
+		m := c.resolve(ref) // An id may look like a secret, but is none.
 		if m.missing != "" {
 			c.skip("%s", m.missing)
 		}
@@ -175,10 +181,11 @@ func (c *conversion) signIn(given *client) {
 	c.Entry.Auth = &manifest.EntryAuth{Type: "bearer", OAuth: oauth}
 }
 
-// bridged returns the arguments that a command line gives to mcp-remote, if that is what it runs.
-func bridged(words []string) ([]string, bool) {
+// bridgeArguments returns the arguments that a command line gives to mcp-remote, if that is what it runs.
+func bridgeArguments(words []string) ([]string, bool) {
 	for i, w := range words {
-		switch program := w[strings.LastIndexAny(w, `/\`)+1:]; {
+		program := w[strings.LastIndexAny(w, `/\`)+1:]
+		switch {
 		case bridge.MatchString(program) && !strings.HasPrefix(w, "@"):
 			return words[i+1:], true
 		case !launcher.MatchString(program) && !launcher.MatchString(w):
@@ -188,14 +195,16 @@ func bridged(words []string) ([]string, bool) {
 	return nil, false
 }
 
-// unwrap converts a call of mcp-remote, which fills ${NAME} in from its own environment.
-func (c *conversion) unwrap(args []string, env map[string]string) {
+// convertBridge converts a call of mcp-remote, which fills ${NAME} in from its own environment.
+func (c *conversion) convertBridge(args []string, env map[string]string) {
 	args = manifest.FillArgs(args, env)
 	address := ""
 	kind := ""
 	headers := map[string]string{}
 	for i := 0; i < len(args); i++ {
-		switch flag, hasValue := args[i], i+1 < len(args); {
+		flag := args[i]
+		hasValue := i+1 < len(args)
+		switch {
 		case flag == "--header" && hasValue:
 			i++
 			name, value, _ := strings.Cut(args[i], ":")
@@ -209,7 +218,7 @@ func (c *conversion) unwrap(args []string, env map[string]string) {
 				kind, _, _ = strings.Cut(args[i], "-")
 			}
 		case slices.Contains([]string{"--host", "--callback-path", "--auth-timeout"}, flag):
-			i++ // these and the next concern only mcp-remote's own running
+			i++ // These options and the next concern only how mcp-remote itself runs.
 		case slices.Contains([]string{"--allow-http", "--debug", "--silent", "--enable-proxy", "-y"}, flag):
 		case strings.HasPrefix(flag, "-"):
 			c.skip(
@@ -220,5 +229,5 @@ func (c *conversion) unwrap(args []string, env map[string]string) {
 			address = flag
 		}
 	}
-	c.remote(address, kind, headers)
+	c.convertRemote(address, kind, headers)
 }

@@ -61,11 +61,11 @@ func isSecret(name, value string) bool {
 	switch {
 	case manifest.HoldsSecret(value) || manifest.NamesSecret(name, value):
 		return true
-	case value == "" || isPath(value) || describes.MatchString(name) && !mask.IsSecretName(name):
+	case value == "" || isPath(value) || (describes.MatchString(name) && !mask.IsSecretName(name)):
 		return false
 	}
-	named := shortSecret.MatchString(name) ||
-		len(value) >= shortestKey && !locates.MatchString(name) && (mayBeSecret.MatchString(name) || mask.IsSecretName(name))
+	suggestsSecret := !locates.MatchString(name) && (mayBeSecret.MatchString(name) || mask.IsSecretName(name))
+	named := shortSecret.MatchString(name) || (suggestsSecret && len(value) >= shortestKey)
 	return named || manifest.LooksSecret(pinned.ReplaceAllString(value, ""))
 }
 
@@ -92,8 +92,8 @@ func (c *conversion) holdsSecret(name, raw string) bool {
 	return referred || isSecret(name, value)
 }
 
-// take notes a secret. Name is the variable that is to carry it, for a stdio server.
-func (c *conversion) take(where, name, raw string) {
+// addSecret records a secret for the account. For a stdio server, name is the variable that is to carry it.
+func (c *conversion) addSecret(where, name, raw string) {
 	s := Secret{Where: where, name: name, Written: !reference.MatchString(raw)}
 	s.value = reference.ReplaceAllStringFunc(raw, func(ref string) string {
 		m := c.resolve(ref)
@@ -110,6 +110,6 @@ func (c *conversion) take(where, name, raw string) {
 	c.Secrets = append(c.Secrets, s)
 }
 
-func (c *conversion) taken(name string) bool {
+func (c *conversion) hasSecretNamed(name string) bool {
 	return slices.ContainsFunc(c.Secrets, func(s Secret) bool { return s.name == name })
 }

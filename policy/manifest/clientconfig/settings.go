@@ -43,7 +43,8 @@ func settingsBeside(path, workspace string) []settings {
 			found = append(found, readSettings(filepath.Join(folder, filepath.Join(names...))))
 		}
 	}
-	switch name := filepath.Base(path); {
+	name := filepath.Base(path)
+	switch {
 	case name == ".mcp.json" || name == ".claude.json":
 		for _, folder := range slices.Compact([]string{workspace, dir, home}) {
 			add(folder, ".claude", "settings.json")
@@ -73,7 +74,7 @@ func settingsBeside(path, workspace string) []settings {
 func readSettings(path string) settings {
 	text, err := os.ReadFile(path)
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(bytes.TrimSpace(text)) == 0) {
 		return settings{}
 	}
 	if err != nil {
@@ -89,10 +90,10 @@ func readSettings(path string) settings {
 
 // geminiPolicies finds the rule files of Gemini CLI that restrict something of MCP. Their language is not read.
 func geminiPolicies(dir string) []settings {
-	entries, _ := os.ReadDir(filepath.Join(dir, "policies")) // most have no such folder
+	entries, _ := os.ReadDir(filepath.Join(dir, "policies")) // Most have no such folder.
 	for _, entry := range entries {
 		path := filepath.Join(dir, "policies", entry.Name())
-		text, _ := os.ReadFile(path) // a folder holds no rules
+		text, _ := os.ReadFile(path) // This fails for a folder, which holds no rules.
 		restricts := bytes.Contains(text, []byte("deny")) || bytes.Contains(text, []byte("ask_user"))
 		if filepath.Ext(path) == ".toml" && restricts && bytes.Contains(text, []byte("mcp")) {
 			return []settings{{err: fmt.Errorf("%s has rules for MCP tools, which are not read", path)}}
@@ -101,7 +102,7 @@ func geminiPolicies(dir string) []settings {
 	return nil
 }
 
-// applySettings takes in what a client's settings say of the server and its tools.
+// applySettings applies what a client's settings say of the server and its tools.
 func (c *conversion) applySettings(s settings) {
 	if s.err != nil {
 		c.skip("the client's settings may limit it (%v); "+
@@ -134,12 +135,13 @@ func (c *conversion) applySettings(s settings) {
 			c.Tools.Ask = append(c.Tools.Ask, toolsOf(nameOf(m), c.name)...)
 		}
 	}
-	if s.at("tools").Value.Kind() == '[' { // an agent of Kiro's or Amazon Q's lists all that it has
+	if s.at("tools").Value.Kind() == '[' { // An agent of Kiro's or Amazon Q's lists all the tools that it has.
 		isBuiltin := func(entry string) bool { return entry != "*" && !strings.HasPrefix(entry, "@") }
 		c.allow("tools", toolsIn(slices.DeleteFunc(list("tools"), isBuiltin), c.name))
 	}
 }
 
+// bareOrQualified is toolsIn for a list that may also name a tool without its server.
 func (c *conversion) bareOrQualified(entries []string) []string {
 	patterns := toolsIn(entries, c.name)
 	for _, entry := range entries {
@@ -159,20 +161,22 @@ func (c *conversion) checkServerLists(s settings) {
 		}
 	}
 	for _, path := range []string{"mcp.allowed", "allowMCPServers"} {
-		if allowed := c.list(path, s.at(path)); len(allowed) > 0 && !slices.Contains(allowed, c.name) {
+		allowed := c.list(path, s.at(path))
+		if len(allowed) > 0 && !slices.Contains(allowed, c.name) {
 			c.skip("it is not in %s; put it in that list to import it", path)
 		}
 	}
-	if slices.ContainsFunc(elements(s.at("deniedMcpServers")), c.fits) {
+	if slices.ContainsFunc(elements(s.at("deniedMcpServers")), c.isNamedBy) {
 		c.skip("it is disabled by deniedMcpServers; take it out of that list to import it")
 	}
-	if allowed := s.at("allowedMcpServers"); !isOff(allowed) && !slices.ContainsFunc(elements(allowed), c.fits) {
+	allowed := s.at("allowedMcpServers")
+	if !isOff(allowed) && !slices.ContainsFunc(elements(allowed), c.isNamedBy) {
 		c.skip("it is not in allowedMcpServers; put it in that list to import it")
 	}
 }
 
-// fits reports whether an entry of Claude Code's lists of servers names this one.
-func (c *conversion) fits(v hujson.Value) bool {
+// isNamedBy reports whether an entry of Claude Code's lists of servers names this one.
+func (c *conversion) isNamedBy(v hujson.Value) bool {
 	var entry struct {
 		Name    string `json:"serverName"`
 		URL     string `json:"serverUrl"`
@@ -182,7 +186,7 @@ func (c *conversion) fits(v hujson.Value) bool {
 		return decode(v, &entry.Name) == nil && entry.Name == c.name
 	}
 	wholeURL := "(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(entry.URL), `\*`, ".*") + "$"
-	byURL, _ := regexp.MatchString(wholeURL, c.written.URL) // quoted text compiles
+	byURL, _ := regexp.MatchString(wholeURL, c.written.URL) // Quoted text always compiles.
 	byURL = byURL && entry.URL != ""
 	byCommand := entry.Command != nil && slices.Equal(entry.Command, append([]word{word(c.written.Command)}, c.written.Args...))
 	return entry.Name == c.name || byURL || byCommand
