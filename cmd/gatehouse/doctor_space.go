@@ -21,9 +21,9 @@ func diagnoseRoom(space store.Space) []diagnosis {
 	}
 	switch {
 	case space.Full:
-		return []diagnosis{{check, checkFailed, space.Problem(), space.Mend()}}
+		return []diagnosis{{check, checkFailed, space.Problem(), space.Remedy()}}
 	case space.Low():
-		return []diagnosis{{check, checkWarning, space.Problem(), space.Mend()}}
+		return []diagnosis{{check, checkWarning, space.Problem(), space.Remedy()}}
 	case space.Total == 0:
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// headStart is how long an address has before the next is tried beside it.
+// headStart is how long an address has before the next is tried beside it (RFC 8305, section 5).
 const headStart = 250 * time.Millisecond
 
 // ErrPrivate means that the guard refused an address.
@@ -23,7 +23,7 @@ func (g *Guard) dial(ctx context.Context, address string, allowed []netip.Prefix
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if proxyOf(ctx) != nil && slices.Equal(allowed, everywhere()) {
-		return g.connect(ctx, address) // any answer would pass, so the proxy may resolve the name
+		return g.connect(ctx, address) // Any answer would pass, so the proxy may resolve the name.
 	}
 	name, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -35,23 +35,21 @@ func (g *Guard) dial(ctx context.Context, address string, allowed []netip.Prefix
 	}
 	var passed []string
 	for _, addr := range addrs {
-		addr = addr.Unmap() // it is dialled, and so judged, as the IPv4 address
+		addr = addr.Unmap() // It is dialled, and so judged, as the IPv4 address.
 		if isPublic(addr) || slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Contains(addr.WithZone("")) }) {
 			passed = append(passed, net.JoinHostPort(addr.String(), port))
 		}
 	}
 	if len(passed) == 0 {
-		return nil, fmt.Errorf(
-			"refused to connect to %s: %w; a connector may reach it once the manifest lists it under egress.allow",
-			name,
-			ErrPrivate,
-		)
+		return nil, fmt.Errorf("refused to connect to %s: %w; "+
+			"a connector may reach it once the manifest lists it under egress.allow", name, ErrPrivate)
 	}
 	return g.dialFirst(ctx, passed)
 }
 
 func (g *Guard) resolve(ctx context.Context, name string) ([]netip.Addr, error) {
-	if addr, err := netip.ParseAddr(name); err == nil {
+	addr, err := netip.ParseAddr(name)
+	if err == nil {
 		return []netip.Addr{addr}, nil
 	}
 	return g.opts.Resolver(ctx, name)
@@ -60,7 +58,7 @@ func (g *Guard) resolve(ctx context.Context, name string) ([]netip.Addr, error) 
 // dialFirst returns the first connection made, so that one dead address does not
 // use up the time of the others. The caller must then cancel ctx.
 func (g *Guard) dialFirst(ctx context.Context, addresses []string) (net.Conn, error) {
-	won := make(chan net.Conn)
+	connected := make(chan net.Conn)
 	failed := make(chan error, len(addresses))
 	try := func(address string) {
 		conn, err := g.connect(ctx, address)
@@ -69,14 +67,15 @@ func (g *Guard) dialFirst(ctx context.Context, addresses []string) (net.Conn, er
 			return
 		}
 		select {
-		case won <- conn:
+		case connected <- conn:
 		case <-ctx.Done():
 			_ = conn.Close()
 			failed <- ctx.Err()
 		}
 	}
-	var first error
-	for started, ended := 0, 0; ended < len(addresses); {
+	var firstErr error
+	var started, ended int
+	for ended < len(addresses) {
 		var next <-chan time.Time
 		if started < len(addresses) {
 			go try(addresses[started])
@@ -84,13 +83,13 @@ func (g *Guard) dialFirst(ctx context.Context, addresses []string) (net.Conn, er
 			next = time.After(headStart)
 		}
 		select {
-		case conn := <-won:
+		case conn := <-connected:
 			return conn, nil
 		case err := <-failed:
-			first = cmp.Or(first, err)
+			firstErr = cmp.Or(firstErr, err)
 			ended++
 		case <-next:
 		}
 	}
-	return nil, first
+	return nil, firstErr
 }

@@ -1,5 +1,5 @@
-// Package egress is the one way out: an HTTP client that reaches private
-// addresses only where told to, and never repeats a write. It must not know of
+// Package egress is the HTTP client for every request to a downstream. It reaches private
+// addresses only where a [Scope] allows, and never repeats a write. It must not know of
 // callers, connectors or credentials.
 package egress
 
@@ -71,6 +71,7 @@ func (g *Guard) Client(s Scope) *http.Client {
 	}
 }
 
+// everywhere returns ranges that cover every address.
 func everywhere() []netip.Prefix {
 	return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
 }
@@ -112,10 +113,12 @@ func (g *Guard) pool(allowed []netip.Prefix) *http.Transport {
 	return g.pools[key]
 }
 
-// transport sends each request through the pool that its host has earned.
+// transport sends each request through the pool that may dial its host.
 type transport struct {
-	guard         *Guard
-	hosts         []host
+	guard *Guard
+	// hosts are those that the scope names.
+	hosts []host
+	// named is the pool for those hosts, which may be at any address. Others is the pool for every other host.
 	named, others *http.Transport
 	// own shows a certificate to ownHost. It is nil for a client that has none.
 	own     *http.Transport
@@ -134,8 +137,9 @@ func (t *transport) poolFor(target host) *http.Transport {
 	return t.others
 }
 
+// RoundTrip sends a request at most once. If it fails before any of it can have left, [NotSent] is true of the error.
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx, err := t.guard.routed(req)
+	ctx, err := t.guard.withProxy(req)
 	if err != nil {
 		return nil, notSentError{err}
 	}
@@ -158,10 +162,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err == nil || connected.Load() {
 			return resp, err
 		}
-		if !dead.Swap(false) || req.Body != nil && req.GetBody == nil {
+		// Nothing was written. If that is because the connection was dead, another is tried.
+		wasDead := dead.Swap(false)
+		canRewind := req.Body == nil || req.GetBody != nil
+		if !wasDead || !canRewind {
 			return nil, notSentError{err}
 		}
-		req = req.WithContext(req.Context())
+		req = req.WithContext(req.Context()) // This makes a copy, whose Body can be replaced.
 		if req.Body != nil {
 			if req.Body, err = req.GetBody(); err != nil {
 				return nil, notSentError{err}
@@ -174,7 +181,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // transport send a POST again after a hang-up. Servers read them the same.
 func hideIdempotencyKeys(req *http.Request) {
 	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := req.Header[name]; ok {
+		values, ok := req.Header[name]
+		if ok {
 			req.Header = req.Header.Clone()
 			delete(req.Header, name)
 			req.Header[strings.ToLower(name)] = values
@@ -183,7 +191,8 @@ func hideIdempotencyKeys(req *http.Request) {
 }
 
 // Once stops the transport from sending req again after a hang-up. Only a GET,
-// HEAD, OPTIONS or TRACE that changes something needs it.
+// HEAD, OPTIONS or TRACE that changes something needs it, since clients
+// may repeat those methods (RFC 9110, section 9.2.2).
 func Once(req *http.Request) {
 	if req.Body == nil || req.Body == http.NoBody {
 		req.Body = emptyBody{http.NoBody}
@@ -207,7 +216,8 @@ func (e notSentError) Timeout() bool {
 // NotSent reports whether err proves that the request never left: it was
 // refused by the guard, or failed or was cancelled before it had a connection.
 func NotSent(err error) bool {
-	if _, redirected := errors.AsType[redirectError](err); redirected {
+	_, redirected := errors.AsType[redirectError](err)
+	if redirected {
 		return false
 	}
 	_, ok := errors.AsType[notSentError](err)

@@ -30,7 +30,7 @@ func Follow(c *http.Client, req *http.Request) (*http.Response, error) {
 		if hops == maxRedirects {
 			return nil, redirectError{fmt.Errorf("still redirected after %d hops", maxRedirects)}
 		}
-		if req, err = redirected(req, resp); err != nil {
+		if req, err = redirectedRequest(req, resp); err != nil {
 			return nil, redirectError{err}
 		}
 		if resp, err = c.Do(req); err != nil {
@@ -48,8 +48,8 @@ func isRedirect(resp *http.Response) bool {
 	return false
 }
 
-// redirected returns the request that resp asks for in place of req.
-func redirected(req *http.Request, resp *http.Response) (*http.Request, error) {
+// redirectedRequest returns the request that resp asks for in place of req.
+func redirectedRequest(req *http.Request, resp *http.Response) (*http.Request, error) {
 	target, err := resp.Location()
 	if err != nil {
 		return nil, err
@@ -79,21 +79,18 @@ func redirected(req *http.Request, resp *http.Response) (*http.Request, error) {
 		return next, nil
 	}
 	if next.Method != http.MethodGet && next.Method != http.MethodHead || next.ContentLength != 0 {
-		return nil, fmt.Errorf(
-			"refused to send the %s on to another origin, %s://%s; if that is the right address, use it in the manifest",
-			req.Method,
-			target.Scheme,
-			target.Host,
-		)
+		return nil, fmt.Errorf("refused to send the %s on to another origin, %s://%s; "+
+			"if that is the right address, use it in the manifest", req.Method, target.Scheme, target.Host)
 	}
 	next.Header = http.Header{}
-	if accept, ok := req.Header["Accept"]; ok {
+	accept, ok := req.Header["Accept"]
+	if ok {
 		next.Header["Accept"] = accept
 	}
 	return next, nil
 }
 
-// becomesGet follows RFC 9110, section 15.4.
+// becomesGet reports whether a redirect changes the method to GET (RFC 9110, section 15.4).
 func becomesGet(method string, status int) bool {
 	if status == http.StatusSeeOther {
 		return method != http.MethodHead
@@ -103,7 +100,8 @@ func becomesGet(method string, status int) bool {
 
 // WithoutURL returns the cause of a client's error, which itself quotes the whole URL and any key in it.
 func WithoutURL(err error) error {
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
+	quoting, ok := errors.AsType[*url.Error](err)
+	if ok {
 		return quoting.Err
 	}
 	return err

@@ -20,9 +20,13 @@ func hungUp(conn net.Conn) (closed bool) {
 		return false
 	}
 	raw, err := socket.SyscallConn()
-	return err != nil || raw.Control(func(fd uintptr) {
+	if err != nil {
+		return true
+	}
+	err = raw.Control(func(fd uintptr) {
 		events := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
 		ready, _ := unix.Poll(events[:], 0)
 		closed = ready > 0
-	}) != nil || closed
+	})
+	return err != nil || closed
 }

@@ -17,8 +17,8 @@ import (
 // would let the proxy resolve every name, where the guard cannot see the answer.
 type proxyKey struct{}
 
-// routed returns the request's context, with its proxy if it has one.
-func (g *Guard) routed(req *http.Request) (context.Context, error) {
+// withProxy returns the request's context, with its proxy if it has one.
+func (g *Guard) withProxy(req *http.Request) (context.Context, error) {
 	if g.opts.Proxy == nil || req.URL.Scheme != "https" {
 		return req.Context(), nil
 	}
@@ -46,7 +46,8 @@ func (g *Guard) connect(ctx context.Context, address string) (net.Conn, error) {
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err = tunnel(conn, proxy.User, address)
-	if !stop() || err != nil {
+	stillOpen := stop()
+	if !stillOpen || err != nil {
 		_ = conn.Close()
 		return nil, fmt.Errorf("the proxy in HTTPS_PROXY did not connect to %s: %w", address, cmp.Or(ctx.Err(), err))
 	}
@@ -64,10 +65,8 @@ func tunnel(conn net.Conn, user *url.Userinfo, address string) error {
 		return err
 	}
 	// A TLS server waits for the client to speak, so the buffer takes nothing of the tunnel's.
-	resp, err := http.ReadResponse(
-		bufio.NewReader(io.LimitReader(conn, http.DefaultMaxHeaderBytes)),
-		req,
-	) //nolint:bodyclose // the body is the tunnel
+	reply := bufio.NewReader(io.LimitReader(conn, http.DefaultMaxHeaderBytes))
+	resp, err := http.ReadResponse(reply, req) //nolint:bodyclose // the body is the tunnel
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,12 @@ import (
 	"io"
 )
 
-// On the word of a peer's header, trustedHint bytes are allocated, or trustedGrowth times what has arrived.
-const trustedHint, trustedGrowth = 1 << 20, 8
+// A peer can declare any length. So no more than trustedHint bytes are allocated
+// ahead, or trustedGrowth times what has arrived if that is more.
+const (
+	trustedHint   = 1 << 20
+	trustedGrowth = 8
+)
 
 // ErrTooLarge means that a body is over its limit.
 var ErrTooLarge = errors.New("too large")
@@ -18,7 +22,7 @@ var ErrTooLarge = errors.New("too large")
 // limit is refused unread.
 func ReadAll(r io.Reader, sizeHint, limit int64) (data []byte, err error) {
 	if sizeHint <= limit {
-		data, err = read(io.LimitReader(r, limit+1), sizeHint)
+		data, err = readHinted(io.LimitReader(r, limit+1), sizeHint)
 	}
 	if sizeHint > limit || int64(len(data)) > limit {
 		return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
@@ -26,20 +30,23 @@ func ReadAll(r io.Reader, sizeHint, limit int64) (data []byte, err error) {
 	return data, err
 }
 
-func read(r io.Reader, sizeHint int64) (data []byte, err error) {
+// readHinted is io.ReadAll with fewer allocations where the size is as declared.
+func readHinted(r io.Reader, sizeHint int64) (data []byte, err error) {
 	if sizeHint <= 0 {
 		return io.ReadAll(r)
 	}
 	for int64(len(data)) <= sizeHint {
 		if len(data) == cap(data) {
 			// With room for one byte more, a body of the declared length is seen to end.
-			data = append(make([]byte, 0, min(sizeHint+1, max(trustedHint, trustedGrowth*int64(len(data))))), data...)
+			trusted := max(trustedHint, trustedGrowth*int64(len(data)))
+			data = append(make([]byte, 0, min(sizeHint+1, trusted)), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]
 		if errors.Is(err, io.EOF) {
 			return data, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -21,7 +21,7 @@ type Scope struct {
 type host struct{ name, port string }
 
 func newHost(name, port string) host {
-	return host{strings.ToLower(strings.TrimSuffix(name, ".")), port}
+	return host{name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port}
 }
 
 func hostOf(u *url.URL) host {
@@ -42,27 +42,44 @@ func (h host) covers(target host) bool {
 
 func (s Scope) parse() (hosts []host, ranges []netip.Prefix) {
 	for _, declared := range s.Declared {
-		if u, err := url.Parse(declared); err == nil {
+		u, err := url.Parse(declared)
+		if err == nil {
 			hosts = append(hosts, newHost(u.Hostname(), ""))
 		}
 	}
 	for _, entry := range s.Allow {
-		bare := strings.Trim(entry, "[]")
-		if prefix, err := netip.ParsePrefix(entry); err == nil {
+		prefix, isRange := parseRange(entry)
+		if isRange {
 			ranges = append(ranges, prefix)
-		} else if addr, err := netip.ParseAddr(bare); err == nil {
-			ranges = append(ranges, netip.PrefixFrom(addr, addr.BitLen()))
-		} else if name, port, err := net.SplitHostPort(entry); err == nil {
-			hosts = append(hosts, newHost(name, port))
 		} else {
-			hosts = append(hosts, newHost(entry, ""))
+			hosts = append(hosts, parseHost(entry))
 		}
 	}
 	return hosts, ranges
 }
 
+// parseRange reads a CIDR range, or one address as a range of one.
+func parseRange(entry string) (netip.Prefix, bool) {
+	prefix, err := netip.ParsePrefix(entry)
+	if err == nil {
+		return prefix, true
+	}
+	addr, err := netip.ParseAddr(strings.Trim(entry, "[]"))
+	return netip.PrefixFrom(addr, addr.BitLen()), err == nil
+}
+
+// parseHost reads a name with or without a port.
+func parseHost(entry string) host {
+	name, port, err := net.SplitHostPort(entry)
+	if err != nil {
+		return newHost(entry, "")
+	}
+	return newHost(name, port)
+}
+
 // isPublic reports whether addr is ordinary global unicast. IPv6 forms that
-// carry an IPv4 address (mapped, NAT64, 6to4, Teredo) are not.
+// carry an IPv4 address (mapped, NAT64, 6to4, Teredo) are not. The ranges are from
+// IANA's special-purpose address registries (RFC 6890).
 func isPublic(addr netip.Addr) bool {
 	within := func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) }
 	if !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Is6() && !within("2000::/3") {

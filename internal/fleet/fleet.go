@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	// A replica signs the roll every beatEvery, and is taken for dead after absentAfter.
-	beatEvery   = 3 * time.Second
-	absentAfter = 10 * time.Second
-	// patience bounds a wait for the store or for other replicas.
-	patience = 2 * time.Second
+	// A replica renews its record every heartbeatEvery, and is taken for dead after absentAfter.
+	heartbeatEvery = 3 * time.Second
+	absentAfter    = 10 * time.Second
+	// waitLimit bounds a wait for the store or for other replicas.
+	waitLimit = 2 * time.Second
 )
 
-const rollKind = "replica"
+const memberKind = "replica"
 
-// Backup is a [backup.Part] that leaves out the roll: no replica on it serves the restored store.
+// Backup is a [backup.Part] that leaves out the list of replicas, since none of them serves the restored store.
 func Backup(_ context.Context, w *backup.Writer) error {
-	w.Omit(rollKind)
+	w.Omit(memberKind)
 	return nil
 }
 
@@ -43,68 +43,71 @@ type Member struct {
 	Manifests map[string]string `json:"manifests"`
 }
 
-// A Fleet is this replica's place among the others. A server whose store cannot be shared has none.
+// A Fleet is this replica's connection to the others. A server whose store cannot be shared has none.
 type Fleet struct {
 	// ID is new at each start.
 	ID string
 
-	store store.Store
-	key   *seal.Key
-	log   zerolog.Logger
-	roll  *store.Mirror[Member]
+	store   store.Store
+	key     *seal.Key
+	log     zerolog.Logger
+	members *store.Mirror[Member]
 
-	signing sync.Mutex
-	self    Member
+	registering sync.Mutex
+	self        Member
 
-	// awaited holds a chan receipt for each message whose sender waits, by serial number.
-	awaited sync.Map
-	serial  atomic.Int64
+	// awaitedReceipts holds a chan receipt for each message whose sender waits, by serial number.
+	awaitedReceipts sync.Map
+	serial          atomic.Int64
 
-	life    context.Context
-	stop    func()
-	beating sync.WaitGroup
+	life       context.Context
+	stop       func()
+	heartbeats sync.WaitGroup
 }
 
-// Join enters this replica on the roll until Leave.
+// Join makes this replica known to the others until Leave. They list it from its first Declare or heartbeat.
 func Join(ctx context.Context, s store.Store, key *seal.Key, log zerolog.Logger) (*Fleet, error) {
-	roll, err := store.NewMirror[Member](ctx, s, rollKind)
+	members, err := store.NewMirror[Member](ctx, s, memberKind)
 	if err != nil {
 		return nil, fmt.Errorf("reading the list of replicas: %w", err)
 	}
-	f := &Fleet{ID: rand.Text(), store: s, key: key, log: log, roll: roll}
+	f := &Fleet{ID: rand.Text(), store: s, key: key, log: log, members: members}
 	f.self.ID = f.ID
-	f.self.Host, _ = os.Hostname() // only a label
+	f.self.Host, _ = os.Hostname() // It is only shown to people.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	deafen := Listen(f, receiptTopic, f.receive)
+	unsubscribe := Listen(f, receiptTopic, f.takeReceipt)
 	f.life = life
-	f.stop = func() { deafen(); end() }
-	f.beating.Go(f.beat)
+	f.stop = func() {
+		unsubscribe()
+		end()
+	}
+	f.heartbeats.Go(f.sendHeartbeats)
 	return f, nil
 }
 
-// Leave takes this replica off the roll.
+// Leave removes this replica from the list.
 func (f *Fleet) Leave() {
 	f.stop()
-	f.beating.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	f.heartbeats.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
-	_ = f.roll.Delete(ctx, f.ID) // otherwise it expires
-	f.roll.Close()
+	_ = f.members.Delete(ctx, f.ID) // After a failure, the record expires.
+	f.members.Close()
 }
 
 // Declare tells the others which manifests this replica runs.
 func (f *Fleet) Declare(ctx context.Context, manifests map[string]string) error {
-	f.signing.Lock()
-	defer f.signing.Unlock()
+	f.registering.Lock()
+	defer f.registering.Unlock()
 	f.self.Manifests = manifests
-	return f.sign(ctx)
+	return f.register(ctx)
 }
 
-// sign needs f.signing.
-func (f *Fleet) sign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// register stores this replica's record, which expires unless it is renewed. The caller holds f.registering.
+func (f *Fleet) register(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
-	_, err := f.roll.Update(ctx, f.ID, func(row *store.Row[Member]) error {
+	_, err := f.members.Update(ctx, f.ID, func(row *store.Row[Member]) error {
 		row.Value = f.self
 		row.Expires = time.Now().Add(absentAfter)
 		return nil
@@ -112,22 +115,23 @@ func (f *Fleet) sign(ctx context.Context) error {
 	return err
 }
 
-func (f *Fleet) beat() {
-	for tick := time.Tick(beatEvery); ; {
+func (f *Fleet) sendHeartbeats() {
+	tick := time.Tick(heartbeatEvery)
+	for {
 		select {
 		case <-f.life.Done():
 			return
 		case <-tick:
-			f.signing.Lock()
-			_ = f.sign(f.life) // an outage of the store is reported where it stops calls
-			f.signing.Unlock()
+			f.registering.Lock()
+			_ = f.register(f.life) // An outage of the store is reported where it stops calls.
+			f.registering.Unlock()
 		}
 	}
 }
 
 // Others returns the other replicas as last heard of, without I/O.
 func (f *Fleet) Others() (others []Member) {
-	for id, m := range f.roll.All() {
+	for id, m := range f.members.All() {
 		if id != f.ID {
 			others = append(others, *m)
 		}
@@ -137,7 +141,7 @@ func (f *Fleet) Others() (others []Member) {
 
 // Differ asks the store whether some replica runs another manifest for the project than this hash.
 func (f *Fleet) Differ(ctx context.Context, project, hash string) (bool, error) {
-	rows, err := f.roll.List(ctx, "")
+	rows, err := f.members.List(ctx, "")
 	return slices.ContainsFunc(rows, func(r store.Row[Member]) bool {
 		theirs, runs := r.Value.Manifests[project]
 		return r.Key != f.ID && runs && theirs != hash

@@ -11,6 +11,7 @@ import (
 
 const receiptTopic = "receipt"
 
+// An envelope is a message as it is sealed and published.
 type envelope[T any] struct {
 	From string `json:"from"`
 	// Serial is set where the sender waits for receipts.
@@ -18,6 +19,7 @@ type envelope[T any] struct {
 	Body   T     `json:"body"`
 }
 
+// A receipt tells the sender of a message that one replica has heard it, and whether it was for that replica.
 type receipt struct {
 	From   string `json:"from"`
 	To     string `json:"to"`
@@ -42,11 +44,12 @@ func Listen[T any](f *Fleet, topic string, take func(T) bool) (cancel func()) {
 		switch {
 		case err != nil:
 			f.log.Warn().Err(err).Str("topic", topic).Msg("could not read a message from another replica")
-		case e.From == f.ID:
+		case e.From == f.ID: // The store delivers a notice to its sender too.
 		case e.Serial == 0:
 			take(e.Body)
 		default:
-			go f.Tell(receiptTopic, receipt{From: f.ID, To: e.From, Serial: e.Serial, Taken: take(e.Body)})
+			taken := take(e.Body)
+			go f.Tell(receiptTopic, receipt{From: f.ID, To: e.From, Serial: e.Serial, Taken: taken})
 		}
 	})
 }
@@ -57,40 +60,46 @@ func (f *Fleet) Tell(topic string, message any) { f.publish(topic, 0, message) }
 // Ask is Tell, but waits until one replica has taken the message, and reports
 // whether any did. It gives up once all have declined, or after two seconds.
 func (f *Fleet) Ask(topic string, message any) (taken bool) {
-	f.collect(topic, message, func(r receipt) bool { taken = r.Taken; return taken })
+	f.publishAndWait(topic, message, func(r receipt) bool {
+		taken = r.Taken
+		return taken
+	})
 	return taken
 }
 
 // Settle is Tell, but waits until every replica has heard the message, or for two seconds.
 func (f *Fleet) Settle(topic string, message any) {
-	f.collect(topic, message, func(receipt) bool { return false })
+	f.publishAndWait(topic, message, func(receipt) bool { return false })
 }
 
-// collect sends a message, and waits for each replica's receipt or for one that is enough.
-func (f *Fleet) collect(topic string, message any, enough func(receipt) bool) {
-	silent := f.Others()
+// publishAndWait sends a message, and waits for each replica's receipt or for one that is enough.
+func (f *Fleet) publishAndWait(topic string, message any, enough func(receipt) bool) {
+	unheard := f.Others()
 	serial := f.serial.Add(1)
-	receipts := make(chan receipt, len(silent)+1)
-	f.awaited.Store(serial, receipts)
-	defer f.awaited.Delete(serial)
-	if !f.publish(topic, serial, message) {
+	receipts := make(chan receipt, len(unheard)+1)
+	f.awaitedReceipts.Store(serial, receipts)
+	defer f.awaitedReceipts.Delete(serial)
+	sent := f.publish(topic, serial, message)
+	if !sent {
 		return
 	}
-	for timeout := time.After(patience); len(silent) > 0; {
+	timeout := time.After(waitLimit)
+	for len(unheard) > 0 {
 		select {
 		case r := <-receipts:
 			if enough(r) {
 				return
 			}
-			silent = slices.DeleteFunc(silent, func(m Member) bool { return m.ID == r.From })
+			unheard = slices.DeleteFunc(unheard, func(m Member) bool { return m.ID == r.From })
 		case <-timeout:
 			return
 		}
 	}
 }
 
-func (f *Fleet) receive(r receipt) bool {
-	receipts, waiting := f.awaited.Load(r.Serial)
+// takeReceipt hands a receipt to the sender that waits for it, if that is in this process.
+func (f *Fleet) takeReceipt(r receipt) bool {
+	receipts, waiting := f.awaitedReceipts.Load(r.Serial)
 	if r.To != f.ID || !waiting {
 		return false
 	}
@@ -101,10 +110,11 @@ func (f *Fleet) receive(r receipt) bool {
 	return true
 }
 
+// publish seals and sends a message, and reports whether the store took it. A serial other than zero asks for receipts.
 func (f *Fleet) publish(topic string, serial int64, message any) bool {
-	ctx, cancel := context.WithTimeout(f.life, patience)
+	ctx, cancel := context.WithTimeout(f.life, waitLimit)
 	defer cancel()
-	plain, err := json.Marshal(envelope[any]{f.ID, serial, message}, verbatim())
+	plain, err := json.Marshal(envelope[any]{From: f.ID, Serial: serial, Body: message}, verbatim())
 	if err == nil {
 		err = f.store.Publish(ctx, "fleet/"+topic, f.key.Seal(plain, "fleet "+topic))
 	}

@@ -102,30 +102,32 @@ func (b *Budget) LargestLease() int64 { return b.size * 3 / 8 }
 // A large lease may grow only while all that it could still need is free as well, as in the banker's
 // algorithm. The last one to grow can then always finish, so leases that are half read never wait for each other.
 func (b *Budget) refusal(c claim) error {
-	lease := c.lease.held + c.size
-	own := c.lease.share.held + c.size
-	all := b.held + c.size
-	small := lease <= smallLease
-	if lease > b.LargestLease() {
+	leaseAfter := c.lease.held + c.size
+	ownerAfter := c.lease.share.held + c.size
+	allAfter := b.held + c.size
+	small := leaseAfter <= smallLease
+	if leaseAfter > b.LargestLease() {
 		return ErrTooLarge
 	}
 
+	// The room is how far all leases together may grow for this claim, and half of it is the owner's share.
 	sixteenth := b.size / 16
 	room := b.size - 2*sixteenth
-	further := min(c.further, b.LargestLease()-lease)
+	further := min(c.further, b.LargestLease()-leaseAfter)
 	if small {
 		room += sixteenth
 		further = 0
 	}
-	holdsLittle := own <= b.size/128
+	holdsLittle := ownerAfter <= b.size/128
 	switch {
-	case holdsLittle && all <= room+sixteenth:
+	case holdsLittle && allAfter <= room+sixteenth:
 		return nil
 	case holdsLittle && small && b.heldBySmall+c.size <= sixteenth:
-		return nil // What was counted without room has used up that of small leases.
-	case own+further > room/2:
+		// Lease.Count has taken the budget past its size, which must not shut out the small leases of others.
+		return nil
+	case ownerAfter+further > room/2:
 		return ErrCallerBusy
-	case all+further > room:
+	case allAfter+further > room:
 		return ErrOverloaded
 	}
 	return nil

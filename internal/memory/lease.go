@@ -19,7 +19,8 @@ type Lease struct {
 	// These are guarded by the budget's mutex.
 	held int64
 	// users counts the Close calls that are still to come.
-	users   int
+	users int
+	// insists says that a claim waits for as long as its context lasts.
 	insists bool
 }
 
@@ -160,7 +161,7 @@ func (l *Lease) HandOver(size int64, to *Lease) error {
 		return nil
 	}
 	refusal := to.take(claim{lease: to, size: size})
-	b.giveBack(l, 0)
+	b.giveBack(l, 0) // The bytes are off the lease already, but waiting claims may now fit.
 	return refusal
 }
 

@@ -7,8 +7,8 @@ import (
 	"gatehouse/internal/egress"
 )
 
-// step is how many bytes of a message may go uncounted. A small message then never takes the budget's lock.
-const step = 4 << 10
+// uncountedBytes is how many bytes of a message may go uncounted. A small message then never takes the budget's lock.
+const uncountedBytes = 4 << 10
 
 // A Cost says what a kind of message takes of a lease.
 type Cost struct {
@@ -26,7 +26,7 @@ func (c Cost) ReadAll(ctx context.Context, source io.Reader, size int64) ([]byte
 	switch {
 	case size < 0:
 		source = &Meter{Source: source, Context: ctx, Lease: From(ctx), Cost: c}
-	case step < size && size <= c.Limit:
+	case uncountedBytes < size && size <= c.Limit:
 		if err := From(ctx).Take(ctx, size*c.Weight, c.Further); err != nil {
 			return nil, err
 		}
@@ -52,11 +52,12 @@ func (m *Meter) Read(p []byte) (int, error) {
 	n, err := m.Source.Read(p)
 	m.arrived += int64(n)
 	uncounted := m.arrived - m.counted
-	if uncounted <= step {
+	if uncounted <= uncountedBytes {
 		return n, err
 	}
 	rest := max(m.Cost.Limit-m.arrived, 0)
-	if refusal := m.Lease.Take(m.Context, uncounted*m.Cost.Weight, rest*m.Cost.Weight+m.Cost.Further); refusal != nil {
+	refusal := m.Lease.Take(m.Context, uncounted*m.Cost.Weight, rest*m.Cost.Weight+m.Cost.Further)
+	if refusal != nil {
 		return 0, refusal
 	}
 	m.counted = m.arrived
@@ -64,19 +65,19 @@ func (m *Meter) Read(p []byte) (int, error) {
 }
 
 // Discard gives back the room of the current message, and starts to count the next.
-func (m *Meter) Discard() { m.Lease.GiveBack(m.next()) }
+func (m *Meter) Discard() { m.Lease.GiveBack(m.endMessage()) }
 
 // HandOver moves the room of the current message to another lease, and starts to count the next.
 func (m *Meter) HandOver(to *Lease) error {
-	taken := m.next()
+	taken := m.endMessage()
 	if taken == 0 {
 		return nil
 	}
 	return m.Lease.HandOver(taken, to)
 }
 
-// next ends the current message, and returns how much was taken for it.
-func (m *Meter) next() int64 {
+// endMessage ends the current message, and returns how much was taken for it.
+func (m *Meter) endMessage() int64 {
 	taken := m.counted * m.Cost.Weight
 	m.arrived = 0
 	m.counted = 0

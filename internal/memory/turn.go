@@ -9,7 +9,7 @@ import (
 const (
 	// turnsPerOwner is how many of one owner's leases may be taking a turn at once.
 	turnsPerOwner = 4
-	// turnPatience is longer than Patience, because a wait for a turn means a queue that moves.
+	// turnPatience is how long a lease waits for a turn. It is longer than Patience, because turns are short and the queue moves.
 	turnPatience = 10 * time.Second
 )
 

@@ -32,20 +32,22 @@ func CheckDepth(raw []byte, maxDepth int) error {
 	r := newReader(raw)
 	defer r.release()
 	r.maxDepth = maxDepth
-	_ = r.descend(1)
+	_ = r.checkDepth(1)
 	return r.refusal
 }
 
-func (r *reader) descend(depth int) error {
-	switch kind := r.Next(); {
+// checkDepth reads the next value, which is at this depth, and refuses one that goes deeper than r.maxDepth.
+func (r *reader) checkDepth(depth int) error {
+	kind := r.Next()
+	switch {
 	case kind != jx.Object && kind != jx.Array:
 		return r.Skip()
 	case depth > r.maxDepth:
 		return r.refuse(&DepthError{r.maxDepth})
 	case kind == jx.Array:
-		return r.Arr(func(*jx.Decoder) error { return r.descend(depth + 1) })
+		return r.Arr(func(*jx.Decoder) error { return r.checkDepth(depth + 1) })
 	}
-	return r.ObjBytes(func(*jx.Decoder, []byte) error { return r.descend(depth + 1) })
+	return r.ObjBytes(func(*jx.Decoder, []byte) error { return r.checkDepth(depth + 1) })
 }
 
 // MapStrings returns raw with f applied to every string in it, keys included.
@@ -64,7 +66,8 @@ func MapStrings(raw []byte, f func(string) string) ([]byte, error) {
 		out = append(out, raw[:start]...)
 		raw = raw[start+len(v):]
 		text := Text(v)
-		if mapped := f(text); mapped != text {
+		mapped := f(text)
+		if mapped != text {
 			v = String(mapped)
 		}
 		out = append(out, v...)
@@ -74,7 +77,8 @@ func MapStrings(raw []byte, f func(string) string) ([]byte, error) {
 
 // Explain words a syntax error for whoever sent the text.
 func Explain(err error) string {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if ok {
 		return fmt.Sprintf("malformed JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
 	}
 	return err.Error()

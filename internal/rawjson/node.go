@@ -21,6 +21,7 @@ type Node struct {
 // A span is the place of a value in its document.
 type span struct{ start, end uint32 }
 
+// A document is a well-formed text that Nodes point into.
 type document struct {
 	text []byte
 	// bulky lists, in the order of their starts, the objects and lists that are passed over without being read.
@@ -34,10 +35,13 @@ func Checked(raw []byte) Node {
 	if len(text) == 0 {
 		return Node{}
 	}
-	return Node{&document{text: text}, spanOf(0, len(text))}
+	return Node{doc: &document{text: text}, span: spanOf(0, len(text))}
 }
 
-func spanOf(start, end int) span { return span{uint32(start), uint32(end)} }
+func spanOf(start, end int) span { return span{start: uint32(start), end: uint32(end)} }
+
+// node returns the value that lies between two offsets.
+func (d *document) node(start, end int) Node { return Node{doc: d, span: spanOf(start, end)} }
 
 // Exists reports whether n is a value.
 func (n Node) Exists() bool { return n.doc != nil }
@@ -71,12 +75,12 @@ func (n Node) IsContainer() bool { return n.Kind() == '{' || n.Kind() == '[' }
 // Text is the content of a string, and any other value as it was written. Only a string with escapes is copied.
 func (n Node) Text() string {
 	if n.Kind() == '"' {
-		return view(n.Raw())
+		return sharedText(n.Raw())
 	}
 	return Share(n.Raw())
 }
 
-// Offset tells n from the other values of its text.
+// Offset returns where n begins in its text, which tells it from the other values there.
 func (n Node) Offset() uint32 { return n.start }
 
 // Bulky reports whether n is one of the few objects and lists that account for the size of its text. There is at
@@ -109,7 +113,10 @@ func (n Node) Elements() iter.Seq2[int, Node] {
 			return
 		}
 		element := n.First()
-		for i := 0; element.Exists() && yield(i, element); i++ {
+		for i := 0; element.Exists(); i++ {
+			if !yield(i, element) {
+				return
+			}
 			element = element.Next()
 		}
 	}
@@ -235,7 +242,7 @@ func (n Node) SortedMembers() []Named { return n.sortMembersIn(nil) }
 func (n Node) sortMembersIn(room []Named) []Named {
 	members := withRoom(room, n.Len())
 	for name, value := range n.Members() {
-		members = append(members, Named{name, value})
+		members = append(members, Named{Name: name, Value: value})
 	}
 	slices.SortFunc(members, func(a, b Named) int { return strings.Compare(a.Name, b.Name) })
 	return members
@@ -292,9 +299,9 @@ func (d *document) valueFrom(at int) Node {
 		return Node{}
 	}
 	if isOpening(d.text[at]) {
-		return Node{d, spanOf(at, d.containerEnd(at))}
+		return d.node(at, d.containerEnd(at))
 	}
-	return Node{d, spanOf(at, d.scalarEnd(at))}
+	return d.node(at, d.scalarEnd(at))
 }
 
 func isOpening(c byte) bool   { return c == '{' || c == '[' }
@@ -319,11 +326,14 @@ func (d *document) scalarEnd(start int) int {
 	return at
 }
 
+// containerEnd returns the offset after the object or list that opens at start. It jumps over the bulky values within.
 func (d *document) containerEnd(start int) int {
 	later := d.bulkyFrom(start)
 	depth := 0
-	for at := start; ; {
-		switch c := d.text[at]; {
+	at := start
+	for {
+		c := d.text[at]
+		switch {
 		case c == '"':
 			at = StringEnd(Share(d.text), at)
 		case isClosing(c):

@@ -1,6 +1,10 @@
 // Package rawjson takes JSON apart and puts it together again without
 // re-encoding the values inside, so that digits, key order and unknown fields
-// survive. It knows nothing of MCP.
+// survive. It must not know of MCP.
+//
+// There are two ways to read. [Split] gives an [Object], the list of one object's members, which suits a
+// message's envelope. [Parse] gives a [Node], which walks a text in place to any depth, and suits what a
+// caller sends, since it takes almost no memory beside the text.
 package rawjson
 
 import (
@@ -27,7 +31,8 @@ type Object []Member
 
 // Get returns the value of the named member, or nil.
 func (o Object) Get(name string) jsontext.Value {
-	if i := o.index(name); i >= 0 {
+	i := o.index(name)
+	if i >= 0 {
 		return o[i].Value
 	}
 	return nil
@@ -54,7 +59,8 @@ func (o Object) True(name string) bool { return o.Get(name).Kind() == 't' }
 // With returns a copy in which the named member has the value.
 func (o Object) With(name string, value jsontext.Value) Object {
 	out := append(make(Object, 0, len(o)+1), o...)
-	if i := o.index(name); i >= 0 {
+	i := o.index(name)
+	if i >= 0 {
 		out[i] = Member{Name: name, Value: value}
 		return out
 	}
@@ -86,7 +92,9 @@ func (o Object) Append(dst []byte) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(append(AppendString(dst, m.Name), ':'), m.Value...)
+		dst = AppendString(dst, m.Name)
+		dst = append(dst, ':')
+		dst = append(dst, m.Value...)
 	}
 	return append(dst, '}')
 }
@@ -140,8 +148,8 @@ func Text(v jsontext.Value) string {
 	return Share(text)
 }
 
-// view is Text without the copy. It takes a string.
-func view(v jsontext.Value) string {
+// sharedText is Text without the copy. The value must be a JSON string.
+func sharedText(v jsontext.Value) string {
 	if bytes.IndexByte(v, '\\') >= 0 {
 		return Text(v)
 	}

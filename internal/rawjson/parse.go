@@ -22,14 +22,15 @@ const (
 const bulkyBytes = 256
 
 // Parse checks raw and returns its value. It refuses whatever two programs could read differently:
-// a duplicate key, bytes that are not UTF-8 and half a surrogate pair. What it keeps
-// beside raw, which must not change, is a few hundredths of that in size.
+// a duplicate key, bytes that are not UTF-8 and half a surrogate pair (RFC 8259, sections 4, 8.1 and 8.2).
+// What it keeps beside raw, which must not change, is a few hundredths of that in size.
 func Parse(raw []byte, maxDepth int) (Node, error) {
 	if uint64(len(raw)) > math.MaxUint32 {
 		return Node{}, errors.New("the JSON is larger than 4 GiB")
 	}
+	// The slower check is needed only for a text that is not UTF-8, or that may escape a surrogate.
 	if !utf8.Valid(raw) || bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
-		if err := diagnose(raw); err != nil {
+		if err := syntaxError(raw); err != nil {
 			return Node{}, err
 		}
 	}
@@ -67,12 +68,14 @@ func (p *parser) value(depth int) error {
 		return p.container(depth)
 	}
 	p.at = p.scalarEnd(start)
-	if scalar := (Node{p.document, spanOf(start, p.at)}); scalar.Kind() == '0' {
+	scalar := p.node(start, p.at)
+	if scalar.Kind() == '0' {
 		return checkNumber(scalar.Raw())
 	}
 	return nil
 }
 
+// container moves past the object or list that begins at p.at, and notes it if it is bulky.
 func (p *parser) container(depth int) error {
 	if depth > p.maxDepth {
 		return &DepthError{p.maxDepth}
@@ -88,7 +91,7 @@ func (p *parser) container(depth int) error {
 		parts++
 	}
 	p.at++
-	whole := Node{p.document, spanOf(start, p.at)}
+	whole := p.node(start, p.at)
 	size := p.at - start
 	if size-(p.inBulky-inBulkyBefore) >= bulkyBytes {
 		p.bulky = slices.Insert(p.bulky, place, whole.span)
@@ -100,6 +103,7 @@ func (p *parser) container(depth int) error {
 	return nil
 }
 
+// checkNumber refuses a number with too many digits, or too large an exponent.
 func checkNumber(number []byte) error {
 	if len(number) <= len("1e999") {
 		return nil
@@ -111,15 +115,15 @@ func checkNumber(number []byte) error {
 	return nil
 }
 
-// checkNames refuses an object of so many members in which a name is repeated, which two readers could take differently.
+// checkNames refuses an object in which a name is repeated. The caller has counted its members.
 func (n Node) checkNames(members int) error {
 	if members < 2 {
 		return nil
 	}
-	var few [32]hashed
+	var few [32]hashedValue
 	names := withRoom(few[:0], members)
 	for name := n.First(); name.Exists(); name = name.Next().Next() {
-		names = append(names, hashedOf(name, maphash.String(nameSeed, name.Text())))
+		names = append(names, hashedValueOf(name, maphash.String(nameSeed, name.Text())))
 	}
 	_, repeat := n.doc.firstRepeat(names, func(a, b Node) bool { return a.Text() == b.Text() })
 	if repeat.Exists() {

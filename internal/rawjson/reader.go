@@ -13,7 +13,7 @@ import (
 )
 
 // A reader reads in place from one text. It scans with jx, which is the faster on
-// long strings and short messages. Jsontext words what is wrong with a text.
+// long strings and short messages. What is wrong with a text is put into words by jsontext.
 type reader struct {
 	jx.Decoder
 	raw                  []byte
@@ -39,7 +39,7 @@ func newReader(raw []byte) *reader {
 
 func (r *reader) release() {
 	clear(r.members)
-	*r = (reader{members: r.members[:0]})
+	*r = reader{members: r.members[:0]}
 	if cap(r.members) <= keptMembers {
 		readers.Put(r)
 	}
@@ -49,10 +49,12 @@ func (r *reader) release() {
 func (r *reader) value() (jsontext.Value, error) {
 	r.Next() // past white space
 	v, err := r.Raw()
+	// The value is a slice of r.raw, so its capacity shows where it begins.
 	r.at = len(r.raw) - cap(v) + len(v)
 	return jsontext.Value(slices.Clip(v)), err
 }
 
+// refuse notes why the text is refused, since jx would wrap the error in words of its own.
 func (r *reader) refuse(why error) error {
 	r.refusal = why
 	return why
@@ -71,12 +73,12 @@ func (r *reader) end(err error) error {
 	if r.refusal != nil {
 		return r.refusal
 	}
-	return cmp.Or(diagnose(r.raw, jsontext.AllowInvalidUTF8(true)), err)
+	return cmp.Or(syntaxError(r.raw, jsontext.AllowInvalidUTF8(true)), err)
 }
 
 var errTrailing = errors.New("there is more text after the JSON value")
 
-// diagnose says where the first value in raw is malformed, if it is.
-func diagnose(raw []byte, opts ...jsontext.Options) error {
+// syntaxError says where the first value in raw is malformed, if it is.
+func syntaxError(raw []byte, opts ...jsontext.Options) error {
 	return jsontext.NewDecoder(bytes.NewBuffer(raw), append(opts, jsontext.AllowDuplicateNames(true))...).SkipValue()
 }

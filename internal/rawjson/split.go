@@ -15,7 +15,7 @@ var errNotObject = errors.New("expected a JSON object")
 
 // Split checks the syntax of raw and returns its members, refusing a name that
 // appears twice among them. Members named in open that are objects are split in
-// the same pass, at any depth. Those names hold no brace.
+// the same pass, at any depth. Those names must hold no brace.
 func Split(raw []byte, open ...string) (Object, error) { return SplitWithin(raw, math.MaxInt, open...) }
 
 // SplitWithin is Split, but refuses an object that it would split into more than maxMembers.
@@ -23,7 +23,8 @@ func SplitWithin(raw []byte, maxMembers int, open ...string) (Object, error) {
 	r := newReader(raw)
 	defer r.release()
 	r.maxMembers = maxMembers
-	if kind := r.Next(); kind != jx.Object && kind != jx.Invalid {
+	kind := r.Next()
+	if kind != jx.Object && kind != jx.Invalid {
 		return nil, errNotObject
 	}
 	o, _, err := r.object(open)
@@ -93,8 +94,8 @@ func (r *reader) object(open []string) (Object, jsontext.Value, error) {
 	return o, whole, r.refuse(err)
 }
 
-// membersOf returns the members of a well-formed object that has so many. Those that were kept while it was read
-// are all of a small object's. A large one is read again, so that its members are allocated only once.
+// membersOf returns the count members of a well-formed object, and refuses a repeated name. For a small object, all
+// were kept while it was read. A large one is read again, so that its members are allocated only once.
 func membersOf(text []byte, count int, kept Object) (Object, error) {
 	const few = 16 // up to this many, comparing pairs is the cheapest
 	if count <= few {

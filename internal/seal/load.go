@@ -59,7 +59,7 @@ func Load(ctx context.Context, s store.Store, dir, fromEnv string) (*Key, error)
 func create(ctx context.Context, s store.Store, dir, fromEnv string) ([]byte, error) {
 	master, err := ReadMaster(dir, fromEnv)
 	if errors.Is(err, ErrNoKey) {
-		master = Master{randomSecret(), filepath.Join(dir, FileName)}
+		master = Master{secret: randomSecret(), source: filepath.Join(dir, FileName)}
 		err = master.save(master.source)
 	}
 	if err != nil {
@@ -121,7 +121,7 @@ func parseMaster(text, source string) (Master, error) {
 	if err != nil || len(secret) != keySize {
 		return Master{}, fmt.Errorf("%s must hold %d bytes in base64, as `openssl rand -base64 32` prints them", source, keySize)
 	}
-	return Master{secret, source}, nil
+	return Master{secret: secret, source: source}, nil
 }
 
 // Unwrap returns the data key in what Wrapped returned, or ErrWrongKey.
@@ -133,6 +133,7 @@ func (m Master) Unwrap(wrapped []byte) (*Key, error) {
 	return newKey(secret), nil
 }
 
+// wrap seals a data key under the master key, and open undoes that.
 func (m Master) wrap(secret []byte) []byte { return newKey(m.secret).Seal(secret, wrapContext) }
 
 func (m Master) open(wrapped []byte) ([]byte, error) {
@@ -155,8 +156,7 @@ func (m Master) save(path string) error {
 	return nil
 }
 
-// writeDurably has the whole file on disk, or none of it, before anything is
-// sealed with it.
+// writeDurably puts the whole file on disk, or none of it. A key must be there before anything is sealed with it.
 func writeDurably(path, text string) error {
 	f, err := os.CreateTemp(filepath.Dir(path), FileName+".*") // mode 0600
 	if err != nil {
@@ -167,8 +167,11 @@ func writeDurably(path, text string) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), path); err != nil || runtime.GOOS == "windows" { // which cannot sync a folder
+	if err := os.Rename(f.Name(), path); err != nil {
 		return err
+	}
+	if runtime.GOOS == "windows" {
+		return nil // Windows cannot sync a folder.
 	}
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {

@@ -30,11 +30,8 @@ type Rotation struct {
 // is one write. Wherever Rotate stops, the store opens and Rotate can be repeated.
 func Rotate(ctx context.Context, s store.Store, dir, fromEnv, toEnv string) (done Rotation, _ error) {
 	if fromEnv != "" && toEnv == "" {
-		return done, fmt.Errorf(
-			"the key is in %s, so give the new one in %s: make it with `openssl rand -base64 32`, and save it first",
-			envName,
-			newEnvName,
-		)
+		return done, fmt.Errorf("the key is in %s, so give the new one in %s: "+
+			"make it with `openssl rand -base64 32`, and save it first", envName, newEnvName)
 	}
 	r, err := s.Get(ctx, Kind, recordKey)
 	if errors.Is(err, store.ErrNotFound) {
@@ -47,7 +44,7 @@ func Rotate(ctx context.Context, s store.Store, dir, fromEnv, toEnv string) (don
 	if err != nil {
 		return done, err
 	}
-	next := Master{randomSecret(), filepath.Join(dir, nextFileName)}
+	next := Master{secret: randomSecret(), source: filepath.Join(dir, nextFileName)}
 	if toEnv != "" {
 		if next, err = parseMaster(toEnv, newEnvName); err != nil {
 			return done, err
@@ -56,7 +53,8 @@ func Rotate(ctx context.Context, s store.Store, dir, fromEnv, toEnv string) (don
 	if bytes.Equal(old.secret, next.secret) {
 		return done, fmt.Errorf("%s holds the same key as %s; make a new one with `openssl rand -base64 32`", newEnvName, old.source)
 	}
-	if done.Key, err = next.Unwrap(r.Value); err == nil { // an earlier run got this far
+	done.Key, err = next.Unwrap(r.Value)
+	if err == nil { // An earlier run has made the change already.
 		return done, nil
 	}
 	secret, err := old.open(r.Value)
@@ -85,7 +83,8 @@ func masterFor(wrapped []byte, dir, fromEnv string) (Master, error) {
 	if fromEnv != "" {
 		return ReadMaster(dir, fromEnv)
 	}
-	if next, err := readKeyFile(filepath.Join(dir, nextFileName)); err == nil && next.opens(wrapped) {
+	next, err := readKeyFile(filepath.Join(dir, nextFileName))
+	if err == nil && next.opens(wrapped) {
 		if err := promote(next, dir); err != nil {
 			return Master{}, err
 		}
@@ -93,6 +92,7 @@ func masterFor(wrapped []byte, dir, fromEnv string) (Master, error) {
 	return ReadMaster(dir, "")
 }
 
+// promote makes the key that waits in nextFileName the one in FileName.
 func promote(next Master, dir string) error {
 	if err := next.save(filepath.Join(dir, FileName)); err != nil {
 		return err

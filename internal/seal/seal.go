@@ -23,7 +23,7 @@ import (
 
 const (
 	keySize = 32
-	// scheme opens every sealed value and names how it was sealed: AES-256-GCM
+	// scheme is the first byte of every sealed value, and names how it was sealed: AES-256-GCM
 	// with a random nonce.
 	scheme = 1
 )
@@ -121,6 +121,7 @@ func (c *byteCount) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// digestOf returns an HMAC that has been given each part after its length.
 func (k *Key) digestOf(purpose string, parts [][]byte) hash.Hash {
 	h := hmac.New(sha256.New, k.derive("digest/"+purpose))
 	for _, part := range parts {

@@ -30,13 +30,15 @@ type Mirror[T any] struct {
 	mu   sync.RWMutex
 	rows map[string]mirrored[T]
 
-	catching sync.Mutex
-	mark     string // how far the store's changes have been read
+	catchingUp sync.Mutex // guards mark
+	mark       string     // how far the store's changes have been read
 
-	stale atomic.Bool // a change could not be read
+	// stale says that a change could not be read, so the next CatchUp reads every row again.
+	stale atomic.Bool
 	stop  func()
 }
 
+// A mirrored is one row in memory. The zero value stands for a row that does not exist.
 type mirrored[T any] struct {
 	value   *T
 	version int64
@@ -58,7 +60,11 @@ func NewMirror[T any](ctx context.Context, s Store, kind string) (*Mirror[T], er
 		_ = m.refresh(ctx, key) // a failure marks the mirror stale
 	})
 	var upkeep sync.WaitGroup
-	m.stop = func() { unsubscribe(); end(); upkeep.Wait() }
+	m.stop = func() {
+		unsubscribe()
+		end()
+		upkeep.Wait()
+	}
 	m.stale.Store(true)
 	if err := m.CatchUp(ctx); err != nil {
 		m.Close()
@@ -88,7 +94,8 @@ func (m *Mirror[T]) All() iter.Seq2[string, *T] {
 		m.mu.RUnlock()
 		slices.Sort(keys)
 		for _, key := range keys {
-			if v, ok := m.Lookup(key); ok && !yield(key, v) {
+			v, ok := m.Lookup(key)
+			if ok && !yield(key, v) {
 				return
 			}
 		}
@@ -96,8 +103,8 @@ func (m *Mirror[T]) All() iter.Seq2[string, *T] {
 }
 
 // Observe calls f for each later change, one at a time and in order, once
-// Lookup shows it and before this process's write returns. old is nil for a new
-// row, and now for one deleted or swept after expiry. f may read the mirror,
+// Lookup shows it and before this process's write returns. For a new row old is nil,
+// and for one that was deleted or has expired now is nil. The function may read the mirror,
 // but must not write to it or wait for anything that does.
 func (m *Mirror[T]) Observe(f func(key string, old, now *T)) {
 	m.changing.Lock()
@@ -108,8 +115,8 @@ func (m *Mirror[T]) Observe(f func(key string, old, now *T)) {
 // CatchUp returns once the mirror shows every write that any process had made
 // when it was called. On a shared store that takes a round trip.
 func (m *Mirror[T]) CatchUp(ctx context.Context) error {
-	m.catching.Lock()
-	defer m.catching.Unlock()
+	m.catchingUp.Lock()
+	defer m.catchingUp.Unlock()
 	changes, err := m.store.Changes(ctx, m.kind, m.mark)
 	if err != nil {
 		return err
@@ -130,6 +137,7 @@ func (m *Mirror[T]) CatchUp(ctx context.Context) error {
 // Close stops following the store.
 func (m *Mirror[T]) Close() { m.stop() }
 
+// refresh reads one row from the store again.
 func (m *Mirror[T]) refresh(ctx context.Context, key string) error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
@@ -147,6 +155,7 @@ func (m *Mirror[T]) refresh(ctx context.Context, key string) error {
 	return err
 }
 
+// reload reads every row from the store again.
 func (m *Mirror[T]) reload(ctx context.Context) error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
@@ -167,6 +176,7 @@ func (m *Mirror[T]) reload(ctx context.Context) error {
 	return err
 }
 
+// adopt puts a record in memory, unless that version is there already. The caller holds m.changing.
 func (m *Mirror[T]) adopt(r Record) error {
 	if m.rows[r.Key].version == r.Version {
 		return nil
@@ -179,7 +189,7 @@ func (m *Mirror[T]) adopt(r Record) error {
 	return nil
 }
 
-// set stores a row, or removes it if it has no value.
+// set stores a row, or removes it if it has no value, and tells the observers. The caller holds m.changing.
 func (m *Mirror[T]) set(key string, row mirrored[T]) {
 	old := m.rows[key].value
 	if old == row.value {
@@ -197,6 +207,7 @@ func (m *Mirror[T]) set(key string, row mirrored[T]) {
 	}
 }
 
+// maintain polls for missed changes and drops expired rows, until ctx ends.
 func (m *Mirror[T]) maintain(ctx context.Context) {
 	poll := time.Tick(mirrorPoll)
 	sweep := time.Tick(mirrorSweep)

@@ -1,6 +1,21 @@
 // Package store defines where Gatehouse keeps its state: versioned records,
 // append-only logs, notices and counters, with typed views of the records. It
 // must not know what any of them mean.
+//
+// A backend implements [Store]. Other packages mostly use it through a [Table], which holds values of one Go type
+// as JSON, or a [Mirror], which is a Table that is also kept in memory so that a call need not wait for the store.
+//
+// # Adding a store
+//
+//  1. Make a package beside sqlite and redis, with a type that implements [Store]. The comments on its methods
+//     are the contract. Redis is the model for a server that replicas share, and sqlite for a file of one process.
+//  2. When the store is opened, refuse a newer format with [CheckFormat], and otherwise mark it as being of [Format].
+//  3. Use [Topics] to hand notices to this process's subscribers. A shared store must also carry them to the other
+//     processes, and must report their writes in [Store.Changes].
+//  4. When there is no room, return [ErrFull]. Still take the writes whose [NeedOf] or [NeedToPut] is not [Ordinary].
+//  5. Pass the contract suite: call storetest.Run from a test, as sqlite/contract_test.go does.
+//  6. Open it in Storage.openStore, in server/gateway/storage.go, which chooses a backend from the --store flag.
+//     The gateway takes any store that the flag names to be shared with replicas.
 package store
 
 import (
@@ -65,10 +80,11 @@ type Changes struct {
 	Mark string
 }
 
-// Store is safe for concurrent use. A write that fails with anything but
-// ErrConflict or ErrFull may or may not have taken effect. For a store that is a server,
-// "on disk" is as far as that server's own settings put it there. A full store
-// still deletes and trims, and takes the writes whose [Need] is not ordinary.
+// A Store is a backend. It is safe for concurrent use. Records are grouped by kind, as rows are by table.
+//
+// A write that fails with anything but ErrConflict or ErrFull may or may not have taken effect, so a
+// backend must not send it again. For a store that is a server, "on disk" is as far as that server's own
+// settings put it there. A full store still deletes and trims, and takes the writes whose [Need] is not ordinary.
 type Store interface {
 	// Get returns a record or ErrNotFound.
 	Get(ctx context.Context, kind, key string) (Record, error)
@@ -117,9 +133,10 @@ type Store interface {
 	// zero once the ttl of the Add that began it has passed.
 	Add(ctx context.Context, counter string, n int64, ttl time.Duration) (int64, error)
 
-	// Space measures the store's room. A full store that has room again takes writes from then on.
+	// Space measures the free space. If a full store turns out to have room again, it takes writes from then on.
 	Space(ctx context.Context) (Space, error)
 	// Ping reports whether the store answers.
 	Ping(ctx context.Context) error
+	// Close ends the store's connections and background work. It may be called more than once.
 	Close() error
 }

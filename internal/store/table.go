@@ -77,7 +77,8 @@ func (t *Table[T]) Update(ctx context.Context, key string, f func(*Row[T]) error
 		if err := f(&row); err != nil {
 			return zero, err
 		}
-		switch err := t.put(ctx, key, row, version); {
+		err = t.put(ctx, key, row, version)
+		switch {
 		case err == nil:
 			return row.Value, nil
 		case !errors.Is(err, ErrConflict):
@@ -95,7 +96,9 @@ func (t *Table[T]) Take(ctx context.Context, key string) (T, error) {
 		if err != nil {
 			return zero, err
 		}
-		switch err := t.announce(ctx, key, t.store.Delete(ctx, t.kind, key, version)); {
+		err = t.store.Delete(ctx, t.kind, key, version)
+		err = t.announce(ctx, key, err)
+		switch {
 		case err == nil:
 			return row.Value, nil
 		case !errors.Is(err, ErrConflict):
@@ -143,11 +146,12 @@ func (t *Table[T]) put(ctx context.Context, key string, row Row[T], version int6
 		return fmt.Errorf("encode a %s record: %w", t.kind, err)
 	}
 	r := Record{Key: key, Value: value, Version: version, Expires: row.Expires}
-	return t.announce(ctx, key, t.store.Put(ctx, t.kind, r))
+	err = t.store.Put(ctx, t.kind, r)
+	return t.announce(ctx, key, err)
 }
 
-// announce follows a write that ended with err. A failed write may still have
-// taken effect, and the request may be gone, so neither stops the notice.
+// announce tells every process of a write that ended with err, and returns that error. A failed
+// write may still have taken effect, and the request may be gone, so neither stops the notice.
 func (t *Table[T]) announce(ctx context.Context, key string, err error) error {
 	if errors.Is(err, ErrConflict) {
 		return err
@@ -157,7 +161,7 @@ func (t *Table[T]) announce(ctx context.Context, key string, err error) error {
 	if t.written != nil {
 		err = errors.Join(err, t.written(ctx, key))
 	}
-	_ = t.store.Publish(ctx, t.topic(), []byte(key)) // the write stands; notices are at most once
+	_ = t.store.Publish(ctx, t.topic(), []byte(key)) // A lost notice does not undo the write.
 	return err
 }
 

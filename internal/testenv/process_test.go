@@ -1,9 +1,9 @@
 package testenv
 
 import (
-"fmt"
-"os/exec"
-"testing"
+	"fmt"
+	"os/exec"
+	"testing"
 )
 
 type errorsOf struct {

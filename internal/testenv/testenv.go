@@ -4,16 +4,16 @@
 package testenv
 
 import (
-"context"
-"fmt"
-"math/rand/v2"
-"net"
-"os"
-"path/filepath"
-"runtime"
-"strings"
-"syscall"
-"time"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
 )
 
 // T is what the test packages need of [testing.T]. The benchmark has its own.

@@ -31,7 +31,8 @@ func ReadLine(r *bufio.Reader, dst []byte, limit int64) ([]byte, error) {
 		if int64(len(dst)+len(part)) > limit {
 			return nil, &TooLargeError{Start: slices.Concat(dst[:min(len(dst), StartSize)], part[:min(len(part), StartSize)])}
 		}
-		if need := len(dst) + len(part); need > cap(dst) {
+		need := len(dst) + len(part)
+		if need > cap(dst) {
 			dst = append(make([]byte, 0, max(need, 2*cap(dst))), dst...)
 		}
 		dst = append(dst, part...)
@@ -41,7 +42,7 @@ func ReadLine(r *bufio.Reader, dst []byte, limit int64) ([]byte, error) {
 	}
 }
 
-// Events reads a stream of server-sent events.
+// Events reads a stream of server-sent events (HTML Standard, section 9.2.6, "Interpreting an event stream").
 type Events struct {
 	Source *bufio.Reader
 	// Limit bounds one event, in bytes.
@@ -61,18 +62,10 @@ var ErrEndless = errors.New("the stream does not end")
 // Next returns the next event that has data. The data is the caller's to keep.
 func (e *Events) Next() (name string, data []byte, err error) {
 	for {
-		var field string
-		if head, _ := e.Source.Peek(1); len(head) == 1 && head[0] != '\n' && head[0] != '\r' {
-			field = e.field()
-		}
-		if field == "data" && len(data) > 0 {
-			data = append(data, '\n')
-		}
+		field := e.readFieldName()
 		var value []byte
 		if field == "data" {
-			e.Read -= int64(len(data))
-			data, err = ReadLine(e.Source, data, e.Limit)
-			e.Read += int64(len(data))
+			data, err = e.appendData(data)
 		} else {
 			value, err = ReadLine(e.Source, nil, e.Limit)
 		}
@@ -80,44 +73,62 @@ func (e *Events) Next() (name string, data []byte, err error) {
 		if e.Budget > 0 && e.Read > e.Budget {
 			return "", nil, ErrEndless
 		}
+		blankLine := field == "" && len(value) == 0
 		switch {
 		case errors.Is(err, io.EOF) && len(data) > 0:
-			return name, data, nil // some servers leave out the last blank line
+			return name, data, nil // Some servers leave out the last blank line.
 		case err != nil:
 			return "", nil, err
-		case field == "" && len(value) == 0 && len(data) > 0:
+		case blankLine && len(data) > 0:
 			return name, data, nil
-		case field == "" && len(value) == 0:
+		case blankLine:
 			name = ""
 		case field == "event":
 			name = string(value)
 		case field == "id":
 			e.LastID = string(value)
 		case field == "retry":
-			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+			ms, err := strconv.ParseUint(string(value), 10, 31)
+			if err == nil {
 				e.Retry = time.Duration(ms) * time.Millisecond
 			}
 		}
 	}
 }
 
-// field consumes the line's field name if it is one that we know, so that the
-// value can be read straight to where it is kept.
-func (e *Events) field() string {
+// appendData adds the rest of the line to an event's data.
+func (e *Events) appendData(data []byte) ([]byte, error) {
+	if len(data) > 0 {
+		data = append(data, '\n')
+	}
+	before := len(data)
+	data, err := ReadLine(e.Source, data, e.Limit)
+	e.Read += int64(len(data) - before)
+	return data, err
+}
+
+// readFieldName consumes the line's field name, so that the value can be read straight to where
+// it is kept. For a blank line, a comment or an unknown field it consumes nothing, and returns "".
+func (e *Events) readFieldName() string {
+	// Peeking further than needed would wait for bytes that the server may not send yet.
 	first, _ := e.Source.Peek(1)
+	if len(first) == 0 {
+		return ""
+	}
 	for _, prefix := range [...]string{"data:", "event:", "id:", "retry:"} {
 		if prefix[0] != first[0] {
 			continue
 		}
-		if head, _ := e.Source.Peek(len(prefix) + 1); len(head) > len(prefix) && string(head[:len(prefix)]) == prefix {
-			skip := len(prefix)
-			if head[skip] == ' ' {
-				skip++
-			}
-			_, _ = e.Source.Discard(skip)
-			return prefix[:len(prefix)-1]
+		head, _ := e.Source.Peek(len(prefix) + 1)
+		if len(head) <= len(prefix) || string(head[:len(prefix)]) != prefix {
+			return ""
 		}
-		break
+		skip := len(prefix)
+		if head[skip] == ' ' {
+			skip++
+		}
+		_, _ = e.Source.Discard(skip)
+		return prefix[:len(prefix)-1]
 	}
 	return ""
 }
@@ -131,7 +142,8 @@ func OneLine(text []byte) []byte {
 			if i < 0 {
 				break
 			}
-			rest[i], rest = ' ', rest[i+1:]
+			rest[i] = ' '
+			rest = rest[i+1:]
 		}
 	}
 	return text

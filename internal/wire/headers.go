@@ -21,10 +21,14 @@ const (
 	NameHeader    = "Mcp-Name"
 )
 
-const sentinelOpen, sentinelClose = "=?base64?", "?="
+// A header's value is in base64 if it is between these two sentinels.
+const (
+	sentinelOpen  = "=?base64?"
+	sentinelClose = "?="
+)
 
 // EncodeHeader spells a value for Mcp-Name or Mcp-Param-*: as it is where that is
-// safe, and otherwise in base64 between the sentinels.
+// safe, and otherwise in base64 between the sentinels (MCP 2026-07-28, Streamable HTTP, "Value Encoding").
 func EncodeHeader(value string) string {
 	_, looksEncoded := betweenSentinels(value)
 	if looksEncoded || strings.TrimSpace(value) != value || !printable(value) {
@@ -53,7 +57,8 @@ func printable(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// A Mirror is an argument that a schema's x-mcp-header copies into a header.
+// A Mirror is an argument that a schema's x-mcp-header copies into a header
+// (MCP 2026-07-28, Streamable HTTP, "Custom Headers from Tool Parameters").
 type Mirror struct {
 	Path   []string
 	Header string // in full, as Mcp-Param-Region
@@ -97,11 +102,8 @@ func (m Mirror) Check(h http.Header, args jsontext.Value) error {
 			return nil
 		}
 	}
-	return fmt.Errorf(
-		"header mismatch: %s must be sent once and equal the argument %q, or be left out with it",
-		m.Header,
-		strings.Join(m.Path, "."),
-	)
+	argument := strings.Join(m.Path, ".")
+	return fmt.Errorf("header mismatch: %s must be sent once and equal the argument %q, or be left out with it", m.Header, argument)
 }
 
 // wholeNumber spells 42.0 and 4.2e1 as 42, within the range that a float holds exactly.

@@ -1,6 +1,6 @@
 // Package wire reads and writes MCP's messages, event streams and mirrored
-// headers as raw JSON. Both hops use it, so that they read a message alike. It
-// knows nothing of callers, rules or connections.
+// headers as raw JSON. The endpoint and the MCP provider both use it, so that a message is
+// read alike on both sides of the gateway. It must not know of callers, rules or connections.
 package wire
 
 import (
@@ -52,7 +52,7 @@ const InputRequired = "input_required"
 // ReservedMeta is the prefix of the _meta keys that describe one hop.
 const ReservedMeta = "io.modelcontextprotocol/"
 
-// A Message is a JSON-RPC request, notification or response.
+// A Message is a JSON-RPC request, notification or response (JSON-RPC 2.0, sections 4 and 5).
 type Message struct {
 	ID     jsontext.Value // nil for a notification
 	Method string         // "" for a response
@@ -61,7 +61,7 @@ type Message struct {
 	Error  *Error
 }
 
-// An Error is a JSON-RPC error.
+// An Error is a JSON-RPC error (JSON-RPC 2.0, section 5.1).
 type Error struct {
 	Code    int64          `json:"code"`
 	Message string         `json:"message"`
@@ -83,7 +83,8 @@ func Parse(raw []byte) (*Message, error) {
 		return nil, err
 	}
 	m := &Message{ID: o.Get("id"), Method: o.Text("method"), Params: o.Object("params"), Result: o.Object("result")}
-	if e := o.Get("error"); e != nil && e.Kind() != 'n' {
+	e := o.Get("error")
+	if e != nil && e.Kind() != 'n' {
 		if err := json.Unmarshal(e, &m.Error, jsontext.AllowInvalidUTF8(true)); err != nil {
 			return nil, errNotMessage
 		}
@@ -101,7 +102,8 @@ func (m *Message) Append(dst []byte) []byte {
 	}
 	dst = append(dst, `{"jsonrpc":"2.0"`...)
 	if m.ID != nil {
-		dst = append(append(dst, `,"id":`...), m.ID...)
+		dst = append(dst, `,"id":`...)
+		dst = append(dst, m.ID...)
 	}
 	switch {
 	case m.Method != "":
@@ -110,7 +112,8 @@ func (m *Message) Append(dst []byte) []byte {
 			dst = m.Params.Append(append(dst, `,"params":`...))
 		}
 	case m.Error != nil:
-		dst = append(append(dst, `,"error":`...), rawjson.Marshal(m.Error)...)
+		dst = append(dst, `,"error":`...)
+		dst = append(dst, rawjson.Marshal(m.Error)...)
 	default:
 		dst = m.Result.Append(append(dst, `,"result":`...))
 	}
@@ -132,11 +135,13 @@ func (m *Message) Parts() [][]byte {
 	if m.Error != nil || members.Size() < largePart {
 		return [][]byte{m.Append(nil)}
 	}
-	return PartsOf(bytes.TrimSuffix(frame.Append(nil), []byte("{}}")), members, "}")
+	// The frame ends in an empty object where the members belong.
+	start := bytes.TrimSuffix(frame.Append(nil), []byte("{}}"))
+	return PartsOf(start, members, "}")
 }
 
-// PartsOf returns the text of an object between a start, which it takes over,
-// and an end. Each large value is a part of its own, so that it need not be copied.
+// PartsOf returns the text of an object between a start and an end. It appends to start, which the caller
+// must not use again. Each large value is a part of its own, so that it need not be copied.
 func PartsOf(start []byte, members rawjson.Object, end string) [][]byte {
 	var parts [][]byte
 	text := start

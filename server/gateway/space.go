@@ -53,7 +53,7 @@ func (st *Storage) watchSpace() {
 		for ticks := time.Tick(spaceWatchEvery); ; {
 			now := st.space()
 			if now.Full && !before.Full || now.Low() && !before.Low() {
-				st.settings.Log.Warn().Str("mend", now.Mend()).Msg(now.Problem())
+				st.settings.Log.Warn().Str("mend", now.Remedy()).Msg(now.Problem())
 			}
 			before = now
 			select {

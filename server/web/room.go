@@ -27,7 +27,7 @@ func (p *Pages) roomNotice(v *visit, project string) *roomNotice {
 	notice := &roomNotice{Full: space.Full, Problem: sentence(space.Problem())}
 	mend := " Tell the server’s owner."
 	if admin {
-		mend = " " + space.Mend()
+		mend = " " + space.Remedy()
 	}
 	for i, text := range strings.Split(mend, "`") {
 		notice.Mend = append(notice.Mend, phrase{Text: text, Code: i%2 == 1})

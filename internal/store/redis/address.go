@@ -43,12 +43,10 @@ func parseAddress(address string) (*goredis.UniversalOptions, error) {
 		}
 	}
 	o := &goredis.UniversalOptions{
-		DB:         int(db),
-		Username:   u.User.Username(),
-		ClientName: "gatehouse",
-		MasterName: query.Get(
-			"master_name",
-		),
+		DB:               int(db),
+		Username:         u.User.Username(),
+		ClientName:       "gatehouse",
+		MasterName:       query.Get("master_name"),
 		SentinelUsername: query.Get("sentinel_username"),
 		SentinelPassword: query.Get("sentinel_password"),
 		// A write whose reply was lost may have been made, so nothing is sent twice.
@@ -78,13 +76,15 @@ func parseAddress(address string) (*goredis.UniversalOptions, error) {
 // tlsConfig names no server, so each is verified against the host that it is dialled at.
 func tlsConfig(query url.Values) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if path := query.Get("ca_file"); path != "" {
+	path := query.Get("ca_file")
+	if path != "" {
 		pem, err := os.ReadFile(path)
 		if err != nil {
 			return nil, fmt.Errorf("read the store's ca_file: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
+		added := config.RootCAs.AppendCertsFromPEM(pem)
+		if !added {
 			return nil, fmt.Errorf("the store's ca_file %s holds no certificate in PEM form", path)
 		}
 	}

@@ -31,7 +31,8 @@ func mayLoseWrites(ctx context.Context, c *goredis.Client, info info) error {
 	if err != nil && !isRefusal(err) {
 		return fmt.Errorf("%w: %w", errUnreachable, err)
 	}
-	switch fsync := settings["appendfsync"]; {
+	fsync := settings["appendfsync"]
+	switch {
 	case fsync == "":
 		return because("it does not show its appendfsync setting. Allow CONFIG GET, as `+config|get` does for a Redis user")
 	case fsync != "always":

@@ -159,22 +159,22 @@ func TestAWriteFailsUnlessTheReplicaHasIt(t *testing.T) {
 }
 
 func TestAPrimaryGoesOnAloneAfterAWhileOrInANewHistory(t *testing.T) {
-	alone := func(history string) info {
-		return info{"role": "master", "aof_enabled": "1", "maxmemory_policy": "noeviction", "master_replid": history}
+	alone := func(replicationID string) info {
+		return info{"role": "master", "aof_enabled": "1", "maxmemory_policy": "noeviction", "master_replid": replicationID}
 	}
-	followed := alone("a")
+	hadReplicaAt := alone("a")
 	now := time.Now()
-	followed["connected_slaves"], followed["slave0"], followed["slave1"] = "2", "ip=x,state=online", "ip=y,state=wait_bgsave"
+	hadReplicaAt["connected_slaves"], hadReplicaAt["slave0"], hadReplicaAt["slave1"] = "2", "ip=x,state=online", "ip=y,state=wait_bgsave"
 	for _, c := range []struct {
-		history string
-		after   time.Duration
-		refused bool
+		replicationID string
+		after         time.Duration
+		refused       bool
 	}{{"a", time.Second, true}, {"a", replicaGrace, false}, {"b", time.Second, false}} {
 		var p primary
-		if found := p.judge(followed, now); found.replicas != 1 {
+		if found := p.evaluate(hadReplicaAt, now); found.replicas != 1 {
 			t.Errorf("found %+v", found)
 		}
-		if found := p.judge(alone(c.history), now.Add(c.after)); (found.err != nil) != c.refused {
+		if found := p.evaluate(alone(c.replicationID), now.Add(c.after)); (found.err != nil) != c.refused {
 			t.Errorf("%+v: found %+v", c, found)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	trimBatch = 256
 )
 
-// A log is a stream whose ids are the positions, and the last position, which outlasts a Trim.
+// logKeys returns the keys that hold a log: a stream whose ids are the positions, and the last position, which outlasts a Trim.
 func logKeys(log string) []string {
 	return []string{slotKey("log", log, "blocks"), slotKey("log", log, "last")}
 }
@@ -59,7 +59,7 @@ return {last - redis.call('XLEN', KEYS[1]) + 1, last}`)
 // Append implements store.Store. After a log's first block it takes one round trip.
 func (s *Store) Append(ctx context.Context, log string, b store.Block) (err error) {
 	if b.Position == 1 {
-		err = s.write(ctx, enlistScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
+		err = s.write(ctx, addToSetScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
 	}
 	if err == nil {
 		err = s.write(ctx, appendScript, logKeys(log), b.Position, b.Data, mayPassLimit(store.NeedOf(ctx)))
@@ -72,7 +72,7 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) (err erro
 
 // Begin implements store.Store.
 func (s *Store) Begin(ctx context.Context, log string, position int64) error {
-	err := s.write(ctx, enlistScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
+	err := s.write(ctx, addToSetScript, []string{logsKey}, log, mayPassLimit(store.NeedOf(ctx)))
 	if err == nil {
 		err = s.write(ctx, beginScript, logKeys(log), position-1)
 	}
@@ -101,7 +101,7 @@ func (s *Store) Read(ctx context.Context, log string, from int64, limit int) (bl
 
 // Logs implements store.Store.
 func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent, err error) {
-	logs, err := s.members(ctx, logsKey)
+	logs, err := s.setMembers(ctx, logsKey)
 	if err != nil {
 		return nil, fmt.Errorf("list logs: %w", err)
 	}
@@ -120,7 +120,7 @@ func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent
 	return extents, nil
 }
 
-// extent has First past Last for a log that holds no block.
+// extent returns a log's positions. First is past Last if it holds no block.
 func (s *Store) extent(ctx context.Context, log string) (store.Extent, error) {
 	ends, err := s.run(ctx, extentScript, logKeys(log)).Int64Slice()
 	if err != nil {
@@ -132,7 +132,8 @@ func (s *Store) extent(ctx context.Context, log string) (store.Extent, error) {
 // Trim implements store.Store.
 func (s *Store) Trim(ctx context.Context, log string, through int64) error {
 	e, err := s.extent(ctx, log)
-	for through = min(through, e.Last); err == nil && e.First <= through; {
+	through = min(through, e.Last)
+	for err == nil && e.First <= through {
 		e.First = min(e.First+trimBatch, through+1)
 		err = s.write(ctx, trimScript, logKeys(log), e.First)
 	}

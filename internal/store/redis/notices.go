@@ -15,7 +15,7 @@ const separator = "\x00"
 // Publish implements store.Store. This process's subscribers have run when it returns.
 func (s *Store) Publish(ctx context.Context, topic string, payload []byte) error {
 	message := s.sender + separator + topic + separator + string(payload)
-	err := s.on(ctx, s.channel, func(c *goredis.Client) error { return c.Publish(ctx, s.channel, message).Err() })
+	err := s.onPrimary(ctx, s.channel, func(c *goredis.Client) error { return c.Publish(ctx, s.channel, message).Err() })
 	s.topics.Deliver(topic, payload)
 	if err != nil {
 		return fmt.Errorf("tell the other replicas: %w", err)
@@ -38,7 +38,8 @@ func (s *Store) listen(ctx, life context.Context) error {
 	}
 	s.upkeep.Go(func() {
 		for message := range subscription.Channel() {
-			if parts := strings.SplitN(message.Payload, separator, 3); len(parts) == 3 && parts[0] != s.sender {
+			parts := strings.SplitN(message.Payload, separator, 3)
+			if len(parts) == 3 && parts[0] != s.sender {
 				s.topics.Deliver(parts[1], []byte(parts[2]))
 			}
 		}

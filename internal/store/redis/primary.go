@@ -27,18 +27,21 @@ type primary struct {
 	client *goredis.Client
 	// acceptLoss is Options.AcceptLostWrites.
 	acceptLoss bool
-	found      atomic.Pointer[finding]
+	latest     atomic.Pointer[inspection]
 
 	inspecting sync.Mutex
-	// history is the server's replication id, which a promotion or a restart
-	// changes, and followed is when that history last had a replica.
-	history  string
-	followed time.Time
+	// replicationID is the server's replication id, which a promotion or a restart
+	// changes, and hadReplicaAt is when the server last had a replica under that id.
+	replicationID string
+	hadReplicaAt  time.Time
 }
 
-type finding struct {
+// An inspection is what a primary last said of itself.
+type inspection struct {
+	// replicas is how many of Redis's own replicas must confirm a write.
 	replicas int
-	err      error
+	// err says why no write may be sent.
+	err error
 	// full is no error, since the writes that make room must still be sent.
 	full bool
 }
@@ -51,41 +54,43 @@ func (s *Store) primary(c *goredis.Client) *primary {
 	return p.(*primary)
 }
 
-// standing returns how many replicas must confirm a write, or why none may be made.
+// requiredReplicas returns how many replicas must confirm a write, or why none may be made.
 // It answers from the last inspection, so writes do not queue for a server that is gone.
-func (p *primary) standing(ctx context.Context) (replicas int, err error) {
-	found := p.found.Load()
+func (p *primary) requiredReplicas(ctx context.Context) (replicas int, err error) {
+	found := p.latest.Load()
 	if found == nil {
 		found = p.inspect(ctx)
 	}
 	return found.replicas, found.err
 }
 
-func (p *primary) inspect(ctx context.Context) *finding {
+// inspect asks the server about itself, and keeps the answer for the writes that follow.
+func (p *primary) inspect(ctx context.Context) *inspection {
 	p.inspecting.Lock()
 	defer p.inspecting.Unlock()
-	ctx = context.WithoutCancel(ctx) // the finding is for every caller
+	ctx = context.WithoutCancel(ctx) // The result is for every caller.
 	info, err := readInfo(ctx, p.client)
-	found := &finding{err: err}
+	found := &inspection{err: err}
 	if err == nil {
-		found = p.judge(info, time.Now())
+		found = p.evaluate(info, time.Now())
 	}
 	if err == nil && info.isPrimary() && !p.acceptLoss {
 		found.err = errors.Join(found.err, mayLoseWrites(ctx, p.client, info))
 	}
-	p.found.Store(found)
+	p.latest.Store(found)
 	return found
 }
 
-func (p *primary) judge(info info, now time.Time) *finding {
-	found := &finding{replicas: info.replicas(), err: info.unfit(), full: info.space().Full}
-	if info["master_replid"] != p.history {
-		p.history = info["master_replid"]
-		p.followed = time.Time{}
+// evaluate decides from a reply to INFO whether writes may be sent. The caller holds p.inspecting.
+func (p *primary) evaluate(info info, now time.Time) *inspection {
+	found := &inspection{replicas: info.replicas(), err: info.checkWritable(), full: info.space().Full}
+	if info["master_replid"] != p.replicationID {
+		p.replicationID = info["master_replid"]
+		p.hadReplicaAt = time.Time{}
 	}
 	if found.replicas > 0 {
-		p.followed = now
-	} else if found.err == nil && now.Sub(p.followed) < replicaGrace {
+		p.hadReplicaAt = now
+	} else if found.err == nil && now.Sub(p.hadReplicaAt) < replicaGrace {
 		found.err = errors.New("the Redis primary has just lost its last replica and may have been replaced; " +
 			"writing goes on after a failover, when a replica is back, or in a minute")
 	}
@@ -99,12 +104,14 @@ func readInfo(ctx context.Context, c *goredis.Client) (info, error) {
 	text, err := c.Info(ctx).Result()
 	if isRefusal(err) {
 		return nil, fmt.Errorf("ask Redis for INFO: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnreachable, err)
 	}
 	fields := info{}
 	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+		name, value, ok := strings.Cut(strings.TrimSpace(line), ":")
+		if ok {
 			fields[name] = value
 		}
 	}
@@ -128,8 +135,8 @@ func (i info) replicas() (online int) {
 	return online
 }
 
-// unfit says why a server cannot be trusted with a write, if it cannot.
-func (i info) unfit() error {
+// checkWritable says why a server cannot be trusted with a write, if it cannot.
+func (i info) checkWritable() error {
 	switch {
 	case i["redis_mode"] == "sentinel":
 		return errors.New("this is a Sentinel: add ?master_name=NAME to the store's address")
@@ -150,6 +157,7 @@ func (i info) unfit() error {
 	return nil
 }
 
+// eachPrimary runs f on the one primary, or at once on all of a Cluster's.
 func (s *Store) eachPrimary(ctx context.Context, f func(context.Context, *goredis.Client) error) error {
 	cluster, ok := s.client.(*goredis.ClusterClient)
 	if !ok {
@@ -157,7 +165,8 @@ func (s *Store) eachPrimary(ctx context.Context, f func(context.Context, *goredi
 	}
 	// ForEachMaster also learns of a failover.
 	return cluster.ForEachMaster(ctx, func(ctx context.Context, c *goredis.Client) error {
-		if err := f(ctx, c); err != nil && !holdsNothing(ctx, cluster, c.Options().Addr) {
+		err := f(ctx, c)
+		if err != nil && !holdsNothing(ctx, cluster, c.Options().Addr) {
 			return fmt.Errorf("%s: %w", c.Options().Addr, err)
 		}
 		return nil
@@ -179,7 +188,7 @@ func holdsNothing(ctx context.Context, cluster *goredis.ClusterClient, addr stri
 // and does not wait for one that is known to be gone.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.eachPrimary(ctx, func(ctx context.Context, c *goredis.Client) error {
-		if _, err := s.primary(c).standing(ctx); err != nil {
+		if _, err := s.primary(c).requiredReplicas(ctx); err != nil {
 			return err
 		}
 		found := s.primary(c).inspect(ctx)

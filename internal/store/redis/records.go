@@ -22,6 +22,8 @@ const (
 	afterText = "\xff"
 )
 
+// kindKeys returns the keys that hold a kind, in the order in which recordsPrelude names them: a hash of the
+// rows, the keys in order, the keys by expiry, the last version given out, and a stream of the changed keys.
 func kindKeys(kind string) (keys []string) {
 	for _, part := range []string{"rows", "order", "expiry", "version", "changes"} {
 		keys = append(keys, slotKey("kind", kind, part))
@@ -29,8 +31,8 @@ func kindKeys(kind string) (keys []string) {
 	return keys
 }
 
-// A row is "VERSION EXPIRES VALUE", and EXPIRES is 0 for never. Expiry goes by
-// Redis's clock, so that all replicas agree on it.
+// recordsPrelude begins every script on records. A row is "VERSION EXPIRES VALUE", and EXPIRES is 0 for never.
+// Expiry goes by Redis's clock, so that all replicas agree on it.
 const recordsPrelude = `
 local rows, order, expiry, version, changes = unpack(KEYS)
 local time = redis.call('TIME')
@@ -94,12 +96,13 @@ if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) 
 return sum`)
 )
 
-// decode reads a row that has matched the pattern in the prelude.
-func decode(key, row string) store.Record {
+// decodeRow reads a row that has matched the pattern in the prelude.
+func decodeRow(key, row string) store.Record {
 	fields := strings.SplitN(row, " ", 3)
 	r := store.Record{Key: key, Value: []byte(fields[2])}
 	r.Version, _ = strconv.ParseInt(fields[0], 10, 64)
-	if expires, _ := strconv.ParseInt(fields[1], 10, 64); expires != 0 {
+	expires, _ := strconv.ParseInt(fields[1], 10, 64)
+	if expires != 0 {
 		r.Expires = time.UnixMilli(expires)
 	}
 	return r
@@ -114,7 +117,7 @@ func (s *Store) Get(ctx context.Context, kind, key string) (store.Record, error)
 	case row == "":
 		return store.Record{}, store.ErrNotFound
 	}
-	return decode(key, row), nil
+	return decodeRow(key, row), nil
 }
 
 // List implements store.Store. A long list is read in pages, between which others may write.
@@ -129,7 +132,7 @@ func (s *Store) List(ctx context.Context, kind, prefix string) (records []store.
 			row := found[i+1]
 			from = "(" + key
 			if row != "" {
-				records = append(records, decode(key, row))
+				records = append(records, decodeRow(key, row))
 			}
 		}
 		if len(found) < 2*page {
@@ -140,7 +143,7 @@ func (s *Store) List(ctx context.Context, kind, prefix string) (records []store.
 
 // Kinds implements store.Store.
 func (s *Store) Kinds(ctx context.Context) ([]string, error) {
-	kinds, err := s.members(ctx, kindsKey)
+	kinds, err := s.setMembers(ctx, kindsKey)
 	if err != nil {
 		return nil, fmt.Errorf("list the kinds of record: %w", err)
 	}
@@ -150,8 +153,9 @@ func (s *Store) Kinds(ctx context.Context) ([]string, error) {
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 	pass := mayPassLimit(store.NeedToPut(ctx, r))
-	if _, ok := s.listed.Load(kind); !ok {
-		if err := s.write(ctx, enlistScript, []string{kindsKey}, kind, pass); err != nil {
+	_, listed := s.listed.Load(kind)
+	if !listed {
+		if err := s.write(ctx, addToSetScript, []string{kindsKey}, kind, pass); err != nil {
 			return fmt.Errorf("write a %s record: %w", kind, err)
 		}
 		s.listed.Store(kind, true)
@@ -160,15 +164,15 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 	if !r.Expires.IsZero() {
 		expires = max(r.Expires.UnixMilli(), 1)
 	}
-	return s.swap(ctx, kind, putScript, r.Key, r.Version, expires, r.Value, pass)
+	return s.writeRecord(ctx, kind, putScript, r.Key, r.Version, expires, r.Value, pass)
 }
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, kind, key string, version int64) error {
-	return s.swap(ctx, kind, deleteScript, key, version)
+	return s.writeRecord(ctx, kind, deleteScript, key, version)
 }
 
-func (s *Store) swap(ctx context.Context, kind string, script *goredis.Script, args ...any) error {
+func (s *Store) writeRecord(ctx context.Context, kind string, script *goredis.Script, args ...any) error {
 	err := s.write(ctx, script, kindKeys(kind), args...)
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("write a %s record: %w", kind, err)
@@ -180,7 +184,7 @@ func (s *Store) swap(ctx context.Context, kind string, script *goredis.Script, a
 // stream of changes, which every write adds to in the same script.
 func (s *Store) Changes(ctx context.Context, kind, since string) (changes store.Changes, err error) {
 	stream := slotKey("kind", kind, "changes")
-	err = s.on(ctx, stream, func(c *goredis.Client) error {
+	err = s.onPrimary(ctx, stream, func(c *goredis.Client) error {
 		if since != "" {
 			entries, err := c.XRange(ctx, stream, since, "+").Result()
 			if err != nil {
@@ -194,6 +198,7 @@ func (s *Store) Changes(ctx context.Context, kind, since string) (changes store.
 				return nil
 			}
 		}
+		// There is no mark yet, or the stream has lost it, so what changed is not known.
 		newest, err := c.XRevRangeN(ctx, stream, "+", "-", 1).Result()
 		if len(newest) > 0 {
 			changes.Mark = newest[0].ID

@@ -77,7 +77,7 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	s := &Store{opts: opts, stop: stop, sender: rand.Text(), channel: fmt.Sprint(namespace, "notices:", options.DB)}
 	if err := s.open(ctx, life, options); err != nil {
 		_ = s.Close()
-		return nil, fmt.Errorf("open the store at %s: %w%s", options.Addrs[0], err, mend(err))
+		return nil, fmt.Errorf("open the store at %s: %w%s", options.Addrs[0], err, adviceFor(err))
 	}
 	s.upkeep.Go(func() { every(life, inspectEvery, s.inspectAll) })
 	s.upkeep.Go(func() { every(life, sweepEvery, s.sweep) })
@@ -88,7 +88,9 @@ func (s *Store) open(ctx, life context.Context, options *goredis.UniversalOption
 	if err := s.connect(ctx, options); err != nil {
 		return err
 	}
-	if err := s.Ping(ctx); err != nil && !errors.Is(err, store.ErrFull) { // Archiving, the way out, needs the store open.
+	// A full store must open, or nothing could be archived out of it.
+	err := s.Ping(ctx)
+	if err != nil && !errors.Is(err, store.ErrFull) {
 		return err
 	}
 	if err := s.raiseFormat(ctx); err != nil {
@@ -101,7 +103,8 @@ func (s *Store) open(ctx, life context.Context, options *goredis.UniversalOption
 // connect tells a Cluster from a single server by asking it.
 func (s *Store) connect(ctx context.Context, options *goredis.UniversalOptions) error {
 	s.client = goredis.NewUniversalClient(options)
-	if single, ok := s.client.(*goredis.Client); ok {
+	single, isSingle := s.client.(*goredis.Client)
+	if isSingle {
 		info, err := readInfo(ctx, single)
 		if err != nil || info["cluster_enabled"] != "1" {
 			return err
@@ -115,9 +118,10 @@ func (s *Store) connect(ctx context.Context, options *goredis.UniversalOptions) 
 	return nil
 }
 
-// mend says what to do about an error met while opening, where the error itself does not.
-func mend(err error) string {
-	switch text := err.Error(); {
+// adviceFor says what to do about an error met while opening, where the error itself does not.
+func adviceFor(err error) string {
+	text := err.Error()
+	switch {
 	case strings.Contains(text, "NOAUTH"), strings.Contains(text, "WRONGPASS"):
 		return "; check the user and password, as in redis://USER:PASSWORD@host, and sentinel_password for Sentinels"
 	case strings.Contains(text, "NOPERM"):
@@ -139,7 +143,7 @@ return format`)
 // raiseFormat marks the store as being of this version's format, and refuses one of a newer format.
 func (s *Store) raiseFormat(ctx context.Context) error {
 	var format int
-	err := s.on(ctx, formatKey, func(c *goredis.Client) (err error) {
+	err := s.onPrimary(ctx, formatKey, func(c *goredis.Client) (err error) {
 		format, err = raiseFormatScript.Run(ctx, c, []string{formatKey}, store.Format).Int()
 		return err
 	})
@@ -162,9 +166,10 @@ func every(ctx context.Context, period time.Duration, f func(context.Context) er
 	}
 }
 
-// slotKey names one part of a thing. The braces keep all its parts in one hash slot.
-func slotKey(sort, name, part string) string {
-	return namespace + "{" + sort + "/" + name + "}:" + part
+// slotKey returns the key of one part of a kind or a log. The braces are a hash tag, which keeps
+// all the parts in one slot of a Cluster, so that one script can change them together.
+func slotKey(category, name, part string) string {
+	return namespace + "{" + category + "/" + name + "}:" + part
 }
 
 // Close implements store.Store. It may be called more than once.

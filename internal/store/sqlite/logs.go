@@ -23,19 +23,19 @@ const (
 // Append implements store.Store.
 func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 	err := s.write(ctx, func(ctx context.Context) error {
-		tail, err := s.tail(ctx, log)
+		last, err := s.lastBlockID(ctx, log)
 		if err != nil {
 			return err
 		}
-		if b.Position != tail&positionMask+1 {
+		if b.Position != last&positionMask+1 {
 			return store.ErrConflict
 		}
-		if _, err := s.insertBlock.ExecContext(ctx, tail+1, b.Data); err != nil {
-			delete(s.tails, log)
+		if _, err := s.insertBlock.ExecContext(ctx, last+1, b.Data); err != nil {
+			delete(s.lastBlockIDs, log)
 			return err
 		}
-		s.tails[log] = tail + 1
-		s.grew(ctx, len(b.Data))
+		s.lastBlockIDs[log] = last + 1
+		s.noteGrowth(ctx, len(b.Data))
 		return nil
 	})
 	if err != nil {
@@ -47,9 +47,9 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 // Begin implements store.Store.
 func (s *Store) Begin(ctx context.Context, log string, position int64) error {
 	err := s.write(ctx, func(ctx context.Context) error {
-		tail, err := s.tail(ctx, log)
-		if err == nil && tail&positionMask == 0 {
-			_, err = s.writer.ExecContext(ctx, `INSERT OR REPLACE INTO blocks VALUES (?, ?)`, tail, position-1)
+		last, err := s.lastBlockID(ctx, log)
+		if err == nil && last&positionMask == 0 {
+			_, err = s.writer.ExecContext(ctx, `INSERT OR REPLACE INTO blocks VALUES (?, ?)`, last, position-1)
 		}
 		return err
 	})
@@ -59,9 +59,10 @@ func (s *Store) Begin(ctx context.Context, log string, position int64) error {
 	return nil
 }
 
-// tail returns the id of a log's last block, or of position 0 if it has none.
-func (s *Store) tail(ctx context.Context, log string) (id int64, err error) {
-	if id, ok := s.tails[log]; ok {
+// lastBlockID returns the id of a log's last block, or of position 0 if it has none. The caller holds s.mu.
+func (s *Store) lastBlockID(ctx context.Context, log string) (id int64, err error) {
+	id, known := s.lastBlockIDs[log]
+	if known {
 		return id, nil
 	}
 	if _, err := s.writer.ExecContext(ctx, `INSERT OR IGNORE INTO logs (name) VALUES (?)`, log); err != nil {
@@ -118,18 +119,15 @@ func (s *Store) Trim(ctx context.Context, log string, through int64) error {
 	ctx = store.WithNeed(ctx, store.Recovery)
 	var base int64
 	err := s.write(ctx, func(ctx context.Context) error {
-		tail, err := s.tail(ctx, log)
+		last, err := s.lastBlockID(ctx, log)
 		if err != nil {
 			return err
 		}
-		base = tail &^ positionMask
-		through = min(through, tail&positionMask)
-		_, err = s.writer.ExecContext(
-			ctx,
-			`INSERT INTO blocks VALUES (?1, max(?2, 0)) ON CONFLICT DO UPDATE SET data = max(data, ?2)`,
-			base,
-			through,
-		)
+		base = last &^ positionMask
+		through = min(through, last&positionMask)
+		// The row at position 0 remembers how far the log was trimmed, in case no block is left.
+		const noteTrimmed = `INSERT INTO blocks VALUES (?1, max(?2, 0)) ON CONFLICT DO UPDATE SET data = max(data, ?2)`
+		_, err = s.writer.ExecContext(ctx, noteTrimmed, base, through)
 		return err
 	})
 	for removed := int64(trimBatch); err == nil && removed == trimBatch; {

@@ -22,7 +22,7 @@ func now() int64 { return time.Now().UnixMilli() }
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, kind, key string) (store.Record, error) {
-	records, err := s.between(ctx, kind, key, key)
+	records, err := s.recordsBetween(ctx, kind, key, key)
 	if err != nil {
 		return store.Record{}, err
 	}
@@ -34,7 +34,7 @@ func (s *Store) Get(ctx context.Context, kind, key string) (store.Record, error)
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, kind, prefix string) ([]store.Record, error) {
-	return s.between(ctx, kind, prefix, prefix+afterText)
+	return s.recordsBetween(ctx, kind, prefix, prefix+afterText)
 }
 
 // Kinds implements store.Store.
@@ -51,7 +51,9 @@ func (s *Store) Kinds(ctx context.Context) (kinds []string, err error) {
 	return kinds, nil
 }
 
-func (s *Store) between(ctx context.Context, kind, first, last string) (records []store.Record, err error) {
+// recordsBetween returns the live records whose keys run from first to last. In its query, the plus
+// sign keeps SQLite from choosing the index by expiry.
+func (s *Store) recordsBetween(ctx context.Context, kind, first, last string) (records []store.Record, err error) {
 	const query = `SELECT key, value, version, expires FROM records
 		WHERE kind = ? AND key BETWEEN ? AND ? AND +expires > ? ORDER BY key`
 	err = s.query(ctx, query, []any{kind, first, last, now()}, func(rows *sql.Rows) (bool, error) {
@@ -82,7 +84,8 @@ func (s *Store) query(ctx context.Context, query string, args []any, scan func(*
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
-		if more, err := scan(rows); err != nil || !more {
+		more, err := scan(rows)
+		if err != nil || !more {
 			return err
 		}
 	}
@@ -95,11 +98,11 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 	if !r.Expires.IsZero() {
 		expires = r.Expires.UnixMilli()
 	}
-	if err := s.admit(ctx, len(r.Value)); err != nil {
+	if err := s.admitLargeValue(ctx, len(r.Value)); err != nil {
 		return fmt.Errorf("write a %s record: %w", kind, err)
 	}
 	ctx = store.WithNeed(ctx, store.NeedToPut(ctx, r))
-	return s.swap(ctx, kind, `INSERT OR REPLACE INTO records (kind, key, value, expires) SELECT ?1, ?2, ?3, ?4
+	return s.writeRecord(ctx, kind, `INSERT OR REPLACE INTO records (kind, key, value, expires) SELECT ?1, ?2, ?3, ?4
 		WHERE ?5 = coalesce((SELECT version FROM records WHERE kind = ?1 AND key = ?2 AND expires > ?6), 0)`,
 		kind, r.Key, r.Value, expires, r.Version, now())
 }
@@ -107,7 +110,7 @@ func (s *Store) Put(ctx context.Context, kind string, r store.Record) error {
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, kind, key string, version int64) error {
 	ctx = store.WithNeed(ctx, max(store.NeedOf(ctx), store.Urgent))
-	return s.swap(ctx, kind, `DELETE FROM records WHERE kind = ? AND key = ? AND version = ? AND expires > ?`,
+	return s.writeRecord(ctx, kind, `DELETE FROM records WHERE kind = ? AND key = ? AND version = ? AND expires > ?`,
 		kind, key, version, now())
 }
 
@@ -116,8 +119,8 @@ func (*Store) Changes(context.Context, string, string) (store.Changes, error) {
 	return store.Changes{}, nil
 }
 
-// swap runs a statement that changes one record unless its version has moved.
-func (s *Store) swap(ctx context.Context, kind, statement string, args ...any) error {
+// writeRecord runs a statement that changes one record unless its version is another, and puts the change on disk.
+func (s *Store) writeRecord(ctx context.Context, kind, statement string, args ...any) error {
 	changed, err := s.exec(ctx, statement, args...)
 	if err != nil {
 		return fmt.Errorf("write a %s record: %w", kind, err)
@@ -128,13 +131,14 @@ func (s *Store) swap(ctx context.Context, kind, statement string, args ...any) e
 	return s.Sync(ctx)
 }
 
+// exec runs one statement on the writing connection, and returns how many rows it changed.
 func (s *Store) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
 	err = s.write(ctx, func(ctx context.Context) error {
 		result, err := s.writer.ExecContext(ctx, statement, args...)
 		if err != nil {
 			return err
 		}
-		s.grew(ctx, bytesIn(args))
+		s.noteGrowth(ctx, bytesIn(args))
 		changed, err = result.RowsAffected()
 		return err
 	})
@@ -144,9 +148,8 @@ func (s *Store) exec(ctx context.Context, statement string, args ...any) (change
 // bytesIn returns the size of the values among a statement's arguments.
 func bytesIn(args []any) (size int) {
 	for _, arg := range args {
-		if value, ok := arg.([]byte); ok {
-			size += len(value)
-		}
+		value, _ := arg.([]byte)
+		size += len(value)
 	}
 	return size
 }
@@ -165,6 +168,7 @@ func (s *Store) Add(ctx context.Context, counter string, n int64, ttl time.Durat
 	return sum, nil
 }
 
+// maintain sweeps, moves the write-ahead log and watches the disk, until ctx ends.
 func (s *Store) maintain(ctx context.Context) {
 	sweep := time.Tick(sweepEvery)
 	measure := time.Tick(measureEvery)

@@ -11,6 +11,7 @@ import (
 // archive can go to the same disk. That moves other pages, so it is done only where the disk has less than ample room.
 
 const (
+	// ample is the free space from which the files are left at their size.
 	ample = 5 << 30
 	// shrinkBatch is how many pages are given back for each hold of the write lock.
 	shrinkBatch = 32
@@ -26,7 +27,7 @@ func (s *Store) shrink(ctx context.Context) {
 		more = false
 		_ = s.write(ctx, func(ctx context.Context) error {
 			unused := s.pragma(ctx, "freelist_count")
-			if unused == 0 || s.room.measureDisk().Free >= ample || s.pragma(ctx, "auto_vacuum") != incremental {
+			if unused == 0 || s.space.measureDisk().Free >= ample || s.pragma(ctx, "auto_vacuum") != incremental {
 				return nil
 			}
 			err := s.runToEnd(ctx, fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, shrinkBatch))
@@ -53,12 +54,12 @@ func (s *Store) runToEnd(ctx context.Context, statement string) error {
 func (s *Store) afterTrim(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.room.measureDisk().Free < ample {
+	if s.space.measureDisk().Free < ample {
 		_ = s.emptyWAL(ctx)
 	}
 	s.rebuildIfSmall(ctx)
-	s.room.trimmed = true
-	s.review(ctx)
+	s.space.trimmed = true
+	s.reviewSpace(ctx)
 }
 
 // rebuildIfSmall turns a database that cannot give pages back into one that can, where the disk may need that.
@@ -67,8 +68,8 @@ func (s *Store) rebuildIfSmall(ctx context.Context) {
 	if s.pragma(ctx, "auto_vacuum") == incremental || content > largestRebuilt {
 		return
 	}
-	free := s.room.measureDisk().Free
-	if free >= ample || content > free+s.room.reserve.Size()/2 {
+	free := s.space.measureDisk().Free
+	if free >= ample || content > free+s.space.reserve.Size()/2 {
 		return
 	}
 	_ = s.writeWithRoom(store.WithNeed(ctx, store.Urgent), func(ctx context.Context) error {

@@ -45,11 +45,11 @@ type Store struct {
 
 	// mu guards the one connection that writes, so writers queue here and never
 	// in SQLite's sleeping busy handler.
-	mu          sync.Mutex
-	writer      *sql.Conn
-	insertBlock *sql.Stmt
-	tails       map[string]int64 // by log, the id of its last block
-	room        room
+	mu           sync.Mutex
+	writer       *sql.Conn
+	insertBlock  *sql.Stmt
+	lastBlockIDs map[string]int64 // by log, the id of its last block
+	space        spaceState
 
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
@@ -64,7 +64,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the store in %s: %w", dir, err)
 	}
-	s := &Store{tails: map[string]int64{}, room: room{path: path, reserve: disk.ReserveIn(filepath.Dir(path))}}
+	s := &Store{lastBlockIDs: map[string]int64{}, space: spaceState{path: path, reserve: disk.ReserveIn(filepath.Dir(path))}}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	if err := s.open(ctx, path); err != nil {
@@ -79,8 +79,8 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if err := createPrivately(path); err != nil {
 		return err
 	}
-	s.room.beforeOpen()
-	diskSize := s.room.measureDisk().Total
+	s.space.beforeOpen()
+	diskSize := s.space.measureDisk().Total
 	if s.db, err = sql.Open("sqlite", address(path, walLimit(diskSize))); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func createPrivately(path string) error {
 func address(path string, walLimit int64) string {
 	settings := url.Values{"_pragma": {
 		"busy_timeout(5000)",
-		"synchronous(NORMAL)", // commits are put on disk by wal.sync
+		"synchronous(NORMAL)", // commits are put on disk by Store.Sync
 		"checkpoint_fullfsync(ON)",
 		"cache_size(-128)", // in KiB; the system caches the file too
 		fmt.Sprintf("wal_autocheckpoint(%d)", walLimit/pageSize),
@@ -132,6 +132,7 @@ func address(path string, walLimit int64) string {
 	return (&url.URL{Scheme: "file", Path: rooted, RawQuery: settings.Encode()}).String()
 }
 
+// prepareSchema refuses a newer format, makes the tables of a new store, and raises the format of an older one.
 func (s *Store) prepareSchema(ctx context.Context) error {
 	var format int
 	if err := s.writer.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&format); err != nil {
@@ -149,11 +150,7 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 		if format == 0 {
 			tables = schema
 		}
-		script += fmt.Sprintf(
-			`BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT;`,
-			tables,
-			store.Format,
-		) //nolint:gosec // constants only
+		script += fmt.Sprintf(`BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT;`, tables, store.Format)
 	}
 	_, err := s.writer.ExecContext(ctx, script)
 	return err

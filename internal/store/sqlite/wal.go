@@ -51,11 +51,11 @@ func walLimit(diskSize int64) int64 {
 	return min(longestWAL, diskSize/16)
 }
 
-// grew notes a commit, which rewrites about two pages beside its own bytes. It needs the write lock.
+// noteGrowth notes a commit, which rewrites about two pages beside its own bytes. The caller holds s.mu.
 //
 // Moving the log takes as much room again as the log has, so one that outgrew its disk could never be moved.
 // The writer therefore checks for itself, and waits for the move where that has fallen far behind.
-func (s *Store) grew(ctx context.Context, bytes int) {
+func (s *Store) noteGrowth(ctx context.Context, bytes int) {
 	w := s.wal
 	w.unmoved += bytes + 2*pageSize
 	if w.unmoved < w.moveAt {
@@ -72,7 +72,7 @@ func (s *Store) grew(ctx context.Context, bytes int) {
 	s.noteIfFull(s.measure(ctx))
 }
 
-// moveWAL does not take the write lock. What it fails to move is left for SQLite.
+// moveWAL moves the write-ahead log into the database, without the write lock. What it fails to move is left for SQLite.
 func (s *Store) moveWAL(ctx context.Context) {
 	s.wal.moving.Lock()
 	defer s.wal.moving.Unlock()
@@ -90,6 +90,7 @@ func openWAL(path string, limit int64) (*wal, error) {
 // Sync implements store.Store. Concurrent callers share one sync.
 func (s *Store) Sync(ctx context.Context) error {
 	w := s.wal
+	// Only a sync that begins after this point is sure to cover the caller's commits.
 	needed := w.begun.Load() + 1
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -118,6 +119,7 @@ func (s *Store) emptyWAL(ctx context.Context) error { return s.checkpoint(ctx, "
 // restartWAL is emptyWAL, but the log keeps its room on the disk for the next commits. It reports whether it succeeded.
 func (s *Store) restartWAL(ctx context.Context) bool { return s.checkpoint(ctx, "RESTART") == nil }
 
+// checkpoint runs a checkpoint of the given mode on the writing connection. The caller holds s.mu.
 func (s *Store) checkpoint(ctx context.Context, mode string) error {
 	s.wal.moving.Lock()
 	defer s.wal.moving.Unlock()

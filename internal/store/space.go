@@ -18,9 +18,11 @@ type Need int32
 const (
 	// Ordinary writes are refused by a full store.
 	Ordinary Need = iota
-	// Urgent writes tell of what has happened already, or let a person in to mend things. They may use most of the reserve.
+	// Urgent writes tell of what has happened already, or let a person sign in to fix things.
+	// They may use most of the reserve, which is the space that a store holds back for when it is full.
 	Urgent
-	// Recovery is for the way out: starting, backing up and archiving. It may use all of the reserve.
+	// Recovery writes are those that getting room back depends on: starting, backing up and archiving.
+	// They may use all of the reserve.
 	Recovery
 )
 
@@ -44,10 +46,11 @@ func WithNeedUntil(ctx context.Context, need Need) (_ context.Context, end func(
 
 // NeedOf returns the need of a context's writes.
 func NeedOf(ctx context.Context) Need {
-	if current, ok := ctx.Value(needKey{}).(*atomic.Int32); ok {
-		return Need(current.Load())
+	current, ok := ctx.Value(needKey{}).(*atomic.Int32)
+	if !ok {
+		return Ordinary
 	}
-	return Ordinary
+	return Need(current.Load())
 }
 
 // NeedToPut returns the need of a Put. One that replaces a small record takes next to no room, and is urgent by
@@ -70,7 +73,7 @@ type Space struct {
 	// Free leaves out the reserve. Total is zero if the store knows of no bound.
 	Free  int64 `json:"free"`
 	Total int64 `json:"total"`
-	// Reserve is what is held back for a full store's way out.
+	// Reserve is what is held back for the writes whose Need is not ordinary.
 	Reserve int64 `json:"reserve"`
 	// Full says that ordinary writes are refused, and so every call is.
 	Full bool `json:"full"`
@@ -94,8 +97,8 @@ func (s Space) Problem() string {
 		where, humanize.IBytes(uint64(s.Free)), humanize.IBytes(uint64(s.Total)))
 }
 
-// Mend says what the server's owner can do about the Problem.
-func (s Space) Mend() string {
+// Remedy says what the server's owner can do about the Problem.
+func (s Space) Remedy() string {
 	other := "Free some space there"
 	if s.InMemory {
 		other = "Raise its maxmemory"

@@ -32,12 +32,12 @@ const (
 	largeValue = 256 << 10
 )
 
-// room is what the store knows of its disk. The write lock guards it.
-type room struct {
+// spaceState is what the store knows of its disk. The write lock guards it.
+type spaceState struct {
 	path    string // of the database
 	reserve disk.Reserve
-	// keeping says that the reserve is to be made and restored. One that is there is used either way.
-	keeping bool
+	// keepsReserve says that the reserve is to be made and restored. One that is there is used either way.
+	keepsReserve bool
 	// full refuses ordinary writes. Failing only says that the last write met a fault of the disk.
 	full, failing bool
 	measured      time.Time
@@ -45,8 +45,8 @@ type room struct {
 	trimmed bool
 }
 
-// A measure is the disk at one moment.
-type measure struct {
+// A measurement is the disk at one moment.
+type measurement struct {
 	disk.Usage
 	// spare is the database's unused pages, less those that the write-ahead log has yet to add to its file.
 	spare int64
@@ -54,14 +54,15 @@ type measure struct {
 	wanted int64
 }
 
-func (m measure) room() int64 { return m.Free + m.spare }
+// available is how much more the store can hold, without its reserve.
+func (m measurement) available() int64 { return m.Free + m.spare }
 
 // A store is full with less room than fullMark, and stays so until it has resumeMark.
-func (m measure) fullMark() int64   { return m.wanted / 16 }
-func (m measure) resumeMark() int64 { return m.wanted / 8 }
+func (m measurement) fullMark() int64   { return m.wanted / 16 }
+func (m measurement) resumeMark() int64 { return m.wanted / 8 }
 
 // leastToResume is the reserve that is enough to go on with after archiving. It still allows for archiving again.
-func (m measure) leastToResume() int64 { return m.wanted / 4 }
+func (m measurement) leastToResume() int64 { return m.wanted / 4 }
 
 func fileSize(path string) int64 {
 	info, err := os.Stat(path)
@@ -71,10 +72,11 @@ func fileSize(path string) int64 {
 	return info.Size()
 }
 
-// measureDisk leaves spare at zero. A disk that cannot be measured has no Total, and is full only when a write fails.
-func (r *room) measureDisk() measure {
-	usage, _ := disk.Measure(filepath.Dir(r.path))
-	m := measure{Usage: usage, wanted: min(leastReserve+fileSize(r.path)/8, mostReserve)}
+// measureDisk measures without asking SQLite, so it leaves spare at zero.
+// A disk that cannot be measured has no Total, and is full only when a write fails.
+func (state *spaceState) measureDisk() measurement {
+	usage, _ := disk.Measure(filepath.Dir(state.path))
+	m := measurement{Usage: usage, wanted: min(leastReserve+fileSize(state.path)/8, mostReserve)}
 	if m.Total > 0 {
 		m.wanted = min(m.wanted, m.Total/8)
 	}
@@ -83,23 +85,23 @@ func (r *room) measureDisk() measure {
 }
 
 // beforeOpen makes room for SQLite's side files, and for the few small files that a start writes beside them.
-func (r *room) beforeOpen() {
-	m := r.measureDisk()
-	r.full = m.Total > 0 && m.Free < m.resumeMark()
-	if r.full {
-		r.reserve.Release(2*reserveStep-m.Free, 0)
+func (state *spaceState) beforeOpen() {
+	m := state.measureDisk()
+	state.full = m.Total > 0 && m.Free < m.resumeMark()
+	if state.full {
+		state.reserve.Release(2*reserveStep-m.Free, 0)
 	}
 }
 
-func (s *Store) measure(ctx context.Context) measure {
-	m := s.room.measureDisk()
+func (s *Store) measure(ctx context.Context) measurement {
+	m := s.space.measureDisk()
 	m.spare = s.pragma(ctx, "freelist_count")*pageSize - s.unmovedGrowth(ctx)
 	return m
 }
 
 // unmovedGrowth is how much the database's file grows when the write-ahead log is moved into it.
 func (s *Store) unmovedGrowth(ctx context.Context) int64 {
-	return max(s.pragma(ctx, "page_count")*pageSize-fileSize(s.room.path), 0)
+	return max(s.pragma(ctx, "page_count")*pageSize-fileSize(s.space.path), 0)
 }
 
 // pragma returns a number that SQLite keeps, or zero if it cannot be read.
@@ -112,86 +114,93 @@ func (s *Store) pragma(ctx context.Context, name string) (n int64) {
 func (s *Store) KeepReserve(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.room.keeping = true
-	if s.room.full {
+	s.space.keepsReserve = true
+	if s.space.full {
 		return // The rest of the start needs what beforeOpen has released.
 	}
 	ctx = context.WithoutCancel(ctx)
 	s.rebuildIfSmall(ctx)
-	s.review(ctx)
+	s.reviewSpace(ctx)
 }
 
 // Space implements store.Store.
 func (s *Store) Space(ctx context.Context) (store.Space, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := s.review(context.WithoutCancel(ctx))
-	return store.Space{Free: max(m.room(), 0), Total: m.Total, Reserve: s.room.reserve.Size(), Full: s.room.full || s.room.failing}, nil
+	m := s.reviewSpace(context.WithoutCancel(ctx))
+	return store.Space{
+		Free:    max(m.available(), 0),
+		Total:   m.Total,
+		Reserve: s.space.reserve.Size(),
+		Full:    s.space.full || s.space.failing,
+	}, nil
 }
 
-// review settles whether the store is full, and brings the reserve to its size as far as there is room.
-func (s *Store) review(ctx context.Context) measure {
-	r := &s.room
-	r.measured = time.Now()
+// reviewSpace decides whether the store is full, and brings the reserve to its size as far as there is room.
+func (s *Store) reviewSpace(ctx context.Context) measurement {
+	state := &s.space
+	state.measured = time.Now()
 	m := s.measure(ctx)
 	s.noteIfFull(m)
-	if s.sizeReserve(m) {
+	resized := s.sizeReserve(m)
+	if resized {
 		m = s.measure(ctx)
 	}
-	if r.full && s.canResume(ctx, m) {
-		r.full = false
+	if state.full && s.canResume(ctx, m) {
+		state.full = false
 	}
-	if r.failing && !r.full {
-		r.failing = !s.takesWrites(ctx)
+	if state.failing && !state.full {
+		state.failing = !s.takesWrites(ctx)
 	}
-	r.trimmed = r.trimmed && r.full
+	state.trimmed = state.trimmed && state.full
 	return m
 }
 
-func (s *Store) noteIfFull(m measure) {
-	if m.Total > 0 && m.room() < m.fullMark() {
-		s.room.full = true
+func (s *Store) noteIfFull(m measurement) {
+	if m.Total > 0 && m.available() < m.fullMark() {
+		s.space.full = true
 	}
 }
 
-// sizeReserve reports whether it has changed the reserve.
-func (s *Store) sizeReserve(m measure) bool {
-	r := &s.room
-	if !r.keeping {
+// sizeReserve grows or shrinks the reserve towards its wanted size, and reports whether it changed it.
+func (s *Store) sizeReserve(m measurement) bool {
+	state := &s.space
+	if !state.keepsReserve {
 		return false
 	}
-	missing := m.wanted - r.reserve.Size()
+	missing := m.wanted - state.reserve.Size()
 	// A full store takes back nearly all that is free, and one that is not leaves what it needs to stay so.
-	available := min(m.Free, m.room()) - 2*m.resumeMark()
+	takeable := min(m.Free, m.available()) - 2*m.resumeMark()
 	switch {
 	case m.Total == 0:
-		available = missing
-	case r.full && r.trimmed && available < 0:
+		takeable = missing
+	case state.full && state.trimmed && takeable < 0:
 		// Another program has filled the disk, and archiving gave back little. A part of the reserve will do for now.
-		return r.reserve.Release(-available, m.leastToResume())
-	case r.full && !r.trimmed:
-		available = min(m.Free, m.room()) - m.fullMark()
+		return state.reserve.Release(-takeable, m.leastToResume())
+	case state.full && !state.trimmed:
+		takeable = min(m.Free, m.available()) - m.fullMark()
 	}
 	switch {
 	case missing < 0:
-		return r.reserve.Release(-missing, 0)
-	case min(missing, available) > 0:
-		return r.reserve.Grow(min(missing, available)) == nil // After a failure, the next review tries again.
+		return state.reserve.Release(-missing, 0)
+	case min(missing, takeable) > 0:
+		return state.reserve.Grow(min(missing, takeable)) == nil // After a failure, the next review tries again.
 	}
 	return false
 }
 
-func (s *Store) canResume(ctx context.Context, m measure) bool {
-	r := &s.room
+// canResume reports whether a full store has its reserve back, and enough room beside it to take ordinary writes again.
+func (s *Store) canResume(ctx context.Context, m measurement) bool {
+	state := &s.space
 	enough := m.wanted
-	if r.trimmed {
+	if state.trimmed {
 		enough = m.leastToResume()
 	}
-	walRoom := m.Free + fileSize(r.path+"-wal")
-	if m.Total > 0 && min(m.room(), walRoom) < m.resumeMark() {
+	walRoom := m.Free + fileSize(state.path+"-wal")
+	if m.Total > 0 && min(m.available(), walRoom) < m.resumeMark() {
 		return false
 	}
-	if r.keeping && (r.reserve.Size() < enough || r.reserve.Lent()) {
+	if state.keepsReserve && (state.reserve.Size() < enough || state.reserve.Lent()) {
 		return false
 	}
 	return s.takesWrites(ctx)
@@ -217,18 +226,22 @@ func (s *Store) writeWithRoom(ctx context.Context, f func(context.Context) error
 	for {
 		moved := s.restartWAL(ctx)
 		// The log is written from its start only once all of it is moved. Growing it is the last resort.
-		if !moved && s.unmovedGrowth(ctx) > 0 && s.unmovedGrowth(ctx) < s.room.reserve.Size()/2 && s.releaseFor(need) {
-			continue
+		if !moved && s.reserveCoversMove(ctx) {
+			released := s.releaseFor(need)
+			if released {
+				continue
+			}
 		}
 		err = f(ctx)
 		if !isDiskFault(err) {
 			return err
 		}
-		if !s.releaseFor(need) {
+		released := s.releaseFor(need)
+		if !released {
 			break
 		}
 	}
-	s.room.failing = true
+	s.space.failing = true
 	s.noteIfFull(s.measure(ctx))
 	if codeOf(err) == codes.SQLITE_FULL {
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
@@ -236,20 +249,26 @@ func (s *Store) writeWithRoom(ctx context.Context, f func(context.Context) error
 	return err
 }
 
+// reserveCoversMove reports whether moving the write-ahead log needs room, and less than half of the reserve.
+func (s *Store) reserveCoversMove(ctx context.Context) bool {
+	growth := s.unmovedGrowth(ctx)
+	return growth > 0 && growth < s.space.reserve.Size()/2
+}
+
 // refuses reports whether a write of that need must not even be tried.
 func (s *Store) refuses(ctx context.Context, need store.Need) bool {
-	if !s.room.full || need == store.Recovery {
+	if !s.space.full || need == store.Recovery {
 		return false
 	}
 	if need == store.Urgent {
 		// A write that fits in the write-ahead log still takes room later, when it is moved.
 		m := s.measure(ctx)
-		return m.Total > 0 && m.room()+s.room.reserve.Size() < m.leastToResume()
+		return m.Total > 0 && m.available()+s.space.reserve.Size() < m.leastToResume()
 	}
-	if time.Since(s.room.measured) > remeasureAfter {
-		s.review(ctx)
+	if time.Since(s.space.measured) > remeasureAfter {
+		s.reviewSpace(ctx)
 	}
-	return s.room.full
+	return s.space.full
 }
 
 // releaseFor gives a step of the reserve to the file system, if a write of that need may have it.
@@ -259,23 +278,23 @@ func (s *Store) releaseFor(need store.Need) bool {
 	case store.Ordinary:
 		return false
 	case store.Urgent:
-		keep = s.room.measureDisk().wanted / 8
+		keep = s.space.measureDisk().wanted / 8
 	}
-	released := s.room.reserve.Release(reserveStep, keep)
-	s.room.full = s.room.full || released // No ordinary write may have what was released.
+	released := s.space.reserve.Release(reserveStep, keep)
+	s.space.full = s.space.full || released // No ordinary write may have what was released.
 	return released
 }
 
-// admit refuses a large record that would fill the disk, which would stop the small writes of everyone else.
+// admitLargeValue refuses a large record that would fill the disk, which would stop the small writes of everyone else.
 // It takes its size twice: in the write-ahead log, and in the database.
-func (s *Store) admit(ctx context.Context, size int) error {
+func (s *Store) admitLargeValue(ctx context.Context, size int) error {
 	if size < largeValue {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.measure(context.WithoutCancel(ctx))
-	if m.Total > 0 && m.room() < 2*int64(size)+m.resumeMark() {
+	if m.Total > 0 && m.available() < 2*int64(size)+m.resumeMark() {
 		return store.ErrFull
 	}
 	return nil
@@ -283,13 +302,14 @@ func (s *Store) admit(ctx context.Context, size int) error {
 
 // codeOf returns SQLite's primary result code, or zero.
 func codeOf(err error) int {
-	if failure, ok := errors.AsType[*driver.Error](err); ok {
-		return failure.Code() & 0xff
+	failure, ok := errors.AsType[*driver.Error](err)
+	if !ok {
+		return 0
 	}
-	return 0
+	return failure.Code() & 0xff
 }
 
-// isDiskFault reports whether room may mend an error. SQLite reports a quota, and a full disk under its
+// isDiskFault reports whether more room may fix an error. SQLite reports a quota, and a full disk under its
 // shared memory, as failures of I/O.
 func isDiskFault(err error) bool {
 	return err != nil && (codeOf(err) == codes.SQLITE_FULL || codeOf(err) == codes.SQLITE_IOERR)

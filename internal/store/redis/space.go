@@ -40,7 +40,7 @@ func (s *Store) Space(ctx context.Context) (store.Space, error) {
 	return least, nil
 }
 
-// space goes by the memory that Redis itself holds against maxmemory.
+// space returns the free space, going by the memory that Redis itself holds against maxmemory.
 func (i info) space() store.Space {
 	total := int64(i.number("maxmemory"))
 	used := int64(i.number("used_memory") - i.number("mem_not_counted_for_evict"))
