@@ -15,8 +15,10 @@
 package gatewaytest
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"testing"
 
@@ -58,9 +60,13 @@ func EachEra(t *testing.T, test func(*testing.T, Era)) {
 // A gateway starts the test binary again as the sandbox's helper or as a stdio [Stage], and Main then does that job instead.
 func Main(m interface{ Run() int }) {
 	sandbox.RunHelper()
-	if isStage := serveStage(); !isStage {
-		m.Run() // the test binary exits with its result when TestMain returns
+	isStage := serveStage()
+	if isStage {
+		return
 	}
+	// These tests mostly wait, so more of them should run at once than there are cores. -parallel overrides this.
+	_ = flag.Set("test.parallel", fmt.Sprint(max(8, runtime.GOMAXPROCS(0))))
+	m.Run() // the test binary exits with its result when TestMain returns
 }
 
 // variables numbers the names that Variable makes.

@@ -1,0 +1,9 @@
+package project_test
+
+import (
+	"testing"
+
+	"gatehouse/server/gateway/gatewaytest"
+)
+
+func TestMain(m *testing.M) { gatewaytest.Main(m) }
