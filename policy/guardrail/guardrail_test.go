@@ -82,7 +82,8 @@ func TestWhatIsLeftAlone(t *testing.T) {
 }
 
 func TestJSONKeepsAllElse(t *testing.T) {
-	const raw = `{"n": 9007199254740993, "e":"\u0062o@corp.example", "a@b.example":[4.111111111111111e15, ` + card + `], "c@d.example" : "\/\\"}`
+	const raw = `{"n": 9007199254740993, "e":"\u0062o@corp.example", ` +
+		`"a@b.example":[4.111111111111111e15, ` + card + `], "c@d.example" : "\/\\"}`
 	for style, want := range map[Style]string{
 		Plain: `{"n": 9007199254740993, "e":"[redacted]", "[redacted]":["[redacted]", "[redacted]"], "[redacted] 2" : "\/\\"}`,
 		Shaped: `{"n": 9007199254740993, "e":"redacted@redacted.invalid", "redacted@redacted.invalid":[0, 0], ` +

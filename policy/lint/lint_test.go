@@ -191,7 +191,8 @@ func TestAnUnlistedConnectorHidesOnlyWhatItCouldChange(t *testing.T) {
 	const rules = "{match: 'chat.nothing', action: block}\n{match: 'git.*', action: block}\n" +
 		"{match: '*.get_*', action: always_run, conditions: [{arg: x, match: y}]}"
 	expect(t, findings(t, rules, "", "", some), "")
-	expect(t, findings(t, "{match: '*.nothing', action: block}", "", "", some), "unmatched…no action that is known (those of chat are not)")
+	expect(t, findings(t, "{match: '*.nothing', action: block}", "", "", some),
+		"unmatched…no action that is known (those of chat are not)")
 }
 
 func TestPatternsAreCheckedOffline(t *testing.T) {

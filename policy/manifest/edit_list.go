@@ -244,7 +244,7 @@ func (l *layout) removeFlow(i int) string {
 	rest := restOfLine.FindString(l.text[end:])
 	if rest != "" && blank(l.text[l.starts[item.Line-1]:start]) {
 		start = l.starts[item.Line-1]
-		end = end + len(rest)
+		end += len(rest)
 	} else {
 		end += len(comma)
 	}

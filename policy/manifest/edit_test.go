@@ -88,7 +88,8 @@ func TestAppendingKeepsEveryOtherByte(t *testing.T) {
 			`"url": "https://n.example"}], "agents": {}}` + "\n",
 		"connectors:\n  -\n    slug: a\n    provider: channel\n    # a\n": "connectors:\n  -\n    slug: a\n    provider: channel\n" +
 			"    # a\n<block>",
-		"connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n": "connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n" +
+		"connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n": "" +
+			"connectors:\n    -   slug: a\n        provider: channel\n        description: |\n          # text\n" +
 			"    -   slug: new\n        provider: mcp\n        url: https://n.example\n",
 	} {
 		eachWayOfSaving(t, before, after, func(m *manifest.Manifest) (*manifest.Draft, error) { return add(m, "new") })

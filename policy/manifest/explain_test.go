@@ -127,7 +127,8 @@ func TestRealActions(t *testing.T) {
   - {match: a.gone, action: require_approval}
   - {match: a.unused, action: always_run}
 connectors:
-  - {slug: a, provider: composio, app: a, policies: [{match: get, action: block, risk: write}, {match: put, action: block}, {match: "*", risk: destructive, action: block}]}
+  - {slug: a, provider: composio, app: a, policies: [{match: get, action: block, risk: write}, {match: put, action: block},
+     {match: "*", risk: destructive, action: block}]}
   - {slug: b, provider: composio, app: b, policy_sets: {s: {policies: [{match: x, action: block}]}}}
 tests:
   - {action: a.get, expect: always_run}

@@ -19,7 +19,8 @@ func TestAPlaceholderInEnvCannotSteerTheProcess(t *testing.T) {
 		`PGPASSWORD: "${PW}"`:                       false,
 	} {
 		path := filepath.Join(t.TempDir(), FileName)
-		text := "connectors: [{slug: db, provider: mcp, transport: stdio, command: db, auth: {type: api_key, name: PW}, env: {" + env + "}}]"
+		text := "connectors: [{slug: db, provider: mcp, transport: stdio, command: db, " +
+			"auth: {type: api_key, name: PW}, env: {" + env + "}}]"
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -42,6 +42,16 @@ func (e *Endpoint) newSessionID(caller *policy.Caller, initialize rawjson.Object
 	return e.opts.Key.Sign(sessionPurpose, rawjson.Marshal(claims))
 }
 
+// claimsOf returns what a session id carries, and reports whether newSessionID made it.
+func (e *Endpoint) claimsOf(id string) (claims sessionClaims, ok bool) {
+	payload, ok := e.opts.Key.Verify(sessionPurpose, id)
+	if !ok {
+		return claims, false
+	}
+	err := json.Unmarshal(payload, &claims)
+	return claims, err == nil
+}
+
 // session returns the caller's session with this id, or nil if it has ended or is not theirs.
 // The error means that the caller has no memory left for a session that is new to this process.
 func (e *Endpoint) session(id string, caller *policy.Caller) (*session, error) {
@@ -73,9 +83,8 @@ func (e *Endpoint) findOrRestoreSession(id string) (*session, error) {
 
 // restoreSession makes a session from the claims in its id. Its results are those of findOrRestoreSession.
 func (e *Endpoint) restoreSession(id string) (*session, error) {
-	var claims sessionClaims
-	payload, ok := e.opts.Key.Verify(sessionPurpose, id)
-	if !ok || json.Unmarshal(payload, &claims) != nil {
+	claims, ok := e.claimsOf(id)
+	if !ok {
 		return nil, nil
 	}
 	lease := e.broker.Lease(callerOf(claims.Owner))

@@ -101,7 +101,8 @@ func TestSecretsLeaveTheEntry(t *testing.T) {
 			`{command: run, args: [/project, 8], env: {B: true}, cwd: /project/sub}`, ``,
 		},
 		{
-			`"command": "run", "env": {"MAX_TOKENS": 4096, "KEY_FILE": "/etc/key.pem", "TENANT_ID": "` + opaque + `", "API_KEY_PROD": "hunter2hunter2"}`,
+			`"command": "run", "env": {"MAX_TOKENS": 4096, "KEY_FILE": "/etc/key.pem", ` +
+				`"TENANT_ID": "` + opaque + `", "API_KEY_PROD": "hunter2hunter2"}`,
 			`{command: run, env: {KEY_FILE: /etc/key.pem, MAX_TOKENS: 4096, TENANT_ID: ` + opaque + `}, auth: {name: API_KEY_PROD}}`,
 			`hunter2hunter2`,
 		},
