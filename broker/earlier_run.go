@@ -10,26 +10,24 @@ import (
 	"gatehouse/broker/approval"
 )
 
-// Some refusals come before a call can be recognised as a repeat: there is no room for it, its account or
-// connector is out of order, or the store fails. They say to call again, which must not read as if an approved
-// call had never run.
+// Some refusals come before a call can be recognised as a repeat: there is no room for it, its account or connector is
+// out of order, or the store fails. They say to call again, which must not read as if an approved call had never run.
 
 // maxEarlierRuns is how many requests a warning names.
 const maxEarlierRuns = 3
 
 // warnOfEarlierRun starts such a refusal with the approved calls that this one may be a repeat of. It does no I/O.
-func (c *call) warnOfEarlierRun(r *Result) {
-	if r == nil || r.Replay || r.Body != nil || c.Again {
+func (c *call) warnOfEarlierRun(result *Result) {
+	saysToCallAgain := result.didNotRun() || result.Reason == ReasonAccountRequired
+	if !saysToCallAgain || result.Replay || result.Body != nil || c.Again {
 		return
 	}
-	switch r.Reason {
-	case ReasonOverloaded, ReasonCallerBusy, ReasonUnavailable, ReasonNotConnected, ReasonAccountRequired, ReasonStore:
-	default:
+	why, saysNotRun := strings.CutPrefix(result.Text, "Not run: ")
+	if !saysNotRun {
 		return
 	}
-	why, saysNotRun := strings.CutPrefix(r.Text, "Not run: ")
 	earlier := c.earlierRuns()
-	if !saysNotRun || len(earlier) == 0 {
+	if len(earlier) == 0 {
 		return
 	}
 	slices.SortFunc(earlier, func(a, b *approval.Request) int { return b.Created.Compare(a.Created) })
@@ -37,22 +35,23 @@ func (c *call) warnOfEarlierRun(r *Result) {
 	for _, request := range earlier[:min(len(earlier), maxEarlierRuns)] {
 		runs = append(runs, fmt.Sprintf("execution_id %q, %s", request.ID, request.Status))
 	}
-	r.Text = fmt.Sprintf("Nothing was sent now, but your earlier call to %s was approved and may have taken effect (%s). "+
+	result.Text = fmt.Sprintf("Nothing was sent now, but your earlier call to %s was approved and may have taken effect (%s). "+
 		"If this is the same call, do not send it again: await_approval gives its result. If it is another: %s",
 		earlier[0].Action, strings.Join(runs, "; "), why)
 }
 
-// earlierRuns returns the caller's approved calls of the replay window that this one cannot be told apart from.
-func (c *call) earlierRuns() (earlier []*approval.Request) {
-	p, err := c.broker.open(c.caller, c.Project)
+// earlierRuns returns the caller's approved calls within the replay window that this one cannot be told apart from.
+func (c *call) earlierRuns() []*approval.Request {
+	p, err := c.broker.Projects.Open(c.caller, c.Project)
 	if err != nil {
 		return nil
 	}
-	for _, other := range p.connectors {
-		if c.connector != nil && c.connector.Slug != other.Slug {
+	var earlier []*approval.Request
+	for _, connector := range p.Enabled {
+		if c.connector != nil && c.connector.Slug != connector.Slug {
 			continue
 		}
-		for _, request := range c.broker.approvals.RanLately(approval.ScopeOf(c.caller, p.Project, other.Slug)) {
+		for _, request := range c.broker.Inbox.Queue.RanLately(approval.ScopeOf(c.caller, p.Project, connector.Slug)) {
 			if request.RequestedBy(c.caller) && c.mayRepeat(request) {
 				earlier = append(earlier, request)
 			}
@@ -61,19 +60,22 @@ func (c *call) earlierRuns() (earlier []*approval.Request) {
 	return earlier
 }
 
-// mayRepeat compares the call with a request by as much as is known of the call.
+// mayRepeat compares the call with a request, by as much as is known of the call.
 func (c *call) mayRepeat(request *approval.Request) bool {
+	wasJudged := c.action != nil && c.account != nil && c.decision.Verdict != ""
 	switch {
-	case c.item != nil && c.account != nil && c.decision.Verdict != "":
+	case wasJudged:
 		return request.Fingerprint == c.fingerprint()
-	case c.item != nil:
-		return request.Action == c.item.full
+	case c.action != nil:
+		return request.Action == c.action.FullName
 	}
 	// A published name is the action's own, after a prefix and with other punctuation.
 	_, name, _ := strings.Cut(request.Action, ".")
-	return strings.HasSuffix(lettersAndDigits(cmp.Or(c.Tool, c.Action, c.name)), lettersAndDigits(name))
+	called := cmp.Or(c.Tool, c.Action, c.name.Action)
+	return strings.HasSuffix(lettersAndDigits(called), lettersAndDigits(name))
 }
 
+// lettersAndDigits returns a name in lower case, without its punctuation.
 func lettersAndDigits(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {

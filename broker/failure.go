@@ -4,57 +4,80 @@ import (
 	"errors"
 	"fmt"
 
+	"gatehouse/broker/note"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
-	"gatehouse/policy"
 	"gatehouse/tools"
 )
 
 // failed words a call that gave no result. For a write, the words decide whether a model sends it again.
 func (c *call) failed(err error) *Result {
-	_, isFailure := errors.AsType[*tools.Failure](err)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && !isFailure {
-		return c.answeredWithError(refusal)
+	if answer := downstreamError(err); answer != nil {
+		return c.answeredWithError(answer)
 	}
-	c.broker.opts.Log.Debug().Err(err).Str("execution_id", c.id).Str("action", c.item.full).Msg("the call failed")
-	fate := tools.FateOf(err)
-	reads := c.item.Risk == policy.Read
-	laterRound := c.Peer != nil && c.Peer.State != ""
-	switch {
-	case fate == tools.Refused && (reads || !laterRound), fate == tools.Failed && reads:
-		return c.turnedAway(err)
-	case reads && memory.Busy(err):
-		return c.noRoomForResult(err)
-	case reads:
-		return c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
-			"%s failed at %s: %v. It only reads, so it is safe to try again.", c.item.full, c.connector.Slug, err))
-	case fate == tools.Refused, fate == tools.Failed:
-		return c.failedWrite(err)
-	case fate == tools.Withheld:
-		return c.result(callstatus.OK, ReasonWithheld, fmt.Sprintf("%s ran, but its result cannot be passed on: %v. "+
-			"Do not send it again; a read can show what it did.", c.item.full, err))
+	c.broker.Log.Debug().Err(err).Str("execution_id", c.id).Str("action", c.action.FullName).Msg("the call failed")
+	if c.action.Reads() {
+		return c.failedRead(err)
 	}
-	return c.result(callstatus.Unknown, ReasonDownstream, fmt.Sprintf("The outcome of %s is unknown. It was sent to %s, but %v. "+
-		"It may have taken effect, so do not send it again: check with a read, or ask the user.",
-		c.item.full, c.connector.Slug, err))
+	return c.failedWrite(err)
+}
+
+// downstreamError returns the JSON-RPC error that the downstream answered the call with, or nil if it failed in another way.
+func downstreamError(err error) *wire.Error {
+	// A Failure may wrap the answer to some other request, such as the one that opens a session.
+	if _, isFailure := errors.AsType[*tools.Failure](err); isFailure {
+		return nil
+	}
+	answer, _ := errors.AsType[*wire.Error](err)
+	return answer
 }
 
 // answeredWithError passes on the downstream's own JSON-RPC error.
-func (c *call) answeredWithError(refusal *wire.Error) *Result {
-	text := fmt.Sprintf("%s answered %s with an error: %v", c.connector.Slug, c.item.full, refusal)
-	r := c.result(callstatus.Error, ReasonDownstream, text)
-	r.Error = withoutOutcome(refusal)
-	if startsAsNote(refusal.Message) {
-		r.note(forgeryNote)
+func (c *call) answeredWithError(answer *wire.Error) *Result {
+	text := fmt.Sprintf("%s answered %s with an error: %v", c.connector.Slug, c.action.FullName, answer)
+	result := c.result(callstatus.Error, ReasonDownstream, text)
+	result.Error = withoutOutcome(answer)
+	if note.StartsLikeOne(answer.Message) {
+		result.addNote(note.OfForgery)
 	}
-	return r
+	return result
 }
 
-// turnedAway words a call that changed nothing.
-func (c *call) turnedAway(err error) *Result {
+func (c *call) failedRead(err error) *Result {
+	fate := tools.FateOf(err)
+	switch {
+	case fate == tools.Refused, fate == tools.Failed:
+		return c.changedNothing(err)
+	case memory.Busy(err):
+		return c.result(callstatus.Error, BusyReason(err), fmt.Sprintf(
+			"%s was sent to %s, but %v. It only reads, so wait a few seconds and call again.", c.action.FullName, c.connector.Slug, err))
+	}
+	return c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
+		"%s failed at %s: %v. It only reads, so it is safe to try again.", c.action.FullName, c.connector.Slug, err))
+}
+
+func (c *call) failedWrite(err error) *Result {
+	fate := tools.FateOf(err)
+	// A later round belongs to a call that has begun at the downstream, even if this round never got there.
+	laterRound := c.Peer != nil && c.Peer.State != ""
+	switch {
+	case fate == tools.Refused && !laterRound:
+		return c.changedNothing(err)
+	case fate == tools.Refused, fate == tools.Failed:
+		return c.mayHaveTakenEffect(err)
+	case fate == tools.Withheld:
+		return c.result(callstatus.OK, ReasonWithheld, fmt.Sprintf("%s ran, but its result cannot be passed on: %v. "+
+			"Do not send it again; a read can show what it did.", c.action.FullName, err))
+	}
+	return c.result(callstatus.Unknown, ReasonDownstream, fmt.Sprintf("The outcome of %s is unknown. It was sent to %s, but %v. "+
+		"It may have taken effect, so do not send it again: check with a read, or ask the user.", c.action.FullName, c.connector.Slug, err))
+}
+
+// changedNothing words a call that surely had no effect.
+func (c *call) changedNothing(err error) *Result {
 	if full, ok := errors.AsType[*tools.NoRoomError](err); ok {
-		return c.noRoomAtProvider(full)
+		return c.providerFull(full)
 	}
 	if errors.Is(err, tools.ErrUnauthorized) {
 		return c.reconnect(err.Error())
@@ -62,23 +85,14 @@ func (c *call) turnedAway(err error) *Result {
 	return c.unavailable(err.Error())
 }
 
-// failedWrite words a write that the downstream read, and that did not succeed.
-func (c *call) failedWrite(err error) *Result {
-	r := c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
+// mayHaveTakenEffect words a write that the downstream read, and that did not succeed.
+func (c *call) mayHaveTakenEffect(err error) *Result {
+	result := c.result(callstatus.Error, ReasonDownstream, fmt.Sprintf(
 		"%s failed at %s: %v. It may have taken effect before it failed, so check with a read before you send it again.",
-		c.item.full, c.connector.Slug, err))
+		c.action.FullName, c.connector.Slug, err))
 	if errors.Is(err, tools.ErrUnauthorized) {
-		r.ConnectURL = c.reconnect(err.Error()).ConnectURL
-		r.Text += " First the account must be connected, at this link: " + r.ConnectURL
+		result.ConnectURL = c.reconnect(err.Error()).ConnectURL
+		result.Text += " First the account must be connected, at this link: " + result.ConnectURL
 	}
-	return r
-}
-
-// notRun reports whether the result of a sent call shows that the downstream did not act on it.
-func (r *Result) notRun() bool {
-	switch r.Reason {
-	case ReasonUnavailable, ReasonNotConnected, ReasonStore, ReasonCallerBusy, ReasonOverloaded:
-		return true
-	}
-	return false
+	return result
 }

@@ -1,168 +1,84 @@
 package broker
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"gatehouse/internal/rawjson"
-	"gatehouse/internal/wire"
+	"gatehouse/broker/limit"
+	"gatehouse/broker/replica"
 	"gatehouse/policy"
 	"gatehouse/tools"
 )
 
-// A call that is open at its downstream while the client is asked for input lives
-// in one replica. Its next round is handed to that one, which judges, records and sends it.
-
-const (
-	roundTopic, replyTopic, hangUpTopic = "round", "round reply", "round hang-up"
-	// replyBacklog is how many of a round's notices may wait for a slow client.
-	replyBacklog = 256
-)
-
-// A round is a Request on its way to the replica To.
+// A round is a request on its way to the replica that has its call open. That replica judges, records and sends it.
+//
+// It is encoded with gob, which takes every exported field and pays no heed to JSON tags. So a field
+// that is added to a Request, a Peer or a Caller travels with no change here. Gob leaves out functions.
 type round struct {
-	ID, To string
-	Caller policy.Caller
-	// Epoch is the caller's, which its JSON leaves out.
-	Epoch string
-
-	Project, Method, Tool, Action, Account string
-	Reason                                 string
-	Again                                  bool
-	LogLevel, State                        string
-	Args, Params                           jsontext.Value `json:",omitzero"`
-	Capabilities, Meta, Responses          jsontext.Value `json:",omitzero"`
+	Caller  *policy.Caller
+	Request *Request
 }
 
-func (c *call) round() round {
-	return round{
-		ID: c.id, To: c.parkedAt, Caller: *c.caller, Epoch: c.caller.Epoch,
-		Project: c.Project, Method: c.Method, Tool: c.Tool, Action: c.Action, Account: c.Account, Reason: c.Reason, Again: c.Again,
-		Args: c.Args, Params: c.Params.JSON(), LogLevel: c.Peer.LogLevel, State: c.Peer.State,
-		Capabilities: c.Peer.Capabilities.JSON(), Meta: c.Peer.Meta.JSON(), Responses: c.Peer.Responses,
-	}
+func encodeRound(caller *policy.Caller, req *Request) ([]byte, error) {
+	// A context cannot travel. The other replica is told instead when this one's ends.
+	peer := *req.Peer
+	peer.Until = nil
+	portable := *req
+	portable.Cancelled = nil
+	portable.Peer = &peer
+
+	var encoded bytes.Buffer
+	err := gob.NewEncoder(&encoded).Encode(round{Caller: caller, Request: &portable})
+	return encoded.Bytes(), err
 }
 
-// unpack returns what the round was made from. The request's peer has no Notify yet.
-func (r round) unpack() (*policy.Caller, *Request) {
-	caller := r.Caller
-	caller.Epoch = r.Epoch
-	req := &Request{
-		Project:       r.Project,
-		Method:        r.Method,
-		Tool:          r.Tool,
-		Action:        r.Action,
-		Account:       r.Account,
-		Reason:        r.Reason,
-		Again:         r.Again,
-		Args:          r.Args,
-		HangUpCancels: true,
-		counted:       true,
-		Peer: &tools.Peer{
-			Capabilities: rawjson.Fields(r.Capabilities),
-			Meta:         rawjson.Fields(r.Meta),
-			LogLevel:     r.LogLevel,
-			Responses:    r.Responses,
-			State:        r.State,
-		},
-	}
-	if r.Method != wire.CallTool {
-		req.Params = rawjson.Fields(r.Params)
-	}
-	return &caller, req
+func decodeRound(encoded []byte) (round, error) {
+	var r round
+	err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&r)
+	return r, err
 }
 
-// A roundReply is a notice for the client, or the round's result.
-type roundReply struct {
-	ID, Notice string
-	Params     jsontext.Value `json:",omitzero"`
-	Result     *heldResult    `json:",omitzero"`
-}
-
-// A handedRound takes the replies to a round that went elsewhere.
-type handedRound struct{ notices, result chan roundReply }
-
+// handOver has another replica make the call, and returns its result.
 func (c *call) handOver(ctx context.Context) *Result {
-	b := c.broker
-	peer := c.Peer
-	handed := handedRound{make(chan roundReply, replyBacklog), make(chan roundReply, 1)}
-	b.handed.Store(c.id, handed)
-	defer b.handed.Delete(c.id)
-	if !b.opts.Fleet.Ask(roundTopic, c.round()) {
-		return c.refuse(c.holderLost())
+	result, err := c.sendRound(ctx)
+	if err == nil {
+		return result
 	}
-	for timeout := time.After(c.timeout() + finishTime); ; {
-		select {
-		case n := <-handed.notices:
-			peer.Notify(n.Notice, rawjson.Fields(n.Params))
-		case r := <-handed.result:
-			for len(handed.notices) > 0 {
-				n := <-handed.notices
-				peer.Notify(n.Notice, rawjson.Fields(n.Params))
-			}
-			return r.Result.result()
-		case <-ctx.Done():
-			b.opts.Fleet.Tell(hangUpTopic, c.id)
-			return c.holderLost()
-		case <-timeout:
-			return c.refuse(c.holderLost())
-		}
+	c.broker.Log.Debug().Err(err).Str("execution_id", c.id).Msg("could not hand a call to another replica")
+	lost := c.failed(&tools.Failure{Fate: tools.Unsure, Err: replica.ErrNoAnswer})
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		// The other replica has the round, and records how it ends.
+		return lost
 	}
+	return c.recordEnded(lost)
 }
 
-func (c *call) holderLost() *Result {
-	return c.failed(&tools.Failure{Fate: tools.Unsure, Err: errors.New("the replica that had the call open does not answer")})
+func (c *call) sendRound(ctx context.Context) (*Result, error) {
+	request, err := encodeRound(c.caller, c.Request)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.broker.handover.Send(ctx, c.openAt, c.id, request, c.Peer.Notify, c.timeout()+finishTime)
+	if err != nil {
+		return nil, err
+	}
+	result, _, err := decodeResult(reply)
+	return result, err
 }
 
-func (b *Broker) takeReply(r roundReply) bool {
-	handed, ok := b.handed.Load(r.ID)
-	if !ok {
-		return false
+// takeRound makes a round that arrived at another replica. It is a [replica.Handler].
+func (b *Broker) takeRound(ctx context.Context, request []byte, notify replica.Notifier) ([]byte, error) {
+	r, err := decodeRound(request)
+	if err != nil {
+		return nil, err
 	}
-	to := handed.(handedRound).notices
-	if r.Result != nil {
-		to = handed.(handedRound).result
-	}
-	select {
-	case to <- r:
-	default:
-	}
-	return true
-}
-
-func (b *Broker) takeRound(r round) bool {
-	if r.To != b.opts.Fleet.ID {
-		return false
-	}
-	ctx, cancel := context.WithCancel(b.life)
-	b.attended.Store(r.ID, cancel)
-	go func() {
-		defer b.attended.Delete(r.ID)
-		defer cancel()
-		b.attend(ctx, r)
-	}()
-	return true
-}
-
-func (b *Broker) takeHangUp(id string) bool {
-	cancel, ok := b.attended.Load(id)
-	if ok {
-		cancel.(context.CancelFunc)()
-	}
-	return ok
-}
-
-// attend makes a round that arrived at another replica.
-func (b *Broker) attend(ctx context.Context, r round) {
-	caller, req := r.unpack()
-	ctx, lease := b.ownLease(ctx, caller)
+	r.Request.counted = true
+	r.Request.HangUpCancels = true
+	r.Request.Peer.Notify = notify
+	ctx, lease := b.Memory.BackgroundLease(ctx, r.Caller)
 	defer lease.Close()
-	lease.Count(int64(len(r.Args)+len(r.Params)+len(r.Responses)) * RequestWeight)
-	req.Peer.Notify = func(method string, params rawjson.Object) {
-		b.opts.Fleet.Tell(replyTopic, roundReply{ID: r.ID, Notice: method, Params: params.JSON()})
-	}
-	b.opts.Fleet.Tell(replyTopic, roundReply{ID: r.ID, Result: b.Call(ctx, caller, req).held(r.Method)})
+	lease.Count(int64(len(request)) * limit.RequestWeight)
+	return encodeResult(b.Call(ctx, r.Caller, r.Request), r.Request.Method), nil
 }

@@ -1,165 +1,138 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/broker/limit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/wire"
-	"gatehouse/policy"
 )
 
-// This file answers a call that an earlier request stands for.
+// A model often sends a held call again instead of waiting for it. This file answers such a repeat from the earlier request.
 
-func (c *call) scope() approval.Scope {
+// repeatScope names the calls that can repeat or undo one another: one caller's, at one connector.
+func (c *call) repeatScope() approval.Scope {
 	return approval.ScopeOf(c.caller, c.project.Project, c.connector.Slug)
 }
 
-// heldEarlier finds the request that stands for an allowed call, because it was held before the policy came to
-// allow it, as after "Approve and always allow". It reads the store only for a call that is known to have been held.
+// heldEarlier returns the request that an allowed call repeats, or nil. There is one if the same call was held before the
+// policy came to allow it, as after "Approve and always allow". The store is read only for a call that is known to have been held.
 func (c *call) heldEarlier() *approval.Request {
-	if c.parkedAt != "" {
-		return nil // the replica that has the call open looks
+	// An approved call would find itself. For a later round, the replica that has the call open looks.
+	if c.held != nil || c.openAt != "" {
+		return nil
 	}
-	live := c.broker.approvals.Live(c.scope(), c.item.full)
+	queue := c.broker.Inbox.Queue
+	live := queue.Live(c.repeatScope(), c.action.FullName)
 	if len(live) == 0 {
 		return nil
 	}
 	fingerprint := c.fingerprint()
-	known := slices.IndexFunc(live, func(r *approval.Request) bool { return r.Fingerprint == fingerprint })
-	if known < 0 {
+	i := slices.IndexFunc(live, func(r *approval.Request) bool { return r.Fingerprint == fingerprint })
+	if i < 0 {
 		return nil
 	}
 	// An allowed read that has ended does no harm when it runs again.
-	standing, err := c.broker.approvals.Standing(c.broker.life, fingerprint, c.Again || c.item.Risk == policy.Read)
+	earlier, err := queue.Standing(c.broker.life, fingerprint, c.Again || c.action.Reads())
 	switch {
-	case err != nil: // in doubt, the call does not leave
-		return live[known]
-	case standing == nil, standing.Status.Ended() && !standing.RanWithin(approval.ReplayWindow):
+	case err != nil: // When in doubt, the call does not leave.
+		return live[i]
+	case earlier == nil, earlier.Status.Ended() && !earlier.RanWithin(approval.ReplayWindow):
 		return nil
 	}
-	return standing
+	return earlier
 }
 
-// repeats records the call as a repeat of an earlier request, and answers with that. No limit refuses it,
-// and no long one counts it. Past a short one it is recorded as a count, so that a flood cannot fill the log.
-func (c *call) repeats(ctx context.Context, standing *approval.Request) *Result {
-	repeat := c.result(callstatus.Repeat, "same as "+standing.ID, "")
-	p := c.limitedBy()
-	if p != nil && c.draw(p) != nil {
-		c.refuseInBulk(repeat)
-	} else {
-		c.refuse(repeat)
+// repeat records the call as a repeat of an earlier request, and answers it from that. No rate limit refuses a
+// repeat, and no long one counts it. Past a short one it is recorded in bulk, so that a flood cannot fill the log.
+func (c *call) repeat(ctx context.Context, earlier *approval.Request) *Result {
+	var usedUp *limit.UsedUpError
+	if limits := c.rateLimits(); limits != nil {
+		usedUp = c.broker.Rates.CountShort(limits, new(c.forLimits()))
 	}
-	return c.answerWith(ctx, standing)
+	asRecorded := c.result(callstatus.Repeat, "same as "+earlier.ID, "")
+	if usedUp != nil {
+		c.recordInBulk(asRecorded)
+	} else {
+		c.recordEnded(asRecorded)
+	}
+	return c.answerWith(ctx, earlier)
 }
 
-// answerWith gives the call an open request's link, or an ended one's outcome if that is news and nothing
-// that the caller did since can have undone it. Otherwise it says that the call was not run again.
-func (c *call) answerWith(ctx context.Context, standing *approval.Request) *Result {
-	result, _, err := c.broker.outcome(ctx, standing)
+// answerWith gives the call an open request's link. For an ended request it gives the outcome, but only if the caller has
+// not had that yet, and has made no write since that could have undone it. Otherwise it says that the call was not run again.
+func (c *call) answerWith(ctx context.Context, earlier *approval.Request) *Result {
+	result, _, err := c.broker.resultOf(ctx, earlier)
 	if memory.Refused(err) {
-		result = noRoomForOutcome(standing, err)
+		result = noRoomForResult(earlier, err)
 		result.Replay = true
 		result.NotRunAgain = true
 		return result
 	}
 	if err != nil {
-		return c.unrecorded(err)
+		return c.storeFailed(err)
 	}
-	if !standing.Status.Ended() {
+	if !earlier.Status.Ended() {
 		return result
 	}
 	result.Replay = true
-	if !standing.Answered() {
-		return c.notRunAgain(standing, result)
+	if !earlier.Answered() {
+		return c.notRunAgain(earlier, result)
 	}
-	var first bool
-	err = c.broker.approvals.Amend(ctx, standing.ID, func(a *approval.Aftermath) {
-		first = !a.Given && a.Writes+a.LaterWrites == 0
-		if first {
-			a.Given = true
-			a.Received = true
+
+	var isNews bool
+	err = c.broker.Inbox.Queue.Amend(ctx, earlier.ID, func(since *approval.Aftermath) {
+		isNews = !since.Given && since.Writes+since.LaterWrites == 0
+		if isNews {
+			since.Given = true
+			since.Received = true
 		}
 	})
-	switch {
-	case err != nil:
-		return c.unrecorded(err)
-	case !first:
-		return c.notRunAgain(standing, result)
-	case c.Method == wire.CallTool:
-		result.Error = nil // the text carries it, so that the result can have its _meta
+	if err != nil {
+		return c.storeFailed(err)
 	}
-	result.note(fmt.Sprintf("This is a replay: it is the outcome of the same call, which was approved and ended at %s. "+
-		"Nothing was sent now. %s", timeOf(standing.Ended), c.howToRunAgain(standing)))
+	if !isNews {
+		return c.notRunAgain(earlier, result)
+	}
+	if c.Method == wire.CallTool {
+		// The text has the downstream's error too, and only a result can carry the _meta that marks a replay.
+		result.Error = nil
+	}
+	result.addNote(fmt.Sprintf("This is a replay: it is the outcome of the same call, which was approved and ended at %s. "+
+		"Nothing was sent now. %s", timestamp(earlier.Ended), c.howToRunAgain(earlier)))
 	return result
 }
 
-// notRunAgain tells of an earlier outcome in a form that no client takes for a success.
-func (c *call) notRunAgain(standing *approval.Request, earlier *Result) *Result {
+// notRunAgain tells of an earlier request's result in a form that no client takes for a success.
+func (c *call) notRunAgain(earlier *approval.Request, itsResult *Result) *Result {
 	what := "ended"
 	// Without its result, there is no telling whether a call that failed had left.
-	mayNotHaveLeft := earlier.Reason == ReasonDropped && standing.Status == callstatus.Error
-	if standing.Answered() && !earlier.notRun() && !mayNotHaveLeft {
+	mayNotHaveLeft := itsResult.Reason == ReasonDropped && earlier.Status == callstatus.Error
+	if earlier.Answered() && !itsResult.didNotRun() && !mayNotHaveLeft {
 		what = "ran"
 	}
-	// A text beside a body is only a note on that.
-	details := earlier.Text
-	if earlier.Body != nil {
-		details = fmt.Sprintf("What it did may have changed since. await_approval with execution_id %q gives its result.",
-			standing.ID)
+	details := itsResult.Text
+	if itsResult.Body != nil { // The text beside a body is only a note on that.
+		details = fmt.Sprintf("What it did may have changed since. await_approval with execution_id %q gives its result.", earlier.ID)
 	}
-	r := &Result{Outcome: earlier.Outcome}
-	r.NotRunAgain = true
-	r.Text = fmt.Sprintf("Not run again: this is a replay, and nothing was sent now. The same call to %s %s at %s, "+
-		"with the outcome %s. %s\n%s", standing.Action, what, timeOf(standing.Ended), r.Status, c.howToRunAgain(standing), details)
-	return r
-}
-
-func (c *call) howToRunAgain(standing *approval.Request) string {
-	if c.Method != wire.CallTool {
-		return fmt.Sprintf("It can be asked for afresh from %s.", timeOf(standing.Ended.Add(approval.ReplayWindow+time.Second)))
-	}
-	return "If it really is to be run again, use call_connector with again: true."
-}
-
-func timeOf(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// noteGiven records that a caller is being given a request's outcome as a tool's result. A prompt or a resource
-// is then still owed in its own shape. If this fails, a repeat is not run, which is the safe side.
-func (b *Broker) noteGiven(ctx context.Context, caller *policy.Caller, r *approval.Request, method string) {
-	if !r.Answered() || time.Since(r.Ended) >= approval.ReplayWindow {
-		return
-	}
-	err := b.approvals.Amend(ctx, r.ID, func(a *approval.Aftermath) {
-		a.Given = a.Given || cmp.Or(method, wire.CallTool) == wire.CallTool
-		a.Received = a.Received || caller.TokenID == r.Caller.TokenID
-	})
-	if err != nil {
-		b.opts.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not note that an outcome was given")
-	}
-}
-
-// sendWrite sends a call that changes something, which may undo what the caller's approved calls did.
-func (c *call) sendWrite(ctx context.Context) *Result {
-	approvals := c.broker.approvals
-	write, err := approvals.BeginWrite(ctx, c.scope(), c.id)
-	if err != nil {
-		return c.unrecorded(err)
-	}
-	result := c.invoke(ctx)
-	if result.notRun() {
-		err = approvals.TakeBack(ctx, write)
-	} else {
-		err = approvals.EndWrite(ctx, write)
-	}
-	if err != nil {
-		c.broker.opts.Log.Error().Err(err).Str("execution_id", c.id).Msg("could not note a write for the caller's approved calls")
-	}
+	result := &Result{Outcome: itsResult.Outcome}
+	result.NotRunAgain = true
+	result.Text = fmt.Sprintf("Not run again: this is a replay, and nothing was sent now. The same call to %s %s at %s, "+
+		"with the outcome %s. %s\n%s", earlier.Action, what, timestamp(earlier.Ended), result.Status, c.howToRunAgain(earlier), details)
 	return result
 }
+
+func (c *call) howToRunAgain(earlier *approval.Request) string {
+	if c.Method == wire.CallTool {
+		return "If it really is to be run again, use call_connector with again: true."
+	}
+	afterWindow := earlier.Ended.Add(approval.ReplayWindow + time.Second)
+	return fmt.Sprintf("It can be asked for afresh from %s.", timestamp(afterWindow))
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -12,8 +13,8 @@ import (
 	"gatehouse/internal/traces"
 )
 
-// A Report tells of a call that has ended. Each of its texts is one of Gatehouse's
-// own words or a name in a manifest, never a caller's, so there are only so many.
+// A Report tells of a call that has ended. Each of its texts is one of Gatehouse's own
+// words or a name in a manifest, and never a caller's. So they are fit to be a metric's labels.
 type Report struct {
 	// Project and Connector are empty where the call named none that exists.
 	Project, Connector string
@@ -22,8 +23,8 @@ type Report struct {
 	Duration           time.Duration
 }
 
-// traced returns ctx in the call's trace, which is the client's if it named one, and in a span of its own if there is a tracer.
-func (c *call) traced(ctx context.Context) context.Context {
+// startSpan returns ctx in the client's trace, if the client named one. If there is a tracer, it also starts the call's span.
+func (c *call) startSpan(ctx context.Context) context.Context {
 	if c.Peer != nil {
 		ctx = traces.FromMeta(ctx, c.Peer.Meta)
 	}
@@ -33,57 +34,52 @@ func (c *call) traced(ctx context.Context) context.Context {
 	return ctx
 }
 
-// endSpan describes the call in words that no caller or downstream chose freely: no arguments, results or messages.
-func (c *call) endSpan(span trace.Span, r *Result, project string) {
-	if c.item != nil {
-		span.SetName(c.Method + " " + c.item.full)
+// report tells the trace, the observer and the server's log what a call came to. Ctx is the one from startSpan.
+func (c *call) report(ctx context.Context, result *Result) {
+	report := Report{Status: result.Status, Reason: result.Reason, Duration: time.Since(c.began)}
+	id := result.ExecutionID
+	if result.Replay { // The result is that of an earlier call, which has been reported.
+		report.Status = callstatus.Repeat
+		report.Reason = ""
+		id = c.id
 	}
-	span.SetAttributes(
-		attribute.String(
-			"mcp.method.name",
-			c.Method,
-		),
-		attribute.String("gatehouse.execution_id", r.ExecutionID),
-		attribute.String("gatehouse.project", project),
-		attribute.String("gatehouse.status", string(r.Status)),
-		attribute.String("gatehouse.reason", r.Reason),
-	)
-	if r.Status == callstatus.Error || r.Status == callstatus.Unknown {
-		span.SetStatus(codes.Error, r.Reason)
-	}
-	span.End()
-}
-
-// report tells the trace, the observer and the log what a call came to. Ctx is from traced.
-func (c *call) report(ctx context.Context, r *Result) {
-	if r == nil { // a panic is on its way up
-		return
-	}
-	if r.Replay { // the status is that of an earlier call, which has been reported
-		r = &Result{Outcome: Outcome{Status: callstatus.Repeat, ExecutionID: c.id}}
-	}
-	report := Report{Status: r.Status, Reason: r.Reason, Duration: time.Since(c.began)}
 	if c.project != nil {
 		report.Project = c.project.Project
 	}
 	if c.connector != nil {
 		report.Connector = c.connector.Slug
 	}
+
 	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		c.endSpan(span, r, report.Project)
+		c.endSpan(span, id, report)
 	}
 	if observe := c.broker.opts.Observe; observe != nil {
 		observe(report)
 	}
-	line := c.broker.opts.Log.Debug()
-	if r.Status == callstatus.Unknown {
-		line = c.broker.opts.Log.Warn()
+	level := zerolog.DebugLevel
+	if report.Status == callstatus.Unknown {
+		level = zerolog.WarnLevel
 	}
-	if line.Enabled() {
-		line.Str("execution_id", r.ExecutionID).Str("project", report.Project).Str("caller", c.caller.Name()).Str("action", c.actionName()).
-			Str("status", string(r.Status)).Str("reason", r.Reason).Dur("duration_ms", report.Duration).Msg("call")
+	if event := c.broker.Log.WithLevel(level); event.Enabled() {
+		event.Str("execution_id", id).Str("project", report.Project).Str("caller", c.caller.Name()).Str("action", c.actionName()).
+			Str("status", string(report.Status)).Str("reason", report.Reason).Dur("duration_ms", report.Duration).Msg("call")
 	}
 }
 
-// PendingApprovals counts the requests that wait for a person, in every project.
-func (b *Broker) PendingApprovals() int { return len(b.approvals.Pending()) }
+// endSpan describes the call only in words that no caller or downstream chose freely: no arguments, results or messages.
+func (c *call) endSpan(span trace.Span, id string, report Report) {
+	if c.action != nil {
+		span.SetName(c.Method + " " + c.action.FullName)
+	}
+	span.SetAttributes(
+		attribute.String("mcp.method.name", c.Method),
+		attribute.String("gatehouse.execution_id", id),
+		attribute.String("gatehouse.project", report.Project),
+		attribute.String("gatehouse.status", string(report.Status)),
+		attribute.String("gatehouse.reason", report.Reason),
+	)
+	if report.Status == callstatus.Error || report.Status == callstatus.Unknown {
+		span.SetStatus(codes.Error, report.Reason)
+	}
+	span.End()
+}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,7 +10,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/broker/account"
+	"gatehouse/broker/inbox"
+	"gatehouse/broker/note"
 	"gatehouse/internal/callstatus"
+	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -30,9 +34,9 @@ const (
 	ReasonRateLimited     = "rate_limited"
 	ReasonCallerBusy      = "too_many_calls"
 	ReasonOverloaded      = "overloaded"
-	ReasonDenied          = "approval_denied"
-	ReasonExpired         = "approval_expired"
-	ReasonCancelled       = "approval_cancelled"
+	ReasonDenied          = inbox.ReasonDenied
+	ReasonExpired         = inbox.ReasonExpired
+	ReasonCancelled       = inbox.ReasonCancelled
 	ReasonRunning         = "approval_running"
 	ReasonDownstream      = "downstream_error"
 	ReasonWithheld        = "result_withheld"
@@ -42,6 +46,14 @@ const (
 	ReasonInputRequired   = "input_required"
 	ReasonStore           = "store_unavailable"
 )
+
+// BusyReason returns the reason for a refusal by the memory budget, or by the limits on what is in flight.
+func BusyReason(refusal error) string {
+	if errors.Is(refusal, memory.ErrCallerBusy) {
+		return ReasonCallerBusy
+	}
+	return ReasonOverloaded
+}
 
 // An Outcome is Gatehouse's own word on a call.
 type Outcome struct {
@@ -69,16 +81,43 @@ type Result struct {
 	Body rawjson.Object
 	// Error is set where MCP wants a JSON-RPC error: the downstream's own, an unknown name or a bad requestState.
 	Error *wire.Error
-	// Text says what happened and what to do next. Beside a Body it is a note, and mostly empty.
+	// Text says what happened and what to do next. Beside a Body it is a note, and is usually empty.
 	Text string
-	// stillOut is set where the downstream has begun the call, and waits for the client's input to finish it.
-	stillOut bool
+
+	// awaitsInput is set where the downstream has begun the call, and waits for the client's input to finish it.
+	awaitsInput bool
 }
 
-// codeRefused is the JSON-RPC error of a prompt or resource that Gatehouse holds or refuses.
+// didNotRun reports whether the result of a call that was handed to its provider shows that the downstream did not act on it.
+func (r *Result) didNotRun() bool {
+	switch r.Reason {
+	case ReasonUnavailable, ReasonNotConnected, ReasonStore, ReasonCallerBusy, ReasonOverloaded:
+		return true
+	}
+	return false
+}
+
+// addNote puts a text before all else that the result says, unless the result says it already.
+func (r *Result) addNote(text string) {
+	if text == "" || strings.Contains(r.Text, text) {
+		return
+	}
+	if r.Text == "" {
+		r.Text = text
+	} else {
+		r.Text = text + "\n" + r.Text
+	}
+	if r.Error != nil {
+		r.Error = &wire.Error{Code: r.Error.Code, Message: note.Prefix + text + "\n" + r.Error.Message, Data: r.Error.Data}
+	}
+}
+
+// codeRefused is the JSON-RPC error of a prompt or resource that Gatehouse holds or
+// refuses. It is in the range that JSON-RPC 2.0, section 5.1, leaves to servers.
 const codeRefused = -32001
 
-// MCP shapes the result as the answer to a method.
+// MCP shapes the result as the answer to a method. Only a tool's result can say that
+// it failed, so a prompt or resource that has no Body is answered with an error.
 func (r *Result) MCP(method string) (rawjson.Object, *wire.Error) {
 	switch {
 	case r.Error != nil:
@@ -86,7 +125,7 @@ func (r *Result) MCP(method string) (rawjson.Object, *wire.Error) {
 	case method == wire.CallTool:
 		return r.ToolResult(), nil
 	case r.Body != nil:
-		return r.stamp(withNote(method, r.Body, r.Text)), nil
+		return r.withOutcome(note.Add(method, r.Body, r.Text)), nil
 	}
 	refusal := &wire.Error{Code: codeRefused, Message: r.Text, Data: rawjson.Marshal(map[string]Outcome{MetaKey: r.Outcome})}
 	if r.Reason == ReasonInvalid {
@@ -96,29 +135,41 @@ func (r *Result) MCP(method string) (rawjson.Object, *wire.Error) {
 }
 
 // ToolResult shapes the result as a tool's. Without a Body it is an error with
-// only a text, which is the one shape that every client shows.
+// only a text, which is the one shape that every client shows to the model.
 func (r *Result) ToolResult() rawjson.Object {
 	if r.Body != nil {
-		return r.stamp(withNote(wire.CallTool, r.Body, r.Text))
+		return r.withOutcome(note.Add(wire.CallTool, r.Body, r.Text))
 	}
-	return r.stamp(rawjson.Object{
+	return r.withOutcome(rawjson.Object{
 		{Name: "isError", Value: jsontext.Value("true")},
 		{Name: "content", Value: rawjson.Array(wire.TextContent(r.Text))},
 	})
 }
 
-// stamp puts the outcome into _meta, in place of anything that could be taken for
-// it by a reader that ignores letter case. It also drops what described the other hop.
-func (r *Result) stamp(body rawjson.Object) rawjson.Object {
+// withOutcome returns a body with the Outcome in its _meta. It drops anything that a
+// downstream put there which could pass for the Outcome, and the downstream's own serverInfo.
+func (r *Result) withOutcome(body rawjson.Object) rawjson.Object {
 	meta := slices.DeleteFunc(slices.Clone(body.Object("_meta")), func(m rawjson.Member) bool {
-		return namesOutcome(m) || m.Name == wire.ReservedMeta+"serverInfo"
+		return passesForOutcome(m) || m.Name == wire.ReservedMeta+"serverInfo"
 	})
 	meta = append(meta, rawjson.Member{Name: MetaKey, Value: rawjson.Marshal(&r.Outcome)})
-	stamped := make(rawjson.Object, 0, len(body)+2)
+	members := make(rawjson.Object, 0, len(body)+2)
 	for _, m := range body {
 		if !strings.EqualFold(m.Name, "_meta") {
-			stamped = append(stamped, m)
+			members = append(members, m)
 		}
 	}
-	return append(stamped, rawjson.Member{Name: "_meta", Value: meta.JSON(), Inner: meta})
+	return append(members, rawjson.Member{Name: "_meta", Value: meta.JSON(), Inner: meta})
 }
+
+// withoutOutcome returns a downstream's error without anything in its data that could pass for an Outcome.
+func withoutOutcome(answer *wire.Error) *wire.Error {
+	data := rawjson.Fields(answer.Data)
+	if !slices.ContainsFunc(data, passesForOutcome) {
+		return answer
+	}
+	return &wire.Error{Code: answer.Code, Message: answer.Message, Data: slices.DeleteFunc(data, passesForOutcome).JSON()}
+}
+
+// passesForOutcome ignores letter case, as some clients' JSON readers do.
+func passesForOutcome(m rawjson.Member) bool { return strings.EqualFold(m.Name, MetaKey) }

@@ -14,7 +14,7 @@ type publicRouter struct{ server *Server }
 func (s publicRouter) Handle(pattern string, next http.Handler) {
 	opts := s.server.opts
 	s.server.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		lease := opts.Broker.Memory().Open(flow.AddressOwner(opts.Auth.ClientAddr.Network(r)))
+		lease := opts.Core.Memory.Budget.Open(flow.AddressOwner(opts.Core.Auth.ClientAddr.Network(r)))
 		reply := flow.NewReply(w, lease)
 		defer reply.Close()
 		if err := flow.Admit(lease, r); err != nil {

@@ -14,33 +14,24 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
-	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
-	"gatehouse/internal/audit"
 	"gatehouse/internal/traces"
-	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
 	"gatehouse/server/endpoint"
+	"gatehouse/server/gateway/core"
 	"gatehouse/server/web"
 )
 
 // Options are the parts that a Server is made of, and its settings.
 type Options struct {
-	Auth   *auth.Service
-	OAuth  *oauthserver.Server
-	Broker *broker.Broker
-	Audit  *audit.Log
-	// Load puts manifests in force.
-	Load func(context.Context, ...*manifest.Manifest) error
+	Core  *core.Core
+	OAuth *oauthserver.Server
 	// Backup writes a backup of the store.
 	Backup func(context.Context, io.Writer) error
 	// Endpoint configures /v1/mcp.
 	Endpoint endpoint.Options
 	// AllowedOrigins are further web origins that may call, with CORS.
 	AllowedOrigins []string
-	// SharedManifest is set where other replicas have copies of the manifest files.
-	SharedManifest bool
 	// LoopbackOnly is set where only this machine can reach the server.
 	LoopbackOnly bool
 	// Ready reports whether calls could be served now.
@@ -63,7 +54,7 @@ type Server struct {
 
 // New returns the server.
 func New(opts Options) (*Server, error) {
-	public, err := url.Parse(opts.Auth.PublicURL())
+	public, err := url.Parse(opts.Core.Auth.PublicURL())
 	if err != nil {
 		return nil, err
 	}
@@ -72,27 +63,15 @@ func New(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{opts: opts, public: public, mux: http.NewServeMux()}
-	s.endpoint = endpoint.New(opts.Auth.Callers, opts.OAuth, opts.Broker, opts.Endpoint)
+	s.endpoint = endpoint.New(opts.Core, opts.OAuth, opts.Endpoint)
 	s.probe.Interval = 250 * time.Millisecond
 	opts.OAuth.Routes(publicRouter{server: s})
-	s.api = api.New(opts.Auth, opts.Broker, opts.Audit, api.Options{
+	s.api = api.New(opts.Core, api.Options{
 		MaxRequest: opts.Endpoint.MaxRequest, Version: opts.Endpoint.Version, Backup: opts.Backup, Log: opts.Log,
 	})
 	s.api.Routes(s.mux)
-	web.New(
-		opts.Auth,
-		web.Options{
-			OAuth:          opts.OAuth,
-			Broker:         opts.Broker,
-			Load:           opts.Load,
-			Audit:          opts.Audit,
-			SharedManifest: opts.SharedManifest,
-			LoopbackOnly:   opts.LoopbackOnly,
-			Log:            opts.Log,
-		},
-	).Routes(
-		s.mux,
-	)
+	pages := web.New(opts.Core, web.Options{OAuth: opts.OAuth, LoopbackOnly: opts.LoopbackOnly, Log: opts.Log})
+	pages.Routes(s.mux)
 	return s, nil
 }
 

@@ -159,6 +159,9 @@ func (q *Queue) Get(ctx context.Context, id string) (*Request, error) {
 	return settled, err
 }
 
+// ErrLeftBehind means that Hold failed, and could not take back what it may have stored. The request may be pending.
+var ErrLeftBehind = errors.New("the request may have been stored")
+
 // Hold returns the request that stands for this call already, as Standing does. Failing that it calls record, makes
 // room by dropping the caller's oldest ended requests, stores r with its call, and returns r. It returns ErrTooMany or
 // ErrTooLarge if there can be no room, which is before it calls record unless another process took the room meanwhile.
@@ -185,8 +188,11 @@ func (q *Queue) Hold(ctx context.Context, r *Request, call []byte, again bool, r
 		return r, nil
 	}
 	undo := errors.Join(q.requests.Delete(ctx, r.ID), q.calls.delete(ctx, r.ID))
-	if undo != nil || !errors.Is(err, ErrMoved) {
-		return nil, errors.Join(err, undo)
+	if undo != nil {
+		return nil, errors.Join(ErrLeftBehind, err, undo)
+	}
+	if !errors.Is(err, ErrMoved) {
+		return nil, err
 	}
 	return q.Get(ctx, rival)
 }

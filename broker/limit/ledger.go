@@ -1,5 +1,3 @@
-// Package limit counts calls against the rate limits whose period is too long to start
-// afresh at a restart. It knows nothing of callers or manifests: a limit is a key and a rate.
 package limit
 
 import (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools/apps"
@@ -100,7 +100,7 @@ func Builtin(name string) (apps.App, error) {
 
 // Hosted plans a connector for an app at the vendor that c.Provider names. Unless
 // it is offline, it tries the project's keys, which go only to that vendor.
-func Hosted(ctx context.Context, prober broker.Prober, m *manifest.Manifest, app string, c Choices) (*Plan, error) {
+func Hosted(ctx context.Context, prober inventory.Prober, m *manifest.Manifest, app string, c Choices) (*Plan, error) {
 	switch {
 	case !couldNameApp(app):
 		return nil, errors.New("that is not an app's slug: give one such as gmail")

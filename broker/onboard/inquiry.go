@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy/manifest"
 	"gatehouse/policy/manifest/clientconfig"
@@ -20,7 +20,7 @@ import (
 type inquiry struct {
 	Plan
 	Choices
-	prober  broker.Prober
+	prober  inventory.Prober
 	project *manifest.Manifest
 	// source is the address, or the file's path from the manifest's folder.
 	source string
@@ -30,7 +30,7 @@ type inquiry struct {
 }
 
 // URL plans a connector for whatever is at a web address. It reads no file.
-func URL(ctx context.Context, prober broker.Prober, m *manifest.Manifest, address string, c Choices) (*Plan, error) {
+func URL(ctx context.Context, prober inventory.Prober, m *manifest.Manifest, address string, c Choices) (*Plan, error) {
 	u, err := parseAddress(address)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func URL(ctx context.Context, prober broker.Prober, m *manifest.Manifest, addres
 }
 
 // File plans a connector for an OpenAPI or Postman file on this machine.
-func File(ctx context.Context, prober broker.Prober, m *manifest.Manifest, path string, c Choices) (*Plan, error) {
+func File(ctx context.Context, prober inventory.Prober, m *manifest.Manifest, path string, c Choices) (*Plan, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/project"
 	"gatehouse/server/api"
 )
 
@@ -26,8 +27,8 @@ func newAccessCommand() *cobra.Command {
 	})
 }
 
-func describeAccess(s *sheet, callers []broker.CallerAccess) {
-	tally := func(t broker.Tally) string { return fmt.Sprintf("%d/%d/%d", t.Allow, t.Ask, t.Block) }
+func describeAccess(s *sheet, callers []admin.CallerAccess) {
+	tally := func(t project.Tally) string { return fmt.Sprintf("%d/%d/%d", t.Allow, t.Ask, t.Block) }
 	s.row("CALLER", "ROLE", "CONNECTOR", "READS", "WRITES", "RUNS AS", "MAY CHOOSE")
 	for _, caller := range callers {
 		if len(caller.Connectors) == 0 {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/listing"
 	"gatehouse/server/api"
 )
 
@@ -42,7 +42,7 @@ func setDefault(r *remote, slug, name string) error {
 	}
 	named := slices.DeleteFunc(
 		list.Accounts,
-		func(a broker.AccountInfo) bool { return a.ConnectionID != name && !strings.EqualFold(a.Label, name) },
+		func(a listing.AccountInfo) bool { return a.ConnectionID != name && !strings.EqualFold(a.Label, name) },
 	)
 	switch {
 	case len(named) == 0:
@@ -56,11 +56,11 @@ func setDefault(r *remote, slug, name string) error {
 			named[1].ConnectionID,
 		)
 	}
-	_, err = askProject[broker.AccountInfo](r, http.MethodPatch, connectionPath(named[0].ConnectionID), account.Change{Default: new(true)})
+	_, err = askProject[listing.AccountInfo](r, http.MethodPatch, connectionPath(named[0].ConnectionID), account.Change{Default: new(true)})
 	return err
 }
 
-func describeAccounts(s *sheet, slug string, accounts []broker.AccountInfo) {
+func describeAccounts(s *sheet, slug string, accounts []listing.AccountInfo) {
 	if len(accounts) == 0 {
 		s.line("No accounts. Add one with: gatehouse connectors connect %s, or with a key: gatehouse connectors credential %[1]s -", slug)
 		return

@@ -8,8 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/listing"
 	"gatehouse/broker/onboard"
 	"gatehouse/policy/manifest"
 	"gatehouse/policy/manifest/clientconfig"
@@ -129,7 +130,7 @@ func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboa
 
 // storeSecret never replaces a credential, since the file's may be an older one or someone else's.
 func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note string, _ error) {
-	conn := broker.Connection{Owner: cmp.Or(im.owner, "me")}
+	conn := admin.Connection{Owner: cmp.Or(im.owner, "me")}
 	ownerType := account.Member
 	if im.owner == account.Project {
 		ownerType = account.Project
@@ -138,8 +139,8 @@ func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note stri
 	if err != nil {
 		return "", "", err
 	}
-	accounts = slices.DeleteFunc(accounts, func(a broker.AccountInfo) bool { return a.OwnerType != ownerType || a.Fixed })
-	if i := slices.IndexFunc(accounts, func(a broker.AccountInfo) bool { return a.Problem == "" }); i >= 0 {
+	accounts = slices.DeleteFunc(accounts, func(a listing.AccountInfo) bool { return a.OwnerType != ownerType || a.Fixed })
+	if i := slices.IndexFunc(accounts, func(a listing.AccountInfo) bool { return a.Problem == "" }); i >= 0 {
 		return accountKept, accountPhrase(accounts[i].Ref) + " was there, and keeps the secret that it has", nil
 	}
 	if len(accounts) > 0 {

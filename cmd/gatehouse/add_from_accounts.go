@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/listing"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
 	"gatehouse/server/gateway"
@@ -22,8 +23,8 @@ const reloadPatience = 10 * time.Second
 type keeper interface {
 	// await returns once accounts can be stored for the manifest's connectors.
 	await(*manifest.Manifest) error
-	accounts(*manifest.Connector) ([]broker.AccountInfo, error)
-	connect(*manifest.Connector, broker.Connection) (broker.AccountInfo, error)
+	accounts(*manifest.Connector) ([]listing.AccountInfo, error)
+	connect(*manifest.Connector, admin.Connection) (listing.AccountInfo, error)
 	close() error
 }
 
@@ -73,12 +74,12 @@ func (k serverKeeper) await(m *manifest.Manifest) error {
 	)
 }
 
-func (k serverKeeper) accounts(c *manifest.Connector) ([]broker.AccountInfo, error) {
+func (k serverKeeper) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
 	list, err := fetchAccounts(k.remote, c.Slug)
 	return list.Accounts, err
 }
 
-func (k serverKeeper) connect(c *manifest.Connector, conn broker.Connection) (broker.AccountInfo, error) {
+func (k serverKeeper) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
 	return storeCredential(k.remote, c.Slug, conn)
 }
 
@@ -87,7 +88,7 @@ func (serverKeeper) close() error { return nil }
 type storeKeeper struct {
 	ctx     context.Context
 	storage *gateway.Storage
-	depot   *broker.Depot
+	depot   *admin.Offline
 }
 
 func openStoreKeeper(ctx context.Context, s gateway.Settings, m *manifest.Manifest) (keeper, error) {
@@ -100,7 +101,7 @@ func openStoreKeeper(ctx context.Context, s gateway.Settings, m *manifest.Manife
 	if err != nil {
 		return nil, errors.Join(err, storage.Close())
 	}
-	depot, err := broker.OpenDepot(ctx, storage.Store, storage.Key, storage.Audit, m, owner)
+	depot, err := admin.OpenOffline(ctx, storage.Store, storage.Key, storage.Audit, m, owner)
 	if err != nil {
 		return nil, errors.Join(err, storage.Close())
 	}
@@ -114,10 +115,10 @@ func (k storeKeeper) close() error {
 
 func (storeKeeper) await(*manifest.Manifest) error { return nil }
 
-func (k storeKeeper) accounts(c *manifest.Connector) ([]broker.AccountInfo, error) {
+func (k storeKeeper) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
 	return k.depot.Accounts(c), nil
 }
 
-func (k storeKeeper) connect(c *manifest.Connector, conn broker.Connection) (broker.AccountInfo, error) {
+func (k storeKeeper) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
 	return k.depot.Connect(k.ctx, c, conn)
 }

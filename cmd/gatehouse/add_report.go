@@ -1,8 +1,8 @@
 package main
 
 import (
-	"gatehouse/broker"
 	"gatehouse/broker/onboard"
+	"gatehouse/broker/project"
 	"gatehouse/policy"
 	"gatehouse/server/gateway"
 	"gatehouse/tools/apps"
@@ -68,7 +68,7 @@ func describeSignIn(s *sheet, p *onboard.Plan) {
 		s.line(
 			"It wants a client that is registered beforehand. Register one with the vendor, with this redirect URL (or the same path at your --public-url):",
 		)
-		s.line("  http://%s%s%s", gateway.DefaultListen, broker.ConnectPath(p.Draft.Manifest.Project, slug), broker.CallbackPath)
+		s.line("  http://%s%s%s", gateway.DefaultListen, project.ConnectPath(p.Draft.Manifest.Project, slug), project.CallbackPath)
 		s.line("Then give the connector this line, and start the server with the client's secret in that variable:")
 		s.line("  auth: {oauth: {client_id: YOUR_CLIENT_ID, client_secret_env: CLIENT_SECRET}}")
 		s.line("If the vendor also issues tokens, `gatehouse connectors credential %s -` is quicker.", slug)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
+	"gatehouse/broker/project"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/gateway"
@@ -19,7 +20,7 @@ const listPatience = 10 * time.Second
 
 // liveActions asks the connectors of m themselves, with no server. It returns each one's actions, or why it has none.
 // Whole is the manifest that m is a part of, all of whose files a stdio server is kept from.
-func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]broker.Stock, map[string]error) {
+func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]inventory.Connector, map[string]error) {
 	if err := gateway.CheckOutbound(); err != nil {
 		unreached := map[string]error{}
 		for _, c := range m.Connectors {
@@ -33,7 +34,7 @@ func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]broker
 	defer done()
 	ctx, cancel := context.WithTimeoutCause(server.cmd.Context(), listPatience, fmt.Errorf("it did not answer within %v", listPatience))
 	defer cancel()
-	return broker.Probe(ctx, m, prober.Providers, prober.Guard)
+	return prober.Probe(ctx, m)
 }
 
 // A survey is what `check` could learn of a manifest's connectors. Its maps are keyed by slug.
@@ -49,7 +50,7 @@ type survey struct {
 func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 	s := survey{known: map[string]lint.Connector{}}
 	for _, stock := range s.askServer(server, m) {
-		if c := m.Connector(stock.Slug); c != nil && c.Enabled && broker.SourceOf(c) == stock.Source {
+		if c := m.Connector(stock.Slug); c != nil && c.Enabled && project.SourceOf(c) == stock.Source {
 			s.known[c.Slug] = lint.Connector{Actions: lintActions(stock), Accounts: stock.Accounts, AllAccounts: true}
 			if stock.Problem != "" {
 				s.problems = append(s.problems, fmt.Sprintf("at the server, %s has a problem: %s", c.Slug, stock.Problem))
@@ -81,21 +82,21 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 }
 
 // askServer returns nothing where there is no server. One that was named, or that turns the request down, leaves a note.
-func (s *survey) askServer(server *remote, m *manifest.Manifest) []broker.Stock {
+func (s *survey) askServer(server *remote, m *manifest.Manifest) []inventory.Connector {
 	whole := server.cmd.Context()
 	ctx, cancel := context.WithTimeout(whole, listPatience)
 	defer cancel()
 	server.cmd.SetContext(ctx)
 	defer server.cmd.SetContext(whole)
 	server.project = m.Project
-	inventory, err := askProject[broker.Inventory](server, http.MethodGet, "/inventory", nil)
+	inventory, err := askProject[inventory.Project](server, http.MethodGet, "/inventory", nil)
 	if err != nil && (server.server != "" || server.via.URL != "") {
 		s.notes = append(s.notes, fmt.Sprintf("the server's actions and accounts were not used: %v", err))
 	}
 	return inventory.Connectors
 }
 
-func lintActions(stock broker.Stock) (actions []lint.Action) {
+func lintActions(stock inventory.Connector) (actions []lint.Action) {
 	for _, a := range stock.Actions {
 		actions = append(actions, lint.Action{Action: stock.Action(a), Arguments: schema.NewOutline(a.InputSchema), Builtin: a.Builtin})
 	}

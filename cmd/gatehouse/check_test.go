@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/gateway"
@@ -83,7 +83,7 @@ func TestCheckOnlyWarnsOfLiveFindings(t *testing.T) {
 		!strings.Contains(r.Warnings[0], "it is down") {
 		t.Errorf("unreachable: %+v", r)
 	}
-	renamed := lintActions(broker.Stock{Slug: "pay", Actions: []broker.StockedAction{{Name: "create_refund"}}})
+	renamed := lintActions(inventory.Connector{Slug: "pay", Actions: []inventory.Action{{Name: "create_refund"}}})
 	if r := newCheckReport(m, survey{known: map[string]lint.Connector{"pay": {Actions: renamed}}}); !r.OK || len(r.Warnings) != 3 {
 		t.Errorf("renamed: %+v", r)
 	}

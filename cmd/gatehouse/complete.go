@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/visible"
 )
@@ -74,7 +74,7 @@ func actionNames(r *remote, typed string) (names []string, err error) {
 		}
 		return names, err
 	}
-	c, err := askProject[broker.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
+	c, err := askProject[listing.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
 	for _, a := range c.Actions {
 		names = append(names, described(a.Tool, string(a.Risk), string(a.Decision)))
 	}

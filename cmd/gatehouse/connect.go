@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
 	"gatehouse/broker/health"
+	"gatehouse/broker/listing"
 	"gatehouse/server/api"
 )
 
@@ -40,7 +41,7 @@ func newConnectCommand() *cobra.Command {
 }
 
 func newCredentialCommand() *cobra.Command {
-	var conn broker.Connection
+	var conn admin.Connection
 	cmd := &cobra.Command{
 		Use:   "credential SLUG -",
 		Short: "Store a token, a key, USER:PASSWORD or a certificate as an account",
@@ -72,7 +73,7 @@ func newCredentialCommand() *cobra.Command {
 			return err
 		}
 		if conn.Label == "" {
-			conn.Label = broker.DefaultLabel(conn.Owner)
+			conn.Label = admin.DefaultLabel(conn.Owner)
 			if err := confirmReplacing(cmd, before.Accounts, conn); err != nil {
 				return err
 			}
@@ -91,7 +92,7 @@ func newCredentialCommand() *cobra.Command {
 			r.remark("It has not been tried with a call yet, and only that can show that %s accepts it.", slug)
 		}
 		done := "Stored"
-		if slices.ContainsFunc(before.Accounts, func(old broker.AccountInfo) bool { return old.ConnectionID == a.ConnectionID }) {
+		if slices.ContainsFunc(before.Accounts, func(old listing.AccountInfo) bool { return old.ConnectionID == a.ConnectionID }) {
 			done = "Replaced the secret of"
 		} else if a.Notice != "" {
 			r.remark("%s Choose it with: gatehouse connectors accounts %s --default LABEL", a.Notice, slug)
@@ -103,8 +104,8 @@ func newCredentialCommand() *cobra.Command {
 }
 
 // confirmReplacing asks a person who gave no label before the account with the default one is given another secret.
-func confirmReplacing(cmd *cobra.Command, accounts []broker.AccountInfo, conn broker.Connection) error {
-	isTarget := func(a broker.AccountInfo) bool {
+func confirmReplacing(cmd *cobra.Command, accounts []listing.AccountInfo, conn admin.Connection) error {
+	isTarget := func(a listing.AccountInfo) bool {
 		sameOwner := (a.OwnerType == account.Project) == (conn.Owner == account.Project)
 		return sameOwner && strings.EqualFold(a.Label, conn.Label) && !a.Fixed
 	}
@@ -117,6 +118,6 @@ func confirmReplacing(cmd *cobra.Command, accounts []broker.AccountInfo, conn br
 	return errors.New("nothing was stored; to add another account, give it a name with --label")
 }
 
-func storeCredential(r *remote, slug string, conn broker.Connection) (broker.AccountInfo, error) {
-	return askProject[broker.AccountInfo](r, http.MethodPost, connectorPath(slug)+"/accounts", conn)
+func storeCredential(r *remote, slug string, conn admin.Connection) (listing.AccountInfo, error) {
+	return askProject[listing.AccountInfo](r, http.MethodPost, connectorPath(slug)+"/accounts", conn)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/listing"
 	"gatehouse/policy"
 )
 
@@ -43,11 +43,11 @@ func newConnectionsCommand() *cobra.Command {
 func connectionPath(id string) string { return "/connections/" + segment(strings.TrimSpace(id)) }
 
 func changeAccount(r *remote, id string, change account.Change) error {
-	a, err := askProject[broker.AccountInfo](r, http.MethodPatch, connectionPath(id), change)
+	a, err := askProject[listing.AccountInfo](r, http.MethodPatch, connectionPath(id), change)
 	if err != nil {
 		return err
 	}
-	return r.print(a, func(s *sheet) { describeAccounts(s, a.Connector, []broker.AccountInfo{a}) })
+	return r.print(a, func(s *sheet) { describeAccounts(s, a.Connector, []listing.AccountInfo{a}) })
 }
 
 func revokeAccount(r *remote, args []string) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/server/api"
 )
 
@@ -59,7 +59,7 @@ func listConnectors(r *remote, _ []string) error {
 	return r.print(list, func(s *sheet) { describeConnectors(s, list.Connectors) })
 }
 
-func describeConnectors(s *sheet, connectors []broker.ConnectorInfo) {
+func describeConnectors(s *sheet, connectors []listing.ConnectorInfo) {
 	if len(connectors) == 0 {
 		s.line("No connectors. Add one with: gatehouse connectors add APP|URL")
 		return
@@ -77,7 +77,7 @@ func describeConnectors(s *sheet, connectors []broker.ConnectorInfo) {
 	}
 }
 
-func describeTrouble(s *sheet, c broker.ConnectorInfo) {
+func describeTrouble(s *sheet, c listing.ConnectorInfo) {
 	if c.Problem != "" {
 		s.line("%s: %s", c.Slug, c.Problem)
 	}
@@ -87,13 +87,13 @@ func describeTrouble(s *sheet, c broker.ConnectorInfo) {
 }
 
 // awaitConnector waits out a long import, and says meanwhile that it is waiting.
-func awaitConnector(r *remote, slug string) (c broker.ConnectorDetail, err error) {
+func awaitConnector(r *remote, slug string) (c listing.ConnectorDetail, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		// The server stops waiting after a while. An import is still at work then, but a silent MCP server is not.
 		for again := true; again; again = err == nil && c.Status == "loading" && c.Provider != "mcp" {
-			c, err = askProject[broker.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
+			c, err = askProject[listing.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
 		}
 	}()
 	for began := time.Now(); ; {
@@ -141,7 +141,7 @@ func showConnector(r *remote, args []string) error {
 	})
 }
 
-func describeChanges(s *sheet, c broker.ConnectorDetail) {
+func describeChanges(s *sheet, c listing.ConnectorDetail) {
 	var waiting []string
 	for _, a := range c.Actions {
 		switch {
@@ -165,7 +165,7 @@ func newSyncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var infos []broker.ConnectorInfo
+		var infos []listing.ConnectorInfo
 		var failed []string
 		for _, c := range synced {
 			infos = append(infos, c.ConnectorInfo)
@@ -187,7 +187,7 @@ func newSyncCommand() *cobra.Command {
 }
 
 // syncConnectors syncs the connectors named, or with no slugs all of them.
-func syncConnectors(r *remote, slugs []string, req api.SyncRequest) ([]broker.ConnectorDetail, error) {
+func syncConnectors(r *remote, slugs []string, req api.SyncRequest) ([]listing.ConnectorDetail, error) {
 	if err := r.chooseProject(); err != nil {
 		return nil, err
 	}
@@ -200,13 +200,13 @@ func syncConnectors(r *remote, slugs []string, req api.SyncRequest) ([]broker.Co
 			slugs = append(slugs, c.Slug)
 		}
 	}
-	synced := make([]broker.ConnectorDetail, len(slugs))
+	synced := make([]listing.ConnectorDetail, len(slugs))
 	var syncs errgroup.Group
 	syncs.SetLimit(syncsAtOnce)
 	for i, slug := range slugs {
 		own := *r // a request notes its route
 		syncs.Go(func() (err error) {
-			synced[i], err = askProject[broker.ConnectorDetail](&own, http.MethodPost, connectorPath(slug)+"/sync", req)
+			synced[i], err = askProject[listing.ConnectorDetail](&own, http.MethodPost, connectorPath(slug)+"/sync", req)
 			return err
 		})
 	}

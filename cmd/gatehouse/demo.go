@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
 	"gatehouse/internal/demo"
 	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
@@ -84,11 +84,11 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	_, onTerminal := terminalOf(cmd.OutOrStdout())
 	screen := demo.Screen{Out: cmd.OutOrStdout(), Colour: onTerminal && os.Getenv("NO_COLOR") == ""}
 	screen.Welcome(demo.Details{
-		URL: g.Auth.PublicURL(), MCPURL: g.Auth.MCPURL(), Email: s.OwnerEmail, Password: s.OwnerPassword,
+		URL: g.Core.Auth.PublicURL(), MCPURL: g.Core.Auth.MCPURL(), Email: s.OwnerEmail, Password: s.OwnerPassword,
 		ManifestPath: s.Manifests[0], AuditCommand: invocation() + " audit export --data " + shellWord(s.Data),
 	})
 	// The person may edit the rules or revoke the agent under it, which is no reason to stop serving.
-	if err := demo.Tour(ctx, screen, g.Auth.MCPURL(), agentToken); ctx.Err() == nil {
+	if err := demo.Tour(ctx, screen, g.Core.Auth.MCPURL(), agentToken); ctx.Err() == nil {
 		if err != nil {
 			s.Log.Error().Err(err).Msg("the demo's agent gave up")
 		}
@@ -123,15 +123,15 @@ func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error
 
 // furnishDemo does what an owner would do first: it connects an account, and makes the agent's token.
 func furnishDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
-	owner, err := g.Auth.Callers.Authenticate(g.Auth.Callers.LocalToken(), auth.API)
+	owner, err := g.Core.Auth.Callers.Authenticate(g.Core.Auth.Callers.LocalToken(), auth.API)
 	if err != nil {
 		return "", err
 	}
-	connection := broker.Connection{Owner: account.Project, Label: "support-team", Secret: deskToken}
-	if _, err := g.Broker.Connect(ctx, owner, "", demo.Connector, connection); err != nil {
+	connection := admin.Connection{Owner: account.Project, Label: "support-team", Secret: deskToken}
+	if _, err := g.Core.Admin.Accounts.Connect(ctx, owner, "", demo.Connector, connection); err != nil {
 		return "", fmt.Errorf("connecting the help desk: %w", err)
 	}
-	_, agentToken, err = g.Auth.Tokens.Create(ctx, owner, auth.TokenRequest{Agent: demo.Agent, Name: "Demo agent"})
+	_, agentToken, err = g.Core.Auth.Tokens.Create(ctx, owner, auth.TokenRequest{Agent: demo.Agent, Name: "Demo agent"})
 	return agentToken, err
 }
 

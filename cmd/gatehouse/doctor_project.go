@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"gatehouse/broker"
 	"gatehouse/broker/health"
+	"gatehouse/broker/listing"
 	"gatehouse/server/api"
 )
 
@@ -45,7 +45,7 @@ func diagnoseProject(r *remote) (checks []diagnosis) {
 	}
 	for _, c := range connectors {
 		checks = append(checks, diagnoseConnector(r.project, c.ConnectorInfo))
-		if slices.ContainsFunc(c.Actions, func(a broker.ActionInfo) bool { return a.Held != "" }) {
+		if slices.ContainsFunc(c.Actions, func(a listing.ActionInfo) bool { return a.Held != "" }) {
 			checks = append(checks, diagnosis{"changes at " + r.project + "/" + c.Slug, checkWarning,
 				"some of its actions have changed, and their calls are held",
 				"An admin reviews and accepts them on the connector's Changes page."})
@@ -80,10 +80,10 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 	return checks
 }
 
-func diagnoseConnector(project string, c broker.ConnectorInfo) diagnosis {
+func diagnoseConnector(project string, c listing.ConnectorInfo) diagnosis {
 	name := "connector " + project + "/" + c.Slug
 	which := c.Slug + " --project " + project
-	refused := slices.ContainsFunc(c.Accounts, func(a broker.AccountInfo) bool { return a.NeedsCredential })
+	refused := slices.ContainsFunc(c.Accounts, func(a listing.AccountInfo) bool { return a.NeedsCredential })
 	switch {
 	case c.Status == "not_connected" && c.Health != health.Failing:
 		return diagnosis{name, checkWarning, cmp.Or(c.Problem, "you have no working account for it"),

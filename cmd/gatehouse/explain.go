@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatehouse/broker"
+	"gatehouse/broker/admin"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
@@ -25,7 +26,7 @@ func newExplainCommand() *cobra.Command {
 		Example: `  gatehouse policy explain billing.create_refund '{"amount": 12000}' --risk write --caller group:support`,
 		Args:    cobra.RangeArgs(1, 2),
 	}
-	var q broker.Question
+	var q admin.Question
 	path := manifestFlag(cmd)
 	cmd.Flags().StringVar(&q.Agent, "agent", "", "call as this agent; with --caller, as that person narrowed to it")
 	cmd.Flags().StringArrayVar(
@@ -58,7 +59,7 @@ func newExplainCommand() *cobra.Command {
 	})
 }
 
-func parseQuery(q broker.Question, risk string) (manifest.Query, error) {
+func parseQuery(q admin.Question, risk string) (manifest.Query, error) {
 	query := manifest.Query{Action: q.Action, Agent: q.Agent, Callers: q.Callers}
 	decoded, err := rawjson.Decode(q.Args, broker.DefaultMaxDepth)
 	if err != nil {
@@ -76,7 +77,7 @@ func parseQuery(q broker.Question, risk string) (manifest.Query, error) {
 }
 
 // explainOnServer asks the running server, which knows the action's risk and schema.
-func explainOnServer(r *remote, q broker.Question) (none manifest.Explanation, _ error) {
+func explainOnServer(r *remote, q admin.Question) (none manifest.Explanation, _ error) {
 	if _, err := r.route(); err != nil {
 		return none, exit(exitUnreachable, "%w; or give --risk, to decide from the manifest alone", err)
 	}

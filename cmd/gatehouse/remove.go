@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/api"
 	"gatehouse/server/gateway"
@@ -28,8 +28,8 @@ type removalReport struct {
 	Slug string `json:"slug"`
 	File string `json:"file"`
 	// Erased lists the accounts that are gone, and Kept says why they are not.
-	Erased []broker.ErasedAccount `json:"erased"`
-	Kept   string                 `json:"accounts_kept,omitempty"`
+	Erased []admin.ErasedAccount `json:"erased"`
+	Kept   string                `json:"accounts_kept,omitempty"`
 
 	edited bool
 }
@@ -102,7 +102,7 @@ func (rm *remover) run(slug string) error {
 
 // survey asks the server what it stores for the connector, and whether it runs this manifest.
 // The error says why nothing will be erased.
-func (rm *remover) survey(m *manifest.Manifest, slug string) (stored broker.StoredAccounts, inForce bool, _ error) {
+func (rm *remover) survey(m *manifest.Manifest, slug string) (stored admin.StoredAccounts, inForce bool, _ error) {
 	if rm.keepAccounts {
 		return stored, false, errors.New("--keep-accounts was given")
 	}
@@ -114,11 +114,11 @@ func (rm *remover) survey(m *manifest.Manifest, slug string) (stored broker.Stor
 	if err != nil {
 		return stored, false, err
 	}
-	stored, err = askProject[broker.StoredAccounts](rm.remote, http.MethodGet, connectorPath(slug)+"/removal", nil)
+	stored, err = askProject[admin.StoredAccounts](rm.remote, http.MethodGet, connectorPath(slug)+"/removal", nil)
 	return stored, slices.Contains(list.Projects, api.Project{Name: m.Project, Manifest: m.Hash}), err
 }
 
-func (rm *remover) askFirst(slug string, stored broker.StoredAccounts) error {
+func (rm *remover) askFirst(slug string, stored admin.StoredAccounts) error {
 	what := fmt.Sprintf("Removing %s revokes and erases %s", slug, counted(stored.Count, "account"))
 	if stored.OfOthers > 0 {
 		what += fmt.Sprintf(", %d of them other people's", stored.OfOthers)
@@ -135,7 +135,7 @@ func (rm *remover) askFirst(slug string, stored broker.StoredAccounts) error {
 }
 
 // erase has the server erase the accounts as soon as it, and every other replica, has the manifest in force.
-func (rm *remover) erase(m *manifest.Manifest, slug string) ([]broker.ErasedAccount, error) {
+func (rm *remover) erase(m *manifest.Manifest, slug string) ([]admin.ErasedAccount, error) {
 	request := api.EraseRequest{Manifest: m.Hash}
 	deadline := time.Now().Add(reloadPatience)
 	for {

@@ -15,7 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
+	"gatehouse/broker/project"
 	"gatehouse/internal/audit"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
@@ -93,7 +94,7 @@ func newReplayCommand() *cobra.Command {
 
 // newReplay asks the server for what records leave out: schemas, risks before overrides, and groups.
 func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []string, _ error) {
-	inventory, err := askProject[broker.Inventory](r, http.MethodGet, "/inventory", nil)
+	inventory, err := askProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -103,7 +104,7 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 	}
 	again := &replay.Replay{Manifest: m, Actions: map[string]replay.Action{}, People: map[string]policy.Caller{}}
 	for _, stock := range inventory.Connectors {
-		if c := m.Connector(stock.Slug); c != nil && broker.SourceOf(c) != stock.Source {
+		if c := m.Connector(stock.Slug); c != nil && project.SourceOf(c) != stock.Source {
 			notes = append(
 				notes,
 				fmt.Sprintf("%s has another source in this manifest, and is judged as if its actions stayed the same", stock.Slug),
@@ -129,7 +130,7 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 	return again, notes, nil
 }
 
-func defaultsOf(a broker.StockedAction) policy.Defaults {
+func defaultsOf(a inventory.Action) policy.Defaults {
 	compiled := sync.OnceValues(func() (*schema.Validator, error) { return schema.Compile(a.InputSchema) })
 	return func(path []string) (any, bool) {
 		validator, err := compiled()

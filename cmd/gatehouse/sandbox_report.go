@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools/provider/mcp"
 )
@@ -14,7 +14,7 @@ import (
 // This file has what `doctor` and `check` say of the sandbox.
 
 // diagnoseSandbox has nothing to say of a project without stdio servers.
-func diagnoseSandbox(project string, report broker.SandboxReport) []diagnosis {
+func diagnoseSandbox(project string, report admin.SandboxReport) []diagnosis {
 	name := "sandbox of " + project
 	switch {
 	case len(report.Servers) == 0:

@@ -79,12 +79,12 @@ func newServeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Gatehouse is listening on %s\nAdd this to your MCP client: %s\n", g.ListenURL, g.Auth.MCPURL())
+		fmt.Fprintf(cmd.OutOrStdout(), "Gatehouse is listening on %s\nAdd this to your MCP client: %s\n", g.ListenURL, g.Core.Auth.MCPURL())
 		if g.SetupURL != "" {
 			fmt.Fprintf(cmd.OutOrStdout(), "Create the owner with this one-time link: %s\n", g.SetupURL)
 		}
 		limitHeap(g.HeapLimit())
-		go paceCollector(cmd.Context(), g.Broker.AccountsInUse)
+		go paceCollector(cmd.Context(), g.Core.Pool.Len)
 		return g.Wait(cmd.Context())
 	}
 	return cmd

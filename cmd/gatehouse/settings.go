@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/gateway"
 )
@@ -28,7 +28,7 @@ func defaultSettings() gateway.Settings {
 
 // newProber reaches a manifest's connectors with no server, until done is called.
 // Of a server's settings it knows only the data folder and those in the environment.
-func newProber(m *manifest.Manifest, dataFlag string) (_ broker.Prober, done func()) {
+func newProber(m *manifest.Manifest, dataFlag string) (_ inventory.Prober, done func()) {
 	s := defaultSettings()
 	s.Data, _ = gateway.DataFolder(dataFlag) // with no home there is no default folder to protect
 	s.TLSKey = os.Getenv("GATEHOUSE_TLS_KEY")

@@ -34,6 +34,13 @@ func isEventKind(kind string) bool {
 // Event records what has happened already, and returns once that is on disk. A full store takes it from its reserve.
 func (l *Log) Event(e Event) error { return l.EventAhead(urgently(), e) }
 
+// EventOrLog is Event for a caller that can do nothing about a failure. It logs the failure instead of returning it.
+func (l *Log) EventOrLog(e Event) {
+	if err := l.Event(e); err != nil {
+		l.logger.Error().Err(err).Str("event", e.Kind).Msg("could not write to the audit log")
+	}
+}
+
 // EventAhead records what is about to happen, and must not happen after an error. A full store
 // takes it only if ctx has a [store.Need] that allows that. The end of ctx does not stop it.
 func (l *Log) EventAhead(ctx context.Context, e Event) error {

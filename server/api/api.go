@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/archive"
 	"gatehouse/internal/audit/query"
@@ -22,6 +21,7 @@ import (
 	"gatehouse/internal/memory"
 	"gatehouse/policy"
 	"gatehouse/server/flow"
+	"gatehouse/server/gateway/core"
 )
 
 // Options configure an API.
@@ -38,7 +38,7 @@ type Options struct {
 // API serves the routes. docs/reference/api.md describes them.
 type API struct {
 	auth     *auth.Service
-	broker   *broker.Broker
+	core     *core.Core
 	audit    *audit.Log
 	entries  *query.Reader
 	archiver *archive.Archiver
@@ -49,14 +49,14 @@ type API struct {
 }
 
 // New returns the API over these parts.
-func New(a *auth.Service, b *broker.Broker, l *audit.Log, opts Options) *API {
+func New(c *core.Core, opts Options) *API {
 	open, endWaits := context.WithCancel(context.Background())
 	return &API{
-		auth:     a,
-		broker:   b,
-		audit:    l,
-		entries:  query.NewReader(l),
-		archiver: archive.New(l),
+		auth:     c.Auth,
+		core:     c,
+		audit:    c.Audit,
+		entries:  query.NewReader(c.Audit),
+		archiver: archive.New(c.Audit),
 		opts:     opts,
 		open:     open,
 		endWaits: endWaits,
@@ -210,7 +210,7 @@ func (a *API) guarded(serve func(http.ResponseWriter, request) error) http.Handl
 			a.writeError(w, r, err)
 			return
 		}
-		lease := a.broker.Lease(caller)
+		lease := a.core.Memory.Lease(caller)
 		reply := flow.NewReply(w, lease)
 		defer reply.Close()
 		err = flow.Admit(lease, r)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 )
@@ -76,7 +76,7 @@ func TestAPersonalAccountIsItsOwnersAlone(t *testing.T) {
 		equal(t, r.do(other, "GET "+desk+"/accounts", "").body, `{"accounts":[]}`+"\n")
 		refused(t, r.do(other, "DELETE "+path, ""), 404, "not_found", "no account")
 	}
-	equal(t, get[broker.AccountInfo](r, r.member, "PATCH "+path, `{"label":"work"}`).Label, "work")
+	equal(t, get[listing.AccountInfo](r, r.member, "PATCH "+path, `{"label":"work"}`).Label, "work")
 	detail := r.do(r.member, "GET "+desk, "").body
 	if !strings.Contains(detail, `"tool":"desk.get_ticket"`) {
 		t.Errorf("the account has no actions: %s", detail)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
+	"gatehouse/broker/inbox"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/memory"
@@ -57,7 +57,7 @@ type Denial struct {
 	Note string `json:"note,omitempty"`
 }
 
-func approvalOf(a *broker.Approval) Approval {
+func approvalOf(a *inbox.Approval) Approval {
 	return Approval{
 		ID:          a.ID,
 		URL:         a.URL,
@@ -92,9 +92,9 @@ func (a *API) approvals(r request) (list ApprovalList, _ error) {
 	if status != "" && !slices.Contains(callstatus.OfApprovals(), status) {
 		return list, errkind.Errorf(errkind.ErrInvalid, "there is no status %.40q: choose from %s", status, callstatus.OfApprovals())
 	}
-	candidates := a.broker.Approvals
+	candidates := a.core.Inbox.Approvals
 	if status != "" && !status.Ended() {
-		candidates = a.broker.OpenApprovals
+		candidates = a.core.Inbox.OpenApprovals
 	}
 	for _, held := range candidates(r.caller) {
 		if (project == "" || held.Project == project) && (status == "" || held.Status == status) {
@@ -105,7 +105,7 @@ func (a *API) approvals(r request) (list ApprovalList, _ error) {
 }
 
 func (a *API) approval(r request) (Approval, error) {
-	held, err := a.broker.Approval(r.Context(), r.caller, r.PathValue("id"))
+	held, err := a.core.Inbox.Approval(r.Context(), r.caller, r.PathValue("id"))
 	if err != nil {
 		return Approval{}, err
 	}
@@ -115,14 +115,14 @@ func (a *API) approval(r request) (Approval, error) {
 }
 
 func (a *API) cancel(r request) (Approval, error) {
-	if err := a.broker.Withdraw(r.Context(), r.caller, r.PathValue("id")); err != nil {
+	if err := a.core.Inbox.Withdraw(r.Context(), r.caller, r.PathValue("id")); err != nil {
 		return Approval{}, err
 	}
 	return a.endedApproval(r)
 }
 
 func (a *API) deny(r request, in Denial) (Approval, error) {
-	if err := a.broker.Decide(r.Context(), r.caller, r.PathValue("id"), false, in.Note); err != nil {
+	if err := a.core.Inbox.Deny(r.Context(), r.caller, r.PathValue("id"), in.Note); err != nil {
 		return Approval{}, err
 	}
 	return a.endedApproval(r)

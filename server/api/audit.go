@@ -25,7 +25,7 @@ func auditFilters(others ...string) []string {
 }
 
 func (a *API) auditPage(r request) (query.Page, error) {
-	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
+	filter, err := query.ParseFilter(r.query, a.core.Admin.Reports.AuditAccess(r.caller))
 	if err != nil {
 		return query.Page{}, err
 	}
@@ -37,12 +37,15 @@ func (a *API) auditPage(r request) (query.Page, error) {
 }
 
 func (a *API) auditCall(r request) (query.Story, error) {
-	return a.entries.Story(r.Context(), query.Filter{ExecutionID: r.PathValue("id"), Visible: a.broker.AuditAccess(r.caller).Visible})
+	return a.entries.Story(
+		r.Context(),
+		query.Filter{ExecutionID: r.PathValue("id"), Visible: a.core.Admin.Reports.AuditAccess(r.caller).Visible},
+	)
 }
 
 // export streams the entries that the caller may read.
 func (a *API) export(w http.ResponseWriter, r request) error {
-	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
+	filter, err := query.ParseFilter(r.query, a.core.Admin.Reports.AuditAccess(r.caller))
 	if err != nil {
 		return err
 	}
@@ -62,7 +65,7 @@ func (a *API) export(w http.ResponseWriter, r request) error {
 // tail streams the latest entries, and then new ones until wait is over or the server stops.
 func (a *API) tail(w http.ResponseWriter, r request) error {
 	const forever = 1<<31 - 1
-	filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(r.caller))
+	filter, err := query.ParseFilter(r.query, a.core.Admin.Reports.AuditAccess(r.caller))
 	if err != nil {
 		return err
 	}
@@ -123,7 +126,7 @@ func (a *API) follow(open context.Context, r request, tail *query.Tail, entries 
 		if err != nil {
 			return err
 		}
-		filter, err := query.ParseFilter(r.query, a.broker.AuditAccess(caller))
+		filter, err := query.ParseFilter(r.query, a.core.Admin.Reports.AuditAccess(caller))
 		if err != nil {
 			return err
 		}

@@ -105,7 +105,7 @@ func statusOf(o broker.Outcome) int {
 
 func (a *API) call(r request) (*broker.Result, error) {
 	var in CallRequest
-	body := a.broker.Meter(r.caller, r.Body, r.ContentLength)
+	body := a.core.InFlight.Meter(r.caller, r.Body, r.ContentLength)
 	defer body.Close()
 	err := r.readBody(body, &in)
 	if errors.Is(err, errkind.ErrTooLarge) || memory.Refused(err) {
@@ -129,7 +129,7 @@ func (a *API) call(r request) (*broker.Result, error) {
 	if r.caller, err = r.identify(); err != nil {
 		return nil, err
 	}
-	return a.broker.Call(r.Context(), r.caller, req), nil
+	return a.core.Broker.Call(r.Context(), r.caller, req), nil
 }
 
 func (a *API) await(r request) (*broker.Result, error) {
@@ -148,7 +148,7 @@ func (a *API) await(r request) (*broker.Result, error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(a.open, cancel)()
-	result, err := a.broker.Await(ctx, r.caller, r.PathValue("id"), patience)
+	result, err := a.core.Broker.Await(ctx, r.caller, r.PathValue("id"), patience)
 	if _, ended := r.identify(); ended != nil {
 		return nil, ended
 	}

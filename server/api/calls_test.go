@@ -83,7 +83,7 @@ func TestAHeldCallIsAwaitedByItsRequesterAlone(t *testing.T) {
 	admin := must(r.api.auth.Callers.Authenticate(r.admin, auth.API))
 	decided := make(chan error)
 	go func() {
-		decided <- r.api.broker.Decide(t.Context(), &policy.Caller{User: admin.User, Email: admin.Email}, id, true, "")
+		decided <- r.api.core.Broker.Approve(t.Context(), &policy.Caller{User: admin.User, Email: admin.Email}, id)
 	}()
 	if got := r.ends(r.agent, result, "", 200, ""); !strings.Contains(string(got.Result), "bo@customer.example") {
 		t.Errorf("the result is %s", got.Result)

@@ -1,13 +1,13 @@
 package api
 
 import (
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
 	"gatehouse/internal/store"
 )
 
 // A Diagnosis is what `gatehouse doctor` cannot see from outside.
 type Diagnosis struct {
-	broker.Diagnosis `json:",inline"`
+	admin.Diagnosis `json:",inline"`
 	// SignIn is the host of the company's identity provider, or "" if there is none.
 	SignIn string `json:"sign_in,omitempty"`
 	// SignInProblem says why its discovery document cannot be used, or is "".
@@ -17,11 +17,11 @@ type Diagnosis struct {
 }
 
 func (a *API) diagnosis(r request) (Diagnosis, error) {
-	found, err := a.broker.Diagnose(r.Context(), r.caller, r.project(), a.auth.People.Active())
+	found, err := a.core.Admin.Reports.Diagnose(r.Context(), r.caller, r.project(), a.auth.People.Active())
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Diagnosis: found, SignIn: a.auth.Company.ProviderHost(), Space: a.broker.StoreSpace(r.Context())}
+	d := Diagnosis{Diagnosis: found, SignIn: a.auth.Company.ProviderHost(), Space: a.core.StoreSpace(r.Context())}
 	if err := a.auth.Company.CheckProvider(r.Context()); err != nil {
 		d.SignInProblem = err.Error()
 	}

@@ -16,11 +16,12 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/auth/authtest"
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/demo"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
 	"gatehouse/policy"
+	"gatehouse/server/gateway/core"
 	"gatehouse/server/servertest"
 )
 
@@ -85,14 +86,13 @@ func start(t *testing.T) *rig {
 	r := &rig{t: t, store: &faultyStore{Store: storetest.Open(t)}}
 	parts := servertest.Start(
 		t,
-		r.store,
-		auth.Options{PublicURL: "http://127.0.0.1:7420"},
+		core.Options{Store: r.store, PublicURL: "http://127.0.0.1:7420"},
 		fmt.Sprintf(supportManifest, downstream.URL),
 		salesManifest,
 	)
 	ctx := t.Context()
 	a := parts.Auth
-	r.api = New(a, parts.Broker, parts.Audit, Options{MaxRequest: maxBody, Version: "test"})
+	r.api = New(parts.Core, Options{MaxRequest: maxBody, Version: "test"})
 	r.mux = http.NewServeMux()
 	r.api.Routes(r.mux)
 	server := httptest.NewServer(r.mux)
@@ -162,9 +162,9 @@ func refused(t *testing.T, got reply, status int, code, words string) {
 }
 
 // connect gives the desk its shared account.
-func (r *rig) connect() broker.AccountInfo {
+func (r *rig) connect() listing.AccountInfo {
 	r.t.Helper()
-	return get[broker.AccountInfo](r, r.admin, "POST "+desk+"/accounts", `{"owner":"project","secret":"`+deskToken+`"}`)
+	return get[listing.AccountInfo](r, r.admin, "POST "+desk+"/accounts", `{"owner":"project","secret":"`+deskToken+`"}`)
 }
 
 func equal(t *testing.T, got, want any) {

@@ -1,8 +1,10 @@
 package api
 
 import (
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/inventory"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/errkind"
 	"gatehouse/policy/manifest"
 )
@@ -21,17 +23,17 @@ type Project struct {
 
 // ConnectorList holds the connectors that the caller is granted.
 type ConnectorList struct {
-	Connectors []broker.ConnectorInfo `json:"connectors"`
+	Connectors []listing.ConnectorInfo `json:"connectors"`
 }
 
 // AccountList holds the accounts at one connector that the caller can reach or manage.
 type AccountList struct {
-	Accounts []broker.AccountInfo `json:"accounts"`
+	Accounts []listing.AccountInfo `json:"accounts"`
 }
 
 // AccessList says who reaches what in a project, and as which account.
 type AccessList struct {
-	Callers []broker.CallerAccess `json:"callers"`
+	Callers []admin.CallerAccess `json:"callers"`
 }
 
 // A SyncRequest asks for a connector's catalogues to be fetched again.
@@ -53,8 +55,8 @@ type ConnectLink struct {
 }
 
 func (a *API) projects(r request) (list ProjectList, _ error) {
-	for _, name := range a.broker.Reachable(r.caller) {
-		m, err := a.broker.Open(r.caller, name)
+	for _, name := range a.core.Projects.Reachable(r.caller) {
+		m, err := a.core.Projects.Open(r.caller, name)
 		if err != nil {
 			return list, err
 		}
@@ -64,29 +66,29 @@ func (a *API) projects(r request) (list ProjectList, _ error) {
 }
 
 func (a *API) connectors(r request) (ConnectorList, error) {
-	connectors, err := a.broker.Connectors(r.Context(), r.caller, r.project())
+	connectors, err := a.core.Lister.Connectors(r.Context(), r.caller, r.project())
 	return ConnectorList{connectors}, err
 }
 
-func (a *API) connector(r request) (*broker.ConnectorDetail, error) {
-	return a.broker.Connector(r.Context(), r.caller, r.project(), r.PathValue("slug"))
+func (a *API) connector(r request) (*listing.ConnectorDetail, error) {
+	return a.core.Lister.Connector(r.Context(), r.caller, r.project(), r.PathValue("slug"))
 }
 
-func (a *API) sync(r request, in SyncRequest) (*broker.ConnectorDetail, error) {
-	return a.broker.Sync(r.Context(), r.caller, r.project(), r.PathValue("slug"), in.Accept)
+func (a *API) sync(r request, in SyncRequest) (*listing.ConnectorDetail, error) {
+	return a.core.Admin.Reviews.Sync(r.Context(), r.caller, r.project(), r.PathValue("slug"), in.Accept)
 }
 
 func (a *API) accounts(r request) (AccountList, error) {
-	accounts, err := a.broker.Accounts(r.caller, r.project(), r.PathValue("slug"))
+	accounts, err := a.core.Lister.Accounts(r.caller, r.project(), r.PathValue("slug"))
 	return AccountList{accounts}, err
 }
 
-func (a *API) connect(r request, in broker.Connection) (broker.AccountInfo, error) {
-	return a.broker.Connect(r.Context(), r.caller, r.project(), r.PathValue("slug"), in)
+func (a *API) connect(r request, in admin.Connection) (listing.AccountInfo, error) {
+	return a.core.Admin.Accounts.Connect(r.Context(), r.caller, r.project(), r.PathValue("slug"), in)
 }
 
 func (a *API) connectLink(r request, in LinkRequest) (ConnectLink, error) {
-	link, err := a.broker.ConnectURL(r.caller, r.project(), r.PathValue("slug"), in.Label)
+	link, err := a.core.Admin.Accounts.ConnectURL(r.caller, r.project(), r.PathValue("slug"), in.Label)
 	switch {
 	case err != nil || in.Owner == "":
 		return ConnectLink{link}, err
@@ -98,24 +100,24 @@ func (a *API) connectLink(r request, in LinkRequest) (ConnectLink, error) {
 	return ConnectLink{link + "&owner=" + in.Owner}, nil
 }
 
-func (a *API) changeAccount(r request, in account.Change) (broker.AccountInfo, error) {
-	return a.broker.ChangeAccount(r.Context(), r.caller, r.project(), r.PathValue("id"), in)
+func (a *API) changeAccount(r request, in account.Change) (listing.AccountInfo, error) {
+	return a.core.Admin.Accounts.Change(r.Context(), r.caller, r.project(), r.PathValue("id"), in)
 }
 
 func (a *API) revokeAccount(r request) error {
-	return a.broker.RevokeAccount(r.Context(), r.caller, r.project(), r.PathValue("id"))
+	return a.core.Admin.Accounts.Revoke(r.Context(), r.caller, r.project(), r.PathValue("id"))
 }
 
-func (a *API) explain(r request, in broker.Question) (manifest.Explanation, error) {
-	return a.broker.Explain(r.Context(), r.caller, r.project(), in)
+func (a *API) explain(r request, in admin.Question) (manifest.Explanation, error) {
+	return a.core.Admin.Reports.Explain(r.Context(), r.caller, r.project(), in)
 }
 
-func (a *API) inventory(r request) (broker.Inventory, error) {
-	return a.broker.Inventory(r.Context(), r.caller, r.project())
+func (a *API) inventory(r request) (inventory.Project, error) {
+	return a.core.Admin.Reports.Inventory(r.Context(), r.caller, r.project())
 }
 
 func (a *API) access(r request) (AccessList, error) {
-	table, err := a.broker.Access(r.caller, r.project(), a.auth.People.Active())
+	table, err := a.core.Admin.Reports.Access(r.caller, r.project(), a.auth.People.Active())
 	if err != nil {
 		return AccessList{}, err
 	}

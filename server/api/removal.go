@@ -1,6 +1,8 @@
 package api
 
-import "gatehouse/broker"
+import (
+	"gatehouse/broker/admin"
+)
 
 // An EraseRequest asks for the accounts of a removed connector to be revoked and erased.
 type EraseRequest struct {
@@ -10,14 +12,14 @@ type EraseRequest struct {
 
 // An Erasure lists the accounts that were erased.
 type Erasure struct {
-	Erased []broker.ErasedAccount `json:"erased"`
+	Erased []admin.ErasedAccount `json:"erased"`
 }
 
-func (a *API) storedAccounts(r request) (broker.StoredAccounts, error) {
-	return a.broker.StoredAccounts(r.Context(), r.caller, r.project(), r.PathValue("slug"))
+func (a *API) storedAccounts(r request) (admin.StoredAccounts, error) {
+	return a.core.Admin.Accounts.Stored(r.Context(), r.caller, r.project(), r.PathValue("slug"))
 }
 
 func (a *API) eraseAccounts(r request, in EraseRequest) (Erasure, error) {
-	erased, err := a.broker.EraseAccounts(r.Context(), r.caller, r.project(), r.PathValue("slug"), in.Manifest)
+	erased, err := a.core.Admin.Accounts.Erase(r.Context(), r.caller, r.project(), r.PathValue("slug"), in.Manifest)
 	return Erasure{erased}, err
 }

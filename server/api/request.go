@@ -43,7 +43,7 @@ func (a *API) newRequest(reply *flow.Reply, r *http.Request, caller *policy.Call
 	}
 	return request{
 		Request: r, caller: caller, identify: identify, upload: upload,
-		cost: a.broker.RequestCost(a.opts.MaxRequest), reply: reply,
+		cost: a.core.Memory.RequestCost(a.opts.MaxRequest), reply: reply,
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"gatehouse/auth/authtest"
 	"gatehouse/internal/store/storetest"
 	"gatehouse/server/endpoint"
+	"gatehouse/server/gateway/core"
 	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/server/servertest"
 )
@@ -36,13 +37,13 @@ type served struct {
 
 // serve runs the endpoint by itself in this process, where its goroutines, heap and use of the SDK can be counted.
 func serve(t *testing.T, manifest string) served {
-	parts := servertest.Start(t, storetest.Open(t), auth.Options{PublicURL: "http://127.0.0.1"},
+	parts := servertest.Start(t, core.Options{Store: storetest.Open(t), PublicURL: "http://127.0.0.1"},
 		"limits: [{match: '*', per: caller, rate: 1000000/m}]\n"+manifest)
 	ctx := t.Context()
 	a := parts.Auth
 	_, token, err := a.Tokens.Create(ctx, must(authtest.AddUser(ctx, a, gatewaytest.OwnerEmail, gatewaytest.Password)), auth.TokenRequest{})
 	must(0, err)
-	e := endpoint.New(a.Callers, parts.OAuth, parts.Broker, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
+	e := endpoint.New(parts.Core, parts.OAuth, endpoint.Options{Key: parts.Key, MaxRequest: endpoint.DefaultMaxRequest})
 	sdkRequests := e.CountSDKRequests()
 	server := httptest.NewServer(e)
 	t.Cleanup(server.Close)

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/httperr"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
@@ -76,7 +77,7 @@ func (x *exchange) answer(ctx context.Context, m *wire.Message) (rawjson.Object,
 
 // call hands a request to the broker, which governs it.
 func (x *exchange) call(ctx context.Context, request *broker.Request) *broker.Result {
-	result := x.endpoint.broker.Call(ctx, x.caller, request)
+	result := x.endpoint.core.Broker.Call(ctx, x.caller, request)
 	x.askToRetryIfBusy(result)
 	return result
 }
@@ -147,19 +148,19 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 	if m.Params.Text("cursor") != "" {
 		return nil, &wire.Error{Code: jsonrpc.CodeInvalidParams, Message: "Lists have one page. Ask again without a cursor."}
 	}
-	b := x.endpoint.broker
+	lister := x.endpoint.core.Lister
 	field := "resourceTemplates"
-	entries := b.Templates
+	entries := lister.Templates
 	switch m.Method {
 	case "tools/list":
 		field = "tools"
 		entries = x.tools
 	case "prompts/list":
 		field = "prompts"
-		entries = b.Prompts
+		entries = lister.Prompts
 	case "resources/list":
 		field = "resources"
-		entries = b.Resources
+		entries = lister.Resources
 	}
 	listed := entries(ctx, x.caller)
 	var size int64
@@ -176,14 +177,14 @@ func (x *exchange) list(ctx context.Context, m *wire.Message) (rawjson.Object, *
 // tools returns the definitions of the built-in tools, and then those of the actions that are published to the
 // caller.
 func (x *exchange) tools(ctx context.Context, caller *policy.Caller) []jsontext.Value {
-	b := x.endpoint.broker
+	lister := x.endpoint.core.Lister
 	if x.session != nil {
-		x.session.noteToolsListed(b.Versions(caller).Tools)
+		x.session.noteToolsListed(lister.Versions(caller).Tools)
 	}
-	severalProjects := len(b.Reachable(caller)) > 1
+	severalProjects := len(x.endpoint.core.Projects.Reachable(caller)) > 1
 	var definitions []jsontext.Value
-	for _, name := range broker.ReservedTools() {
+	for _, name := range listing.ReservedTools() {
 		definitions = append(definitions, builtinNamed(name).definition(name, severalProjects))
 	}
-	return append(definitions, b.Tools(ctx, caller, x.modern)...)
+	return append(definitions, lister.Tools(ctx, caller, x.modern)...)
 }

@@ -49,7 +49,7 @@ func (x *exchange) answerBatch(requests []*wire.Message, ready []jsontext.Value)
 			gathered.add(answer)
 			open--
 		case <-check.C:
-			if gathered.size > socketBuffer && x.endpoint.broker.Memory().Crowded() {
+			if gathered.size > socketBuffer && x.endpoint.core.Memory.Budget.Crowded() {
 				x.stream.sendText(gathered.array()...)
 				gathered.release()
 			}

@@ -25,7 +25,7 @@ const envelopeDepth = 3
 // readBody reads the whole body, and counts it on the request's memory lease.
 func (x *exchange) readBody(body io.Reader) ([]byte, error) {
 	limit := x.endpoint.opts.MaxRequest
-	return x.endpoint.broker.RequestCost(limit).ReadAll(x.ctx, body, x.request.ContentLength)
+	return x.endpoint.core.Memory.RequestCost(limit).ReadAll(x.ctx, body, x.request.ContentLength)
 }
 
 // rejectBody answers a request for which readBody failed.
@@ -73,7 +73,7 @@ func (x *exchange) discardBody() {
 // parseOrReject sets x.messages, and returns the text of each. If it reports false, it has answered the
 // request.
 func (x *exchange) parseOrReject(body []byte, batch bool) ([]jsontext.Value, bool) {
-	limit := x.endpoint.broker.MaxDepth()
+	limit := x.endpoint.core.Broker.MaxDepth()
 	if err := rawjson.CheckDepth(body, limit+envelopeDepth); err != nil {
 		x.reject(http.StatusBadRequest, jsonrpc.CodeInvalidRequest,
 			fmt.Sprintf("The JSON is nested more than %d levels deep. Flatten it, or raise --max-depth.", limit))

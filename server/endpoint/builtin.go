@@ -122,7 +122,7 @@ func (x *exchange) callBuiltin(ctx context.Context, tool *builtin, m *wire.Messa
 	case err != nil:
 		// This was an attempt at a call, so the broker refuses it and leaves a record.
 		request := &broker.Request{Method: m.Method, Tool: name, Args: raw, Malformed: rawjson.Explain(err)}
-		return x.endpoint.broker.Call(ctx, x.caller, request)
+		return x.endpoint.core.Broker.Call(ctx, x.caller, request)
 	}
 	result, err := tool.run(ctx, &builtinCall{exchange: x, message: m, args: args})
 	if err == nil && result.ExecutionID == "" {

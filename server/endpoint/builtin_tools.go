@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
@@ -23,7 +24,7 @@ const (
 	maxRecent = 20
 )
 
-// builtinNamed returns the built-in tool with this name, or nil. The names are those of broker.ReservedTools.
+// builtinNamed returns the built-in tool with this name, or nil. The names are those of listing.ReservedTools.
 func builtinNamed(name string) *builtin {
 	action := parameter{name: "tool", kind: "string", required: true, description: "The action, as <connector>.<name>."}
 	switch name {
@@ -100,9 +101,9 @@ func builtinNamed(name string) *builtin {
 }
 
 func listConnectors(ctx context.Context, c *builtinCall) (*broker.Result, error) {
-	connectors, err := c.endpoint.broker.Connectors(ctx, c.caller, c.args.Text("project"))
+	connectors, err := c.endpoint.core.Lister.Connectors(ctx, c.caller, c.args.Text("project"))
 	answer := map[string]any{"connectors": connectors, "project": cmp.Or(c.args.Text("project"), c.caller.Project)}
-	projects := c.endpoint.broker.Reachable(c.caller)
+	projects := c.endpoint.core.Projects.Reachable(c.caller)
 	if len(projects) > 1 {
 		answer["projects"] = projects
 	}
@@ -115,19 +116,19 @@ func searchActions(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 	if err == nil && n >= 1 {
 		limit = int(min(n, maxMatches))
 	}
-	matches, total, err := c.endpoint.broker.Search(ctx, c.caller, broker.Query{
+	matches, total, err := c.endpoint.core.Lister.Search(ctx, c.caller, listing.Query{
 		Project: c.args.Text("project"), Connector: c.args.Text("connector"), Text: c.args.Text("query"), Limit: limit,
 	})
 	return dataResult(map[string]any{"matches": matches, "total": total}), err
 }
 
 func describeAction(ctx context.Context, c *builtinCall) (*broker.Result, error) {
-	description, err := c.endpoint.broker.Describe(ctx, c.caller, c.args.Text("project"), c.args.Text("tool"))
+	description, err := c.endpoint.core.Lister.Describe(ctx, c.caller, c.args.Text("project"), c.args.Text("tool"))
 	return dataResult(description), err
 }
 
 func callConnector(ctx context.Context, c *builtinCall) (*broker.Result, error) {
-	return c.endpoint.broker.Call(ctx, c.caller, &broker.Request{
+	return c.endpoint.core.Broker.Call(ctx, c.caller, &broker.Request{
 		Method:        wire.CallTool,
 		Project:       c.args.Text("project"),
 		Action:        c.args.Text("tool"),
@@ -142,7 +143,7 @@ func callConnector(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 }
 
 func connectConnector(_ context.Context, c *builtinCall) (*broker.Result, error) {
-	link, err := c.endpoint.broker.ConnectURL(c.caller, c.args.Text("project"), c.args.Text("connector"), c.args.Text("label"))
+	link, err := c.endpoint.core.Admin.Accounts.ConnectURL(c.caller, c.args.Text("project"), c.args.Text("connector"), c.args.Text("label"))
 	result := dataResult(map[string]string{
 		"connect_url": link,
 		"next":        "Show the user this link. Once they have connected there, the connector's actions can be called.",
@@ -162,7 +163,7 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 	stop := context.AfterFunc(c.endpoint.lifetime, cancel)
 	defer stop()
 
-	result, err := c.endpoint.broker.Await(ctx, c.caller, id, broker.AwaitTime)
+	result, err := c.endpoint.core.Broker.Await(ctx, c.caller, id, broker.AwaitTime)
 	if errors.Is(err, memory.ErrCallerBusy) {
 		// Only the wait was refused. A model takes the status for that of the held call, which is still pending.
 		outcome := broker.Outcome{Status: callstatus.PendingApproval, ExecutionID: id, Reason: broker.ReasonCallerBusy}
@@ -174,7 +175,7 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 // recentRequests lists the caller's own approval requests, for a model that has lost an execution id.
 func recentRequests(c *builtinCall) *broker.Result {
 	recent := []map[string]any{}
-	for _, a := range c.endpoint.broker.OwnApprovals(c.caller, c.args.Text("project"), maxRecent) {
+	for _, a := range c.endpoint.core.Inbox.OwnApprovals(c.caller, c.args.Text("project"), maxRecent) {
 		recent = append(recent, map[string]any{
 			"execution_id": a.ID,
 			"project":      a.Project,

@@ -22,13 +22,13 @@ import (
 
 	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/wire"
 	"gatehouse/server/flow"
+	"gatehouse/server/gateway/core"
 )
 
 // Path is where the endpoint is served.
@@ -55,7 +55,7 @@ type Endpoint struct {
 	opts       Options
 	callers    *auth.Callers
 	oauth      *oauthserver.Server
-	broker     *broker.Broker
+	core       *core.Core
 	sdk        http.Handler
 	serverInfo jsontext.Value
 
@@ -71,19 +71,19 @@ type Endpoint struct {
 }
 
 // New returns the endpoint, which must be closed.
-func New(callers *auth.Callers, oauth *oauthserver.Server, b *broker.Broker, opts Options) *Endpoint {
+func New(c *core.Core, oauth *oauthserver.Server, opts Options) *Endpoint {
 	e := &Endpoint{
 		opts:       opts,
-		callers:    callers,
+		callers:    c.Auth.Callers,
 		oauth:      oauth,
-		broker:     b,
+		core:       c,
 		serverInfo: rawjson.Marshal(map[string]string{"name": serverName, "version": opts.Version}),
 		sessions:   map[string]*session{},
 		listeners:  map[*listener]bool{},
 	}
 	e.sdk = e.newSDKHandler()
 	e.lifetime, e.stop = context.WithCancel(context.Background())
-	b.OnChange(e.wakeListeners)
+	c.Projects.OnChange(e.wakeListeners)
 	if opts.Fleet != nil {
 		// These outlast Close, since the calls that go on still need their clients' answers.
 		fleet.Listen(opts.Fleet, sessionTopic, e.receiveEvent)
@@ -103,7 +103,7 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.oauth.Challenge(w, r, err)
 		return
 	}
-	lease := e.broker.Lease(caller)
+	lease := e.core.Memory.Lease(caller)
 	defer lease.Close()
 	x := &exchange{
 		endpoint: e,

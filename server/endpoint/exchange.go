@@ -48,7 +48,7 @@ func (x *exchange) findSession() (err error) {
 
 // servePOST reads the messages in a request's body and answers them (MCP 2026-07-28, Streamable HTTP, "Sending Messages").
 func (x *exchange) servePOST() {
-	metered := x.endpoint.broker.Meter(x.caller, x.request.Body, x.request.ContentLength)
+	metered := x.endpoint.core.InFlight.Meter(x.caller, x.request.Body, x.request.ContentLength)
 	defer metered.Close()
 	body, err := x.readBody(metered)
 	if err != nil {

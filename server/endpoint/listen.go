@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -81,7 +81,7 @@ func (x *exchange) newListener() (l *listener, ctx context.Context, release func
 
 // announce notifies the listener each time that its caller's tools, prompts or resources change from the known
 // versions. It returns when ctx ends or the caller loses access.
-func (x *exchange) announce(ctx context.Context, l *listener, known broker.Versions) {
+func (x *exchange) announce(ctx context.Context, l *listener, known listing.Versions) {
 	recheck := time.NewTicker(recheckEvery)
 	defer recheck.Stop()
 	for {
@@ -89,7 +89,7 @@ func (x *exchange) announce(ctx context.Context, l *listener, known broker.Versi
 		if !ok {
 			return
 		}
-		now := x.endpoint.broker.Versions(caller)
+		now := x.endpoint.core.Lister.Versions(caller)
 		if now.Tools != known.Tools {
 			l.notifyChange("toolsListChanged", wire.ToolsChanged)
 		}
@@ -140,7 +140,7 @@ func (x *exchange) serveGET() {
 	}
 	stop := context.AfterFunc(s.lifetime, l.end)
 	defer stop()
-	known := x.endpoint.broker.Versions(x.caller)
+	known := x.endpoint.core.Lister.Versions(x.caller)
 	listed := s.attach(l)
 	if listed != "" {
 		// A change between the client's last tools/list and this stream is announced too.

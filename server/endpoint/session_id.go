@@ -87,7 +87,7 @@ func (e *Endpoint) restoreSession(id string) (*session, error) {
 	if !ok {
 		return nil, nil
 	}
-	lease := e.broker.Lease(callerOf(claims.Owner))
+	lease := e.core.Memory.Lease(callerOf(claims.Owner))
 	if err := lease.TakeNow(sessionCost); err != nil {
 		lease.Close()
 		return nil, err

@@ -36,7 +36,7 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 			l.wanted = l.wanted.With(key, asked.Get(key))
 		}
 	}
-	known := x.endpoint.broker.Versions(x.caller)
+	known := x.endpoint.core.Lister.Versions(x.caller)
 
 	updates := &resourceUpdates{listener: l, early: map[string]rawjson.Object{}}
 	peer := x.peer(m)
@@ -45,7 +45,7 @@ func (x *exchange) listen(_ context.Context, m *wire.Message) (rawjson.Object, *
 	var agreed []jsontext.Value
 	for _, uri := range uris {
 		request := &broker.Request{Method: wire.Subscribe, Params: rawjson.Object{{Name: "uri", Value: uri}}, Peer: peer}
-		result := x.endpoint.broker.Call(ctx, x.caller, request)
+		result := x.endpoint.core.Broker.Call(ctx, x.caller, request)
 		if result.Status == callstatus.OK {
 			agreed = append(agreed, uri)
 		}

@@ -56,11 +56,11 @@ func (g *Gateway) announce() error {
 	defer giveBack()
 
 	var served strings.Builder
-	for _, m := range g.Broker.Projects() {
+	for _, m := range g.Core.Projects.Manifests() {
 		served.WriteString(m.Path + "\n")
 	}
 	if err := os.WriteFile(filepath.Join(g.settings.Data, servedFile), []byte(served.String()), 0o600); err != nil {
 		return err
 	}
-	return datadir.ReplaceFile(contactPath, rawjson.Marshal(Contact{URL: g.LocalURL, Token: g.Auth.Callers.LocalToken()}))
+	return datadir.ReplaceFile(contactPath, rawjson.Marshal(Contact{URL: g.LocalURL, Token: g.Core.Auth.Callers.LocalToken()}))
 }

@@ -18,14 +18,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/store"
 	"gatehouse/server"
 	"gatehouse/server/endpoint"
 	"gatehouse/server/flow"
+	"gatehouse/server/gateway/core"
 	"gatehouse/tools/provider/mcp"
 )
 
@@ -42,8 +41,7 @@ type Gateway struct {
 	SetupURL string
 
 	*Storage
-	Auth   *auth.Service
-	Broker *broker.Broker
+	Core *core.Core
 
 	settings Settings
 	memory   memoryPlan
@@ -106,11 +104,11 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 	if err := g.Load(ctx, manifests...); err != nil {
 		return err
 	}
-	g.SetupURL, err = g.Auth.Setup.EnsureOwner(ctx, g.settings.OwnerEmail, g.settings.OwnerPassword)
+	g.SetupURL, err = g.Core.Auth.Setup.EnsureOwner(ctx, g.settings.OwnerEmail, g.settings.OwnerPassword)
 	if err != nil {
 		return err
 	}
-	if err := g.Auth.Invitations.AssessEarlier(ctx); err != nil {
+	if err := g.Core.Auth.Invitations.AssessEarlier(ctx); err != nil {
 		return err
 	}
 
@@ -128,15 +126,11 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 func (g *Gateway) serve(listeners []net.Listener) error {
 	s := g.settings
 	handler, err := server.New(server.Options{
-		Auth:           g.Auth,
+		Core:           g.Core,
 		OAuth:          g.oauth,
-		Broker:         g.Broker,
-		Audit:          g.Audit,
-		Load:           g.Load,
 		Backup:         g.writeBackup,
 		Ready:          g.ready,
 		AllowedOrigins: s.AllowedOrigins,
-		SharedManifest: s.Store != "",
 		LoopbackOnly:   s.loopbackOnly(),
 		Log:            s.Log,
 		Endpoint:       endpoint.Options{Key: g.Key, Fleet: g.fleet, Version: s.Version, MaxRequest: s.MaxRequest, Log: s.Log},

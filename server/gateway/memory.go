@@ -6,7 +6,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 
-	"gatehouse/broker"
+	"gatehouse/broker/limit"
 	"gatehouse/internal/memory"
 	"gatehouse/server/flow"
 	"gatehouse/tools"
@@ -55,7 +55,7 @@ func (p memoryPlan) connections() *flow.Connections {
 
 // fitsLargestCall reports whether one call can have both the largest request and the largest result.
 func (p memoryPlan) fitsLargestCall(s Settings) bool {
-	return s.MaxRequest*broker.RequestWeight+s.MaxResult*tools.ResultWeight < p.budget().LargestLease()
+	return s.MaxRequest*limit.RequestWeight+s.MaxResult*tools.ResultWeight < p.budget().LargestLease()
 }
 
 // HeapLimit is the size that the heap should stay under. A program that runs one gateway gives it to the garbage collector.
@@ -73,7 +73,7 @@ func (g *Gateway) planMemory() error {
 		largest := plan.budget().LargestLease()
 		g.settings.Log.Warn().Msgf(
 			"with %s of memory, a request can have about %s at most, or a result %s; give the server more for larger ones",
-			humanize.Bytes(uint64(plan)), humanize.Bytes(uint64(min(largest/broker.RequestWeight, g.settings.MaxRequest))),
+			humanize.Bytes(uint64(plan)), humanize.Bytes(uint64(min(largest/limit.RequestWeight, g.settings.MaxRequest))),
 			humanize.Bytes(uint64(min(largest/tools.ResultWeight, g.settings.MaxResult))))
 	}
 	return nil

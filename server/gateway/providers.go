@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"gatehouse/broker"
+	"gatehouse/broker/inventory"
 	"gatehouse/internal/sandbox"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools"
@@ -35,7 +35,7 @@ func newProviders(s Settings, box *sandbox.Sandbox) map[string]tools.Provider {
 
 // NewProber returns what reaches a manifest's connectors with no server running, until done is called.
 // The stdio servers that it starts are kept from the files that the settings and the manifest name.
-func NewProber(s Settings, m *manifest.Manifest) (_ broker.Prober, done func()) {
+func NewProber(s Settings, m *manifest.Manifest) (_ inventory.Prober, done func()) {
 	paths := ownPaths(s)
 	paths.Add(projectPaths(m))
 	box := sandbox.New(func() sandbox.Protected { return paths })
@@ -46,5 +46,5 @@ func NewProber(s Settings, m *manifest.Manifest) (_ broker.Prober, done func()) 
 		}
 		box.Close()
 	}
-	return broker.Prober{Providers: providers, Guard: NewGuard(), MaxSpec: s.MaxSpec}, done
+	return inventory.Prober{Providers: providers, Guard: NewGuard(), MaxSpec: s.MaxSpec}, done
 }

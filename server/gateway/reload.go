@@ -47,15 +47,15 @@ func (g *Gateway) Load(ctx context.Context, manifests ...*manifest.Manifest) err
 			return err
 		}
 	}
-	staying := slices.DeleteFunc(slices.Clone(g.Broker.Projects()), func(old *manifest.Manifest) bool {
+	staying := slices.DeleteFunc(slices.Clone(g.Core.Projects.Manifests()), func(old *manifest.Manifest) bool {
 		return slices.ContainsFunc(manifests, func(m *manifest.Manifest) bool { return m.Path == old.Path })
 	})
-	if err := g.Auth.EnvTokens.Check(append(staying, manifests...)); err != nil {
+	if err := g.Core.Auth.EnvTokens.Check(append(staying, manifests...)); err != nil {
 		return err
 	}
 	done := g.protectWhileLoading(manifests)
 	defer done()
-	if err := g.Broker.Load(ctx, manifests...); err != nil {
+	if err := g.Core.Loader.Load(ctx, manifests...); err != nil {
 		return err
 	}
 	for _, m := range manifests {
@@ -99,7 +99,7 @@ func (g *Gateway) watch(manifests []*manifest.Manifest) {
 	for _, m := range manifests {
 		log := g.settings.Log.With().Str("manifest", m.Path).Logger()
 		inForce := func() *manifest.Manifest {
-			all := g.Broker.Projects()
+			all := g.Core.Projects.Manifests()
 			return all[slices.IndexFunc(all, func(other *manifest.Manifest) bool { return other.Path == m.Path })]
 		}
 		watching.Go(func() {

@@ -38,9 +38,9 @@ func (g *Gateway) protectedPaths(own sandbox.Protected) sandbox.Protected {
 	g.sandbox.mu.Lock()
 	loading := slices.Clone(g.sandbox.loading)
 	g.sandbox.mu.Unlock()
-	paths := sandbox.Protected{ReadOnly: g.Broker.SpecFiles()}
+	paths := sandbox.Protected{ReadOnly: g.Core.Projects.SpecFiles()}
 	paths.Add(own)
-	for _, m := range slices.Concat(loading, g.Broker.Projects()) {
+	for _, m := range slices.Concat(loading, g.Core.Projects.Manifests()) {
 		paths.Add(projectPaths(m))
 	}
 	return paths

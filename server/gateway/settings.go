@@ -12,6 +12,9 @@ import (
 	"gatehouse/auth/idp"
 	"gatehouse/broker"
 	"gatehouse/broker/approval"
+	"gatehouse/broker/inbox"
+	"gatehouse/broker/limit"
+	"gatehouse/broker/project"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/weburl"
@@ -97,19 +100,19 @@ func DefaultSettings() Settings {
 		OIDC:             idp.Config{GroupsClaim: idp.DefaultGroupsClaim},
 		OIDCRecheck:      auth.DefaultRecheck,
 		MaxRequest:       endpoint.DefaultMaxRequest,
-		MaxResult:        broker.DefaultMaxResult,
-		MaxSpec:          broker.DefaultMaxSpec,
+		MaxResult:        project.DefaultMaxResult,
+		MaxSpec:          project.DefaultMaxSpec,
 		MaxDepth:         broker.DefaultMaxDepth,
-		MaxPending:       broker.DefaultMaxPending,
-		MaxCalls:         broker.DefaultMaxCalls,
-		MaxRequestMemory: broker.DefaultMaxRequestMemory,
+		MaxPending:       inbox.DefaultMaxPending,
+		MaxCalls:         limit.DefaultMaxCalls,
+		MaxRequestMemory: limit.DefaultMaxRequestMemory,
 		MaxHeld:          approval.DefaultMaxBytes,
 		MaxWaits:         approval.DefaultMaxWaits,
 		MaxRefused:       audit.DefaultRefusedPerDay,
 		MaxRecorded:      audit.DefaultRecordedPerDay,
 		MaxProcesses:     mcp.DefaultMaxProcesses,
 		CallTimeout:      broker.DefaultCallTimeout,
-		Refresh:          broker.DefaultRefresh,
+		Refresh:          project.DefaultRefresh,
 		Idle:             15 * time.Minute,
 		Version:          "dev",
 		Log:              zerolog.Nop(),

@@ -1,5 +1,5 @@
-// Package servertest wires the real parts that the handlers stand on, for their
-// tests in one process. It knows nothing of the handlers themselves.
+// Package servertest starts the real parts of a gateway that are below HTTP. It is for tests that need
+// to reach inside, or to put a store of their own underneath. Any other test uses gatewaytest.
 package servertest
 
 import (
@@ -9,56 +9,53 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/egress"
 	"gatehouse/internal/seal"
-	"gatehouse/internal/store"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway/core"
 	"gatehouse/tools"
 	"gatehouse/tools/provider/mcp"
 )
 
-// Parts last until the test ends. The broker has the one provider mcp.
+// Parts last until the test ends.
 type Parts struct {
-	Key    *seal.Key
-	Audit  *audit.Log
-	Auth   *auth.Service
-	OAuth  *oauthserver.Server
-	Broker *broker.Broker
+	*core.Core
+	Key   *seal.Key
+	OAuth *oauthserver.Server
 }
 
-// Start returns the parts on a store, with a project for each manifest's text. It sets opts.Projects.
-func Start(t *testing.T, db store.Store, opts auth.Options, manifests ...string) Parts {
+// Start returns the parts on opts.Store, with a project for each manifest's text.
+// It fills in the key, the audit log, the guard and the one provider mcp.
+func Start(t testing.TB, opts core.Options, manifests ...string) Parts {
 	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var err error
+	opts.Key = seal.NewRandom()
+	opts.Audit, err = audit.Open(t.Context(), opts.Store, opts.Key, zerolog.Nop())
+	check(err)
+	t.Cleanup(func() { _ = opts.Audit.Close() })
+	opts.Auth.WeakPasswordHashes = true
+	opts.Dialer.Guard = egress.New(egress.Options{})
+	opts.Dialer.Providers = map[string]tools.Provider{"mcp": mcp.New(mcp.Options{})}
+	opened, err := core.Open(t.Context(), opts)
+	check(err)
+	t.Cleanup(func() { opened.Close(t.Context()) })
+
 	var projects []*manifest.Manifest
 	for _, text := range manifests {
 		path := filepath.Join(t.TempDir(), manifest.FileName)
-		must(0, os.WriteFile(path, []byte(text), 0o600))
-		projects = append(projects, must(manifest.Load(path)))
+		check(os.WriteFile(path, []byte(text), 0o600))
+		m, err := manifest.Load(path)
+		check(err)
+		projects = append(projects, m)
 	}
-	opts.Projects = func() []*manifest.Manifest { return projects }
-
-	ctx := t.Context()
-	key := seal.NewRandom()
-	log := must(audit.Open(ctx, db, key, zerolog.Nop()))
-	t.Cleanup(func() { _ = log.Close() })
-	a := must(auth.New(ctx, db, key, log, opts))
-	t.Cleanup(a.Close)
-	b := must(broker.New(ctx, db, key, log, broker.Options{
-		PublicURL: a.PublicURL(), Current: a.Callers.Current, Guard: egress.New(egress.Options{}),
-		Providers: map[string]tools.Provider{"mcp": mcp.New(mcp.Options{})},
-	}))
-	t.Cleanup(func() { b.Close(ctx) })
-	must(0, b.Load(ctx, projects...))
-	return Parts{Key: key, Audit: log, Auth: a, OAuth: oauthserver.New(a, db, key, oauthserver.Options{}), Broker: b}
-}
-
-func must[V any](v V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	check(opened.Loader.Load(t.Context(), projects...))
+	return Parts{Core: opened, Key: opts.Key, OAuth: oauthserver.New(opened.Auth, opts.Store, opts.Key, oauthserver.Options{})}
 }

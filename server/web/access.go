@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/listing"
 	"gatehouse/policy"
 )
 
@@ -32,7 +33,7 @@ type accessView struct {
 func (p *Pages) access(v *visit) error { return p.showAccess(v, "", nil) }
 
 func (p *Pages) showAccess(v *visit, confirmed string, failure error) error {
-	table, err := p.opts.Broker.Access(v.session.Person, p.project(v), p.auth.People.Active())
+	table, err := p.core.Admin.Reports.Access(v.session.Person, p.project(v), p.auth.People.Active())
 	if err != nil {
 		return err
 	}
@@ -55,16 +56,16 @@ type accessRow struct {
 }
 
 type accessCell struct {
-	broker.ConnectorAccess
+	admin.ConnectorAccess
 	// More counts the accounts that are left out.
 	More int
 }
 
 // newAccessRow shortens long lists of accounts. It keeps the one that calls run as, and then those that were searched for or fail.
-func newAccessRow(access broker.CallerAccess, words search) accessRow {
+func newAccessRow(access admin.CallerAccess, words search) accessRow {
 	row := accessRow{Caller: access.Caller, Role: access.Role}
 	for _, c := range access.Connectors {
-		rank := func(a broker.AccountInfo) int {
+		rank := func(a listing.AccountInfo) int {
 			switch {
 			case c.RunsAs != nil && *c.RunsAs == a.Ref:
 				return 0
@@ -77,7 +78,7 @@ func newAccessRow(access broker.CallerAccess, words search) accessRow {
 		}
 		more := max(len(c.Accounts)-accountsInCell, 0)
 		if more > 0 {
-			slices.SortStableFunc(c.Accounts, func(a, b broker.AccountInfo) int { return rank(a) - rank(b) })
+			slices.SortStableFunc(c.Accounts, func(a, b listing.AccountInfo) int { return rank(a) - rank(b) })
 			c.Accounts = c.Accounts[:accountsInCell]
 		}
 		row.Connectors = append(row.Connectors, accessCell{c, more})
@@ -87,7 +88,7 @@ func newAccessRow(access broker.CallerAccess, words search) accessRow {
 
 // An accessFilter finds the lines of the Access page that have all of some words, in their caller, role, slug or accounts' labels.
 type accessFilter struct {
-	table *broker.AccessTable
+	table *admin.AccessTable
 	words search
 	// labels is nil if there are no words.
 	labels map[string][]string
@@ -95,7 +96,7 @@ type accessFilter struct {
 	candidates map[string][]string
 }
 
-func newAccessFilter(table *broker.AccessTable, text string) *accessFilter {
+func newAccessFilter(table *admin.AccessTable, text string) *accessFilter {
 	f := &accessFilter{table: table, words: newSearch(text), candidates: map[string][]string{}}
 	if len(f.words) > 0 {
 		f.labels = table.Labels()

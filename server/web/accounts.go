@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/listing"
+	"gatehouse/broker/project"
 	"gatehouse/policy"
 )
 
@@ -18,7 +19,7 @@ type accountsView struct {
 }
 
 type accountRow struct {
-	broker.AccountInfo
+	listing.AccountInfo
 	Shared, Editable bool
 	// Form is what the row's fields hold, and Saved what is stored. Refused is set if the form was sent and refused.
 	Form, Saved accountForm
@@ -34,13 +35,13 @@ func (v *visit) accountForm() accountForm {
 	return accountForm{strings.TrimSpace(v.field("label")), v.field("audience"), v.field("default") != ""}
 }
 
-func savedForm(a broker.AccountInfo) accountForm {
+func savedForm(a listing.AccountInfo) accountForm {
 	return accountForm{a.Label, strings.Join(a.Audience, ", "), a.Default}
 }
 
 // undoesChange reports whether the account's form would put back, in a field that was
 // left untouched, what someone has changed since the page was shown.
-func (v *visit) undoesChange(a broker.AccountInfo) bool {
+func (v *visit) undoesChange(a listing.AccountInfo) bool {
 	if v.field("save") != a.ConnectionID || !v.r.PostForm.Has("shown_label") {
 		return false
 	}
@@ -59,12 +60,12 @@ func (p *Pages) showAccounts(v *visit, failure error) error {
 	if err != nil {
 		return err
 	}
-	project, slug := v.connector()
+	projectName, slug := v.connector()
 	view := &accountsView{connectorTab: tab}
-	if _, err := p.opts.Broker.Offer(v.session.Person, project, slug); err != nil {
+	if _, err := p.core.Admin.Accounts.Offer(v.session.Person, projectName, slug); err != nil {
 		_, view.WhyNot = p.explain(v, err)
 	} else {
-		view.Connect = broker.ConnectPath(project, slug)
+		view.Connect = project.ConnectPath(projectName, slug)
 	}
 	for _, a := range tab.Accounts {
 		row := accountRow{AccountInfo: a, Shared: a.OwnerType == account.Project, Form: savedForm(a), Saved: savedForm(a)}
@@ -81,10 +82,10 @@ func (p *Pages) showAccounts(v *visit, failure error) error {
 
 // changeAccount saves or revokes the account whose button was pressed.
 func (p *Pages) changeAccount(v *visit) (err error) {
-	project, slug := v.connector()
+	projectName, slug := v.connector()
 	switch {
 	case v.field("revoke") != "":
-		err = p.opts.Broker.RevokeAccount(v.r.Context(), v.session.Person, project, v.field("revoke"))
+		err = p.core.Admin.Accounts.Revoke(v.r.Context(), v.session.Person, projectName, v.field("revoke"))
 	case v.field("save") != "":
 		err = p.saveAccount(v)
 	default:
@@ -93,12 +94,12 @@ func (p *Pages) changeAccount(v *visit) (err error) {
 	if err != nil {
 		return p.showAccounts(v, err)
 	}
-	return v.redirect(connectorPath(project, slug) + "/accounts")
+	return v.redirect(connectorPath(projectName, slug) + "/accounts")
 }
 
 func (p *Pages) saveAccount(v *visit) error {
-	project, slug := v.connector()
-	accounts, err := p.opts.Broker.Accounts(v.session.Person, project, slug)
+	projectName, slug := v.connector()
+	accounts, err := p.core.Lister.Accounts(v.session.Person, projectName, slug)
 	if err != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func (p *Pages) saveAccount(v *visit) error {
 	if v.r.PostForm.Has("audience") {
 		change.Audience = new(audienceOf(form.Audience))
 	}
-	_, err = p.opts.Broker.ChangeAccount(v.r.Context(), v.session.Person, project, v.field("save"), change)
+	_, err = p.core.Admin.Accounts.Change(v.r.Context(), v.session.Person, projectName, v.field("save"), change)
 	return err
 }
 

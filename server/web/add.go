@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"gatehouse/broker"
 	"gatehouse/broker/onboard"
+	"gatehouse/broker/project"
 	"gatehouse/policy/manifest"
 	"gatehouse/tools/apps"
 )
@@ -50,11 +50,14 @@ type appRow struct {
 
 // addingTo returns the manifest of the visit's project, to an admin of it.
 func (p *Pages) addingTo(v *visit) (*manifest.Manifest, error) {
-	m, err := p.opts.Broker.Open(v.session.Person, p.project(v))
+	m, err := p.core.Projects.Open(v.session.Person, p.project(v))
 	if err == nil && !m.Access.IsAdmin(v.session.Person) {
 		return nil, &problem{http.StatusForbidden, "only an admin of the project can add a connector"}
 	}
-	return m, err
+	if err != nil {
+		return nil, err
+	}
+	return m.Manifest, nil
 }
 
 func (p *Pages) addForm(v *visit) error {
@@ -113,7 +116,7 @@ func (p *Pages) add(v *visit) error {
 	}
 	view := v.addView()
 	view.PublicOnly = !p.opts.LoopbackOnly
-	plan, err := onboard.URL(v.r.Context(), p.opts.Broker.Prober(), m, view.URL, view.Choices)
+	plan, err := onboard.URL(v.r.Context(), p.core.Prober, m, view.URL, view.Choices)
 	if err == nil && v.field("add") != "" && !view.Changed {
 		return p.savePlan(v, plan)
 	}
@@ -169,23 +172,25 @@ func (p *Pages) addApp(v *visit, m *manifest.Manifest, name string) error {
 
 // savePlan leads on to connecting an account, or to the tools of a connector that needs none.
 func (p *Pages) savePlan(v *visit, plan *onboard.Plan) error {
-	project := plan.Draft.Manifest.Project
+	projectName := plan.Draft.Manifest.Project
 	e := plan.Entry
 	detail := map[string]string{"connector_added": e.Slug, "provider": e.Provider, "address": cmp.Or(e.URL, e.Endpoint, e.Spec)}
-	return p.saveDraftThen(v, plan.Draft, detail, projectPath(project)+addPath, func() error {
-		if plan.Overruled != "" {
-			return p.showAdd(v, plan.Draft.Manifest, &addView{Overruled: plan}, nil)
+	changed, err := p.core.Admin.Editor.Save(v.r.Context(), v.session.Person, plan.Draft, detail)
+	if err != nil || !changed {
+		return p.answerEdit(v, err, projectPath(projectName)+addPath)
+	}
+	if plan.Overruled != "" {
+		return p.showAdd(v, plan.Draft.Manifest, &addView{Overruled: plan}, nil)
+	}
+	if plan.Status != onboard.NeedsAccount {
+		return v.redirect(connectorPath(projectName, e.Slug))
+	}
+	if e.Spec != "" {
+		patience, stop := context.WithTimeout(v.r.Context(), importPatience)
+		defer stop()
+		if _, err := p.core.Lister.Connector(patience, v.session.Person, projectName, e.Slug); err != nil {
+			return err
 		}
-		if plan.Status != onboard.NeedsAccount {
-			return v.redirect(connectorPath(project, e.Slug))
-		}
-		if e.Spec != "" {
-			patience, stop := context.WithTimeout(v.r.Context(), importPatience)
-			defer stop()
-			if _, err := p.opts.Broker.Connector(patience, v.session.Person, project, e.Slug); err != nil {
-				return err
-			}
-		}
-		return v.redirect(broker.ConnectPath(project, e.Slug))
-	})
+	}
+	return v.redirect(project.ConnectPath(projectName, e.Slug))
 }

@@ -9,10 +9,10 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/broker/approval"
+	"gatehouse/broker/inbox"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
-	"gatehouse/policy/manifest"
 )
 
 // maxShownResult bounds the result on the page. Arguments have no such bound,
@@ -22,7 +22,7 @@ const maxShownResult = 256 << 10
 const maxDiffers = 200
 
 type approvalView struct {
-	*broker.Approval
+	*inbox.Approval
 	Standing standing
 	// Arguments is nil once the request has been dropped.
 	Arguments *argumentsView
@@ -40,7 +40,7 @@ type approvalView struct {
 func (view *approvalView) writeLargePart(w io.Writer) { view.Arguments.write(w) }
 
 type lookalikeView struct {
-	*broker.Approval
+	*inbox.Approval
 	Standing standing
 	Same     bool
 	// Differs names a few of the arguments that differ, where they are still kept.
@@ -99,12 +99,16 @@ func (p *Pages) decide(v *visit) error {
 	case "always":
 		return p.approveAndAllow(v)
 	case "cancel":
-		err = p.opts.Broker.Withdraw(ctx, person, id)
+		err = p.core.Inbox.Withdraw(ctx, person, id)
 	default:
 		if err != nil {
 			return err
 		}
-		err = p.opts.Broker.Decide(ctx, person, id, approved, v.field("note"))
+		if approved {
+			err = p.core.Broker.Approve(ctx, person, id)
+		} else {
+			err = p.core.Inbox.Deny(ctx, person, id, v.field("note"))
+		}
 	}
 	if err != nil {
 		return p.showApproval(v, err)
@@ -115,19 +119,16 @@ func (p *Pages) decide(v *visit) error {
 // approveAndAllow approves first, since the new rule cancels the requests that are still pending.
 func (p *Pages) approveAndAllow(v *visit) error {
 	id := v.r.PathValue("id")
-	draft, err := p.allowDraft(v)
+	draft, err := p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id"))
 	if err == nil {
-		err = p.opts.Broker.Decide(v.r.Context(), v.session.Person, id, true, "")
+		err = p.core.Broker.Approve(v.r.Context(), v.session.Person, id)
 	}
 	if err != nil {
 		return p.showApproval(v, err)
 	}
-	if err := p.saveDraft(
-		v,
-		draft,
-		map[string]string{"execution_id": id, "verdict": string(policy.AlwaysRun)},
-		v.r.URL.EscapedPath(),
-	); err != nil {
+	detail := map[string]string{"execution_id": id, "verdict": string(policy.AlwaysRun)}
+	_, editErr := p.core.Admin.Editor.Save(v.r.Context(), v.session.Person, draft, detail)
+	if err := p.answerEdit(v, editErr, v.r.URL.EscapedPath()); err != nil {
 		_, text := p.explain(v, err)
 		return p.showApproval(
 			v,
@@ -137,24 +138,13 @@ func (p *Pages) approveAndAllow(v *visit) error {
 	return nil
 }
 
-func (p *Pages) allowDraft(v *visit) (*manifest.Draft, error) {
-	draft, err := p.opts.Broker.AlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id"))
-	if err == nil && (p.opts.SharedManifest || !draft.Writable()) {
-		return nil, &problem{
-			http.StatusConflict,
-			"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself",
-		}
-	}
-	return draft, err
-}
-
 // advise adds what helps with a pending request.
 func (p *Pages) advise(v *visit, view *approvalView) error {
 	view.Awaited = awaitedBy(view.Request)
-	if draft, err := p.allowDraft(v); err == nil {
+	if draft, err := p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id")); err == nil {
 		view.AllowDiff = draft.Diff()
 	}
-	lookalikes, count, err := p.opts.Broker.Lookalikes(v.r.Context(), v.session.Person, view.Approval)
+	lookalikes, count, err := p.core.Inbox.Lookalikes(v.r.Context(), v.session.Person, view.Approval)
 	view.LookalikeCount = count
 	for _, l := range lookalikes {
 		differs := rawjson.Cut(strings.Join(l.Differing, ", "), maxDiffers)
@@ -164,7 +154,7 @@ func (p *Pages) advise(v *visit, view *approvalView) error {
 }
 
 func (p *Pages) showApproval(v *visit, failure error) error {
-	a, err := p.opts.Broker.Approval(v.r.Context(), v.session.Person, v.r.PathValue("id"))
+	a, err := p.core.Inbox.Approval(v.r.Context(), v.session.Person, v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -215,7 +205,7 @@ func (p *Pages) showAnswer(v *visit, view *approvalView) error {
 		view.Answer = &answerView{TooLarge: true}
 		return nil
 	}
-	result, err := p.opts.Broker.ResultFor(v.r.Context(), view.Approval)
+	result, err := p.core.Broker.ResultFor(v.r.Context(), view.Approval)
 	if result != nil && result.Reason != broker.ReasonDropped {
 		view.Answer = answerOf(result)
 	}
@@ -245,6 +235,6 @@ func answerOf(result *broker.Result) *answerView {
 }
 
 // waitingFor lists the pending requests that the person can decide or has made.
-func (p *Pages) waitingFor(person *policy.Caller) []*broker.Approval {
-	return slices.DeleteFunc(p.opts.Broker.Pending(person), func(a *broker.Approval) bool { return !a.CanDecide && !a.Mine })
+func (p *Pages) waitingFor(person *policy.Caller) []*inbox.Approval {
+	return slices.DeleteFunc(p.core.Inbox.Pending(person), func(a *inbox.Approval) bool { return !a.CanDecide && !a.Mine })
 }

@@ -60,7 +60,7 @@ func (b *browser) connect() (token string, _ *policy.Caller) {
 
 func (d *desk) hold(caller *policy.Caller, args, reason string) *broker.Result {
 	d.t.Helper()
-	held := d.broker.Call(
+	held := d.core.Broker.Call(
 		d.t.Context(),
 		caller,
 		&broker.Request{Method: wire.CallTool, Action: "desk.send_mail", Args: jsontext.Value(args), Reason: reason},
@@ -72,7 +72,7 @@ func (d *desk) hold(caller *policy.Caller, args, reason string) *broker.Result {
 }
 
 func (d *desk) await(caller *policy.Caller, held *broker.Result) *broker.Result {
-	return must(d.broker.Await(d.t.Context(), caller, held.ExecutionID, time.Minute))
+	return must(d.core.Broker.Await(d.t.Context(), caller, held.ExecutionID, time.Minute))
 }
 
 func TestTheApprovalPageShowsTheWholeCall(t *testing.T) {

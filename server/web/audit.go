@@ -66,12 +66,12 @@ func (p *Pages) auditLog(v *visit) error {
 	params := v.r.URL.Query()
 	cursor := params.Get("cursor")
 	maps.DeleteFunc(params, func(name string, values []string) bool { return name == "cursor" || values[0] == "" })
-	view := auditView{Query: params, Projects: p.opts.Broker.Reachable(v.session.Person)}
+	view := auditView{Query: params, Projects: p.core.Projects.Reachable(v.session.Person)}
 	for _, status := range callstatus.OfRecords() {
 		view.Statuses = append(view.Statuses, describeStatus(status))
 	}
 	var page query.Page
-	filter, err := query.ParseFilter(params, p.opts.Broker.AuditAccess(v.session.Person))
+	filter, err := query.ParseFilter(params, p.core.Admin.Reports.AuditAccess(v.session.Person))
 	if err == nil {
 		page, err = p.entries.Page(v.r.Context(), filter, cursor, auditEntries)
 	}
@@ -94,7 +94,7 @@ func (p *Pages) auditLog(v *visit) error {
 }
 
 func (p *Pages) auditDownload(v *visit) error {
-	filter, err := query.ParseFilter(v.r.URL.Query(), p.opts.Broker.AuditAccess(v.session.Person))
+	filter, err := query.ParseFilter(v.r.URL.Query(), p.core.Admin.Reports.AuditAccess(v.session.Person))
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ type auditCallView struct {
 func (p *Pages) auditCall(v *visit) error {
 	person := v.session.Person
 	id := v.r.PathValue("id")
-	story, err := p.entries.Story(v.r.Context(), query.Filter{ExecutionID: id, Visible: p.opts.Broker.AuditAccess(person).Visible})
+	story, err := p.entries.Story(v.r.Context(), query.Filter{ExecutionID: id, Visible: p.core.Admin.Reports.AuditAccess(person).Visible})
 	if errors.Is(err, query.ErrNoCall) {
 		err = &problem{http.StatusNotFound, err.Error()}
 	}
@@ -137,7 +137,7 @@ func (p *Pages) auditCall(v *visit) error {
 			return err
 		}
 	}
-	if p.opts.Broker.CanSee(v.r.Context(), person, id) {
+	if p.core.Inbox.CanSee(v.r.Context(), person, id) {
 		view.Request = approvalsPath + url.PathEscape(id)
 	}
 	p.render(v, http.StatusOK, "audit_call", view)

@@ -10,8 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gatehouse/broker"
 	"gatehouse/broker/account"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/listing"
+	"gatehouse/broker/project"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
 )
@@ -22,19 +24,19 @@ const (
 )
 
 // connector returns the project and the slug in the path.
-func (v *visit) connector() (project, slug string) {
+func (v *visit) connector() (projectName, slug string) {
 	return v.r.PathValue("project"), v.r.PathValue("slug")
 }
 
 type connectView struct {
-	*broker.Offer
-	Ways broker.LoginWays
+	*admin.Offer
+	Ways admin.LoginWays
 	// Path is the page's own, with no query.
 	Path string
 	// Account is the one that the page is about, or nil for a new one.
-	Account *broker.AccountInfo
+	Account *listing.AccountInfo
 	// Choice holds no secret.
-	Choice broker.Connection
+	Choice admin.Connection
 	// Typed is set once the person has chosen to give a secret.
 	Typed bool
 	Error string
@@ -44,16 +46,16 @@ type connectView struct {
 
 // offer starts the view of a connector, and of the account with this id unless it is "".
 func (p *Pages) offer(v *visit, id string) (*connectView, error) {
-	project, slug := v.connector()
-	offer, err := p.opts.Broker.Offer(v.session.Person, project, slug)
+	projectName, slug := v.connector()
+	offer, err := p.core.Admin.Accounts.Offer(v.session.Person, projectName, slug)
 	if err != nil {
 		return nil, err
 	}
-	view := &connectView{Offer: offer, Path: broker.ConnectPath(project, slug)}
+	view := &connectView{Offer: offer, Path: project.ConnectPath(projectName, slug)}
 	if id == "" {
 		return view, nil
 	}
-	i := slices.IndexFunc(offer.Accounts, func(a broker.AccountInfo) bool { return a.ConnectionID == id })
+	i := slices.IndexFunc(offer.Accounts, func(a listing.AccountInfo) bool { return a.ConnectionID == id })
 	if i < 0 {
 		return nil, &problem{
 			http.StatusNotFound,
@@ -65,7 +67,7 @@ func (p *Pages) offer(v *visit, id string) (*connectView, error) {
 }
 
 // choose is offer for a form. What it connects is the account in the link, or else the given choice.
-func (p *Pages) choose(v *visit, choice broker.Connection) (*connectView, error) {
+func (p *Pages) choose(v *visit, choice admin.Connection) (*connectView, error) {
 	view, err := p.offer(v, v.r.URL.Query().Get("account"))
 	if err != nil {
 		return nil, err
@@ -80,21 +82,21 @@ func (p *Pages) choose(v *visit, choice broker.Connection) (*connectView, error)
 			"this account is declared in the manifest, so its secret comes from the deployment: an admin must replace it in the variable or file that the manifest names",
 		}
 	case a.OwnerType == account.Member:
-		view.Choice = broker.Connection{Owner: "me", Label: a.Label, Replaces: a.ConnectionID}
+		view.Choice = admin.Connection{Owner: "me", Label: a.Label, Replaces: a.ConnectionID}
 	case !view.Admin:
 		return nil, &problem{
 			http.StatusForbidden,
 			"this is a shared account, which only an admin of the project can reconnect: send them this link",
 		}
 	default:
-		view.Choice = broker.Connection{Owner: account.Project, Label: a.Label, Replaces: a.ConnectionID}
+		view.Choice = admin.Connection{Owner: account.Project, Label: a.Label, Replaces: a.ConnectionID}
 	}
 	return view, nil
 }
 
 func (p *Pages) connectForm(v *visit) error {
 	query := v.r.URL.Query()
-	view, err := p.choose(v, broker.Connection{Owner: query.Get("owner"), Label: query.Get("label")})
+	view, err := p.choose(v, admin.Connection{Owner: query.Get("owner"), Label: query.Get("label")})
 	if err != nil {
 		return err
 	}
@@ -102,8 +104,8 @@ func (p *Pages) connectForm(v *visit) error {
 }
 
 func (p *Pages) showConnect(v *visit, view *connectView, failure error) (err error) {
-	project, slug := v.connector()
-	if view.Ways, err = p.opts.Broker.LoginWays(v.r.Context(), v.session.Person, project, slug); err != nil {
+	projectName, slug := v.connector()
+	if view.Ways, err = p.core.Admin.Logins.Ways(v.r.Context(), v.session.Person, projectName, slug); err != nil {
 		return err
 	}
 	v.leadsAway()
@@ -112,7 +114,7 @@ func (p *Pages) showConnect(v *visit, view *connectView, failure error) (err err
 }
 
 func (p *Pages) connect(v *visit) error {
-	choice := broker.Connection{Owner: cmp.Or(v.field("owner"), "me"), Label: strings.TrimSpace(v.field("label"))}
+	choice := admin.Connection{Owner: cmp.Or(v.field("owner"), "me"), Label: strings.TrimSpace(v.field("label"))}
 	if choice.Owner == account.Project {
 		choice.Audience = audienceOf(v.field("audience"))
 	}
@@ -120,14 +122,14 @@ func (p *Pages) connect(v *visit) error {
 	if err != nil {
 		return err
 	}
-	project, slug := v.connector()
+	projectName, slug := v.connector()
 	var next string
 	// The Enter key in a field presses the first button, which signs in.
 	view.Typed = v.field("way") != "oauth" || v.field("secret")+v.field("client_id")+v.field("client_secret") != ""
 	if view.Typed {
 		next, err = p.connectTyped(v, view)
 	} else {
-		next, err = p.opts.Broker.BeginLogin(v.r.Context(), v.session.Person, project, slug, v.session.Secret, view.Choice)
+		next, err = p.core.Admin.Logins.Begin(v.r.Context(), v.session.Person, projectName, slug, v.session.Secret, view.Choice)
 	}
 	if err != nil {
 		return p.showConnect(v, view, err)
@@ -162,20 +164,20 @@ func (p *Pages) connectTyped(v *visit, view *connectView) (string, error) {
 	default:
 		conn.Secret = user + ":" + v.field("secret")
 	}
-	project, slug := v.connector()
-	info, err := p.opts.Broker.Connect(v.r.Context(), v.session.Person, project, slug, conn)
+	projectName, slug := v.connector()
+	info, err := p.core.Admin.Accounts.Connect(v.r.Context(), v.session.Person, projectName, slug, conn)
 	return doneURL(v, info), err
 }
 
-func doneURL(v *visit, a broker.AccountInfo) string {
-	return broker.ConnectPath(v.connector()) + donePath + "?account=" + url.QueryEscape(a.ConnectionID)
+func doneURL(v *visit, a listing.AccountInfo) string {
+	return project.ConnectPath(v.connector()) + donePath + "?account=" + url.QueryEscape(a.ConnectionID)
 }
 
 func (p *Pages) connectCallback(v *visit) error {
-	project, slug := v.connector()
+	projectName, slug := v.connector()
 	answer := v.r.URL.Query()
 	v.r.URL.RawQuery = "" // the code stays off the page
-	info, choice, failure := p.opts.Broker.FinishLogin(v.r.Context(), v.session.Person, project, slug, v.session.Secret, answer)
+	info, choice, failure := p.core.Admin.Logins.Finish(v.r.Context(), v.session.Person, projectName, slug, v.session.Secret, answer)
 	if failure == nil {
 		return v.redirect(doneURL(v, info))
 	}
@@ -198,14 +200,14 @@ func (p *Pages) connected(v *visit) error {
 	if view.Account == nil {
 		return v.redirect(view.Path)
 	}
-	view.Notice = p.opts.Broker.ChoiceNotice(v.session.Person, view.Project, view.Account.Connector, view.Account.ConnectionID)
+	view.Notice = p.core.Admin.Accounts.ChoiceNotice(v.session.Person, view.Project, view.Account.Connector, view.Account.ConnectionID)
 	p.render(v, http.StatusOK, "connected", view)
 	return nil
 }
 
 // clientDocument is read by authorization servers, which do not sign in.
 func (p *Pages) clientDocument(v *visit) error {
-	document, err := p.opts.Broker.ClientDocument(v.connector())
+	document, err := p.core.Dialer.ClientDocument(v.connector())
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,9 @@ import (
 	"net/url"
 	"time"
 
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
 	"gatehouse/broker/health"
+	"gatehouse/broker/listing"
 )
 
 func connectorPath(project, slug string) string {
@@ -16,14 +17,14 @@ func connectorPath(project, slug string) string {
 
 // A connectorCard is a connector with its health, as one person has it.
 type connectorCard struct {
-	broker.ConnectorInfo
+	listing.ConnectorInfo
 	Path, Label, Tone string
 	Admin             bool
 	// Changes is empty for all but admins.
-	Changes []broker.Change
+	Changes []admin.Change
 }
 
-func newCard(project string, info broker.ConnectorInfo, admin bool, changes []broker.Change) connectorCard {
+func newCard(project string, info listing.ConnectorInfo, admin bool, changes []admin.Change) connectorCard {
 	c := connectorCard{ConnectorInfo: info, Path: connectorPath(project, info.Slug), Admin: admin, Changes: changes}
 	switch {
 	case info.Status == "unavailable":
@@ -52,8 +53,8 @@ func newCard(project string, info broker.ConnectorInfo, admin bool, changes []br
 func (c connectorCard) Initial() string { return c.Slug[:1] }
 
 func (p *Pages) cards(v *visit, project string) (cards []connectorCard, _ error) {
-	infos, err := p.opts.Broker.Connectors(v.r.Context(), v.session.Person, project)
-	changes, notAdmin := p.opts.Broker.AllChanges(v.session.Person, project)
+	infos, err := p.core.Lister.Connectors(v.r.Context(), v.session.Person, project)
+	changes, notAdmin := p.core.Admin.Reviews.AllChanges(v.session.Person, project)
 	for _, info := range infos {
 		cards = append(cards, newCard(project, info, notAdmin == nil, changes[info.Slug]))
 	}
@@ -89,21 +90,21 @@ type connectorTab struct {
 }
 
 // tab starts a tab of the connector in the path. The page may be shown with a form's failure.
-func (p *Pages) tab(v *visit, name string) (connectorTab, *broker.ConnectorDetail, error) {
+func (p *Pages) tab(v *visit, name string) (connectorTab, *listing.ConnectorDetail, error) {
 	project, slug := v.connector()
 	patience, stop := context.WithTimeout(v.r.Context(), cataloguePatience)
 	defer stop()
-	detail, err := p.opts.Broker.Connector(patience, v.session.Person, project, slug)
+	detail, err := p.core.Lister.Connector(patience, v.session.Person, project, slug)
 	if err != nil {
 		return connectorTab{}, nil, err
 	}
-	changes, notAdmin := p.opts.Broker.Changes(v.session.Person, project, slug)
+	changes, notAdmin := p.core.Admin.Reviews.Changes(v.session.Person, project, slug)
 	return connectorTab{connectorCard: newCard(project, detail.ConnectorInfo, notAdmin == nil, changes), Tab: name}, detail, nil
 }
 
 func (p *Pages) sync(v *visit) error {
 	project, slug := v.connector()
-	if _, err := p.opts.Broker.Sync(v.r.Context(), v.session.Person, project, slug, false); err != nil {
+	if _, err := p.core.Admin.Reviews.Sync(v.r.Context(), v.session.Person, project, slug, false); err != nil {
 		return err
 	}
 	return v.redirect(connectorPath(project, slug))
@@ -114,7 +115,7 @@ const changesAtOnce = 25
 
 type changesView struct {
 	connectorTab
-	Shown []broker.Change
+	Shown []admin.Change
 }
 
 func (p *Pages) changesTab(v *visit) error { return p.showChanges(v, nil) }
@@ -138,7 +139,7 @@ func (p *Pages) acceptChanges(v *visit) error {
 	if len(tokens) == 0 {
 		tokens = v.r.PostForm["shown"]
 	}
-	if err := p.opts.Broker.AcceptChanges(v.r.Context(), v.session.Person, project, slug, tokens); err != nil {
+	if err := p.core.Admin.Reviews.Accept(v.r.Context(), v.session.Person, project, slug, tokens); err != nil {
 		return p.showChanges(v, err)
 	}
 	return v.redirect(v.r.URL.EscapedPath())

@@ -10,7 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"gatehouse/server/web"
+	"gatehouse/broker/admin"
+	"gatehouse/server/gateway/core"
 )
 
 func TestTheProjectSwitchStaysInItsSection(t *testing.T) {
@@ -35,13 +36,13 @@ func TestASharedManifestIsLeftAloneAndItsDiffShown(t *testing.T) {
 		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return desk }, &mcp.StreamableHTTPOptions{Stateless: true}),
 	)
 	t.Cleanup(downstream.Close)
-	replica := http.NewServeMux()
-	s := serve(t, func(http.Handler) *httptest.Server { return httptest.NewServer(replica) },
-		"connectors:\n  - slug: desk\n    provider: mcp\n    url: "+downstream.URL+"\n").withOwner()
-	replica.Handle("/", s.mux)
-	shared := http.NewServeMux()
-	web.New(s.auth, web.Options{Broker: s.broker, SharedManifest: true}).Routes(shared)
-	replica.Handle("/projects/", shared)
+	replica := core.Options{Admin: admin.Options{SharedManifest: true}}
+	s := serveOn(
+		t,
+		httptest.NewServer,
+		replica,
+		"connectors:\n  - slug: desk\n    provider: mcp\n    url: "+downstream.URL+"\n",
+	).withOwner()
 
 	b := s.signedIn(owner)
 	csrf := regexp.MustCompile(`name="csrf" value="(\w+)"`).FindStringSubmatch(b.get("/").html)[1]

@@ -14,8 +14,8 @@ import (
 	"gatehouse/auth"
 	"gatehouse/auth/authtest"
 	"gatehouse/auth/idp"
-	"gatehouse/broker"
 	"gatehouse/internal/store/storetest"
+	"gatehouse/server/gateway/core"
 	"gatehouse/server/servertest"
 	"gatehouse/server/web"
 )
@@ -27,11 +27,11 @@ const (
 
 // site is the pages and the authorization server on a real store.
 type site struct {
-	t      *testing.T
-	url    string
-	auth   *auth.Service
-	broker *broker.Broker
-	mux    *http.ServeMux
+	t    *testing.T
+	url  string
+	auth *auth.Service
+	core *core.Core
+	mux  *http.ServeMux
 	// transport trusts the site's certificate, if it has one.
 	transport http.RoundTripper
 }
@@ -50,11 +50,18 @@ func (s *site) withOwner() *site {
 
 func serve(t *testing.T, listen func(http.Handler) *httptest.Server, manifests ...string) *site {
 	t.Helper()
-	return serveWith(t, listen, nil, manifests...)
+	return serveOn(t, listen, core.Options{}, manifests...)
 }
 
-// serveWith is serve with an identity provider, which may be nil.
+// serveWith is serve with an identity provider.
 func serveWith(t *testing.T, listen func(http.Handler) *httptest.Server, provider *authtest.Provider, manifests ...string) *site {
+	t.Helper()
+	config := idp.Config{Issuer: provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}
+	return serveOn(t, listen, core.Options{Auth: auth.Options{Provider: must(idp.New(config, provider))}}, manifests...)
+}
+
+// serveOn is serve with further options.
+func serveOn(t *testing.T, listen func(http.Handler) *httptest.Server, opts core.Options, manifests ...string) *site {
 	t.Helper()
 	if len(manifests) == 0 {
 		manifests = []string{"project: {name: support}"}
@@ -63,17 +70,13 @@ func serveWith(t *testing.T, listen func(http.Handler) *httptest.Server, provide
 	server := listen(s.mux)
 	s.url = server.URL
 	s.transport = server.Client().Transport
-	opts := auth.Options{PublicURL: s.url}
-	if provider != nil {
-		opts.Provider = must(
-			idp.New(idp.Config{Issuer: provider.Issuer, ClientID: authtest.ClientID, ClientSecret: authtest.ClientSecret}, provider),
-		)
-	}
-	parts := servertest.Start(t, storetest.Open(t), opts, manifests...)
+	opts.PublicURL = s.url
+	opts.Store = storetest.Open(t)
+	parts := servertest.Start(t, opts, manifests...)
 	s.auth = parts.Auth
-	s.broker = parts.Broker
+	s.core = parts.Core
 	parts.OAuth.Routes(s.mux)
-	web.New(s.auth, web.Options{OAuth: parts.OAuth, Broker: s.broker, Audit: parts.Audit}).Routes(s.mux)
+	web.New(s.core, web.Options{OAuth: parts.OAuth}).Routes(s.mux)
 	t.Cleanup(server.Close)
 	return s
 }

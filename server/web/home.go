@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"gatehouse/auth"
-	"gatehouse/broker"
+	"gatehouse/broker/admin"
+	"gatehouse/broker/inbox"
 	"gatehouse/internal/audit/query"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/sandbox"
@@ -17,7 +18,7 @@ const homeRows = 6
 
 type homeView struct {
 	// Waiting holds the first of the Pending requests that the person can decide or has made.
-	Waiting []*broker.Approval
+	Waiting []*inbox.Approval
 	Pending int
 	// Project is "" for someone who can open none, such as a mere approver. The rest is then empty.
 	Project, Path string
@@ -65,7 +66,7 @@ func (p *Pages) home(v *visit) error {
 func (p *Pages) describeProject(v *visit, view *homeView) error {
 	ctx := v.r.Context()
 	person := v.session.Person
-	m, err := p.opts.Broker.Open(person, view.Project)
+	m, err := p.core.Projects.Open(person, view.Project)
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	view.Admin = m.Access.IsAdmin(person)
 	if view.Admin {
 		view.Broken = m.Broken()
-		view.SandboxProblem = broker.ReportSandbox(m, sandbox.Supported()).Problem
+		view.SandboxProblem = admin.ReportSandbox(m.Manifest, sandbox.Supported()).Problem
 		view.ToConfirm = len(p.auth.People.AwaitingConfirmation(person, m.Project))
 	}
 	view.MCPURL = p.auth.MCPURL()
@@ -95,7 +96,7 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	}
 	view.Connectors = slices.Concat(troubled, healthy)[:min(len(cards), homeRows)]
 
-	calls := query.Filter{Project: m.Project, Visible: p.opts.Broker.AuditAccess(person).Visible}
+	calls := query.Filter{Project: m.Project, Visible: p.core.Admin.Reports.AuditAccess(person).Visible}
 	hours, err := p.entries.Hours(ctx, calls, chartHours)
 	if err != nil {
 		return err

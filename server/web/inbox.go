@@ -3,7 +3,7 @@ package web
 import (
 	"net/http"
 
-	"gatehouse/broker"
+	"gatehouse/broker/inbox"
 	"gatehouse/internal/callstatus"
 )
 
@@ -19,7 +19,7 @@ type inboxSection struct {
 }
 
 type inboxRow struct {
-	*broker.Approval
+	*inbox.Approval
 	Standing standing
 }
 
@@ -36,7 +36,7 @@ func (p *Pages) inbox(v *visit) error {
 	}
 	theirs := &inboxSection{ID: "for-others", Heading: "Waiting for others", room: maxWaiting}
 	past := &inboxSection{ID: "past", Heading: "In the last week", room: maxEnded}
-	for _, a := range p.opts.Broker.OpenApprovals(v.session.Person) {
+	for _, a := range p.core.Inbox.OpenApprovals(v.session.Person) {
 		switch {
 		case a.CanDecide:
 			mine.add(a, standing{Label: "Review", Tone: "warn"})
@@ -46,7 +46,7 @@ func (p *Pages) inbox(v *visit) error {
 			past.add(a, standingOf(a.Status))
 		}
 	}
-	ended, total := p.opts.Broker.EndedApprovals(v.session.Person, maxEnded)
+	ended, total := p.core.Inbox.EndedApprovals(v.session.Person, maxEnded)
 	for _, a := range ended {
 		past.add(a, standingOf(a.Status))
 	}
@@ -55,7 +55,7 @@ func (p *Pages) inbox(v *visit) error {
 	return nil
 }
 
-func (s *inboxSection) add(a *broker.Approval, as standing) {
+func (s *inboxSection) add(a *inbox.Approval, as standing) {
 	s.Total++
 	if s.Total <= s.room {
 		s.Rows = append(s.Rows, inboxRow{a, as})

@@ -27,7 +27,7 @@ func projectPath(project string) string { return projectsPath + url.PathEscape(p
 // project is the one that a visit is about: the one in its URL, or else the person's first.
 func (p *Pages) project(v *visit) string {
 	named := cmp.Or(v.r.PathValue("project"), v.r.URL.Query().Get("project"))
-	if mine := p.opts.Broker.Reachable(v.session.Person); named == "" && len(mine) > 0 {
+	if mine := p.core.Projects.Reachable(v.session.Person); named == "" && len(mine) > 0 {
 		return mine[0]
 	}
 	return named
@@ -39,13 +39,13 @@ func (p *Pages) menu(v *visit, page string) *menu {
 		return nil
 	}
 	m := &menu{}
-	mine := p.opts.Broker.Reachable(v.session.Person)
+	mine := p.core.Projects.Reachable(v.session.Person)
 	if len(mine) > 0 {
 		m.Project = mine[max(slices.Index(mine, p.project(v)), 0)]
 	}
 	m.Room = p.roomNotice(v, m.Project)
 	m.Links = p.links(v, m.Project, len(mine) > 1)
-	for _, a := range p.opts.Broker.Pending(v.session.Person) {
+	for _, a := range p.core.Inbox.Pending(v.session.Person) {
 		if a.CanDecide {
 			m.Links[1].Count++
 		}
@@ -74,7 +74,7 @@ func (p *Pages) links(v *visit, project string, several bool) (links []link) {
 	}
 	add("Home", "home", "/", query)
 	add("Approvals", "approvals", "/approvals", query)
-	if m, err := p.opts.Broker.Open(v.session.Person, project); err == nil {
+	if m, err := p.core.Projects.Open(v.session.Person, project); err == nil {
 		add("Connectors", "connectors", projectPath(project)+"/connectors", "")
 		if m.Access.IsAdmin(v.session.Person) {
 			add("Access", "access", projectPath(project)+"/access", "")

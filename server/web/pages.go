@@ -4,21 +4,17 @@
 package web
 
 import (
-	"context"
 	"embed"
 	"net/http"
-	"sync"
 
 	"github.com/rs/zerolog"
 
 	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
-	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/query"
 	"gatehouse/internal/memory"
-	"gatehouse/policy/manifest"
 	"gatehouse/server/flow"
+	"gatehouse/server/gateway/core"
 )
 
 //go:embed templates static
@@ -37,14 +33,7 @@ const (
 
 // Options configures the pages.
 type Options struct {
-	OAuth  *oauthserver.Server
-	Broker *broker.Broker
-	Audit  *audit.Log
-	// Load puts a manifest that an admin has changed in force.
-	Load func(context.Context, ...*manifest.Manifest) error
-	// SharedManifest is set where other replicas have copies of the files. An
-	// admin's change is then shown as a diff to commit, and not saved.
-	SharedManifest bool
+	OAuth *oauthserver.Server
 	// LoopbackOnly is set where only this machine can reach the server. An admin
 	// may then add connectors at private addresses.
 	LoopbackOnly bool
@@ -53,25 +42,26 @@ type Options struct {
 
 // Pages serves the pages.
 type Pages struct {
+	core      *core.Core
 	auth      *auth.Service
 	opts      Options
 	entries   *query.Reader
 	cookies   cookies
 	origins   *http.CrossOriginProtection
 	templates map[string]lazyTemplate
-	// settingRule is held from drafting a rule until it is in force, so that two tabs do not refuse each other.
-	settingRule sync.Mutex
 }
 
-// New returns the pages of the server that a guards.
-func New(a *auth.Service, opts Options) *Pages {
+// New returns the pages of a gateway.
+func New(c *core.Core, opts Options) *Pages {
+	a := c.Auth
 	origins := http.NewCrossOriginProtection()
 	// A proxy may rewrite Host. The URL is an origin, as auth.New has checked.
 	_ = origins.AddTrustedOrigin(a.PublicURL())
 	return &Pages{
+		core:      c,
 		auth:      a,
 		opts:      opts,
-		entries:   query.NewReader(opts.Audit),
+		entries:   query.NewReader(c.Audit),
 		cookies:   newCookies(a.PublicURL()),
 		origins:   origins,
 		templates: pageTemplates(),
@@ -131,9 +121,9 @@ func (v *visit) leadsAway() { v.w.Header().Set("Content-Security-Policy", basePo
 // lease opens a lease on the memory of the person who is signed in, or else of the browser's address.
 func (p *Pages) lease(v *visit) *memory.Lease {
 	if v.session != nil {
-		return p.opts.Broker.Lease(v.session.Person)
+		return p.core.Memory.Lease(v.session.Person)
 	}
-	return p.opts.Broker.Memory().Open(flow.AddressOwner(p.auth.ClientAddr.Network(v.r)))
+	return p.core.Memory.Budget.Open(flow.AddressOwner(p.auth.ClientAddr.Network(v.r)))
 }
 
 // begin does what every page needs: room for it, the origin check and the form.

@@ -18,9 +18,9 @@ type phrase struct {
 // roomNotice warns admins in good time, and tells everyone once their calls are refused.
 func (p *Pages) roomNotice(v *visit, project string) *roomNotice {
 	person := v.session.Person
-	m, err := p.opts.Broker.Open(person, project)
+	m, err := p.core.Projects.Open(person, project)
 	admin := person.Owner || err == nil && m.Access.IsAdmin(person)
-	space := p.opts.Broker.StoreSpace(v.r.Context())
+	space := p.core.StoreSpace(v.r.Context())
 	if !space.Low() || !admin && !space.Full {
 		return nil
 	}

@@ -3,32 +3,32 @@ package web
 import (
 	"gatehouse/auth"
 	"gatehouse/auth/oauthserver"
-	"gatehouse/broker"
+	"gatehouse/broker/project"
 )
 
 // Routes adds the pages and their static files.
 func (p *Pages) Routes(mux oauthserver.Router) {
 	const (
-		connect   = connectPath + "{project}/{slug}"
-		project   = projectsPath + "{project}"
-		connector = project + "/connectors/{slug}"
+		connect      = connectPath + "{project}/{slug}"
+		projectRoute = projectsPath + "{project}"
+		connector    = projectRoute + "/connectors/{slug}"
 	)
 	// These need no session, or see to it themselves.
 	for pattern, h := range map[string]page{
-		"GET /{$}":                             p.home,
-		"GET /approvals":                       p.inbox,
-		"GET /static/{file}":                   p.static,
-		"GET " + signInPath:                    p.signInForm,
-		"POST " + signInPath:                   p.signIn,
-		"POST " + companyPath:                  p.leave,
-		"GET " + auth.CallbackPath:             p.arrive,
-		"POST /signout":                        p.signOut,
-		"GET " + auth.InvitePath:               p.inviteForm,
-		"POST " + auth.InvitePath:              p.acceptInvite,
-		"GET " + auth.SetupPath:                p.setupForm,
-		"POST " + auth.SetupPath:               p.setup,
-		"GET " + oauthserver.AuthorizePath:     p.consentForm,
-		"GET " + connect + broker.DocumentPath: p.clientDocument,
+		"GET /{$}":                              p.home,
+		"GET /approvals":                        p.inbox,
+		"GET /static/{file}":                    p.static,
+		"GET " + signInPath:                     p.signInForm,
+		"POST " + signInPath:                    p.signIn,
+		"POST " + companyPath:                   p.leave,
+		"GET " + auth.CallbackPath:              p.arrive,
+		"POST /signout":                         p.signOut,
+		"GET " + auth.InvitePath:                p.inviteForm,
+		"POST " + auth.InvitePath:               p.acceptInvite,
+		"GET " + auth.SetupPath:                 p.setupForm,
+		"POST " + auth.SetupPath:                p.setup,
+		"GET " + oauthserver.AuthorizePath:      p.consentForm,
+		"GET " + connect + project.DocumentPath: p.clientDocument,
 	} {
 		mux.Handle(pattern, p.handler(h))
 	}
@@ -44,27 +44,27 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 		"GET " + approvalsPath + "{id}":  p.approvalForm,
 		"POST " + approvalsPath + "{id}": p.decide,
 
-		"GET " + connect:                       p.connectForm,
-		"POST " + connect:                      p.connect,
-		"GET " + connect + broker.CallbackPath: p.connectCallback,
-		"GET " + connect + donePath:            p.connected,
+		"GET " + connect:                        p.connectForm,
+		"POST " + connect:                       p.connect,
+		"GET " + connect + project.CallbackPath: p.connectCallback,
+		"GET " + connect + donePath:             p.connected,
 
 		"GET " + auditPath:                 p.auditLog,
 		"GET " + auditPath + "/export":     p.auditDownload,
 		"GET " + auditPath + "/calls/{id}": p.auditCall,
 
-		"GET " + project + "/access":      p.access,
-		"POST " + project + "/access":     p.confirmPerson,
-		"GET " + project + "/connectors":  p.connectors,
-		"GET " + project + addPath:        p.addForm,
-		"POST " + project + addPath:       p.add,
-		"GET " + connector:                p.toolsTab,
-		"POST " + connector:               p.setRule,
-		"POST " + connector + "/sync":     p.sync,
-		"GET " + connector + "/accounts":  p.accountsTab,
-		"POST " + connector + "/accounts": p.changeAccount,
-		"GET " + connector + "/changes":   p.changesTab,
-		"POST " + connector + "/changes":  p.acceptChanges,
+		"GET " + projectRoute + "/access":     p.access,
+		"POST " + projectRoute + "/access":    p.confirmPerson,
+		"GET " + projectRoute + "/connectors": p.connectors,
+		"GET " + projectRoute + addPath:       p.addForm,
+		"POST " + projectRoute + addPath:      p.add,
+		"GET " + connector:                    p.toolsTab,
+		"POST " + connector:                   p.setRule,
+		"POST " + connector + "/sync":         p.sync,
+		"GET " + connector + "/accounts":      p.accountsTab,
+		"POST " + connector + "/accounts":     p.changeAccount,
+		"GET " + connector + "/changes":       p.changesTab,
+		"POST " + connector + "/changes":      p.acceptChanges,
 	} {
 		mux.Handle(pattern, p.handler(p.decider(h)))
 	}

@@ -4,7 +4,8 @@ import (
 	"net/url"
 	"strings"
 
-	"gatehouse/broker"
+	"gatehouse/broker/listing"
+	"gatehouse/broker/project"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/tools"
@@ -33,7 +34,7 @@ func verdictChoices() []verdictChoice {
 
 type toolGroup struct {
 	ID, Title string
-	Tally     broker.Tally
+	Tally     project.Tally
 	Rows      []toolRow
 	Window    window
 }
@@ -42,7 +43,7 @@ type toolGroup struct {
 const exceptionsInRow = 3
 
 type toolRow struct {
-	broker.ActionInfo
+	listing.ActionInfo
 	// Exceptions are the earlier rules that are looser for some callers or arguments.
 	Exceptions []*policy.Rule
 	// MoreExceptions counts those past exceptionsInRow, which are left out.
@@ -80,7 +81,7 @@ func (p *Pages) showTools(v *visit, failure error) error {
 			g = &groups[1]
 		}
 		if (view.Only == "" || a.Decision == view.Only) && words.finds(a.Tool, a.Description) {
-			g.Tally.Add(a.Decision)
+			g.Tally.Add(a.Decision, 1)
 			g.Rows = append(g.Rows, toolRow{ActionInfo: a})
 		}
 	}
@@ -100,7 +101,7 @@ func (p *Pages) showTools(v *visit, failure error) error {
 // findExceptions keeps a row from promising Block or Ask for everyone where an earlier rule says otherwise for some.
 func (p *Pages) findExceptions(v *visit, rows []toolRow) {
 	project, slug := v.connector()
-	m, err := p.opts.Broker.Open(v.session.Person, project)
+	m, err := p.core.Projects.Open(v.session.Person, project)
 	if err != nil || m.Connector(slug) == nil {
 		return // it has just been removed
 	}
@@ -125,18 +126,9 @@ func (p *Pages) setRule(v *visit) error {
 	verdict, name, _ := strings.Cut(v.field("set"), " ")
 	action := slug + "." + name
 	back := connectorPath(project, slug) + withQuery(v.r.URL.Query()) + "#action-" + url.PathEscape(name)
-	if err := p.saveRule(v, action, verdict, back); err != nil {
+	editErr := p.core.Admin.Editor.SetRule(v.r.Context(), v.session.Person, p.project(v), action, policy.Verdict(verdict))
+	if err := p.answerEdit(v, editErr, back); err != nil {
 		return p.showTools(v, err)
 	}
 	return nil
-}
-
-func (p *Pages) saveRule(v *visit, action, verdict, back string) error {
-	p.settingRule.Lock()
-	defer p.settingRule.Unlock()
-	draft, err := p.opts.Broker.DraftRule(v.r.Context(), v.session.Person, p.project(v), action, policy.Verdict(verdict))
-	if err != nil {
-		return err
-	}
-	return p.saveDraft(v, draft, map[string]string{"action": action, "verdict": verdict}, back)
 }

@@ -11,11 +11,11 @@ import (
 	"gatehouse/tools"
 )
 
-var _ tools.Checker = provider{}
+var _ tools.Checker = Provider{}
 
 // Check makes the call's request, and reads it back as each action that it may be a call to.
 // It refuses arguments that make no request, so that nobody is asked to approve them.
-func (provider) Check(call *tools.Invocation) (*tools.Preview, error) {
+func (Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	p, err := planOf(call.Action)
 	if err != nil {
 		return nil, err

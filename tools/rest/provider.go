@@ -17,14 +17,15 @@ import (
 // arguments that would stand for the credential or a connector header, and skips operations
 // that the credential cannot go to. It does not change the listing that discover returns.
 func NewProvider(discover func(context.Context, *tools.Target) (*tools.Listing, error)) tools.Provider {
-	return provider{discover}
+	return Provider{discover: discover}
 }
 
-type provider struct {
+// A Provider sends the operations of an API that is described by a spec. One import of the spec serves every account.
+type Provider struct {
 	discover func(context.Context, *tools.Target) (*tools.Listing, error)
 }
 
-func (p provider) Discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
+func (p Provider) Discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
 	imported, err := p.discover(ctx, t)
 	if err != nil {
 		return nil, err
@@ -32,14 +33,14 @@ func (p provider) Discover(ctx context.Context, t *tools.Target) (*tools.Listing
 	return fit(t.Connector, imported), nil
 }
 
-func (provider) Close() {}
+func (Provider) Close() {}
 
-func (provider) CheckPart(value jsontext.Value) error {
+func (Provider) CheckPart(value jsontext.Value) error {
 	_, err := readPart(value)
 	return err
 }
 
-func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
+func (Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
 	if call.Action == nil {
 		return nil, tools.Fail(tools.Refused, "an HTTP API has no prompts or resources")
 	}

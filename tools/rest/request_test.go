@@ -138,8 +138,12 @@ func TestMultipart(t *testing.T) {
 		},
 	}
 	r,
-		err := build(t, op, "{}",
-		`{"body":{"f":[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}],"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`)
+		err := build(
+		t,
+		op,
+		"{}",
+		`{"body":{"f":[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}],"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`,
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

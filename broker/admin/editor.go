@@ -1,0 +1,174 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"gatehouse/broker"
+	"gatehouse/broker/approval"
+	"gatehouse/broker/inbox"
+	"gatehouse/broker/project"
+	"gatehouse/internal/audit"
+	"gatehouse/internal/errkind"
+	"gatehouse/policy"
+	"gatehouse/policy/manifest"
+)
+
+// An Editor drafts changes to a manifest, and saves them. Drafting changes nothing.
+type Editor struct {
+	projects *project.Set
+	actions  actionFinder
+	inbox    *inbox.Inbox
+	broker   *broker.Broker
+	audit    *audit.Log
+	log      zerolog.Logger
+	opts     Options
+
+	// settingRule lets one SetRule run at a time, so that two quick clicks do not draft from the same manifest.
+	settingRule sync.Mutex
+}
+
+// An UnsavedError means that the manifest's file cannot be changed from here. The admin can commit the draft's diff instead.
+type UnsavedError struct {
+	Draft *manifest.Draft
+	// Why says what keeps the file from being changed.
+	Why string
+}
+
+func (e *UnsavedError) Error() string { return "the manifest was not saved: " + e.Why }
+
+// Save writes a draft to the manifest's file, records the edit with this detail, and puts it in force.
+// It reports whether the draft changes anything. If the file cannot be written, the error is an *UnsavedError.
+func (e *Editor) Save(ctx context.Context, caller *policy.Caller, draft *manifest.Draft, detail map[string]string) (changed bool, _ error) {
+	before, err := e.projects.OpenAsAdmin(caller, draft.Manifest.Project, "change its manifest")
+	if err != nil {
+		return false, err
+	}
+	if draft.Diff() == "" {
+		return false, nil
+	}
+	if e.opts.SharedManifest {
+		return false, &UnsavedError{Draft: draft, Why: "other replicas have their own copies of it"}
+	}
+	err = draft.Save()
+	if errors.Is(err, manifest.ErrChanged) {
+		return false, errkind.Errorf(errkind.ErrConflict, "%v", err)
+	}
+	if err != nil {
+		return false, &UnsavedError{Draft: draft, Why: err.Error()}
+	}
+
+	// The file has changed, so the edit is put in force even if it cannot be recorded, or the admin has hung up.
+	recorded := map[string]string{"manifest_before": before.Hash, "manifest": draft.Manifest.Hash}
+	maps.Copy(recorded, detail)
+	recordErr := e.audit.Event(audit.Event{Kind: "manifest_edited", Project: before.Project, Actor: caller.Name(), Detail: recorded})
+	if err := e.opts.Load(context.WithoutCancel(ctx), draft.Manifest); err != nil {
+		e.log.Error().Err(errors.Join(err, recordErr)).Msg("an edit in the console was saved, and could not be put in force")
+		return true, errkind.Errorf(errkind.ErrConflict,
+			"the change was saved to the file, but is not in force: the server's log says why it was refused")
+	}
+	if recordErr != nil {
+		e.log.Error().Err(recordErr).Msg("an edit in the console was not recorded")
+		return true, errkind.Errorf(errkind.ErrUnavailable, "the change is saved and in force, but could not be written to the audit log")
+	}
+	return true, nil
+}
+
+// SetRule gives one action, "<slug>.<name>", a verdict, and saves the manifest as Save does.
+// The rule loosens no other action in any account's catalogue.
+func (e *Editor) SetRule(ctx context.Context, caller *policy.Caller, projectName, action string, verdict policy.Verdict) error {
+	e.settingRule.Lock()
+	defer e.settingRule.Unlock()
+	draft, err := e.draftRule(ctx, caller, projectName, action, verdict)
+	if err != nil {
+		return err
+	}
+	_, err = e.Save(ctx, caller, draft, map[string]string{"action": action, "verdict": string(verdict)})
+	return err
+}
+
+func (e *Editor) draftRule(
+	ctx context.Context, caller *policy.Caller, projectName, actionName string, verdict policy.Verdict,
+) (*manifest.Draft, error) {
+	p, err := e.projects.OpenAsAdmin(caller, projectName, "change its rules")
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains([]policy.Verdict{policy.AlwaysRun, policy.RequireApproval, policy.Block}, verdict) {
+		return nil, errkind.Errorf(errkind.ErrInvalid, "%.40q is not a verdict: use always_run, require_approval or block", verdict)
+	}
+	c, action, err := e.actions.find(ctx, caller, p.Project, actionName)
+	if err != nil {
+		return nil, err
+	}
+	var known []policy.Action
+	for _, set := range e.actions.pool.OpenActionSetsAt(c).At(c) {
+		known = append(known, set.Matchable()...)
+	}
+	known = append(known, action.Action)
+	draft, err := p.SetRule(c.Slug, action.Name, verdict, known...)
+	if errors.Is(err, manifest.ErrChanged) {
+		return nil, errkind.Errorf(errkind.ErrConflict, "the manifest's file is not the one in force, so it was left as it is: "+
+			"try again, and if this persists run `gatehouse check`")
+	}
+	if err != nil {
+		return nil, errkind.Errorf(errkind.ErrConflict, "%v", err)
+	}
+
+	// The new rule goes among the connector's own, so one of the project's would come before it.
+	decision, _ := draft.Manifest.Rules.For(action.Action).Usual(caller)
+	overruled := decision.Source == policy.SourceProject || decision.Source == policy.SourceConnector && decision.Verdict != verdict
+	if overruled {
+		return nil, errkind.Errorf(errkind.ErrConflict,
+			"the rule at %s comes first and would still decide %s, so nothing was changed: edit that rule in the file",
+			decision.Rule, action.FullName)
+	}
+	return draft, nil
+}
+
+// DraftAlwaysAllow drafts the rule under which a pending request's action would run unasked. It refuses unless
+// the caller could approve the request alone, the same call would really run under the draft, and the draft can be saved.
+func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id string) (*manifest.Draft, error) {
+	a, err := e.inbox.FindPending(ctx, caller, id)
+	if err != nil {
+		return nil, err
+	}
+	if !a.CanDecide || !e.projects.Named(a.Project).ManagedBy(caller) {
+		return nil, errkind.Errorf(errkind.ErrForbidden, "Only an admin who can approve this request can always allow its action.")
+	}
+	if slices.ContainsFunc(a.Demands, func(d approval.Demand) bool { return len(d.Approvers) > 0 || d.Needed > 1 }) {
+		return nil, errkind.Errorf(
+			errkind.ErrForbidden,
+			"This call needs named approvers or several approvals, which cannot be waived here.",
+		)
+	}
+	held, err := e.broker.Recheck(project.WithoutWaiting(ctx), a.Request)
+	if void, ok := errors.AsType[broker.VoidError](err); ok {
+		return nil, errkind.Errorf(errkind.ErrConflict, "This request can no longer be approved, because %s.", void)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	c := held.Connector
+	draft, err := c.Project.SetRule(c.Slug, held.Action.Name, policy.AlwaysRun, held.Connection.Actions(c).Matchable()...)
+	if err != nil {
+		return nil, errkind.Errorf(errkind.ErrConflict, "The rule cannot be written: %v.", err)
+	}
+	underDraft := func(action *project.Action) *policy.ActionRules { return draft.Manifest.Rules.For(action.Action) }
+	decision, misread := held.Arguments.Decide(held.Caller, held.Action, underDraft)
+	if misread != nil || decision.Verdict != policy.AlwaysRun {
+		return nil, errkind.Errorf(errkind.ErrConflict, "A rule for this action would have no effect on this call: an earlier rule "+
+			"holds it, another action that sends the same request is held, or a change waits for an admin.")
+	}
+	if e.opts.SharedManifest || !draft.Writable() {
+		return nil, errkind.Errorf(errkind.ErrConflict,
+			"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself")
+	}
+	return draft, nil
+}

@@ -1,0 +1,168 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"gatehouse/broker/approval"
+	"gatehouse/broker/limit"
+	"gatehouse/broker/project"
+	"gatehouse/internal/audit"
+	"gatehouse/internal/callstatus"
+	"gatehouse/internal/errkind"
+	"gatehouse/internal/store"
+	"gatehouse/policy"
+)
+
+const (
+	// finishTime is what an approved call has, past its timeout, to store its outcome.
+	finishTime = 15 * time.Second
+	// retryEvery spaces the attempts to end a request while the store is failing.
+	retryEvery = 500 * time.Millisecond
+)
+
+// Approve records a person's approval of a pending request. The last approval that the request needs starts
+// the call, which then runs whether or not anyone waits for it. Only a person in a signed-in browser may approve.
+func (b *Broker) Approve(ctx context.Context, person *policy.Caller, id string) error {
+	a, err := b.Inbox.FindPending(ctx, person, id)
+	if err != nil {
+		return err
+	}
+	if person.TokenID != "" {
+		return errkind.Errorf(errkind.ErrForbidden, "A token cannot approve. Open %s in a browser.", a.URL)
+	}
+	if !a.CanDecide {
+		return errkind.Errorf(errkind.ErrForbidden, "%s", a.WhyNot)
+	}
+	err = b.castVote(ctx, person, a.Request)
+	return b.Inbox.ExplainMoved(ctx, person, id, err)
+}
+
+// castVote returns approval.ErrMoved if the request is no longer pending, or turns out to be void and is cancelled.
+func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approval.Request) error {
+	// The request goes on waiting while its result could not be kept. A store that does not answer fails the steps below.
+	if space, _ := b.Store.Space(ctx); space.Full {
+		return store.ErrFull
+	}
+	checked, err := b.Recheck(ctx, r)
+	if void, ok := errors.AsType[VoidError](err); ok {
+		return cmp.Or(b.cancelVoid(ctx, r, void), approval.ErrMoved)
+	}
+	if errors.Is(err, store.ErrNotFound) { // It has ended and been dropped since it was found.
+		return approval.ErrMoved
+	}
+	if err != nil {
+		return err
+	}
+
+	vote := approval.Vote{
+		User:  person.User,
+		Name:  person.Name(),
+		Time:  time.Now(),
+		Epoch: person.Epoch,
+		Meets: b.Inbox.DemandsMet(person, r),
+	}
+	deadline := time.Now().Add(checked.timeout + finishTime)
+	r, mustRun, err := b.Inbox.Queue.Approve(ctx, r.ID, vote, deadline)
+	if mustRun {
+		b.approved.Go(func() { b.runApproved(r) })
+	} else if err == nil {
+		detail := map[string]string{"execution_id": r.ID}
+		b.Audit.EventOrLog(audit.Event{Kind: "approval_vote", Project: r.Project, Actor: person.Name(), Detail: detail})
+	}
+	return err
+}
+
+// runApproved takes an approved call through the pipeline, and ends its request with what it came to.
+// Only the one vote that moved the request to running leads here, so the call runs at most once.
+func (b *Broker) runApproved(r *approval.Request) {
+	ctx, cancel := context.WithDeadline(b.life, r.Deadline.Add(-finishTime/2))
+	defer cancel()
+	ctx, lease := b.Memory.BackgroundLease(ctx, &r.Caller)
+	defer lease.Close()
+
+	c := b.newHeldCall(r)
+	ctx = c.startSpan(ctx)
+	result := c.run(ctx)
+	c.report(ctx, result)
+
+	end := func(ctx context.Context) error { return b.storeResult(ctx, r, c.Method, result) }
+	if !c.sent {
+		why := result.Text
+		if result.Reason != ReasonCancelled {
+			b.Log.Error().Str("execution_id", r.ID).Str("reason", result.Reason).Msg("an approved call was not sent")
+			why = "Gatehouse could not check or record it as it was about to run"
+		}
+		end = func(ctx context.Context) error {
+			_, err := b.Inbox.Queue.Cancel(ctx, r.ID, callstatus.Running, why)
+			return err
+		}
+	}
+	if err := b.keepTrying(r.Deadline, end); err != nil {
+		b.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not store the outcome of an approved call")
+	}
+}
+
+// enterApproved is the pipeline's first step for an approved call. Nobody is there to send that again, so it waits for
+// its slots instead of being refused. It waits for both together and before it is checked, so that no check goes stale meanwhile.
+func (c *call) enterApproved(ctx context.Context) *Result {
+	r := c.held
+	inFlight := c.broker.InFlight
+	slug, _, _ := strings.Cut(r.Action, ".")
+	// The stored call is a little larger than its arguments, and must still be able to fit.
+	size := min(r.CallSize, inFlight.LargestCall())
+	slots := [2]limit.Slot{limit.CallerSlot(c.caller), limit.ConnectorSlot(c.caller, project.ConnectorKey(r.Project, slug), size)}
+
+	// The request's deadline is fixed, so the wait may take only half of the call's time. The rest is for the call itself.
+	timeout := time.Until(r.Deadline) - finishTime
+	waiting, stop := context.WithTimeout(ctx, timeout/2)
+	defer stop()
+	if err := inFlight.Wait(waiting, slots[:]...); err != nil {
+		return c.cancelled("too many other calls were in flight for it to start in time")
+	}
+	c.slots = slots
+	c.slotCount = len(slots)
+	c.began = time.Now()
+
+	err := c.loadHeld(ctx)
+	if void, ok := errors.AsType[VoidError](err); ok {
+		return c.cancelled(string(void))
+	}
+	if err != nil {
+		return c.storeFailed(err)
+	}
+	return nil
+}
+
+// storeResult ends a running request with its result. If the store has no room for that, the request still says how it ended.
+func (b *Broker) storeResult(ctx context.Context, r *approval.Request, method string, result *Result) error {
+	ctx = store.WithNeed(ctx, store.Urgent)
+	status := result.Status
+	if status == callstatus.Denied { // For a request, that status means that a person denied it.
+		status = callstatus.Error
+	}
+	err := b.Inbox.Queue.Finish(ctx, r, status, encodeResult(result, method))
+	if !errors.Is(err, store.ErrFull) || status == callstatus.Unknown {
+		return err
+	}
+	brief := withoutResult(r, status, time.Now(), "Its result could not be kept, because the store was full.")
+	return b.Inbox.Queue.Finish(ctx, r, status, encodeResult(brief, method))
+}
+
+// keepTrying tries to end a request until that works, someone else has ended it, the deadline passes or the
+// broker closes. So a short outage of the store loses no outcome. It always tries once, and returns the last failure.
+func (b *Broker) keepTrying(deadline time.Time, end func(context.Context) error) error {
+	for {
+		err := end(context.WithoutCancel(b.life))
+		if err == nil || errors.Is(err, approval.ErrMoved) {
+			return nil
+		}
+		if time.Now().After(deadline) || b.life.Err() != nil {
+			return err
+		}
+		time.Sleep(retryEvery)
+	}
+}

@@ -1,0 +1,92 @@
+package judge
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gatehouse/broker/project"
+	"gatehouse/policy"
+	"gatehouse/tools"
+)
+
+// RulesOf returns the rules that judge an action. Anything other than InForce asks what would happen under another manifest.
+type RulesOf func(*project.Action) *policy.ActionRules
+
+// InForce is the RulesOf for a real call.
+func InForce(a *project.Action) *policy.ActionRules { return a.Rules }
+
+var errMisread = errors.New("the API would read them as other arguments, which the rules tell apart from these. " +
+	"Give each value in the type that the schema names, with no separator inside a list's item, and a text file as text")
+
+// Decide asks the rules about a call whose arguments have been checked. The action is the one that Preview returned.
+//
+// The decision depends only on the request, and not on how the caller arrived at it. So if the rules are stricter
+// with the call as it is written than with the request as it would be read, the call must not run, and the error says why.
+func (a *Arguments) Decide(caller *policy.Caller, action *project.Action, rulesOf RulesOf) (policy.Decision, error) {
+	if a.preview == nil {
+		in := policy.Input{Caller: caller, Arguments: a.Parsed, Defaults: a.defaults}
+		return action.HoldIfChanged(rulesOf(action).Decide(in)), nil
+	}
+
+	called := a.readings[0]
+	calledRules := rulesOf(called.action)
+	var asRead policy.Decision
+	asWritten, counts := called.decide(caller, calledRules)
+	if counts {
+		asRead = asWritten
+	}
+	var others []string
+	for _, r := range a.readings[1:] {
+		found, counts := r.decide(caller, rulesOf(r.action))
+		if !counts {
+			continue
+		}
+		others = append(others, r.action.FullName)
+		found.Source = policy.SourceSameRequest
+		found.Description = strings.TrimSpace("It sends the same request as " + r.action.FullName + ". " + found.Description)
+		asRead = policy.Stricter(asRead, found)
+	}
+	if calledRules.Conditional() {
+		in := policy.Input{Caller: caller, Arguments: a.preview.Written(), Defaults: called.Defaults}
+		asWritten = policy.Stricter(asWritten, calledRules.Decide(in))
+	}
+
+	switch {
+	case asWritten.Verdict.Rank() <= asRead.Verdict.Rank():
+		return policy.Stricter(asRead, asWritten), nil
+	case called.Outranked && len(others) > 0:
+		return asWritten, fmt.Errorf("they make the request of %s, so call that action instead", strings.Join(others, " or "))
+	}
+	return asWritten, errMisread
+}
+
+// A Sent is a call that has been judged and sent.
+type Sent struct {
+	Caller    *policy.Caller
+	Connector *project.Connector
+	Action    *project.Action
+	// Approved is set if the rules held the call, and a person approved it.
+	Approved bool
+}
+
+// AdmitFurther judges a request that the downstream wants sent after the call's own, as by a redirect. Nobody can
+// be asked by then. An approval covers the same action at its new address, and a read of what the call has made.
+func (s Sent) AdmitFurther(readings []tools.Reading) error {
+	for i := range readings {
+		r := newReading(s.Connector, &readings[i], s.Connector.SpecAction(readings[i].Action.Name))
+		decision, counts := r.decide(s.Caller, r.action.Rules)
+		if !counts {
+			continue
+		}
+		coverable := r.action.FullName == s.Action.FullName || r.action.Reads()
+		covered := s.Approved && coverable && decision.Verdict == policy.RequireApproval
+		if decision.Verdict != policy.AlwaysRun && !covered {
+			return fmt.Errorf("it leads to %s, which the policy does not allow unasked", r.action.FullName)
+		}
+		if len(union(s.Action.ResultGuards, r.action.ResultGuards)) > len(s.Action.ResultGuards) {
+			return fmt.Errorf("it leads to %s, whose results have guardrails of their own", r.action.FullName)
+		}
+	}
+	return nil
+}
