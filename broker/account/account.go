@@ -1,5 +1,5 @@
 // Package account keeps the accounts that calls run as, and picks the one for a
-// call. It knows nothing of rules, approvals or how a call is sent.
+// call. It must not know of rules, approvals or how a call is sent.
 package account
 
 import (
@@ -18,7 +18,7 @@ const (
 	Member = "member"
 )
 
-// An Account is an identity at a connector. It is read-only.
+// An Account is an identity at a connector. Those that this package returns are shared, and must not be changed.
 type Account struct {
 	ID        string `json:"id"`
 	Label     string `json:"label"`
@@ -28,18 +28,21 @@ type Account struct {
 	// Audience narrows who may use a project account. Empty means everyone who reaches the connector.
 	Audience policy.People `json:"audience,omitempty"`
 	Default  bool          `json:"default,omitzero"`
-	// Yields keeps calls that name no account on any older account that they can use, unless this one is the default.
+	// Yields means that adding this account does not make calls ambiguous: a call that names no account
+	// goes on using an older one that it can reach, unless this one is the default.
 	Yields bool `json:"yields,omitzero"`
-	// Added is when the account was first connected. It is zero for the oldest, and for those that follow from the manifest.
+	// Added is when the account was first connected. It is zero for a fixed account,
+	// and for one that was stored before this was noted.
 	Added time.Time `json:"added,omitzero"`
 	// Address is the origin or command that the account was connected for. Its credential goes nowhere else.
 	Address string `json:"address"`
 	// Revision changes whenever the account is given another credential, but not when its login is refreshed.
-	Revision  string    `json:"revision"`
+	Revision string `json:"revision"`
+	// Connected is when it was last given a credential.
 	Connected time.Time `json:"connected"`
 	// Lapsed says why the login no longer works, or is "".
 	Lapsed string `json:"lapsed,omitempty"`
-	// Sealed is the Secret. It is nil for the implicit account.
+	// Sealed is the account's [Secret], sealed. It is nil for the implicit account.
 	Sealed []byte `json:"sealed,omitempty"`
 	// Fixed marks an account that follows from the manifest, and cannot be changed elsewhere.
 	Fixed bool `json:"-"`
@@ -53,7 +56,7 @@ type Ref struct {
 }
 
 // Ref returns the account's public name.
-func (a *Account) Ref() Ref { return Ref{a.ID, a.Label, a.OwnerType} }
+func (a *Account) Ref() Ref { return Ref{ConnectionID: a.ID, Label: a.Label, OwnerType: a.OwnerType} }
 
 // ReachableBy reports whether the caller may run calls as this account.
 func (a *Account) ReachableBy(c *policy.Caller) bool {
@@ -79,18 +82,20 @@ func Select(reachable []*Account, selector string) (chosen *Account, candidates 
 	candidates = reachable
 	selector = strings.TrimSpace(selector)
 	if selector != "" {
-		candidates = slices.DeleteFunc(slices.Clone(reachable), func(a *Account) bool { return !a.answersTo(selector) })
+		candidates = slices.DeleteFunc(slices.Clone(reachable), func(a *Account) bool { return !a.matches(selector) })
 	}
 	if len(candidates) == 1 {
 		return candidates[0], candidates
 	}
 	for _, a := range candidates {
-		if a.Default && chosen != nil {
+		if !a.Default {
+			continue
+		}
+		if chosen != nil {
+			// The person and the project each have a default, and neither comes first.
 			return nil, candidates
 		}
-		if a.Default {
-			chosen = a
-		}
+		chosen = a
 	}
 	if chosen == nil {
 		chosen = soleUnyielding(candidates)
@@ -112,12 +117,14 @@ func soleUnyielding(candidates []*Account) (sole *Account) {
 	return sole
 }
 
-// yieldsTo never lets a shared account stand in for a person's own: that is for them to choose.
+// yieldsTo reports whether other comes before a, because it is older. A shared account
+// never comes before a person's own in this way: that is for them to choose.
 func (a *Account) yieldsTo(other *Account) bool {
 	return other.Added.Before(a.Added) && (a.OwnerType == Project || other.OwnerType == Member)
 }
 
-func (a *Account) answersTo(selector string) bool {
+// matches reports whether a call's selector could mean this account.
+func (a *Account) matches(selector string) bool {
 	switch strings.ToLower(selector) {
 	case "me":
 		return a.OwnerType == Member

@@ -11,6 +11,9 @@ import (
 	"gatehouse/policy/manifest"
 )
 
+// A member's credential becomes the variables of a program that runs on the server. If it could hold an address,
+// the member could point that program at any host or file. The checks in this file find such credentials.
+
 // AddressVariable returns a variable of a stdio connector's credential that is an address whatever its value, or "".
 func AddressVariable(c *manifest.Connector) string {
 	for _, name := range c.Auth.Variables() {
@@ -23,6 +26,7 @@ func AddressVariable(c *manifest.Connector) string {
 	return ""
 }
 
+// prefixOf returns what the connector puts before a secret, or "".
 func prefixOf(c *manifest.Connector) string {
 	if c.Auth == nil || c.Auth.Prefix == nil {
 		return ""
@@ -36,7 +40,7 @@ func placeAfterPrefix(c *manifest.Connector, name string) address.Place {
 }
 
 // AddressIn returns a variable with which the secret could point a stdio server at a host or a file, or "".
-// Dir is the manifest's folder.
+// dir is the manifest's folder.
 func (s Secret) AddressIn(c *manifest.Connector, dir string) string {
 	if c.Transport != "stdio" {
 		return ""
@@ -57,7 +61,8 @@ func (s Secret) AddressIn(c *manifest.Connector, dir string) string {
 	return ""
 }
 
-// isAddress judges what an account gives for one variable, without the connector's prefix.
+// isAddress reports whether the value that an account gives for one variable could be an address.
+// The value does not include the connector's prefix.
 func isAddress(c *manifest.Connector, name, value, workDir string) bool {
 	switch {
 	case address.In(name, prefixOf(c), workDir):
@@ -70,6 +75,7 @@ func isAddress(c *manifest.Connector, name, value, workDir string) bool {
 	return address.In(name, value, workDir)
 }
 
+// onlyInURLs reports whether a variable is used, and only ever inside a URL, where it is escaped.
 func onlyInURLs(uses []manifest.Use) bool {
 	return len(uses) > 0 && !slices.ContainsFunc(uses, func(use manifest.Use) bool { return use.Place != address.InURL })
 }
@@ -85,21 +91,23 @@ func RefuseAddress(c *manifest.Connector, variable string) string {
 		"If it is only a secret, get one without such signs. Otherwise %s", variable, askAnAdmin)
 }
 
-// findings remembers what AddressIn said of stored accounts, so that a call need not unseal a credential to ask again.
-type findings struct {
+// addressChecks remembers what AddressIn said of stored accounts, so that a call need not unseal a credential to ask again.
+type addressChecks struct {
 	mu   sync.RWMutex
-	byID map[string]finding
+	byID map[string]addressCheck
 }
 
-type finding struct {
+// An addressCheck holds for as long as its account has that revision, and its connector is that one.
+type addressCheck struct {
 	revision  string
 	connector *manifest.Connector
-	variable  string
+	// variable is "" if the credential holds no address.
+	variable string
 }
 
-// AddressIn is Secret.AddressIn for a stored account.
+// AddressIn is [Secret.AddressIn] for a stored account.
 func (b *Book) AddressIn(c *manifest.Connector, dir string, a *Account) string {
-	known := b.findings.of(a.ID)
+	known := b.addresses.get(a.ID)
 	if known.connector == c && known.revision == a.Revision {
 		return known.variable
 	}
@@ -107,27 +115,31 @@ func (b *Book) AddressIn(c *manifest.Connector, dir string, a *Account) string {
 	if err != nil {
 		return "" // No process is started with it.
 	}
-	known = finding{revision: a.Revision, connector: c, variable: secret.AddressIn(c, dir)}
-	b.findings.mu.Lock()
-	defer b.findings.mu.Unlock()
-	if b.findings.byID == nil {
-		b.findings.byID = map[string]finding{}
-	}
-	b.findings.byID[a.ID] = known
-	return known.variable
+	variable := secret.AddressIn(c, dir)
+	b.addresses.put(a.ID, addressCheck{revision: a.Revision, connector: c, variable: variable})
+	return variable
 }
 
-// HeldAddress reports whether AddressIn found one when it was last asked about the account.
-func (b *Book) HeldAddress(id string) bool { return b.findings.of(id).variable != "" }
+// HeldAddress reports whether AddressIn found an address when it was last asked about the account.
+func (b *Book) HeldAddress(id string) bool { return b.addresses.get(id).variable != "" }
 
-func (f *findings) of(id string) finding {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.byID[id]
+func (c *addressChecks) get(id string) addressCheck {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.byID[id]
+}
+
+func (c *addressChecks) put(id string, check addressCheck) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil {
+		c.byID = map[string]addressCheck{}
+	}
+	c.byID[id] = check
 }
 
 // forgetRemoved drops what is known of the accounts that a scope had and no longer has. Either list may be nil.
-func (f *findings) forgetRemoved(old, now *[]*Account) {
+func (c *addressChecks) forgetRemoved(old, now *[]*Account) {
 	if old == nil {
 		return
 	}
@@ -137,11 +149,11 @@ func (f *findings) forgetRemoved(old, now *[]*Account) {
 			kept[a.ID] = true
 		}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, a := range *old {
 		if !kept[a.ID] {
-			delete(f.byID, a.ID)
+			delete(c.byID, a.ID)
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -21,18 +19,19 @@ import (
 )
 
 const (
-	idPrefix       = "conn_"
-	maxLabelLength = 64
-	maxPerScope    = 200
+	idPrefix    = "conn_"
+	maxPerScope = 200
 )
 
 // ErrGone means that the account has been revoked.
 var ErrGone = errors.New("the account no longer exists")
 
-// An InputError is a label or a secret that cannot be used. It names the mend.
+// An InputError is a label or a secret that cannot be used. Its text says how to fix it.
 type InputError string
 
 func (e InputError) Error() string { return string(e) }
+
+func inputErrorf(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
 
 // A Scope is one owner's accounts at one connector. Labels are unique within it,
 // and it has one default at most. It is stored as one record, so both always hold.
@@ -44,19 +43,19 @@ type Scope struct {
 
 func (s Scope) key() string { return s.Project + "/" + s.Connector + "/" + s.Owner }
 
-// A Book holds the stored accounts, all in memory.
+// A Book holds the stored accounts of all projects. It keeps a copy in memory, so reading one does no I/O.
 type Book struct {
 	key    *seal.Key
 	scopes *store.Mirror[[]*Account]
 
 	withdrawals atomic.Int64
-	findings    findings
+	addresses   addressChecks
 }
 
 // Kind is the kind of the records that hold accounts.
 const Kind = "accounts"
 
-// Open loads the accounts. Changed is called after any of them has changed, and must be brief.
+// Open loads the accounts. It calls changed after any of them has changed, and changed must be brief.
 func Open(ctx context.Context, s store.Store, key *seal.Key, changed func()) (*Book, error) {
 	scopes, err := store.NewMirror[[]*Account](ctx, s, Kind)
 	if err != nil {
@@ -67,9 +66,10 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, changed func()) (*B
 		if onlyRenewed(old, now) {
 			return
 		}
-		b.findings.forgetRemoved(old, now)
-		// A project's first account takes the place of the implicit one.
-		if shared := strings.HasSuffix(key, "/"); old != nil || shared {
+		b.addresses.forgetRemoved(old, now)
+		// Only a person's first account cannot take another out of use. A project's first takes the place of the implicit one.
+		isProjectScope := strings.HasSuffix(key, "/")
+		if old != nil || isProjectScope {
 			b.withdrawals.Add(1)
 		}
 		changed()
@@ -96,8 +96,9 @@ func (b *Book) All() iter.Seq2[Scope, *Account] {
 	return func(yield func(Scope, *Account) bool) {
 		for key, accounts := range b.scopes.All() {
 			parts := strings.SplitN(key, "/", 3)
+			scope := Scope{Project: parts[0], Connector: parts[1], Owner: parts[2]}
 			for _, a := range *accounts {
-				if !yield(Scope{parts[0], parts[1], parts[2]}, a) {
+				if !yield(scope, a) {
 					return
 				}
 			}
@@ -110,8 +111,9 @@ func (b *Book) ScopesAt(project, connector string) []Scope {
 	var scopes []Scope
 	prefix := Scope{Project: project, Connector: connector}.key()
 	for key, accounts := range b.scopes.All() {
-		if owner, ok := strings.CutPrefix(key, prefix); ok && len(*accounts) > 0 {
-			scopes = append(scopes, Scope{project, connector, owner})
+		owner, ok := strings.CutPrefix(key, prefix)
+		if ok && len(*accounts) > 0 {
+			scopes = append(scopes, Scope{Project: project, Connector: connector, Owner: owner})
 		}
 	}
 	return scopes
@@ -131,14 +133,17 @@ func (b *Book) Change(ctx context.Context, s Scope, id string, c Change) (*Accou
 			if err := CheckLabel(*c.Label); err != nil {
 				return err
 			}
-			if other := labelled(*all, *c.Label); other != nil && other != a {
-				return InputError(fmt.Sprintf("another account is labelled %q: choose a different label", other.Label))
+			other := labelled(*all, *c.Label)
+			if other != nil && other != a {
+				return inputErrorf("another account is labelled %q: choose a different label", other.Label)
 			}
 			a.Label = *c.Label
 		}
 		if c.Default != nil {
-			for _, other := range *all {
-				other.Default = other.Default && !*c.Default
+			if *c.Default {
+				for _, other := range *all {
+					other.Default = false
+				}
 			}
 			a.Default = *c.Default
 		}
@@ -169,7 +174,7 @@ func (b *Book) Take(ctx context.Context, s Scope) ([]*Account, error) {
 	return accounts, err
 }
 
-// CatchUp returns once the book shows what other replicas have stored so far.
+// CatchUp returns once memory shows what other replicas have stored so far.
 func (b *Book) CatchUp(ctx context.Context) error { return b.scopes.CatchUp(ctx) }
 
 // Erase lapses every account in a scope and destroys its credential. The accounts
@@ -177,44 +182,29 @@ func (b *Book) CatchUp(ctx context.Context) error { return b.scopes.CatchUp(ctx)
 func (b *Book) Erase(ctx context.Context, s Scope, why string) ([]*Account, error) {
 	return b.scopes.Update(ctx, s.key(), func(row *store.Row[[]*Account]) error {
 		for _, a := range row.Value {
-			a.Lapsed, a.Revision, a.Sealed = why, rand.Text()[:16], b.Seal(a, Secret{})
+			a.Lapsed = why
+			a.Revision = newRevision()
+			a.Sealed = b.Seal(a, Secret{})
 		}
 		return nil
 	})
 }
 
-func (b *Book) update(ctx context.Context, s Scope, id string, f func(*Account, *[]*Account) error) (changed *Account, err error) {
-	_, err = b.scopes.Update(ctx, s.key(), func(row *store.Row[[]*Account]) error {
+func newRevision() string { return rand.Text()[:16] }
+
+// update lets edit change one account, and the list of its scope's accounts, in one atomic write.
+// It returns the account as edit left it, or [ErrGone] if there is no such account.
+func (b *Book) update(ctx context.Context, s Scope, id string, edit func(a *Account, all *[]*Account) error) (*Account, error) {
+	var changed *Account
+	_, err := b.scopes.Update(ctx, s.key(), func(row *store.Row[[]*Account]) error {
 		i := slices.IndexFunc(row.Value, func(a *Account) bool { return a.ID == id })
 		if i < 0 {
 			return ErrGone
 		}
 		changed = row.Value[i]
-		return f(changed, &row.Value)
+		return edit(changed, &row.Value)
 	})
 	return changed, err
-}
-
-func labelled(accounts []*Account, label string) *Account {
-	for _, a := range accounts {
-		if strings.EqualFold(a.Label, label) {
-			return a
-		}
-	}
-	return nil
-}
-
-// CheckLabel refuses a label that could be mistaken for another selector, or that does not print.
-func CheckLabel(label string) error {
-	switch lower := strings.ToLower(label); {
-	case label == "" || label != strings.TrimSpace(label) || utf8.RuneCountInString(label) > maxLabelLength:
-		return InputError(fmt.Sprintf("a label has 1 to %d characters, with no space at either end", maxLabelLength))
-	case !utf8.ValidString(label) || strings.ContainsFunc(label, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return InputError("a label cannot hold line breaks or invisible characters")
-	case lower == "me" || lower == Project || strings.HasPrefix(lower, idPrefix):
-		return InputError(fmt.Sprintf("%q already selects accounts in a call: choose a different label", label))
-	}
-	return nil
 }
 
 // Seal seals a secret for one account at its address.
@@ -228,7 +218,9 @@ func (b *Book) Secret(a *Account) (s Secret, err error) {
 	if err != nil {
 		return s, fmt.Errorf("opening the account's credential: %w", err)
 	}
-	return s, json.Unmarshal(plain, &s)
+	err = json.Unmarshal(plain, &s)
+	return s, err
 }
 
+// sealContext ties a sealed secret to its account, owner and address, so that changing any of them in the store makes it useless.
 func sealContext(a *Account) string { return "account " + a.ID + " " + a.Owner + " " + a.Address }

@@ -18,7 +18,7 @@ type IfTaken int
 const (
 	// Replace gives that account the new credential. It keeps its id and settings.
 	Replace IfTaken = iota
-	// Refuse changes nothing, and fails with a TakenError. A request that is only repeated is no failure.
+	// Refuse changes nothing, and fails with a TakenError. Asking for just what the account already has is no failure.
 	Refuse
 	// Number adds an account under the first free label among "LABEL-2", "LABEL-3" and so on.
 	Number
@@ -43,7 +43,7 @@ type Connection struct {
 	// Yields is for a new account; see Account.
 	Yields bool
 	// Replaces, if set, is the account to reconnect, whatever its label is by now.
-	// One made anew in its place would lack its audience.
+	// If it has been revoked, connecting fails: a new account in its place would lack its audience.
 	Replaces string
 }
 
@@ -56,10 +56,10 @@ func (b *Book) Connect(ctx context.Context, s Scope, c Connection) (*Account, er
 	var connected *Account
 	_, err := b.scopes.Update(ctx, s.key(), func(row *store.Row[[]*Account]) error {
 		connected = labelled(row.Value, c.Label)
-		if connected != nil && b.repeats(c, connected) {
+		if connected != nil && b.isRepeat(c, connected) {
 			return nil
 		}
-		existing, label, err := c.place(row.Value)
+		existing, label, err := c.target(row.Value)
 		if err != nil {
 			return err
 		}
@@ -74,15 +74,15 @@ func (b *Book) Connect(ctx context.Context, s Scope, c Connection) (*Account, er
 		connected.Address = c.Address
 		connected.Lapsed = ""
 		connected.Connected = time.Now()
-		connected.Revision = rand.Text()[:16]
+		connected.Revision = newRevision()
 		connected.Sealed = b.Seal(connected, c.Secret)
 		return nil
 	})
 	return connected, err
 }
 
-// repeats reports whether a connection that may replace nothing asks for just what the account has.
-func (b *Book) repeats(c Connection, a *Account) bool {
+// isRepeat reports whether a connection that may replace nothing asks for just what the account has.
+func (b *Book) isRepeat(c Connection, a *Account) bool {
 	if c.IfTaken != Refuse || c.Replaces != "" || c.Secret.Value == "" || a.Problem(c.Address) != "" {
 		return false
 	}
@@ -92,12 +92,12 @@ func (b *Book) repeats(c Connection, a *Account) bool {
 
 // Target returns the account that Connect would now give the credential to, or nil if it would add one.
 func (b *Book) Target(s Scope, c Connection) (*Account, error) {
-	existing, _, err := c.place(b.In(s))
+	existing, _, err := c.target(b.In(s))
 	return existing, err
 }
 
-// place returns the stored account that gets the credential, or else the label for a new one.
-func (c Connection) place(stored []*Account) (existing *Account, label string, _ error) {
+// target returns the stored account that gets the credential, or else the label for a new one.
+func (c Connection) target(stored []*Account) (existing *Account, label string, _ error) {
 	if c.Replaces != "" {
 		i := slices.IndexFunc(stored, func(a *Account) bool { return a.ID == c.Replaces })
 		if i < 0 {
@@ -105,13 +105,14 @@ func (c Connection) place(stored []*Account) (existing *Account, label string, _
 		}
 		return stored[i], "", nil
 	}
-	switch existing = labelled(stored, c.Label); {
+	existing = labelled(stored, c.Label)
+	switch {
 	case existing != nil && c.IfTaken == Replace:
 		return existing, "", nil
 	case existing != nil && c.IfTaken == Refuse:
 		return nil, "", TakenError(existing.Label)
 	case len(stored) >= maxPerScope:
-		return nil, "", InputError(fmt.Sprintf("there are %d such accounts already: revoke one first", maxPerScope))
+		return nil, "", inputErrorf("there are %d such accounts already: revoke one first", maxPerScope)
 	}
 	label = c.Label
 	for n := 2; labelled(stored, label) != nil || labelled(c.Declared, label) != nil; n++ {

@@ -16,7 +16,7 @@ func Implicit(s Scope, address string) *Account {
 	return &Account{ID: fixedID(s, ""), Label: "default", OwnerType: Project, Address: address, Fixed: true}
 }
 
-// Unstored returns a book with no store, which serves only for declared accounts.
+// Unstored returns a Book that stores nothing, and serves only for declared accounts.
 func Unstored(key *seal.Key) *Book { return &Book{key: key} }
 
 // Declared returns the accounts that a connector's manifest entry declares, with
@@ -54,7 +54,9 @@ func (b *Book) Redeclared(c *manifest.Connector, address string, declared []*Acc
 			a.Lapsed = err.Error()
 		}
 		a.Address = address
-		a.Sealed, a.Revision, accounts[i] = b.Seal(&a, secret), b.revisionOf(secret), &a
+		a.Sealed = b.Seal(&a, secret)
+		a.Revision = b.revisionOf(secret)
+		accounts[i] = &a
 	}
 	return accounts
 }
@@ -65,20 +67,25 @@ func (b *Book) Outdated(m *manifest.Manifest, c *manifest.Connector, declared []
 		if d.SecretFile == "" {
 			continue
 		}
-		if info, err := os.Stat(manifest.PathFrom(m.Dir, d.SecretFile)); err == nil && !info.Mode().IsRegular() {
-			continue // a pipe can be read only once
+		info, err := os.Stat(manifest.PathFrom(m.Dir, d.SecretFile))
+		if err == nil && !info.Mode().IsRegular() {
+			continue // A pipe can be read only once.
 		}
-		if secret, _ := declaredSecret(m, c, d); b.revisionOf(secret) != declared[i].Revision {
+		// A file that has become unreadable gives an empty secret, which is a change too.
+		secret, _ := declaredSecret(m, c, d)
+		if b.revisionOf(secret) != declared[i].Revision {
 			return true
 		}
 	}
 	return false
 }
 
+// revisionOf derives a declared account's revision from its secret, so that every replica and every start agree on it.
 func (b *Book) revisionOf(s Secret) string {
 	return b.key.Digest("account revision", []byte(s.Value), []byte(s.ClientID))[:16]
 }
 
+// declaredSecret reads a declared account's secret from its variable or its file.
 func declaredSecret(m *manifest.Manifest, c *manifest.Connector, d manifest.DeclaredAccount) (Secret, error) {
 	if d.SecretFile == "" {
 		return parseDeclared(c, d, os.Getenv(d.SecretEnv))
@@ -93,7 +100,8 @@ func declaredSecret(m *manifest.Manifest, c *manifest.Connector, d manifest.Decl
 // parseDeclared returns the secret even with an error, since it may suit an auth type that is learned later.
 func parseDeclared(c *manifest.Connector, d manifest.DeclaredAccount, text string) (Secret, error) {
 	secret, err := ParseSecret(c, d.ClientID, text)
-	secret.Value = strings.ToValidUTF8(secret.Value, "\x00") // it is stored as JSON, and must stay unusable
+	// The secret is sealed as JSON, which must be valid UTF-8. ParseSecret refuses a NUL too, so it stays unusable.
+	secret.Value = strings.ToValidUTF8(secret.Value, "\x00")
 	switch {
 	case err == nil:
 		return secret, nil
@@ -103,6 +111,7 @@ func parseDeclared(c *manifest.Connector, d manifest.DeclaredAccount, text strin
 	return secret, fmt.Errorf("in the variable %s, %w", d.SecretEnv, err)
 }
 
+// fixedID derives the id of an account that is not stored, so that it is the same at every start.
 func fixedID(s Scope, label string) string {
 	sum := sha256.Sum256([]byte(s.key() + strings.ToLower(label)))
 	return idPrefix + hex.EncodeToString(sum[:8])

@@ -10,8 +10,8 @@ import (
 	"gatehouse/tools/oauth"
 )
 
-// Keeper stores the changes to an account's login. They leave its Revision alone,
-// so sessions and pending approvals outlast a refresh.
+// Keeper returns what stores the changes to an account's login, until the account is revoked or given another
+// credential. Those changes leave its Revision alone, so connections and pending approvals outlast a refresh.
 func (b *Book) Keeper(s Scope, of *Account) oauth.Keeper {
 	id := of.ID
 	revision := of.Revision
@@ -31,7 +31,8 @@ func (b *Book) Keeper(s Scope, of *Account) oauth.Keeper {
 			if err := change(secret.Login); err != nil {
 				return err
 			}
-			a.Lapsed, a.Sealed = secret.Login.Lapsed, b.Seal(a, secret)
+			a.Lapsed = secret.Login.Lapsed
+			a.Sealed = b.Seal(a, secret)
 			return nil
 		})
 		if errors.Is(err, ErrGone) {
@@ -43,9 +44,12 @@ func (b *Book) Keeper(s Scope, of *Account) oauth.Keeper {
 
 // onlyRenewed reports whether two versions of a scope differ in nothing but their tokens.
 func onlyRenewed(old, now *[]*Account) bool {
-	return old != nil && now != nil && slices.EqualFunc(*old, *now, func(a, b *Account) bool {
-		same := *a
-		same.Sealed = b.Sealed
-		return reflect.DeepEqual(&same, b)
+	if old == nil || now == nil {
+		return false
+	}
+	return slices.EqualFunc(*old, *now, func(before, after *Account) bool {
+		renewed := *before
+		renewed.Sealed = after.Sealed
+		return reflect.DeepEqual(&renewed, after)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"net/http"
 	"regexp"
 
 	"gatehouse/internal/egress"
@@ -32,12 +31,15 @@ const (
 	keysRefused fault = "keys refused"
 )
 
+// isRefusal reports whether the downstream refused the credential.
 func (f fault) isRefusal() bool {
 	return f == refusedCall || f == refusedOpenCall || f == refusedListing
 }
 
+// ofRoute reports whether the fault is the connector's, whichever account is used.
 func (f fault) ofRoute() bool { return f == unreachable || f == unanswered || f == keysRefused }
 
+// sentence describes the fault for people.
 func (f fault) sentence() string {
 	switch f {
 	case refusedCall, refusedOpenCall:
@@ -67,10 +69,10 @@ var (
 		`(http|status|code|error)\W{0,3}401\b|\bunauthenticated\b|bad credentials|invalid_auth\b|(invalid|incorrect) api.?key`)
 )
 
-// faultOf returns the fault that a provider's error shows, or "" if it shows none.
+// faultOf returns the fault that a provider's error shows, or "" if it shows none. The cause holds no text of the downstream's.
 func faultOf(ctx context.Context, err error) (_ fault, cause string) {
-	_, unopened := errors.AsType[tools.OpenError](err)
-	_, unrenewed := errors.AsType[renewalError](err)
+	_, openFailed := errors.AsType[tools.OpenError](err)
+	_, renewalFailed := errors.AsType[renewalError](err)
 	failure, failed := errors.AsType[*tools.Failure](err)
 	status := httpStatus.FindString(rawjson.Cut(err.Error(), excerptLength))
 	switch {
@@ -79,12 +81,12 @@ func faultOf(ctx context.Context, err error) (_ fault, cause string) {
 	case errors.Is(err, tools.ErrUnauthorized):
 		return refusedCall, status
 	case errors.Is(ctx.Err(), context.Canceled):
-		return "", ""
-	case unrenewed:
+		return "", "" // The caller left, which says nothing of the connector.
+	case renewalFailed:
 		return notRenewed, ""
 	case egress.NotSent(err):
 		return unreachable, rawjson.Cut(rootCause(err).Error(), excerptLength)
-	case unopened:
+	case openFailed:
 		return unreachable, status
 	case failed && failure.Fate == tools.Dropped:
 		return unanswered, status
@@ -94,10 +96,13 @@ func faultOf(ctx context.Context, err error) (_ fault, cause string) {
 
 // rootCause returns the transport's own part of an error for which egress.NotSent holds.
 func rootCause(err error) error {
-	for inner := errors.Unwrap(err); inner != nil && egress.NotSent(inner); inner = errors.Unwrap(inner) {
+	for {
+		inner := errors.Unwrap(err)
+		if inner == nil || !egress.NotSent(inner) {
+			return err
+		}
 		err = inner
 	}
-	return err
 }
 
 // answerOf returns the start of what a downstream said, and false if it said nothing.
@@ -116,29 +121,4 @@ func answerOf(result rawjson.Object, err error) (string, bool) {
 func saysRefused(answer string, call *tools.Invocation) bool {
 	words := refusalWords.FindString(answer)
 	return words != "" && !bytes.Contains(call.Args, []byte(words))
-}
-
-// A renewalError is a credential source's failure to get a token.
-type renewalError struct{ error }
-
-func (e renewalError) Unwrap() error { return e.error }
-
-// Renewing returns a source whose failures count against its account, and not against the connector.
-func Renewing(source tools.CredentialSource) tools.CredentialSource { return renewing{source} }
-
-type renewing struct{ source tools.CredentialSource }
-
-func (r renewing) Credential(ctx context.Context) (*tools.Credential, error) {
-	credential, err := r.source.Credential(ctx)
-	if err != nil {
-		return nil, renewalError{err}
-	}
-	return credential, nil
-}
-
-func (r renewing) Rejected(ctx context.Context, used *tools.Credential, resp *http.Response) error {
-	if err := r.source.Rejected(ctx, used, resp); err != nil {
-		return renewalError{err}
-	}
-	return nil
 }

@@ -14,8 +14,8 @@ import (
 // maxRefused is how many refused actions a record remembers.
 const maxRefused = 64
 
-// markOf stands for the call's action, prompt or resource without being its name.
-func markOf(call *tools.Invocation) string {
+// actionDigest stands for the call's action, prompt or resource. The name itself may be a downstream's text, and so is not stored.
+func actionDigest(call *tools.Invocation) string {
 	name := call.Params.Text("name") + call.Params.Text("uri")
 	if call.Action != nil {
 		name = call.Action.Name
@@ -27,18 +27,19 @@ func markOf(call *tools.Invocation) string {
 // endedBy reports whether the success of a call shows that the record's fault is over.
 func (r *record) endedBy(call *tools.Invocation) bool {
 	switch {
-	case isOpen(call) && r.Fault != refusedOpenCall:
+	case needsNoCredential(call) && r.Fault != refusedOpenCall:
 		return false
 	case !r.Fault.isRefusal():
-		return true // the call was given a token
+		return true // The login could not be renewed, and now a call has been given a token.
 	case call.Action != nil && call.Catalogue.Learned.NeedsCredential(call.Action):
 		return true
 	}
-	return slices.Contains(r.Refused, markOf(call))
+	return slices.Contains(r.Refused, actionDigest(call))
 }
 
-// after returns the record as the successor of an older one, which may be empty.
-func (r *record) after(older record) record {
+// mergedWith returns r with what still holds of an older record, which may be empty:
+// when the same fault began, and which actions have been refused.
+func (r *record) mergedWith(older record) record {
 	next := *r
 	if older.Settings != r.Settings {
 		return next
@@ -46,7 +47,7 @@ func (r *record) after(older record) record {
 	if older.Revision == r.Revision && older.Fault == r.Fault {
 		next.Since = older.Since
 	}
-	others := slices.DeleteFunc(slices.Clone(older.Refused), func(mark string) bool { return slices.Contains(r.Refused, mark) })
+	others := slices.DeleteFunc(slices.Clone(older.Refused), func(digest string) bool { return slices.Contains(r.Refused, digest) })
 	all := slices.Concat(others, r.Refused)
 	next.Refused = all[max(len(all)-maxRefused, 0):]
 	return next

@@ -10,7 +10,7 @@ import (
 	"gatehouse/tools"
 )
 
-// A Watch is a provider as one account uses it. It notes in a book what each call and listing shows.
+// A Watch wraps a provider as one account uses it, and records what each call and listing shows. It changes no result.
 type Watch struct {
 	tools.Provider
 	Book    *Book
@@ -32,10 +32,11 @@ func (w *Watch) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	succeeded := err == nil && !result.True("isError")
 	switch {
 	case succeeded && (call.Method == wire.Complete || call.Method == wire.Subscribe):
-		// These can succeed without a request.
+		// These can succeed without a request to the downstream, so they show nothing.
 	case succeeded:
-		w.noteAnswer(began)
-		if w.noteSuccess(began, call, result) && w.Lists {
+		w.noteReached(began)
+		listAgain := w.noteSuccess(began, call, result)
+		if listAgain && w.Lists {
 			t.Changed()
 		}
 	default:
@@ -56,43 +57,52 @@ func (w *Watch) Discover(ctx context.Context, t *tools.Target) (*tools.Listing, 
 	listingDecides := known == nil || known.Fault != refusedCall
 	switch {
 	case err == nil:
-		w.noteAnswer(began)
-		if listingDecides && (known == nil && w.ListingProves() || known.faultyBefore(began)) {
-			w.note("", "")
+		w.noteReached(began)
+		isFirstProof := known == nil && w.ListingProves()
+		if listingDecides && (isFirstProof || known.faultyBefore(began)) {
+			w.noteAccepted()
 		}
 	case errors.Is(err, tools.ErrUnauthorized):
-		w.noteAnswer(began)
+		w.noteReached(began)
 		if listingDecides {
-			w.note(refusedListing, httpStatus.FindString(err.Error()))
+			w.noteFault(refusedListing, httpStatus.FindString(err.Error()))
 		}
 	}
 	return listing, err
 }
 
-// faultyBefore reports whether the record has a fault that was found before a time. Only what began
-// after a fault can end it. R may be nil.
+// faultyBefore reports whether the record has a fault that was found before a time. Only a call or a listing
+// that began after a fault can end it. A nil record has no fault.
 func (r *record) faultyBefore(t time.Time) bool {
 	return r != nil && r.Fault != "" && r.Since.Before(t)
 }
 
-// noteAnswer notes that the connector was reached.
-func (w *Watch) noteAnswer(began time.Time) {
+// noteReached ends any fault of the route, since the connector has answered something that began at that time.
+func (w *Watch) noteReached(began time.Time) {
 	if w.Book.route(w.Subject).faultyBefore(began) {
 		w.Book.write(w.Subject.Route, nil)
 	}
 }
 
-// noteSuccess notes a call that worked. It reports whether that contradicts the last listing, which is then worth repeating.
-func (w *Watch) noteSuccess(began time.Time, call *tools.Invocation, result rawjson.Object) bool {
+// noteSuccess notes what a call that worked shows of the credential.
+// It reports whether that contradicts the last listing, which is then worth repeating.
+func (w *Watch) noteSuccess(began time.Time, call *tools.Invocation, result rawjson.Object) (listAgain bool) {
 	known := w.Book.credential(w.Subject)
 	switch {
 	case known == nil && !w.HasCredential && w.Lists:
-		return false // the listing has shown all that there is to show
-	case call.Diverted, known != nil && !known.faultyBefore(began):
+		// With no credential, the listing has shown all that there is to show.
+		return false
+	case call.Diverted:
+		// The answer may be a page for signing in.
+		return false
+	case known != nil && !known.faultyBefore(began):
+		// The credential is known to work, or its fault is newer than this call.
 		return false
 	case known != nil && !known.endedBy(call):
-		return known.Fault == refusedListing // the next listing decides
-	case isOpen(call):
+		// This action may work for anyone. If it was a listing that was refused, the next listing decides.
+		return known.Fault == refusedListing
+	case needsNoCredential(call):
+		// The fault is over, but the credential is still untried.
 		if known != nil && w.InForce() {
 			w.Book.write(w.Subject.Account, nil)
 		}
@@ -103,62 +113,76 @@ func (w *Watch) noteSuccess(began time.Time, call *tools.Invocation, result rawj
 	if w.HasCredential && saysRefused(answer, call) {
 		return false
 	}
-	w.note("", "")
+	w.noteAccepted()
 	return known != nil && known.Fault == refusedListing
 }
 
+// noteFailure notes what a call that failed shows. Most failures, such as a bad argument, show only that the connector is there.
 func (w *Watch) noteFailure(ctx context.Context, began time.Time, call *tools.Invocation, result rawjson.Object, err error) {
 	var found fault
 	var cause string
 	if err != nil {
 		found, cause = faultOf(ctx, err)
 	}
-	answer, answered := answerOf(result, err)
-	switch {
-	case found != "":
-	case !answered:
-		return
-	case downStatus.MatchString(answer):
-		found = unanswered
-		cause = downStatus.FindString(answer)
-	case w.HasCredential && saysRefused(answer, call):
-		found = refusedCall
+	if found == "" {
+		answer, answered := answerOf(result, err)
+		if !answered {
+			return
+		}
+		found, cause = w.faultInAnswer(answer, call)
 	}
-	if found == "" || found == refusedCall {
-		w.noteAnswer(began)
-	}
-	known := w.Book.credential(w.Subject)
-	if found == refusedCall && isOpen(call) && (known == nil || known.Fault != refusedCall) {
-		found = refusedOpenCall
-	}
-	switch {
-	case found.isRefusal():
-		w.noteRefusal(found, cause, call)
-	case found != "":
-		w.note(found, cause)
+	switch found {
+	case "":
+		w.noteReached(began)
+	case refusedCall:
+		w.noteReached(began)
+		w.noteRefusal(cause, call)
+	default:
+		w.noteFault(found, cause)
 	}
 }
 
-// noteRefusal stores that a call was refused, and which action it was to.
-func (w *Watch) noteRefusal(f fault, cause string, call *tools.Invocation) {
-	if isOpen(call) && f == refusedCall {
-		return // the refusal of an action that does need the credential is on record, and says more
+// faultInAnswer returns the fault that the text of a downstream's error shows, or "" if it shows none.
+func (w *Watch) faultInAnswer(answer string, call *tools.Invocation) (_ fault, cause string) {
+	if status := downStatus.FindString(answer); status != "" {
+		return unanswered, status
 	}
-	next := w.newRecord(f, cause)
-	next.Refused = []string{markOf(call)}
+	if w.HasCredential && saysRefused(answer, call) {
+		return refusedCall, ""
+	}
+	return "", ""
+}
+
+// noteRefusal stores that a call was refused, and which action it was to.
+func (w *Watch) noteRefusal(cause string, call *tools.Invocation) {
+	found := refusedCall
+	if needsNoCredential(call) {
+		known := w.Book.credential(w.Subject)
+		if known != nil && known.Fault == refusedCall {
+			return // The refusal of an action that does need the credential is on record, and says more.
+		}
+		found = refusedOpenCall
+	}
+	next := w.newRecord(found, cause)
+	next.Refused = []string{actionDigest(call)}
+	// A name that came in a listing is the downstream's own text, and is not stored.
 	if call.Action != nil && !w.Lists {
 		next.Action = call.Action.Name
 	}
 	w.store(w.Subject.Account, next)
 }
 
-// isOpen reports whether the call is to an action that needs no credential, whose success shows nothing of one.
-func isOpen(call *tools.Invocation) bool {
+// needsNoCredential reports whether the call is to an action that its spec says
+// is open to anyone. The success of such a call shows nothing of the credential.
+func needsNoCredential(call *tools.Invocation) bool {
 	return call.Action != nil && call.Catalogue.Learned.IsOpen(call.Action)
 }
 
-// note stores a fault, or with "" that the credential was accepted, unless that is known already.
-func (w *Watch) note(f fault, cause string) {
+// noteAccepted stores that the credential works.
+func (w *Watch) noteAccepted() { w.store(w.Subject.Account, w.newRecord("", "")) }
+
+// noteFault stores a fault, in the record of the credential or of the route.
+func (w *Watch) noteFault(f fault, cause string) {
 	key := w.Subject.Account
 	next := w.newRecord(f, cause)
 	if f.ofRoute() {
@@ -172,8 +196,9 @@ func (w *Watch) newRecord(f fault, cause string) *record {
 	return &record{Revision: w.Subject.Revision, Settings: w.Subject.Settings, Fault: f, Cause: cause, Since: time.Now()}
 }
 
+// store writes a record, unless it says nothing new, or is about a credential or settings that have since been replaced.
 func (w *Watch) store(key string, next *record) {
-	if !w.Book.holds(key, next) && w.InForce() {
+	if !w.Book.alreadyHas(key, next) && w.InForce() {
 		w.Book.write(key, next)
 	}
 }
