@@ -12,9 +12,9 @@ const (
 	maxArgumentSections = 3
 )
 
-// Arguments are what receivers may be shown of a call's. The zero value shows none.
+// Arguments are a call's arguments as receivers may be shown them. The zero value shows none.
 type Arguments struct {
-	// JSON is as the audit log keeps them, and Cut says that they were shortened.
+	// JSON is for webhooks, and is masked as in the audit log. Cut says that it was shortened.
 	JSON string `json:"json"`
 	Cut  bool   `json:"cut,omitzero"`
 	// Slack holds the texts of a message's sections.
@@ -30,10 +30,11 @@ func MaskArguments(args jsontext.Value, secrets mask.Finder) Arguments {
 	return Arguments{JSON: string(masked), Cut: cut, Slack: slackArguments(args, secrets)}
 }
 
-// slackArguments shortens values to fit one section. Many keys, or many characters that need an escape, take more.
+// slackArguments returns the sections of a message that show the arguments. It aims at one section, but many keys,
+// or many characters that need an escape, take more. So it halves the size until they fit in maxArgumentSections.
 func slackArguments(args jsontext.Value, secrets mask.Finder) []string {
-	for room := maxSection - len(argumentsLabel); ; room /= 2 {
-		masked, _ := mask.Arguments(args, room, secrets)
+	for size := maxSection - len(argumentsLabel); ; size /= 2 {
+		masked, _ := mask.Arguments(args, size, secrets)
 		sections := slackParts(argumentsLabel+string(masked), maxSection)
 		if len(sections) <= maxArgumentSections {
 			return sections

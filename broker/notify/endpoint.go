@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -25,6 +26,11 @@ const (
 	// postTimeout and minSecret are as Standard Webhooks advises.
 	postTimeout = 15 * time.Second
 	minSecret   = 24
+
+	// The wait after a failure doubles from firstWait to longestWait. A receiver may ask for up to longestRetryAfter.
+	firstWait         = time.Second
+	longestWait       = 5 * time.Minute
+	longestRetryAfter = time.Hour
 )
 
 var (
@@ -42,35 +48,40 @@ type endpoint struct {
 	signer *standardwebhooks.Webhook
 }
 
+// newEndpoint reads and checks a receiver's variables. Its error matches errUnset if one is not set.
 func newEndpoint(m *manifest.Manifest, r *manifest.Receiver) (e *endpoint, err error) {
 	e = &endpoint{Receiver: r, project: m.Project, url: r.URL}
 	if r.URLEnv != "" {
-		if e.url, err = variable(r.URLEnv); err != nil {
+		e.url, err = readVariable(r.URLEnv)
+		if err != nil {
 			return nil, err
 		}
-		if u, err := url.Parse(e.url); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" {
+		if !isWebAddress(e.url) {
 			return nil, fmt.Errorf("the variable %s does not hold a web address: set it to the whole URL, from https:// on", r.URLEnv)
 		}
 	}
 	if r.SecretEnv == "" {
 		return e, nil
 	}
-	if e.secret, err = variable(r.SecretEnv); err != nil {
+	e.secret, err = readVariable(r.SecretEnv)
+	if err != nil {
 		return nil, err
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(e.secret, "whsec_"))
 	if err != nil || len(key) < minSecret {
-		return nil, fmt.Errorf(
-			"the variable %s does not hold a signing secret of %d bytes or more in base64: set it to whsec_ followed by the output of `openssl rand -base64 32`",
-			r.SecretEnv,
-			minSecret,
-		)
+		return nil, fmt.Errorf("the variable %s does not hold a signing secret of %d bytes or more in base64: "+
+			"set it to whsec_ followed by the output of `openssl rand -base64 32`", r.SecretEnv, minSecret)
 	}
 	e.signer, err = standardwebhooks.NewWebhookRaw(key)
 	return e, err
 }
 
-func variable(name string) (string, error) {
+func isWebAddress(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
+}
+
+func readVariable(name string) (string, error) {
 	value := strings.TrimSpace(os.Getenv(name))
 	if value == "" {
 		return "", fmt.Errorf("the variable %s %w", name, errUnset)
@@ -81,12 +92,15 @@ func variable(name string) (string, error) {
 // A failure is an attempt that did not deliver.
 type failure struct {
 	// status is 0 where there was no answer.
-	status     int
-	cause      string
+	status int
+	// cause is for the log, and holds neither the URL nor any free text from the receiver.
+	cause string
+	// retryAfter is how long the receiver asked us to wait, or 0.
 	retryAfter time.Duration
 }
 
 // post makes one attempt, and returns nil for a 2xx. A redirect is a failure.
+// id is the same at every attempt, so that a webhook's receiver can drop a repeat.
 func (e *endpoint) post(ctx context.Context, guard *egress.Guard, id string, body []byte) *failure {
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
@@ -110,7 +124,7 @@ func (e *endpoint) post(ctx context.Context, guard *egress.Guard, id string, bod
 		return unanswered(err)
 	}
 	defer resp.Body.Close()
-	answer, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status is what counts
+	answer, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // A body that cannot be read does not change the status.
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}
@@ -119,7 +133,8 @@ func (e *endpoint) post(ctx context.Context, guard *egress.Guard, id string, bod
 		cause:      "HTTP " + strconv.Itoa(resp.StatusCode),
 		retryAfter: retryAfter(resp.Header.Get("Retry-After")),
 	}
-	if code := bytes.TrimSpace(answer); errorCode.Match(code) {
+	code := bytes.TrimSpace(answer)
+	if errorCode.Match(code) {
 		f.cause += " " + string(code)
 	}
 	return f
@@ -129,6 +144,7 @@ func unanswered(err error) *failure {
 	return &failure{cause: egress.WithoutURL(err).Error()}
 }
 
+// retryAfter reads a Retry-After header, which is a number of seconds or a date (RFC 9110, section 10.2.3).
 func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
@@ -137,4 +153,11 @@ func retryAfter(header string) time.Duration {
 		return time.Until(date)
 	}
 	return 0
+}
+
+// nextAttempt is when to try again, given the number of failures before this one.
+func (f *failure) nextAttempt(earlierFailures int) time.Time {
+	wait := min(firstWait<<min(earlierFailures, 20), longestWait)
+	wait -= rand.N(wait / 4) //nolint:gosec // jitter
+	return time.Now().Add(max(wait, min(f.retryAfter, longestRetryAfter)))
 }

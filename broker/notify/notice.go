@@ -46,7 +46,7 @@ type heldCall struct {
 	ArgumentsCut bool              `json:"arguments_cut,omitzero"`
 }
 
-// Receivers names those of m that are to hear of a request that is being made or ended.
+// Receivers names the receivers in m that are to hear of a request that is being made or ended.
 func Receivers(m *manifest.Manifest, r *approval.Request) (names []string) {
 	slug, name, _ := strings.Cut(r.Action, ".")
 	for _, receiver := range m.Notify {
@@ -64,76 +64,90 @@ func eventType(ended bool) string {
 	return manifest.ApprovalRequested
 }
 
-func (d *delivery) deliverNotice(ctx context.Context) (bool, error) {
-	r, n := d.opts.Approvals.OldestDue(d.project, d.Name)
+// deliverNotice makes one attempt at the oldest notice that is due, and reports whether another could follow at once.
+func (d *delivery) deliverNotice(ctx context.Context) (more bool, _ error) {
+	r, notice := d.opts.Approvals.OldestDue(d.to.project, d.to.Name)
 	if r == nil {
 		return false, nil
 	}
-	t, open, err := d.nextTurn(ctx)
-	if !open {
+	state, err := d.readState(ctx)
+	if err != nil || !state.ready() {
 		return false, err
 	}
-	// Another process may have delivered it a moment ago.
+	// The request is read again from the store, since another process may have delivered the notice a moment ago.
 	r, err = d.opts.Approvals.Get(ctx, r.ID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !slices.ContainsFunc(r.Owed, n.Is) {
+	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil || !slices.ContainsFunc(r.Owed, notice.Is) {
 		return false, err
 	}
 	var args Arguments
-	if d.Arguments {
+	if d.to.Arguments {
 		args, err = d.opts.Arguments(ctx, r)
-	}
-	if err != nil {
-		return false, errors.Join(err, d.opts.Approvals.Postpone(ctx, r.ID, n, time.Now().Add(longestWait)))
-	}
-	return d.take(ctx, t, func(t *turn) error {
-		id := "msg_" + r.ID + "_" + strings.TrimPrefix(eventType(n.Ended), "approval.")
-		f := d.post(ctx, d.opts.Guard, id, d.compose(r, n, args))
-		if d.Arguments && d.isFinal(f) { // what the caller wrote must not keep approvers from hearing of the call
-			f = d.post(ctx, d.opts.Guard, id, d.compose(r, n, Arguments{}))
+		if err != nil {
+			// The notice is put off, so that it does not hold up the others.
+			postponeErr := d.opts.Approvals.Postpone(ctx, r.ID, notice, time.Now().Add(longestWait))
+			return false, errors.Join(err, postponeErr)
 		}
+	}
+	return d.takeTurn(ctx, state, func(state *receiverState) error {
+		f := d.postNotice(ctx, r, notice, args)
 		if f != nil && ctx.Err() != nil {
-			return ctx.Err() // a shutdown is not the receiver's failure
+			return ctx.Err() // A shutdown is not the receiver's failure.
 		}
-		return d.settle(context.WithoutCancel(ctx), t, r.ID, n, f)
+		return d.saveOutcome(context.WithoutCancel(ctx), state, r.ID, notice, f)
 	})
 }
 
-// isFinal reports whether Slack has refused a message that it would never take.
-func (d *delivery) isFinal(f *failure) bool {
-	return f != nil && d.Type == manifest.Slack && f.status == http.StatusBadRequest
+// postNotice returns nil if the receiver took the notice.
+func (d *delivery) postNotice(ctx context.Context, r *approval.Request, notice approval.Notice, args Arguments) *failure {
+	id := "msg_" + r.ID + "_" + strings.TrimPrefix(eventType(notice.Ended), "approval.")
+	f := d.to.post(ctx, d.opts.Guard, id, d.compose(r, notice, args))
+	if d.to.Arguments && d.isMalformed(f) {
+		// What the caller wrote must not keep approvers from hearing of the call.
+		return d.to.post(ctx, d.opts.Guard, id, d.compose(r, notice, Arguments{}))
+	}
+	return f
 }
 
-// settle acts on an attempt's outcome. An answer that may be about this one notice
-// holds up no other, and any other failure rests the receiver and keeps the order.
-func (d *delivery) settle(ctx context.Context, t *turn, id string, n approval.Notice, f *failure) error {
-	aboutNotice := []int{
-		http.StatusBadRequest,
-		http.StatusConflict,
-		http.StatusRequestEntityTooLarge,
-		http.StatusUnprocessableEntity,
-		http.StatusInternalServerError,
+// isMalformed reports whether Slack has refused a message that it would never take. f may be nil.
+func (d *delivery) isMalformed(f *failure) bool {
+	return f != nil && d.to.Type == manifest.Slack && f.status == http.StatusBadRequest
+}
+
+// mayBeAboutNotice reports whether the receiver may have failed only because of what was in this one notice.
+func (f *failure) mayBeAboutNotice() bool {
+	switch f.status {
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge,
+		http.StatusUnprocessableEntity, http.StatusInternalServerError:
+		return true
 	}
-	if f != nil && !slices.Contains(aboutNotice, f.status) {
-		d.failed(t, f)
+	return false
+}
+
+// saveOutcome acts on an attempt, for which f is nil if it delivered. A failure that may be about this one notice
+// puts off only that notice. Any other puts off the whole receiver, so that its notices stay in order.
+func (d *delivery) saveOutcome(ctx context.Context, state *receiverState, requestID string, notice approval.Notice, f *failure) error {
+	if f != nil && !f.mayBeAboutNotice() {
+		d.noteFailed(state, f)
 		return nil
 	}
-	d.answered(t)
-	switch {
-	case f == nil:
-	case d.isFinal(f):
-		d.log.Error().Str("execution_id", id).Str("cause", f.cause).Msg("Slack refused a notice as malformed, so it is dropped")
-	default:
-		due := f.nextAttempt(n.Refusals)
-		d.log.Warn().Str("execution_id", id).Str("cause", f.cause).Time("next_attempt", due).Msg("a receiver refused a notice")
-		return d.opts.Approvals.Postpone(ctx, id, n, due)
+	d.noteAnswered(state)
+	if f == nil {
+		return d.opts.Approvals.Delivered(ctx, requestID, notice)
 	}
-	return d.opts.Approvals.Delivered(ctx, id, n)
+	if d.isMalformed(f) {
+		d.log.Error().Str("execution_id", requestID).Str("cause", f.cause).Msg("Slack refused a notice as malformed, so it is dropped")
+		return d.opts.Approvals.Delivered(ctx, requestID, notice)
+	}
+	due := f.nextAttempt(notice.Refusals)
+	d.log.Warn().Str("execution_id", requestID).Str("cause", f.cause).Time("next_attempt", due).Msg("a receiver refused a notice")
+	return d.opts.Approvals.Postpone(ctx, requestID, notice, due)
 }
 
 // compose returns a notice's body. A webhook's is the same at every attempt. People read Slack's
-// as news, so one that comes late says how the request stands by then.
+// messages as news, so one that comes late gives the request's status at that time.
 func (d *delivery) compose(r *approval.Request, n approval.Notice, args Arguments) []byte {
 	call := heldCall{
 		ExecutionID: r.ID,
@@ -148,12 +162,12 @@ func (d *delivery) compose(r *approval.Request, n approval.Notice, args Argument
 		Needs:       r.Demands,
 		Expires:     r.Expires.UTC().Truncate(time.Second),
 	}
-	if n.Ended || d.Type == manifest.Slack {
+	if n.Ended || d.to.Type == manifest.Slack {
 		call.Status = r.Status
 		call.ApprovedBy = r.ApprovedBy()
 		call.DeniedBy = r.DeniedBy
 	}
-	if d.Type == manifest.Slack {
+	if d.to.Type == manifest.Slack {
 		return slackMessage(call, args.Slack)
 	}
 	if args.JSON != "" {

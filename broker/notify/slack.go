@@ -27,8 +27,8 @@ type slackSection struct {
 	Text slackText `json:"text"`
 }
 
-// slackMessage puts all that others wrote in plain_text objects, where Slack reads
-// no markup, mention or link. Only our own words and link are mrkdwn.
+// slackMessage returns the body of a notice for Slack. It puts all that others wrote in plain_text
+// objects, where Slack reads no markup, mention or link. Only our own words and link are mrkdwn.
 func slackMessage(call heldCall, arguments []string) []byte {
 	headline := "A call is waiting for approval"
 	label := "See it in Gatehouse"
@@ -40,9 +40,9 @@ func slackMessage(call heldCall, arguments []string) []byte {
 	default:
 		headline = "A held call has ended: " + string(call.Status)
 	}
-	blocks := []slackSection{markup("*" + headline + "*"), plain(slackFacts(call))}
+	blocks := []slackSection{markupSection("*" + headline + "*"), plainSection(slackFacts(call))}
 	for _, section := range arguments {
-		blocks = append(blocks, plain(section))
+		blocks = append(blocks, plainSection(section))
 	}
 	link := "<" + slackValue(call.URL, maxSection) + "|" + label + ">"
 	return rawjson.Marshal(struct {
@@ -51,9 +51,10 @@ func slackMessage(call heldCall, arguments []string) []byte {
 		Blocks      []slackSection `json:"blocks"`
 		UnfurlLinks bool           `json:"unfurl_links"`
 		UnfurlMedia bool           `json:"unfurl_media"`
-	}{Text: headline + ". " + link, Blocks: append(blocks, markup(link))})
+	}{Text: headline + ". " + link, Blocks: append(blocks, markupSection(link))})
 }
 
+// slackFacts lists what is known of the call, one fact to a line.
 func slackFacts(call heldCall) string {
 	var lines []string
 	add := func(name, value string) {
@@ -81,12 +82,12 @@ func slackFacts(call heldCall) string {
 	return strings.Join(lines, "\n")
 }
 
-func markup(text string) slackSection {
-	return slackSection{"section", slackText{Type: "mrkdwn", Text: text, Verbatim: true}}
+func markupSection(text string) slackSection {
+	return slackSection{Type: "section", Text: slackText{Type: "mrkdwn", Text: text, Verbatim: true}}
 }
 
-func plain(text string) slackSection {
-	return slackSection{"section", slackText{Type: "plain_text", Text: text, Emoji: new(false)}}
+func plainSection(text string) slackSection {
+	return slackSection{Type: "section", Text: slackText{Type: "plain_text", Text: text, Emoji: new(false)}}
 }
 
 // slackValue returns text on one line and in at most limit bytes, with hidden
@@ -99,7 +100,8 @@ func slackValue(text string, limit int) string {
 	return parts[0]
 }
 
-// slackParts is slackValue for a text that may go on in further parts. There is at least one.
+// slackParts escapes text as slackValue does, and splits it into parts of at most limit bytes.
+// There is at least one part, and no escape is split between two.
 func slackParts(text string, limit int) (parts []string) {
 	var b strings.Builder
 	for _, r := range visible.Text(text) {

@@ -19,21 +19,24 @@ const (
 	followerPrefix = "notify/"
 )
 
-// errLater leaves the audit log's cursor where it is.
+// errLater means that some entries must wait for a later turn. As an error, it leaves our cursor in the audit log where it is.
 var errLater = errors.New("not all were delivered")
 
+// A batch is the data of an audit.records event.
 type batch struct {
 	Project string           `json:"project"`
 	Records []jsontext.Value `json:"records"`
 }
 
-func (d *delivery) streamAudit(ctx context.Context) (bool, error) {
-	if _, open, err := d.nextTurn(ctx); !open {
+// streamAudit sends the project's next audit records, and reports whether more could follow at once.
+func (d *delivery) streamAudit(ctx context.Context) (more bool, _ error) {
+	state, err := d.readState(ctx)
+	if err != nil || !state.ready() {
 		return false, err
 	}
-	ours := func(e *audit.Entry) bool { return e.Project == d.project }
+	inProject := func(e *audit.Entry) bool { return e.Project == d.to.project }
 	post := func(entries []*audit.Entry) error { return d.postRecords(ctx, entries) }
-	more, err := d.followers.Deliver(ctx, followerPrefix+d.key, ours, post)
+	more, err = d.followers.Deliver(ctx, followerPrefix+d.key, inProject, post)
 	if errors.Is(err, errLater) {
 		return false, nil
 	}
@@ -44,24 +47,27 @@ func (d *delivery) streamAudit(ctx context.Context) (bool, error) {
 // how far it got, so a receiver that takes only a little at a time still gets all.
 func (d *delivery) postRecords(ctx context.Context, entries []*audit.Entry) error {
 	for {
-		t, open, err := d.nextTurn(ctx)
+		state, err := d.readState(ctx)
 		if err != nil {
 			return err
 		}
-		next, last, sent := d.nextBatch(entries, t.Sent)
+		next, last, sent := d.nextBatch(entries, state.Sent)
 		if last == nil {
 			return nil
 		}
-		if !open {
+		if !state.ready() {
 			return errLater
 		}
 		body := rawjson.Marshal(event[batch]{Type: "audit.records", Timestamp: last.Time.UTC(), Data: next})
-		taken, err := d.take(ctx, t, func(t *turn) error {
-			if f := d.post(ctx, d.opts.Guard, "msg_"+d.opts.Key.Digest("audit batch", body)[:32], body); f == nil {
-				d.answered(t)
-				t.Sent = sent
-			} else if ctx.Err() == nil {
-				d.failed(t, f)
+		id := "msg_" + d.opts.Key.Digest("audit batch", body)[:32]
+		taken, err := d.takeTurn(ctx, state, func(state *receiverState) error {
+			f := d.to.post(ctx, d.opts.Guard, id, body)
+			switch {
+			case f == nil:
+				d.noteAnswered(state)
+				state.Sent = sent
+			case ctx.Err() == nil: // A shutdown is not the receiver's failure.
+				d.noteFailed(state, f)
 			}
 			return nil
 		})
@@ -74,14 +80,15 @@ func (d *delivery) postRecords(ctx context.Context, entries []*audit.Entry) erro
 	}
 }
 
-// nextBatch returns the first entries that have not been sent, the last of those, and what will then have been sent.
+// nextBatch returns a batch of the first entries that have not been sent, and the last entry in it, which is nil if all
+// have been. before and sent are the receiver's [receiverState.Sent], as it is now and as it will be after the batch.
 func (d *delivery) nextBatch(entries []*audit.Entry, before map[string]int64) (b batch, last *audit.Entry, sent map[string]int64) {
-	b.Project = d.project
+	b.Project = d.to.project
 	sent = map[string]int64{}
 	size := 0
 	for _, e := range entries {
 		if e.Seq > before[e.Chain] {
-			record := d.record(*e)
+			record := d.encode(*e)
 			size += len(record)
 			if size > maxBatch && last != nil {
 				break
@@ -94,15 +101,16 @@ func (d *delivery) nextBatch(entries []*audit.Entry, before map[string]int64) (b
 	return b, last, sent
 }
 
-func (d *delivery) record(e audit.Entry) jsontext.Value {
-	if !d.Arguments {
+// encode returns an entry as this receiver may see it.
+func (d *delivery) encode(e audit.Entry) jsontext.Value {
+	if !d.to.Arguments {
 		e.Arguments = nil
 	}
 	return rawjson.Marshal(&e)
 }
 
-// dropCursors forgets the audit streams that m no longer has, which would hold back archiving for ever.
-func (c *Courier) dropCursors(ctx context.Context, m *manifest.Manifest) error {
+// forgetRemovedStreams drops the cursors of the audit streams that m no longer has, which would hold back archiving for ever.
+func (c *Courier) forgetRemovedStreams(ctx context.Context, m *manifest.Manifest) error {
 	prefix := followerPrefix + m.Project + "/"
 	followers, err := c.followers.List(ctx, prefix)
 	for _, follower := range followers {

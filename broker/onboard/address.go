@@ -16,8 +16,8 @@ const maxAddress = 2048
 
 var (
 	specPath    = regexp.MustCompile(`(?i)\.(json|ya?ml)$`)
-	graphQLLook = regexp.MustCompile(`(?i)\b(graphql|gql)\b`)
-	mcpLook     = regexp.MustCompile(`(?i)\b(mcp|sse)\b`)
+	graphQLWord = regexp.MustCompile(`(?i)\b(graphql|gql)\b`)
+	mcpWord     = regexp.MustCompile(`(?i)\b(mcp|sse)\b`)
 	ssePath     = regexp.MustCompile(`(?i)/sse/?$`)
 
 	secretParameter = regexp.MustCompile(
@@ -28,16 +28,18 @@ var (
 	digits  = regexp.MustCompile(`[0-9]+`)
 )
 
-// ErrCredential refuses an address, and never repeats it.
+// ErrCredential refuses an address that seems to hold a credential. It never repeats the address.
 var ErrCredential = errors.New("the address holds a credential, or what looks like one, and a manifest never does. " +
-	"Add the address without it, and then store it as an account; `auth: {type: api_key, in: query, name: NAME}` on the connector sends it in the query. " +
+	"Add the address without it, and then store it as an account; " +
+	"`auth: {type: api_key, in: query, name: NAME}` on the connector sends it in the query. " +
 	"If it is no secret, write the connector into the manifest by hand")
 
 // parseAddress reads a web address that is fit to be written into a manifest.
 func parseAddress(text string) (*url.URL, error) {
 	text = strings.TrimSpace(text)
 	u, err := url.Parse(text)
-	if len(text) > maxAddress || err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	isWebAddress := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	if !isWebAddress || len(text) > maxAddress {
 		return nil, errors.New("that is not a web address: write it in full, such as https://mcp.example.com/mcp")
 	}
 	u.Fragment = ""
@@ -58,41 +60,47 @@ func HoldsCredential(address string) bool {
 		return true
 	}
 	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return true
+	}
 	for name, values := range query {
-		if secretParameter.MatchString(name) || opaque(name) || slices.ContainsFunc(values, opaque) {
+		if secretParameter.MatchString(name) || looksRandom(name) || slices.ContainsFunc(values, looksRandom) {
 			return true
 		}
 	}
 	// The path of a file often has the id of a commit or a gist.
-	return err != nil || opaque(u.Path) && !specPath.MatchString(u.Path)
+	return looksRandom(u.Path) && !specPath.MatchString(u.Path)
 }
 
-// opaque reports whether text holds a run of characters that look random.
-func opaque(text string) bool {
+// looksRandom reports whether text holds a run of characters that look random.
+func looksRandom(text string) bool {
+	// A long word, or a name with one number in it, is not random.
 	mixed := func(run string) bool { return len(digits.FindAllStringIndex(run, 2)) == 2 }
 	return uuid.MatchString(text) || slices.ContainsFunc(longRun.FindAllString(text, -1), mixed)
 }
 
-// providerByLook is the provider that an address suggests, or "".
-func providerByLook(u *url.URL) string {
-	switch spec := specPath.MatchString(u.Path); {
-	case spec && strings.Contains(strings.ToLower(u.Path), "postman"):
+// guessProvider is the provider that an address suggests, or "".
+func guessProvider(u *url.URL) string {
+	isFile := specPath.MatchString(u.Path)
+	switch {
+	case isFile && strings.Contains(strings.ToLower(u.Path), "postman"):
 		return "postman"
-	case graphQLLook.MatchString(u.Path) && !mcpLook.MatchString(u.Path):
+	case graphQLWord.MatchString(u.Path) && !mcpWord.MatchString(u.Path):
 		return "graphql"
-	case spec:
+	case isFile:
 		return "openapi"
-	case mcpLook.MatchString(u.Host + u.Path):
+	case mcpWord.MatchString(u.Host + u.Path):
 		return "mcp"
-	case graphQLLook.MatchString(u.Host):
+	case graphQLWord.MatchString(u.Host):
 		return "graphql"
 	}
 	return ""
 }
 
-// spelling is equal for addresses, or paths, that differ only in how they are written.
-func spelling(address string) string {
-	if u, err := url.Parse(address); err == nil && u.Host != "" {
+// normalAddress returns a text that is equal for addresses, or paths, that differ only in how they are written.
+func normalAddress(address string) string {
+	u, err := url.Parse(address)
+	if err == nil && u.Host != "" {
 		return weburl.Origin(u) + strings.TrimSuffix(u.Path, "/") + "?" + u.Query().Encode()
 	}
 	return strings.TrimPrefix(address, "./")
@@ -106,8 +114,8 @@ func hostname(address string) string {
 	return u.Hostname()
 }
 
-// private reports whether a host is plainly on this machine or its network.
-func private(host string) bool {
+// isPrivate reports whether a host is plainly on this machine or its network.
+func isPrivate(host string) bool {
 	ip, _ := netip.ParseAddr(host)
 	return weburl.IsLoopback(host) || ip.IsPrivate()
 }

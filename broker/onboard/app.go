@@ -30,7 +30,7 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 	p := &Plan{Status: NeedsAccount, SignIn: app.SignIn}
 	writes := c.forWrites()
 	if c.ReadOnly && app.ReadOnlyURL != "" {
-		// The server offers no writes there. A tool that fails to say that it reads is held, and not lost.
+		// The server offers no writes there. So a tool that fails to say that it only reads is held, and not blocked.
 		e.URL = app.ReadOnlyURL
 		writes = policy.RequireApproval
 		p.note("This is its read-only address.")
@@ -45,10 +45,8 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 		// Neither its title nor its address is to be taken on trust.
 		e.Name = ""
 		e.PublicOnly = true
-		p.note(
-			"%s is third-party: anyone can publish to the registry, and nobody has checked it. See who runs its address before you sign in.",
-			app.Name,
-		)
+		p.note("%s is third-party: anyone can publish to the registry, and nobody has checked it. "+
+			"See who runs its address before you sign in.", app.Name)
 	}
 	if app.Deprecated {
 		p.note("Its publisher has marked it as deprecated.")
@@ -61,6 +59,7 @@ func App(m *manifest.Manifest, app apps.App, c Choices) (*Plan, error) {
 	return p, p.draft(m, writes, nil)
 }
 
+// authOf returns how an app takes a pasted token, or nil if it takes none.
 func authOf(app apps.App) *manifest.EntryAuth {
 	switch {
 	case app.SignIn != apps.Token:
@@ -84,8 +83,8 @@ func Builtin(name string) (apps.App, error) {
 		names = append(names, app.Name)
 	}
 	var near []string
-	if slip := manifest.NearMiss(name, names); slip != "" {
-		near = append(near, slip)
+	if meant := manifest.NearMiss(name, names); meant != "" {
+		near = append(near, meant)
 	}
 	for _, app := range apps.Search(name) {
 		if len(near) < 3 && !slices.Contains(near, app.Name) {

@@ -22,10 +22,12 @@ func (q *inquiry) detect(ctx context.Context, u *url.URL) error {
 	if q.Provider == "openapi" || q.Provider == "postman" {
 		return q.try(ctx, q.Provider, "")
 	}
-	q.assume("mcp", "") // for the client, which is the same for any provider
+	// The prober needs a connector to make an HTTP client for, and the client is the same for any provider.
+	q.assume("mcp", "")
 	page, err := q.fetch(ctx)
 	if wasSlow(err) && q.Provider != "" {
-		page = &reply{Response: &http.Response{StatusCode: http.StatusMethodNotAllowed}} // some servers leave a GET hanging
+		// Some servers leave a GET hanging, so go on as if this one had refused it.
+		page = &reply{Response: &http.Response{StatusCode: http.StatusMethodNotAllowed}}
 	} else if err != nil {
 		return err
 	}
@@ -37,73 +39,94 @@ func (q *inquiry) detect(ctx context.Context, u *url.URL) error {
 			return q.try(ctx, provider, "")
 		}
 	}
-	// A file is never posted to.
-	switch look := providerByLook(u); {
-	case q.Provider != "" || look != "openapi" && look != "postman":
+	// An address that looks like a file's is never posted to, unless the person has said that it is a server.
+	guess := guessProvider(u)
+	looksLikeFile := guess == "openapi" || guess == "postman"
+	if q.Provider != "" || !looksLikeFile {
 		return q.detectServer(ctx, u, page)
-	case page.StatusCode == http.StatusUnauthorized:
-		return errors.New(
-			"it wants a credential (HTTP 401), and a spec is fetched without one: save it to a file beside the manifest, and add that",
-		)
+	}
+	if page.StatusCode == http.StatusUnauthorized {
+		return errors.New("it wants a credential (HTTP 401), and a spec is fetched without one: " +
+			"save it to a file beside the manifest, and add that")
 	}
 	return cmp.Or(unreadable, explain(page, nil))
 }
 
+// detectServer tries the address as an MCP server, and then as a GraphQL endpoint. page is its answer to a GET.
 func (q *inquiry) detectServer(ctx context.Context, u *url.URL, page *reply) error {
-	var asMCP error
+	var mcpErr error
 	if q.Provider != "graphql" {
-		asMCP = q.tryMCP(ctx, page)
-		if asMCP == nil || wasSlow(asMCP) {
-			return asMCP
+		mcpErr = q.tryMCP(ctx, page)
+		if mcpErr == nil || wasSlow(mcpErr) {
+			return mcpErr
 		}
 	}
-	locked := errors.Is(asMCP, tools.ErrUnauthorized)
-	if q.Provider == "mcp" && !locked && page.StatusCode != http.StatusUnauthorized {
-		return fmt.Errorf("it does not answer as an MCP server (%w): check the address and the transport", asMCP)
+	mcpWantsCredential := errors.Is(mcpErr, tools.ErrUnauthorized)
+	if q.Provider == "mcp" && !mcpWantsCredential && page.StatusCode != http.StatusUnauthorized {
+		return fmt.Errorf("it does not answer as an MCP server (%w): check the address and the transport", mcpErr)
 	}
 	answer, err := q.send(ctx, http.MethodPost, `{"query":"{__typename}"}`, maxReply, false)
 	switch {
 	case err != nil:
 		return err
 	case answer.StatusCode == http.StatusUnauthorized:
-		return q.guessLocked(ctx, u, answer)
+		return q.guessFromRefusal(ctx, u, answer)
 	case q.Provider != "mcp" && speaksGraphQL(u, answer):
 		return q.tryGraphQL(ctx, answer)
 	case page.StatusCode == http.StatusUnauthorized:
-		return q.guessLocked(ctx, u, page)
-	case locked: // it told MCP from other requests
+		return q.guessFromRefusal(ctx, u, page)
+	case mcpWantsCredential:
+		// It asked for a credential only when it was spoken to in MCP, so it knows MCP.
 		q.assume("mcp", q.Transport)
-		q.Status, q.SignIn = NeedsAccount, q.signIn(ctx, oauth.Challenge{})
+		q.Status = NeedsAccount
+		q.SignIn = q.signIn(ctx, oauth.Challenge{})
 		return nil
 	case answer.redirects():
-		return explain(answer, asMCP)
+		return explain(answer, mcpErr)
 	}
-	return explain(page, asMCP)
+	return explain(page, mcpErr)
 }
 
-// tryMCP tries Streamable HTTP before the older transport, as the specification has clients do.
+// tryMCP tries Streamable HTTP, and then the older HTTP+SSE transport if the answer
+// to a GET suggests it (MCP transports, "Backwards Compatibility").
 func (q *inquiry) tryMCP(ctx context.Context, page *reply) error {
 	err := q.try(ctx, "mcp", q.Transport)
-	if err != nil && q.Transport == "" && (page.is("text/event-stream") || page.StatusCode == http.StatusNotAcceptable) {
-		if q.try(ctx, "mcp", "sse") == nil {
-			return nil
-		}
+	if err == nil {
+		return nil
 	}
-	return err
+	mayBeSSE := page.hasType("text/event-stream") || page.StatusCode == http.StatusNotAcceptable
+	if q.Transport != "" || !mayBeSSE {
+		return err
+	}
+	if sseErr := q.try(ctx, "mcp", "sse"); sseErr != nil {
+		return err
+	}
+	return nil
 }
 
+// typename returns the result of the query {__typename}, or "" if the answer has none.
 func typename(answer *reply) string {
 	return rawjson.Fields(answer.body).Object("data").Text("__typename")
 }
 
-// speaksGraphQL wants more than a list of errors, which other APIs have too.
+// speaksGraphQL judges the answer to the query {__typename}. Other APIs also answer with a
+// list of errors, so such a list counts only with HTTP 200, or at an address that suggests GraphQL.
 func speaksGraphQL(u *url.URL, answer *reply) bool {
-	failed := rawjson.Fields(answer.body).Get("errors").Kind() == '['
-	status := answer.StatusCode
-	return typename(answer) != "" || failed && (status == http.StatusOK ||
-		providerByLook(u) == "graphql" && (status == http.StatusBadRequest || status == http.StatusForbidden))
+	if typename(answer) != "" {
+		return true
+	}
+	hasErrors := rawjson.Fields(answer.body).Get("errors").Kind() == '['
+	switch answer.StatusCode {
+	case http.StatusOK:
+		return hasErrors
+	case http.StatusBadRequest, http.StatusForbidden:
+		return hasErrors && guessProvider(u) == "graphql"
+	}
+	return false
 }
 
+// tryGraphQL lists the actions of a GraphQL endpoint. One that will not give its schema
+// is still added, as one that needs an account or that is incomplete.
 func (q *inquiry) tryGraphQL(ctx context.Context, answer *reply) error {
 	err := q.try(ctx, "graphql", "")
 	switch {
@@ -119,20 +142,18 @@ func (q *inquiry) tryGraphQL(ctx context.Context, answer *reply) error {
 	return nil
 }
 
-// guessLocked goes by how a server asks for a credential, and by its address.
-func (q *inquiry) guessLocked(ctx context.Context, u *url.URL, refusal *reply) error {
-	look := providerByLook(u)
+// guessFromRefusal plans a connector for a server that says nothing without a credential.
+// It goes by how the server asks for one, and by its address.
+func (q *inquiry) guessFromRefusal(ctx context.Context, u *url.URL, refusal *reply) error {
 	challenge := oauth.ChallengeOf(refusal.Response)
 	signIn := q.signIn(ctx, challenge)
-	provider := cmp.Or(q.Provider, look)
-	bearer := strings.Contains(strings.ToLower(strings.Join(refusal.Header.Values("Www-Authenticate"), " ")), "bearer")
-	if provider == "" && !bearer && signIn == apps.Token {
-		return &ChoiceError{
-			"provider",
-			"it wants a credential (HTTP 401) before it will say what it is: if it is an MCP server or a GraphQL endpoint, say which",
-		}
+	provider := cmp.Or(q.Provider, guessProvider(u))
+	wantsBearer := strings.Contains(strings.ToLower(strings.Join(refusal.Header.Values("Www-Authenticate"), " ")), "bearer")
+	if provider == "" && !wantsBearer && signIn == apps.Token {
+		return &ChoiceError{Choice: "provider", text: "it wants a credential (HTTP 401) before it will say what it is: " +
+			"if it is an MCP server or a GraphQL endpoint, say which"}
 	}
-	q.assume(cmp.Or(provider, "mcp"), q.transportByLook(u))
+	q.assume(cmp.Or(provider, "mcp"), q.guessTransport(u))
 	q.Status = NeedsAccount
 	q.SignIn = signIn
 	if provider == "" && challenge.MetadataURL == "" {
@@ -141,20 +162,22 @@ func (q *inquiry) guessLocked(ctx context.Context, u *url.URL, refusal *reply) e
 	return nil
 }
 
-func (q *inquiry) transportByLook(u *url.URL) string {
+// guessTransport returns the transport that was chosen, or else the one that the address suggests, or "".
+func (q *inquiry) guessTransport(u *url.URL) string {
 	if q.Transport == "" && ssePath.MatchString(u.Path) {
 		return "sse"
 	}
 	return q.Transport
 }
 
-// signIn reads the server's OAuth metadata, and registers nothing.
+// signIn says how an account would be connected. It reads the server's OAuth metadata, and registers nothing.
 func (q *inquiry) signIn(ctx context.Context, challenge oauth.Challenge) apps.SignIn {
 	site := &oauth.Site{
 		URL: q.source, HTTP: q.prober.Client(q.project, q.connector()),
 		Challenge: func(context.Context) (oauth.Challenge, error) { return challenge, nil },
 	}
-	switch server, err := site.Discover(ctx); {
+	server, err := site.Discover(ctx)
+	switch {
 	case err != nil:
 		return apps.Token
 	case server.RegistrationEndpoint == "":
@@ -163,13 +186,15 @@ func (q *inquiry) signIn(ctx context.Context, challenge oauth.Challenge) apps.Si
 	return apps.OAuth
 }
 
-// explain says why what answered is none of the things that can be added. AsMCP may be nil.
-func explain(r *reply, asMCP error) error {
+// explain says why what answered is none of the things that can be added. mcpErr is why it failed as an MCP server, or nil.
+func explain(r *reply, mcpErr error) error {
 	const give = "give the address of an MCP server (it often ends in /mcp), a GraphQL endpoint, or an OpenAPI or Postman file"
-	switch status := r.StatusCode; {
+	status := r.StatusCode
+	switch {
 	case r.redirects():
 		to := "another address"
-		if next, err := r.Location(); err == nil && !HoldsCredential(spec.Name(next)) {
+		next, err := r.Location()
+		if err == nil && !HoldsCredential(spec.Name(next)) {
 			to = spec.Name(next)
 		}
 		return fmt.Errorf("it redirects to %.200s: if that is the right address, add it instead", to)
@@ -179,10 +204,10 @@ func explain(r *reply, asMCP error) error {
 		return errors.New("it turns the request away (HTTP 403): check the address, and whether this machine may reach it")
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return fmt.Errorf("it answered HTTP %d %s: try again later", status, http.StatusText(status))
-	case status == http.StatusOK && r.is("text/html"):
+	case status == http.StatusOK && r.hasType("text/html"):
 		return errors.New("it is a web page: " + give + " itself, not a page about it")
-	case status != http.StatusOK && asMCP != nil:
-		return fmt.Errorf("it is nothing that Gatehouse knows (as an MCP server, %w): %s", asMCP, give)
+	case status != http.StatusOK && mcpErr != nil:
+		return fmt.Errorf("it is nothing that Gatehouse knows (as an MCP server, %w): %s", mcpErr, give)
 	}
 	return errors.New("it is nothing that Gatehouse knows: " + give)
 }

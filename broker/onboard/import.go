@@ -29,7 +29,7 @@ type Import struct {
 	New       bool
 	// Variable is set if the credential stays a reference to that environment variable.
 	Variable string
-	// Limited is set if the client's lists of tools became rules. Overruled is as in a Plan.
+	// Limited is set if the client's lists of tools became rules. Overruled is as in [Plan].
 	Limited   bool
 	Overruled string
 }
@@ -64,83 +64,115 @@ func (im Importer) Plan(m *manifest.Manifest, servers []clientconfig.Server) ([]
 }
 
 // place finds the server's connector, in the manifest or among the earlier servers', or makes it one.
+// Its error is why the server must be skipped.
 func (im Importer) place(m *manifest.Manifest, one *Import, earlier []Import) error {
-	e := &one.Entry
-	if e.URL != "" && HoldsCredential(e.URL) {
-		return errKeyInAddress
-	}
-	if len(one.Secrets) == 1 && one.Secrets[0].Variable != "" && im.KeepReferences {
-		one.Variable = one.Secrets[0].Variable
-		e.Accounts = []manifest.EntryAccount{{Label: "environment", SecretEnv: one.Variable}}
-	}
-	rules, err := rulesFor(one.Tools)
-	if err != nil {
+	if err := im.completeEntry(one); err != nil {
 		return err
 	}
-	e.Policies = rules
-	one.Limited = len(narrowing(rules)) > 0
-	stem := strings.ToLower(one.Name)
-	if !slugLike.MatchString(stem) {
-		stem = cmp.Or(slugOf(one.Name), "server")
-	}
-	// Two servers share a connector only if their secrets are the same too.
 	claimed := map[string]bool{}
 	for _, other := range earlier {
 		if other.Connector == nil {
 			continue
 		}
-		if other.Name == one.Name && slices.Equal(other.Secrets, one.Secrets) && sameEntry(other.Entry, *e) {
+		// Two servers share a connector only if their secrets are the same too.
+		if other.Name == one.Name && slices.Equal(other.Secrets, one.Secrets) && sameEntry(other.Entry, one.Entry) {
 			one.Connector = other.Connector
 			return nil
 		}
 		claimed[other.Connector.Slug] = true
 	}
-	e.Slug = freeSlug(m, stem, claimed)
-	if e.Slug != one.Name && plainName.MatchString(one.Name) {
-		e.Name = one.Name
+	one.Entry.Slug = freeSlug(m, slugOfServer(one.Name), claimed)
+	if one.Entry.Slug != one.Name && plainName.MatchString(one.Name) {
+		one.Entry.Name = one.Name
 	}
-	c, err := im.load(m, one)
+	added, err := im.load(m, one)
 	if err != nil {
 		return err
 	}
-	// Under another name, a server with a secret may be a second account at the same place.
-	numbered := regexp.MustCompile(`^` + regexp.QuoteMeta(stem) + `(-\d+)?$`)
-	var lacking error
-	for _, has := range m.Connectors {
-		if claimed[has.Slug] || len(one.Secrets) > 0 && !numbered.MatchString(has.Slug) || !sameServer(has, c) {
-			continue
-		}
-		lacking = cmp.Or(checkHasRules(m, has, rules), checkNotOverruled(m, has.Slug, rules))
-		if lacking != nil {
-			continue
-		}
-		one.Connector = has
-		if !slices.ContainsFunc(has.Accounts, func(a manifest.DeclaredAccount) bool { return a.SecretEnv == one.Variable }) {
+
+	existing, err := findExisting(m, one, added, claimed)
+	if err != nil {
+		return err
+	}
+	if existing != nil {
+		one.Connector = existing
+		usesVariable := func(a manifest.DeclaredAccount) bool { return a.SecretEnv == one.Variable }
+		if !slices.ContainsFunc(existing.Accounts, usesVariable) {
 			one.Variable = ""
 		}
 		return nil
 	}
-	if err := cmp.Or(lacking, checkNotOverruled(m, c.Slug, rules)); err != nil {
+	if err := checkNotOverruled(m, added.Slug, one.Entry.Policies); err != nil {
 		return err
 	}
-	one.Connector = c
+	one.Connector = added
 	one.New = true
 	return nil
 }
 
+// completeEntry gives a server's entry its rules, and its declared account if it is to have one.
+func (im Importer) completeEntry(one *Import) error {
+	if one.Entry.URL != "" && HoldsCredential(one.Entry.URL) {
+		return errKeyInAddress
+	}
+	if len(one.Secrets) == 1 && one.Secrets[0].Variable != "" && im.KeepReferences {
+		one.Variable = one.Secrets[0].Variable
+		one.Entry.Accounts = []manifest.EntryAccount{{Label: "environment", SecretEnv: one.Variable}}
+	}
+	rules, err := rulesFor(one.Tools)
+	if err != nil {
+		return err
+	}
+	one.Entry.Policies = rules
+	one.Limited = len(narrowing(rules)) > 0
+	return nil
+}
+
+// slugOfServer returns the slug for a server of that name in a client's file, before any number is added.
+func slugOfServer(name string) string {
+	lower := strings.ToLower(name)
+	if slugLike.MatchString(lower) {
+		return lower
+	}
+	return cmp.Or(slugOf(name), "server")
+}
+
+// findExisting returns the unclaimed connector in m that is the same server as added, or nil if there is none.
+// It fails if there are some, but none restricts the tools as the client does.
+func findExisting(m *manifest.Manifest, one *Import, added *manifest.Connector, claimed map[string]bool) (*manifest.Connector, error) {
+	sameName := regexp.MustCompile(`^` + regexp.QuoteMeta(slugOfServer(one.Name)) + `(-\d+)?$`)
+	rules := one.Entry.Policies
+	var tooLoose error
+	for _, existing := range m.Connectors {
+		// Under another name, a server with a secret may be a second account at the same place.
+		mayBeAnotherAccount := len(one.Secrets) > 0 && !sameName.MatchString(existing.Slug)
+		if claimed[existing.Slug] || mayBeAnotherAccount || !sameServer(existing, added) {
+			continue
+		}
+		tooLoose = cmp.Or(checkHasRules(m, existing, rules), checkNotOverruled(m, existing.Slug, rules))
+		if tooLoose == nil {
+			return existing, nil
+		}
+	}
+	return nil, tooLoose
+}
+
 // load returns the connector as the manifest would have it, if that and its credential would be accepted.
+// It also sets one.Overruled.
 func (im Importer) load(m *manifest.Manifest, one *Import) (*manifest.Connector, error) {
 	draft, err := m.AddConnectors(one.Entry)
 	if problems, ok := errors.AsType[manifest.Problems](err); ok {
 		return nil, errors.New(problems[0].Message)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	plan := Plan{Draft: draft, Entry: one.Entry}
 	plan.judge(policy.RequireApproval, nil)
 	one.Overruled = plan.Overruled
 	c := draft.Manifest.Connector(one.Entry.Slug)
-	if secret, missing := one.Credential(); len(one.Secrets) > 0 && missing == "" {
+	secret, missing := one.Credential()
+	if len(one.Secrets) > 0 && missing == "" {
 		if _, err := account.ParseSecret(c, "", secret); err != nil {
 			return nil, err
 		}
@@ -148,6 +180,7 @@ func (im Importer) load(m *manifest.Manifest, one *Import) (*manifest.Connector,
 	return c, im.Check(c)
 }
 
+// sameEntry reports whether two entries differ in nothing but their names.
 func sameEntry(a, b manifest.Entry) bool {
 	a.Slug = b.Slug
 	a.Name = b.Name
@@ -155,10 +188,10 @@ func sameEntry(a, b manifest.Entry) bool {
 }
 
 // sameServer reports whether two connectors reach the same server in the same way, whatever their rules.
+// If b says nothing of auth, a may have any.
 func sameServer(a, b *manifest.Connector) bool {
-	return a.URL == b.URL && a.Transport == b.Transport && a.Command == b.Command && a.Cwd == b.Cwd && slices.Equal(a.Args, b.Args) &&
-		maps.Equal(
-			a.Env,
-			b.Env,
-		) && maps.Equal(a.Headers, b.Headers) && (b.Auth == nil || reflect.DeepEqual(account.AuthOf(a), account.AuthOf(b)))
+	sameAddress := a.URL == b.URL && a.Transport == b.Transport && maps.Equal(a.Headers, b.Headers)
+	sameProgram := a.Command == b.Command && a.Cwd == b.Cwd && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env)
+	sameAuth := b.Auth == nil || reflect.DeepEqual(account.AuthOf(a), account.AuthOf(b))
+	return sameAddress && sameProgram && sameAuth
 }

@@ -16,13 +16,14 @@ import (
 // contentActions matches the actions for prompts and resources, which no list of tools concerns.
 const contentActions = `/^(prompts\.get|resources\.read)$/`
 
-// notInGlob matches what an action's name has an _ for.
+// notInGlob matches the characters of a tool's name that become _ in its action's name. It leaves * alone.
 var notInGlob = regexp.MustCompile(`[^A-Za-z0-9*]+`)
 
 var errUnreadablePattern = errors.New("its list of tools has a pattern that cannot be turned into a rule; " +
 	"name each tool in full, or use only *")
 
-// rulesFor returns a connector's rules for what a client's filter narrows. Writes are held, whatever it lists.
+// rulesFor returns the rules with which a connector restricts its tools as a client's filter does.
+// Writes are held, even those that the filter allows.
 func rulesFor(f clientconfig.Filter) ([]manifest.EntryRule, error) {
 	blocks, err := globRules(f.Deny, policy.Block)
 	if err != nil {
@@ -35,13 +36,14 @@ func rulesFor(f clientconfig.Filter) ([]manifest.EntryRule, error) {
 	if !f.Limited {
 		return slices.Concat(blocks, holds, manifest.ForWrites(policy.RequireApproval)), nil
 	}
+	// The client has an allow list: each tool on it gets rules of its own, and a last rule blocks the rest.
 	rules := blocks
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(f.Only))) {
-		if coverTool(blocks, name) {
+		if anyMatchesTool(blocks, name) {
 			continue
 		}
 		match := policy.SourcePattern(name)
-		if !coverTool(holds, name) {
+		if !anyMatchesTool(holds, name) {
 			rules = append(rules, manifest.EntryRule{Match: match, Risk: []policy.Risk{policy.Read}, Action: policy.AlwaysRun})
 		}
 		rules = append(rules, manifest.EntryRule{Match: match, Action: policy.RequireApproval})
@@ -62,7 +64,8 @@ func globRules(patterns []string, v policy.Verdict) ([]manifest.EntryRule, error
 		name, _, _ := strings.Cut(pattern, "(")
 		glob := strings.Trim(notInGlob.ReplaceAllString(strings.ReplaceAll(name, "?", "*"), "_"), "_")
 		if strings.Trim(glob, "*") == "" && (glob == "" || glob != name) {
-			return nil, errUnreadablePattern // nothing of it is left in an action's name
+			// Nothing but wildcards is left of it, so its rule would cover tools that it did not mean.
+			return nil, errUnreadablePattern
 		}
 		if !slices.ContainsFunc(rules, func(r manifest.EntryRule) bool { return r.Match == glob }) {
 			rules = append(rules, manifest.EntryRule{Match: glob, Action: v})
@@ -71,15 +74,16 @@ func globRules(patterns []string, v policy.Verdict) ([]manifest.EntryRule, error
 	return rules, nil
 }
 
-// coverTool reports whether any of the rules matches the action of a tool.
-func coverTool(rules []manifest.EntryRule, tool string) bool {
+// anyMatchesTool reports whether any of the rules matches the action of a tool.
+func anyMatchesTool(rules []manifest.EntryRule, tool string) bool {
 	return slices.ContainsFunc(rules, func(r manifest.EntryRule) bool {
 		p, err := policy.ParseRelativePattern("", r.Match)
 		return err == nil && p.Match(policy.Action{Name: tools.ActionName(tool)})
 	})
 }
 
-// narrowing returns those of an import's rules that come from the client's lists, and restrict.
+// narrowing returns those of an import's rules that come from the client's lists, and take something
+// away: the patterns that it denies or asks about, and the block that ends an allow list.
 func narrowing(rules []manifest.EntryRule) []manifest.EntryRule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r manifest.EntryRule) bool {
 		return r.Action == policy.AlwaysRun || len(r.Risk) > 0 || strings.HasPrefix(r.Match, policy.SourcePattern(""))
@@ -109,16 +113,19 @@ func checkHasRules(m *manifest.Manifest, c *manifest.Connector, rules []manifest
 	own := m.Rules.Project().Connectors[c.Slug].Rules
 	var lacking []string
 	for _, rule := range narrowing(rules) {
-		if !slices.ContainsFunc(own, func(r policy.Rule) bool {
+		asStrict := func(r policy.Rule) bool {
 			return r.Match.String() == rule.Match && r.Verdict.Rank() >= rule.Action.Rank()
-		}) {
+		}
+		if !slices.ContainsFunc(own, asStrict) {
 			lacking = append(lacking, fmt.Sprintf("%s for %q", rule.Action, rule.Match))
 		}
 	}
 	// Where the client has an allow list, the connector's may not be longer.
+	hasAllowList := rules[len(rules)-1].Action == policy.Block
 	for _, r := range own {
 		listed := slices.ContainsFunc(rules, func(rule manifest.EntryRule) bool { return rule.Match == r.Match.String() })
-		if r.Match.NamesSource() && r.Verdict != policy.Block && !listed && rules[len(rules)-1].Action == policy.Block {
+		allowsTool := r.Match.NamesSource() && r.Verdict != policy.Block
+		if hasAllowList && allowsTool && !listed {
 			lacking = append(lacking, fmt.Sprintf("block for %q", r.Match))
 		}
 	}

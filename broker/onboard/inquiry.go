@@ -24,9 +24,9 @@ type inquiry struct {
 	project *manifest.Manifest
 	// source is the address, or the file's path from the manifest's folder.
 	source string
-	// title is the source's own name, and found its catalogue. Either may stay unknown.
-	title string
-	found *tools.Catalogue
+	// title is the source's own name, and catalogue has its actions. Either may stay unknown.
+	title     string
+	catalogue *tools.Catalogue
 }
 
 // URL plans a connector for whatever is at a web address. It reads no file.
@@ -37,11 +37,11 @@ func URL(ctx context.Context, prober inventory.Prober, m *manifest.Manifest, add
 	}
 	q := &inquiry{Choices: c, prober: prober, project: m, source: u.String()}
 	return q.run(ctx, func(ctx context.Context) error {
-		if !c.Offline {
-			return q.detect(ctx, u)
+		if c.Offline {
+			q.assume(cmp.Or(q.Provider, guessProvider(u), "mcp"), q.guessTransport(u))
+			return nil
 		}
-		q.assume(cmp.Or(q.Provider, providerByLook(u), "mcp"), q.transportByLook(u))
-		return nil
+		return q.detect(ctx, u)
 	})
 }
 
@@ -53,36 +53,38 @@ func File(ctx context.Context, prober inventory.Prober, m *manifest.Manifest, pa
 	}
 	source, err := filepath.Rel(m.Dir, absolute)
 	if err != nil {
-		source = absolute // it is on another drive
+		source = absolute // It is on another drive.
 	}
 	q := &inquiry{Choices: c, prober: prober, project: m, source: filepath.ToSlash(source)}
-	return q.run(ctx, func(ctx context.Context) error {
-		data, err := readFile(path, prober.MaxSpec)
-		if err != nil {
-			return err
+	return q.run(ctx, func(ctx context.Context) error { return q.detectFile(ctx, path) })
+}
+
+// detectFile works out what a file is, or checks that it is what it was said to be.
+func (q *inquiry) detectFile(ctx context.Context, path string) error {
+	data, err := readFile(path, q.prober.MaxSpec)
+	if err != nil {
+		return err
+	}
+	provider, err := q.readDocument(filepath.Base(path), data)
+	if err != nil {
+		return err
+	}
+	if provider == "" {
+		_, err := clientconfig.Read(path, data, clientconfig.Options{Dir: q.project.Dir})
+		if err == nil {
+			return fmt.Errorf("%s lists a client's servers: import them with `gatehouse connectors add --from FILE`", path)
 		}
-		provider, err := q.readDocument(filepath.Base(path), data)
-		if err != nil {
-			return err
-		}
-		if provider == "" {
-			if _, err := clientconfig.Read(path, data, clientconfig.Options{Dir: m.Dir}); err == nil {
-				return fmt.Errorf("%s lists a client's servers: import them with `gatehouse connectors add --from FILE`", path)
-			}
-		}
-		if provider == "" || cmp.Or(q.Provider, provider) != provider {
-			return fmt.Errorf(
-				"%s is not %s: give such a file, or a server's address",
-				path,
-				cmp.Or(titleOf(q.Provider), "an OpenAPI document or a Postman collection"),
-			)
-		}
-		if c.Offline { // its references may lead to the web
-			q.assume(provider, "")
-			return nil
-		}
-		return q.try(ctx, provider, "")
-	})
+	}
+	if provider == "" || (q.Provider != "" && q.Provider != provider) {
+		wanted := cmp.Or(titleOf(q.Provider), "an OpenAPI document or a Postman collection")
+		return fmt.Errorf("%s is not %s: give such a file, or a server's address", path, wanted)
+	}
+	if q.Offline {
+		// Listing its actions could follow its references to the web.
+		q.assume(provider, "")
+		return nil
+	}
+	return q.try(ctx, provider, "")
 }
 
 func readFile(path string, limit int64) ([]byte, error) {
@@ -98,7 +100,7 @@ func readFile(path string, limit int64) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// readDocument returns the provider that reads a document, or "".
+// readDocument returns the provider that reads a document, or "" if it is no spec. It notes the document's title.
 func (q *inquiry) readDocument(name string, data []byte) (provider string, _ error) {
 	document, err := spec.JSON(name, data)
 	if err != nil {
@@ -108,28 +110,31 @@ func (q *inquiry) readDocument(name string, data []byte) (provider string, _ err
 	if wrapped := top.Object("collection"); wrapped != nil {
 		top = wrapped
 	}
-	switch info := top.Object("info"); {
+	info := top.Object("info")
+	isPostmanV2 := top.Get("item") != nil && info != nil
+	isPostmanV1 := top.Get("requests") != nil && top.Get("order") != nil
+	switch {
 	case top.Get("openapi") != nil || top.Get("swagger") != nil:
 		q.title = info.Text("title")
 		return "openapi", nil
-	case top.Get("item") != nil && info != nil, top.Get("requests") != nil && top.Get("order") != nil:
+	case isPostmanV2 || isPostmanV1:
 		q.title = info.Text("name")
 		return "postman", nil
 	}
 	return "", nil
 }
 
-// run checks all that it can before anything is sent, lets find say what the source is, and drafts it.
-func (q *inquiry) run(ctx context.Context, find func(context.Context) error) (*Plan, error) {
+// run checks all that it can before anything is sent, has detect say what the source is, and drafts the connector.
+func (q *inquiry) run(ctx context.Context, detect func(context.Context) error) (*Plan, error) {
 	if err := q.checkForAddress(); err != nil {
 		return nil, err
 	}
 	if err := checkNew(q.project, manifest.Entry{Slug: q.Name, Spec: q.source, BaseURL: q.BaseURL}); err != nil {
 		return nil, err
 	}
-	ctx, cancel := within(ctx, wholePatience)
+	ctx, cancel := within(ctx, inquiryTimeout)
 	defer cancel()
-	if err := find(ctx); err != nil {
+	if err := detect(ctx); err != nil {
 		return nil, err
 	}
 	if q.Entry.Spec != "" {
@@ -138,10 +143,10 @@ func (q *inquiry) run(ctx context.Context, find func(context.Context) error) (*P
 		return nil, fmt.Errorf("it is %s, and a base URL is only for an OpenAPI or Postman file: leave it out", q.What())
 	}
 	q.Entry.Slug = cmp.Or(q.Name, nameFor(q.source, q.Address, q.title))
-	return &q.Plan, q.draft(q.project, q.forWrites(), q.found)
+	return &q.Plan, q.draft(q.project, q.forWrites(), q.catalogue)
 }
 
-// assume makes the entry that of a provider.
+// assume starts the plan's entry afresh, as a connector of that provider for the source. It checks nothing.
 func (q *inquiry) assume(provider, transport string) {
 	q.Entry = manifest.Entry{Provider: provider, PublicOnly: q.PublicOnly}
 	q.Address = q.source
@@ -158,6 +163,7 @@ func (q *inquiry) assume(provider, transport string) {
 	}
 }
 
+// connector returns the entry so far as a connector, for the prober.
 func (q *inquiry) connector() *manifest.Connector {
 	e := q.Entry
 	return &manifest.Connector{
@@ -166,29 +172,30 @@ func (q *inquiry) connector() *manifest.Connector {
 	}
 }
 
-// try has a provider list the source's actions.
+// try has a provider list the source's actions, and if that works the plan is ready. A spec may take longer than a server.
 func (q *inquiry) try(ctx context.Context, provider, transport string) (err error) {
 	q.assume(provider, transport)
 	if q.Entry.Spec == "" {
 		var cancel context.CancelFunc
-		ctx, cancel = within(ctx, answerPatience)
+		ctx, cancel = within(ctx, answerTimeout)
 		defer cancel()
 	}
-	if q.found, err = q.prober.List(ctx, q.project, q.connector()); err != nil {
+	q.catalogue, err = q.prober.List(ctx, q.project, q.connector())
+	if err != nil {
 		return err
 	}
 	q.Status = Ready
 	q.SignIn = apps.None
-	q.title = cmp.Or(q.title, q.found.Title)
+	q.title = cmp.Or(q.title, q.catalogue.Title)
 	return nil
 }
 
 // learnFromSpec takes the API's address and its way of signing in from a spec that was read.
 func (q *inquiry) learnFromSpec() {
-	if q.found == nil {
+	if q.catalogue == nil {
 		return
 	}
-	learned := q.found.Learned
+	learned := q.catalogue.Learned
 	c := learned.Complete(q.connector())
 	q.Address = c.BaseURL
 	if c.Auth != nil {
@@ -197,16 +204,18 @@ func (q *inquiry) learnFromSpec() {
 			q.SignIn = apps.OAuthClient
 		}
 	}
-	if learned.NeedsAccount() || learned != nil && len(learned.Open) > 0 {
+	// A spec lists its open actions only if it has others that need a credential.
+	onlySomeAreOpen := learned != nil && len(learned.Open) > 0
+	if learned.NeedsAccount() || onlySomeAreOpen {
 		q.Status = NeedsAccount
 	}
-	switch host := hostname(q.Address); {
+	host := hostname(q.Address)
+	switch {
 	case q.Address == "":
 		q.Status = Incomplete
 		q.note("It does not say where the API is. Nothing can be called until the connector has a base_url.")
-	case q.BaseURL == "" && private(host) && host != hostname(q.source):
-		q.note(
-			"It puts the API at a private address, so calls are refused until you give the connector that address as its base_url, or list it in egress.allow.",
-		)
+	case q.BaseURL == "" && isPrivate(host) && host != hostname(q.source):
+		q.note("It puts the API at a private address, so calls are refused until you give the connector " +
+			"that address as its base_url, or list it in egress.allow.")
 	}
 }

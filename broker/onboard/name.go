@@ -30,25 +30,27 @@ var (
 		`amazonaws\.com|googleapis\.com|windows\.net|getpostman\.com|postman\.com|swaggerhub\.com|swagger\.io|apis\.guru|dropbox\.com)$`)
 )
 
-// slugOf makes a slug of the first telling words of a title. It may be "".
+// slugOf makes a slug of the first words of a title that are not noise. It may be "".
 func slugOf(title string) string {
-	const most = 24 // a tool's published name has 48 characters, for the slug and the action
+	const maxLength = 24 // A tool's published name has 48 characters, for the slug and the action.
 	slug := ""
 	title = accent.ReplaceAllString(norm.NFKD.String(title), "")
 	for _, word := range slices.DeleteFunc(nameWord.FindAllString(strings.ToLower(title), 32), noise.MatchString) {
-		if slug != "" && len(slug)+1+len(word) > most {
+		if slug != "" && len(slug)+1+len(word) > maxLength {
 			break
 		}
 		slug = strings.TrimPrefix(slug+"-"+word, "-")
 	}
-	return slug[:min(len(slug), most)]
+	return slug[:min(len(slug), maxLength)]
 }
 
-// domainName returns the label that its owner registered, as linear for mcp.linear.app.
-// Telling is false for a host that says little of what is on it, such as a hosting service's.
-func domainName(address string) (name string, telling bool) {
+// domainName returns the label of an address's domain that its owner registered, as linear for mcp.linear.app.
+// meaningful is false for a host that says little of what is on it, such as a hosting service's.
+func domainName(address string) (name string, meaningful bool) {
 	host := strings.ToLower(strings.TrimSuffix(hostname(address), "."))
-	if _, err := netip.ParseAddr(host); err == nil || weburl.IsLoopback(host) || sharedDomain.MatchString(host) {
+	_, err := netip.ParseAddr(host)
+	isIP := err == nil
+	if isIP || weburl.IsLoopback(host) || sharedDomain.MatchString(host) {
 		return "", false
 	}
 	domain, err := publicsuffix.EffectiveTLDPlusOne(host)
@@ -62,26 +64,33 @@ func domainName(address string) (name string, telling bool) {
 
 // nameFor names a connector after the domain of its source or of its API, and otherwise after its own title.
 func nameFor(source, api, title string) string {
-	own, telling := domainName(source)
-	if telling && own != "" {
-		return own
+	ofSource, meaningful := domainName(source)
+	if meaningful && ofSource != "" {
+		return ofSource
 	}
-	if name, telling := domainName(api); telling && name != "" {
-		return name
+	ofAPI, meaningful := domainName(api)
+	if meaningful && ofAPI != "" {
+		return ofAPI
 	}
-	last := ""
-	if u, err := url.Parse(source); err == nil {
-		for segment := range strings.SplitSeq(u.Path, "/") {
-			if name := slugOf(segment); name != "" {
-				last = name
-			}
-		}
-	}
-	return cmp.Or(slugOf(title), own, last, "local")
+	return cmp.Or(slugOf(title), ofSource, slugOfPath(source), "local")
 }
 
-// slugOfApp puts a third party's name before its server's, as in ada-weather for io.github.ada/weather,
-// and never gives it a built-in app's.
+// slugOfPath makes a slug of the last segment of an address's path that gives one. It may be "".
+func slugOfPath(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	for _, segment := range slices.Backward(strings.Split(u.Path, "/")) {
+		if slug := slugOf(segment); slug != "" {
+			return slug
+		}
+	}
+	return ""
+}
+
+// slugOfApp returns the slug for an app. A third party's name goes before its server's, as in
+// ada-weather for io.github.ada/weather, and its slug is never that of a built-in app.
 func slugOfApp(app apps.App) string {
 	if !app.ThirdParty {
 		return app.Name
@@ -90,20 +99,22 @@ func slugOfApp(app apps.App) string {
 	publisher = slugOf(publisher[strings.LastIndexByte(publisher, '.')+1:])
 	server = slugOf(server)
 	slug := strings.Trim(publisher+"-"+strings.TrimPrefix(server+"-", publisher+"-"), "-")
-	if _, builtin := apps.Lookup(slug); builtin || slug == "" {
+	_, builtin := apps.Lookup(slug)
+	if builtin || slug == "" {
 		return strings.Trim(slug+"-third-party", "-")
 	}
 	return slug
 }
 
-// freeSlug numbers a slug until patterns and tool names can tell it from every other.
+// freeSlug numbers a slug until patterns and tool names can tell it from those in m and those that are claimed.
 func freeSlug(m *manifest.Manifest, stem string, claimed map[string]bool) string {
 	taken := map[string]bool{}
 	for slug := range claimed {
 		taken[plainSlug(slug)] = true
 	}
 	for _, c := range m.Connectors {
-		taken[plainSlug(c.Slug)], taken[plainSlug(c.ToolPrefix)] = true, true
+		taken[plainSlug(c.Slug)] = true
+		taken[plainSlug(c.ToolPrefix)] = true
 	}
 	slug := stem
 	for n := 2; taken[plainSlug(slug)]; n++ {
@@ -112,10 +123,10 @@ func freeSlug(m *manifest.Manifest, stem string, claimed map[string]bool) string
 	return slug
 }
 
-// plainSlug is equal for slugs that a manifest could not have side by side.
+// plainSlug returns a text that is equal for slugs that a manifest could not have side by side.
 func plainSlug(slug string) string { return strings.ReplaceAll(slug, "-", "_") }
 
 // couldNameApp reports whether text looks like a name and not like a secret, so that it may be repeated.
 func couldNameApp(text string) bool {
-	return plainName.MatchString(text) && !manifest.HoldsSecret(text) && !opaque(text)
+	return plainName.MatchString(text) && !manifest.HoldsSecret(text) && !looksRandom(text)
 }

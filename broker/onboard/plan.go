@@ -17,6 +17,7 @@ type Status string
 
 // The statuses.
 const (
+	// Untried means that nothing was sent, so it is not known.
 	Untried      Status = ""
 	Ready        Status = "ready"
 	NeedsAccount Status = "not_connected"
@@ -33,7 +34,7 @@ type Plan struct {
 	SignIn apps.SignIn
 	// Address is where its calls go, or "".
 	Address string
-	// Tools has the writes first. It is empty where they are not known yet.
+	// Tools has the writes first, and Writes counts those. It is empty where the tools are not known yet.
 	Tools  []Tool
 	Writes int
 	// Notes are what else the person should know, as sentences.
@@ -56,23 +57,26 @@ func (p *Plan) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// draft adds the entry to m with a verdict for its writes. Found may be nil.
+// draft adds the entry to m with a verdict for its writes. found is its catalogue, or nil if that is not known.
 func (p *Plan) draft(m *manifest.Manifest, writes policy.Verdict, found *tools.Catalogue) (err error) {
 	if err := checkNew(m, p.Entry); err != nil {
 		return err
 	}
 	p.Entry.Policies = manifest.ForWrites(writes)
-	if p.Draft, err = m.AddConnectors(p.Entry); err != nil {
+	p.Draft, err = m.AddConnectors(p.Entry)
+	if err != nil {
 		return err
 	}
 	p.judge(writes, found)
-	if u, err := url.Parse(p.Address); err == nil && u.Scheme == "http" && !private(u.Hostname()) {
+	u, err := url.Parse(p.Address)
+	if err == nil && u.Scheme == "http" && !isPrivate(u.Hostname()) {
 		p.note("Its address is plain http, so calls and credentials travel unencrypted.")
 	}
 	return nil
 }
 
-// judge lists the tools, and says whether the entry's rule will have its way: a project's rules come before it.
+// judge lists the tools with their verdicts, and notes what will become of the connector's writes.
+// The entry's own rule may not decide that, because a project's rules come before it.
 func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 	var looser *policy.Decision
 	decide := func(name, base string, risk policy.Risk) policy.Verdict {
@@ -83,11 +87,13 @@ func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 		}
 		return d.Verdict
 	}
+	// These two find a looser rule that covers every write, even where the tools are not known.
 	decide("any", "any", policy.Write)
 	decide("any", "any", policy.Destructive)
 	if found != nil {
 		for _, a := range found.Actions {
-			p.Tools = append(p.Tools, Tool{a.Name, a.Risk, decide(a.Name, a.Base, a.Risk)})
+			verdict := decide(a.Name, a.Base, a.Risk)
+			p.Tools = append(p.Tools, Tool{Name: a.Name, Risk: a.Risk, Decision: verdict})
 			if a.Risk != policy.Read {
 				p.Writes++
 			}
@@ -99,11 +105,8 @@ func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 	}
 	switch {
 	case looser != nil:
-		p.note(
-			"Take care: the project's rule at %s comes first, and gives writes of this connector %s. Narrow that rule if that is not meant.",
-			looser.Rule,
-			looser.Verdict,
-		)
+		p.note("Take care: the project's rule at %s comes first, and gives writes of this connector %s. "+
+			"Narrow that rule if that is not meant.", looser.Rule, looser.Verdict)
 		p.Overruled = p.Notes[len(p.Notes)-1]
 	case writes == policy.Block:
 		p.note("Its writes are blocked, and so is any tool that does not say that it only reads.")
@@ -114,26 +117,25 @@ func (p *Plan) judge(writes policy.Verdict, found *tools.Catalogue) {
 
 // checkNew refuses what the manifest has already, by its address or by its name.
 func checkNew(m *manifest.Manifest, e manifest.Entry) error {
-	source := spelling(cmp.Or(e.URL, e.Endpoint, e.Spec, e.Provider+" "+e.App))
+	source := normalAddress(cmp.Or(e.URL, e.Endpoint, e.Spec, e.Provider+" "+e.App))
 	for _, c := range m.Connectors {
-		if spelling(cmp.Or(c.URL, c.Endpoint, c.Spec, c.Provider+" "+c.App)) == source &&
-			(e.BaseURL == "" || spelling(c.BaseURL) == spelling(e.BaseURL)) {
-			return fmt.Errorf(
-				"it is already there as the connector %s (%s): one connector can have several accounts, and its rules are in that entry",
-				c.Slug,
-				c.Place,
-			)
+		sameSource := normalAddress(cmp.Or(c.URL, c.Endpoint, c.Spec, c.Provider+" "+c.App)) == source
+		sameAPI := e.BaseURL == "" || normalAddress(c.BaseURL) == normalAddress(e.BaseURL)
+		if sameSource && sameAPI {
+			return fmt.Errorf("it is already there as the connector %s (%s): "+
+				"one connector can have several accounts, and its rules are in that entry", c.Slug, c.Place)
 		}
 	}
 	for _, c := range m.Connectors {
 		if plainSlug(c.Slug) == plainSlug(e.Slug) {
-			return &ChoiceError{"name", fmt.Sprintf("the name %s is taken by another connector (%s): choose another name", c.Slug, c.Place)}
+			text := fmt.Sprintf("the name %s is taken by another connector (%s): choose another name", c.Slug, c.Place)
+			return &ChoiceError{Choice: "name", text: text}
 		}
 	}
 	return nil
 }
 
-// writtenTransport leaves out the default, as a person would.
+// writtenTransport returns a transport as the manifest should have it: the default is left out, as a person would.
 func writtenTransport(transport string) string {
 	if transport == "sse" {
 		return transport

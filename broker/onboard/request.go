@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	// answerPatience is how long a server has to answer, and wholePatience bounds it all, with a large spec's download.
-	answerPatience = 10 * time.Second
-	wholePatience  = time.Minute
+	// answerTimeout is how long a server has to answer, and inquiryTimeout bounds it all, with a large spec's download.
+	answerTimeout  = 10 * time.Second
+	inquiryTimeout = time.Minute
 )
 
+// within returns a context that ends after d, with a cause that [wasSlow] recognises.
 func within(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, d, tooSlow(d))
 }
 
+// A tooSlow is the error of a server that did not answer in that time.
 type tooSlow time.Duration
 
 func (d tooSlow) Error() string {
@@ -39,14 +41,14 @@ func wasSlow(err error) bool {
 // maxReply bounds a reply that cannot be a spec, in bytes.
 const maxReply = 1 << 20
 
-// A reply has been read, unless it is an event stream.
+// A reply is a response whose body has been read and closed. The body of an event stream is left unread.
 type reply struct {
 	*http.Response
 	body []byte
 }
 
-func (r *reply) is(media string) bool {
-	return strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), media)
+func (r *reply) hasType(mediaType string) bool {
+	return strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), mediaType)
 }
 
 func (r *reply) redirects() bool { return r.StatusCode/100 == 3 && r.Header.Get("Location") != "" }
@@ -57,20 +59,20 @@ func (q *inquiry) fetch(ctx context.Context) (*reply, error) {
 	if err != nil || !page.redirects() || q.Provider != "" {
 		return page, err
 	}
-	if end, err := q.send(ctx, http.MethodGet, "", q.prober.MaxSpec, true); err == nil && end.StatusCode == http.StatusOK {
-		if provider, _ := q.readDocument(
-			end.Request.URL.Path,
-			end.body,
-		); provider != "" ||
-			weburl.SameOrigin(end.Request.URL, page.Request.URL) && end.is("text/event-stream") {
+	end, err := q.send(ctx, http.MethodGet, "", q.prober.MaxSpec, true)
+	if err == nil && end.StatusCode == http.StatusOK {
+		provider, _ := q.readDocument(end.Request.URL.Path, end.body)
+		isOwnStream := weburl.SameOrigin(end.Request.URL, page.Request.URL) && end.hasType("text/event-stream")
+		if provider != "" || isOwnStream {
 			return end, nil
 		}
 	}
 	return page, nil
 }
 
-// send makes one request, and reads no more than limit bytes of the reply.
-func (q *inquiry) send(ctx context.Context, method, body string, limit int64, follow bool) (*reply, error) {
+// send makes one request to the source, and reads no more than limit bytes of the reply. A longer reply
+// to a GET is an error, since it may be a spec. After a POST, its status and headers are enough.
+func (q *inquiry) send(ctx context.Context, method, body string, limit int64, followRedirects bool) (*reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	req, err := http.NewRequestWithContext(ctx, method, q.source, strings.NewReader(body))
@@ -83,46 +85,47 @@ func (q *inquiry) send(ctx context.Context, method, body string, limit int64, fo
 	}
 	client := q.prober.Client(q.project, q.connector())
 	do := client.Do
-	if follow {
+	if followRedirects {
 		do = func(req *http.Request) (*http.Response, error) { return egress.Follow(client, req) }
 	}
-	patience := time.AfterFunc(answerPatience, func() { cancel(tooSlow(answerPatience)) })
+	// Only the wait for the headers is this short, because a large spec may take longer to download.
+	timer := time.AfterFunc(answerTimeout, func() { cancel(tooSlow(answerTimeout)) })
 	resp, err := do(req)
-	patience.Stop()
+	timer.Stop()
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), unreachable(err))
 	}
 	defer resp.Body.Close()
 	r := &reply{Response: resp}
-	if r.is("text/event-stream") {
+	if r.hasType("text/event-stream") {
 		return r, nil
 	}
 	r.body, err = egress.ReadAll(resp.Body, resp.ContentLength, limit)
-	if errors.Is(err, egress.ErrTooLarge) && method == http.MethodGet {
+	overLimit := errors.Is(err, egress.ErrTooLarge)
+	if overLimit && method == http.MethodGet {
 		return nil, tooLarge(limit)
-	} else if err != nil && !errors.Is(err, egress.ErrTooLarge) {
+	}
+	if err != nil && !overLimit {
 		return nil, cmp.Or(context.Cause(ctx), unreachable(err))
 	}
 	return r, nil
 }
 
-// unreachable gives the mend for a request that got no reply.
+// unreachable says why a request got no reply, and how to fix that.
 func unreachable(err error) error {
 	err = egress.WithoutURL(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, plain := errors.AsType[tls.RecordHeaderError](err)
-	_, unknown := errors.AsType[*net.DNSError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
 	switch {
 	case errors.Is(err, egress.ErrPrivate):
 		return err
 	case untrusted:
-		return fmt.Errorf(
-			"its certificate is not trusted (%w): check the host's name, and for a private authority name its certificate in SSL_CERT_FILE",
-			err,
-		)
-	case plain:
+		return fmt.Errorf("its certificate is not trusted (%w): check the host's name, "+
+			"and for a private authority name its certificate in SSL_CERT_FILE", err)
+	case notTLS:
 		return errors.New("it does not speak TLS: check the port, or use http:// if it is on your own machine")
-	case unknown:
+	case unknownHost:
 		return fmt.Errorf("its host was not found (%w): check the spelling", err)
 	}
 	return fmt.Errorf("it could not be reached (%w): check the host and the port, and that the server is running", err)
