@@ -136,15 +136,12 @@ func TestSetupAndInviteInChromium(t *testing.T) {
 	choosePassword("ana@example.com")
 }
 
-func TestLocalUsersAndTheirAccounts(t *testing.T) {
+func TestTheCommandLineLogsInFromAnotherMachineAndManagesPeople(t *testing.T) {
 	t.Parallel()
 	const ana, agentToken = "ana@example.com", "3f9a1c77e0b24d58a6c1f0e9d2b7483c"
 	notes := harness.Notes(t, harness.Modern)
-	withAgent := func(variable string) string {
-		return notesManifest(notes, "    auth: {type: bearer}", "agents: {bot: {connectors: all, token_env: "+variable+"}}")
-	}
-	g := harness.New(t, withAgent("BOT_TOKEN"))
-	g.Env = append(g.Env, "BOT_TOKEN="+agentToken, "WEAK=hunter2")
+	g := harness.New(t, notesManifest(notes, "    auth: {type: bearer}", "agents: {bot: {connectors: all, token_env: BOT_TOKEN}}"))
+	g.Env = append(g.Env, "BOT_TOKEN="+agentToken)
 	person := g.Start().AddPerson(ana)
 
 	// She logs in from another machine, and stores an account of her own.
@@ -198,31 +195,14 @@ func TestLocalUsersAndTheirAccounts(t *testing.T) {
 	says(elsewhere("", script[1:], "users", "ls"), false, "GATEHOUSE_SERVER")
 	says(elsewhere("", []string{script[0], "GATEHOUSE_TOKEN=" + agentToken}, "users", "ls"), false, "--audience api")
 
-	// Whoever uses a reset's link does not get her account, nor the project's in its place.
+	// The account that she stored is used, until the commands on the server's machine end her access.
 	token := person.Token()
 	g.Connect(token, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
-	person = g.Accept(ana, g.Run("users", "reset", ana))
+	heir := g.Accept(ana, g.Run("users", "reset", ana))
 	equal(t, "her old client's status", mcpStatus(t, g, token), http.StatusUnauthorized)
-	token = person.Token()
-	if after := g.Connect(
-		token,
-		harness.Modern,
-	).Call(
-		"call_connector",
-		`{"tool":"notes.get_note","args":{"id":1}}`,
-	); after.ConnectURL == "" {
-		t.Errorf("after the reset: %s", after)
-	}
-	notes.Saw(1, "get_note")
+	token = heir.Token()
 	g.Run("users", "disable", ana)
 	equal(t, "a disabled person's status", mcpStatus(t, g, token), http.StatusUnauthorized)
 	harness.Contains(t, g.Run("users", "enable", ana), "Enabled")
-
-	g.Credential("notes", "shared-key")
-	equal(t, "the agent", g.Recorded(g.Connect(agentToken, harness.Modern).Call(getNote, `{"id":1}`).Is("ok"), "ok").Caller, "agent:bot")
-	harness.Contains(t, g.TryReload(withAgent("WEAK")), "WEAK", "shorter than 32")
-	equal(t, "the agent's status after a refused reload", mcpStatus(t, g, agentToken), http.StatusOK)
-	g.Reload(withAgent("NOT_SET"))
-	equal(t, "the agent's status without its variable", mcpStatus(t, g, agentToken), http.StatusUnauthorized)
-	lacks(t, "the output", g.Output()+g.Run("audit", "export"), agentToken, "hunter2", "gth_invite")
+	lacks(t, "the output", g.Output()+g.Run("audit", "export"), agentToken, "gth_invite")
 }

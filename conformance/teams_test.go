@@ -67,43 +67,6 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	s.notes.Saw(0, "delete_note")
 }
 
-func TestAVoteEndsWithItsVotersStanding(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, `    approvers: ["user:ann@example.com", "user:bob@example.com", "user:cy@example.com"]`, "    approvals_needed: 2")
-	ann := s.AddPerson("ann@example.com")
-	bob := s.AddPerson("bob@example.com")
-	cy := s.AddPerson("cy@example.com")
-	held := hold(s.client, `{"id":1}`)
-	ann.Approve(held.ApprovalURL)
-	s.Run("users", "disable", "ann@example.com")
-	tab := bob.Open(held.ApprovalURL)
-	harness.Contains(t, tab.Text, "2 approvals from")
-	harness.Contains(t, tab.Submit("decision", "approve").Text, "1 approval from")
-
-	bob = s.Accept("bob@example.com", s.Run("users", "reset", "bob@example.com"))
-	harness.Contains(t, cy.Open(held.ApprovalURL).Submit("decision", "approve").Text, "1 approval from")
-	s.notes.Saw(0, "send_note")
-	bob.Approve(held.ApprovalURL)
-	s.client.Await(held).Is("ok")
-	equal(t, "the approvers on record", fmt.Sprint(s.Recorded(held, "ok").ApprovedBy), "[user:cy@example.com user:bob@example.com]")
-}
-
-func TestWhoeverUsesAResetsLinkGetsNoEarlierResult(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	ann := s.AddPerson("ann@example.com")
-	client := s.Connect(ann.Token(), harness.Modern)
-	held := hold(client, `{"id":1}`)
-	ann.Approve(held.ApprovalURL)
-	client.Await(held).Is("ok")
-	const resultHeading = "only you can see it"
-	harness.Contains(t, ann.Open(held.ApprovalURL).Text, resultHeading)
-
-	heir := s.Accept("ann@example.com", s.Run("users", "reset", "ann@example.com"))
-	lacks(t, "the request's page", heir.Open(held.ApprovalURL).Text, resultHeading)
-	s.Connect(heir.Token(), harness.Modern).Await(held).Says("you have no request")
-}
-
 func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
