@@ -138,7 +138,7 @@ func (a *Action) normalize() error {
 	if err != nil {
 		return err
 	}
-	input, err := schema.Mend(d.Get("inputSchema"))
+	input, err := schema.Normalize(d.Get("inputSchema"))
 	if err != nil {
 		return fmt.Errorf("its input schema is not valid: %w", err)
 	}

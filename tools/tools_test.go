@@ -16,10 +16,8 @@ import (
 func catalogue(definitions ...[2]string) *tools.Catalogue {
 	var l tools.Listing
 	for _, d := range definitions {
-		l.Actions = append(
-			l.Actions,
-			&tools.Action{Source: d[0], Risk: policy.Read, Definition: fmt.Appendf(nil, `{"name":%q%s}`, d[0], d[1])},
-		)
+		l.Actions = append(l.Actions, &tools.Action{Source: d[0], Risk: policy.Read,
+			Definition: fmt.Appendf(nil, `{"name":%q%s}`, d[0], d[1])})
 	}
 	return tools.NewCatalogue(&l)
 }
@@ -55,12 +53,9 @@ func TestLongToolNamesAreCutAndDistinct(t *testing.T) {
 }
 
 func TestOneBadToolIsSkippedWithItsReason(t *testing.T) {
-	c := catalogue(
-		[2]string{"good", `,"description":null,"outputSchema":{"type":"nonsense"}`},
-		[2]string{"scalar", `,"inputSchema":{"type":"string"}`},
-		[2]string{"invalid", `,"inputSchema":{"type":"object","required":7}`},
-		[2]string{"mistyped", `,"annotations":{"readOnlyHint":"yes"}`},
-	)
+	c := catalogue([2]string{"good", `,"description":null,"outputSchema":{"type":"nonsense"}`},
+		[2]string{"scalar", `,"inputSchema":{"type":"string"}`}, [2]string{"invalid",
+			`,"inputSchema":{"type":"object","required":7}`}, [2]string{"mistyped", `,"annotations":{"readOnlyHint":"yes"}`})
 	if len(c.Actions) != 1 || string(c.Actions[0].Definition) != `{"name":"good","inputSchema":{"type":"object"}}` {
 		t.Errorf("kept %+v", c.Actions)
 	}
@@ -74,7 +69,8 @@ func TestOneBadToolIsSkippedWithItsReason(t *testing.T) {
 func TestAnEchoedCredentialIsBlanked(t *testing.T) {
 	c := tools.NewCredential("header", "Authorization", "Bearer s3cret/k+y=&", "s3cret/k+y=&")
 	for _, echo := range []string{
-		`"Bearer s3cret/k+y=&"`, `"s3cret\/k\u002by\u003d\u0026"`, `"{\"token\":\"s3cret\\/k+y=&\"}"`, `"?key=s3cret%2Fk%2By%3D%26"`, `{"s3cret/k+y=&":1}`, `"czNjcmV0L2sreT0m"`,
+		`"Bearer s3cret/k+y=&"`, `"s3cret\/k\u002by\u003d\u0026"`, `"{\"token\":\"s3cret\\/k+y=&\"}"`, `"?key=s3cret%2Fk%2By%3D%26"`,
+		`{"s3cret/k+y=&":1}`, `"czNjcmV0L2sreT0m"`,
 	} {
 		got := string(c.Blank([]byte(`{"n":9007199254740993,"kept":"\u00e9","echo":` + echo + `}`)))
 		if strings.Contains(got, "s3cret") || !strings.Contains(got, "[redacted]") ||
@@ -89,16 +85,10 @@ func TestAnEchoedCredentialIsBlanked(t *testing.T) {
 }
 
 func TestSearch(t *testing.T) {
-	c := catalogue(
-		[2]string{"listIssues", `,"description":"Lists issues, open or closed."`},
-		[2]string{"close_issue", `,"description":"Marks one as done."`},
-		[2]string{"close_issue_secretly", ``},
-		[2]string{"delete_file", ``},
-		[2]string{"delete_repository", ``},
-		[2]string{"get_file", ``},
-		[2]string{"remove_file", ``},
-		[2]string{"post", `,"inputSchema":{"properties":{"channel":{"description":"Where the message goes"}}}`},
-	)
+	c := catalogue([2]string{"listIssues", `,"description":"Lists issues, open or closed."`},
+		[2]string{"close_issue", `,"description":"Marks one as done."`}, [2]string{"close_issue_secretly", ``},
+		[2]string{"delete_file", ``}, [2]string{"delete_repository", ``}, [2]string{"get_file", ``}, [2]string{"remove_file", ``},
+		[2]string{"post", `,"inputSchema":{"properties":{"channel":{"description":"Where the message goes"}}}`})
 	shelves := []tools.Shelf{
 		{Connector: "tracker", Catalogue: c, Visible: func(i int) bool { return c.Actions[i].Name != "close_issue_secretly" }},
 	}
@@ -126,15 +116,10 @@ func TestSearch(t *testing.T) {
 }
 
 func TestSearchPutsTheLikeliestFirst(t *testing.T) {
-	c := catalogue(
-		[2]string{"a_1", `,"title":"Delete the watermark of a folder"`},
-		[2]string{"a_2", `,"title":"Delete a folder"`},
-		[2]string{"delete_comment", ``},
-		[2]string{"get_comment", ``},
-		[2]string{"new_comment_create", ``},
+	c := catalogue([2]string{"a_1", `,"title":"Delete the watermark of a folder"`}, [2]string{"a_2", `,"title":"Delete a folder"`},
+		[2]string{"delete_comment", ``}, [2]string{"get_comment", ``}, [2]string{"new_comment_create", ``},
 		[2]string{"pulls_merge", `,"description":"Merges a pull request."`},
-		[2]string{"branches_merge", `,"description":"See https://example.com/pull/request"`},
-	)
+		[2]string{"branches_merge", `,"description":"See https://example.com/pull/request"`})
 	for _, a := range c.Actions {
 		a.Risk = policy.Write // as from a source that marks nothing as a read
 	}

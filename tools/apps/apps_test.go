@@ -39,14 +39,17 @@ func TestEveryBuiltinAppIsComplete(t *testing.T) {
 	for _, a := range list {
 		_, badDate := time.Parse(time.DateOnly, a.Date)
 		for fault, has := range map[string]bool{
-			"no title or description":           a.Title == "" || a.Description == "",
-			"no https address of its own":       httpsHost(a.URL) == "" || addresses[a.URL],
-			"a read-only address elsewhere":     a.ReadOnlyURL != "" && (a.ReadOnlyURL == a.URL || httpsHost(a.ReadOnlyURL) != httpsHost(a.URL)),
-			"an unknown transport":              a.Transport != "http" && a.Transport != "sse",
-			"an unknown way to sign in":         !slices.Contains([]apps.SignIn{apps.OAuth, apps.OAuthClient, apps.Token, apps.None}, a.SignIn),
-			"no note on how to sign in":         (a.SignIn == apps.OAuthClient || a.SignIn == apps.Token) && a.Note == "",
-			"a header for no token":             a.Header != "" && a.SignIn != apps.Token || a.Prefix != "" && a.Header == "",
-			"a source that is not a URL":        slices.ContainsFunc(strings.Split(a.Source, " "), func(s string) bool { return httpsHost(s) == "" }),
+			"no title or description":     a.Title == "" || a.Description == "",
+			"no https address of its own": httpsHost(a.URL) == "" || addresses[a.URL],
+			"a read-only address " +
+				"elsewhere": a.ReadOnlyURL != "" && (a.ReadOnlyURL == a.URL || httpsHost(a.ReadOnlyURL) != httpsHost(a.URL)),
+			"an unknown transport": a.Transport != "http" && a.Transport != "sse",
+			"an unknown way to sign in": !slices.Contains([]apps.SignIn{apps.OAuth, apps.OAuthClient, apps.Token, apps.None},
+				a.SignIn),
+			"no note on how to sign in": (a.SignIn == apps.OAuthClient || a.SignIn == apps.Token) && a.Note == "",
+			"a header for no token":     a.Header != "" && a.SignIn != apps.Token || a.Prefix != "" && a.Header == "",
+			"a source that is not a URL": slices.ContainsFunc(strings.Split(a.Source, " "),
+				func(s string) bool { return httpsHost(s) == "" }),
 			"no date":                           badDate != nil,
 			"a name that a third party can use": apps.IsRegistryName(a.Name),
 		} {
@@ -104,7 +107,8 @@ func TestBuiltinAppsLoadAsConnectors(t *testing.T) {
 }
 
 func TestLookup(t *testing.T) {
-	for name, want := range map[string]apps.SignIn{"linear": apps.OAuth, "Notion": apps.OAuth, "GITHUB": apps.Token, "slack": apps.OAuthClient, "line": ""} {
+	for name, want := range map[string]apps.SignIn{"linear": apps.OAuth, "Notion": apps.OAuth, "GITHUB": apps.Token,
+		"slack": apps.OAuthClient, "line": ""} {
 		if a, ok := apps.Lookup(name); a.SignIn != want || ok != (want != "") {
 			t.Errorf("%s: got %q and %t, want %q", name, a.SignIn, ok, want)
 		}

@@ -60,12 +60,8 @@ func (r *Registry) Lookup(ctx context.Context, name string) (App, error) {
 	}
 	e, err := r.latest(ctx, name)
 	if errors.Is(err, ErrNotFound) {
-		return App{}, errkind.Errorf(
-			ErrNotFound,
-			"the registry at %s has no server named %s: look for it with `gatehouse connectors apps`",
-			r.address,
-			name,
-		)
+		return App{}, errkind.Errorf(ErrNotFound,
+			"the registry at %s has no server named %s: look for it with `gatehouse connectors apps`", r.address, name)
 	} else if err != nil {
 		return App{}, err
 	}
@@ -74,12 +70,8 @@ func (r *Registry) Lookup(ctx context.Context, name string) (App, error) {
 	case err != nil:
 		return App{}, fmt.Errorf("%s cannot be added: %w", name, err)
 	case a.Needs != "":
-		return App{}, fmt.Errorf(
-			"%s cannot be added by name, because it needs %s: add it by its address, %s, and fill that in",
-			name,
-			a.Needs,
-			a.URL,
-		)
+		return App{}, fmt.Errorf("%s cannot be added by name, because it needs %s: add it by its address, %s, and fill that in", name,
+			a.Needs, a.URL)
 	}
 	return a, nil
 }

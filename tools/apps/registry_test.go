@@ -158,32 +158,14 @@ func TestSlowRegistryIsCopiedOverSeveralSearches(t *testing.T) {
 
 func TestStaleCacheTakesOnlyChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := published(
-			append(
-				registrytest.Numbered(150),
-				server("x.y/gone", "1", ""),
-				server("x.y/newer", "1", ""),
-				server("x.y/packaged", "1", ""),
-				server(
-					"x.y/withdrawn",
-					"1",
-					"",
-				),
-				server("x.y/withdrawn", "2", ""),
-				server("x.y/tidied", "1", ""),
-				server("x.y/tidied", "2", ""),
-			)...)
+		g := published(append(registrytest.Numbered(150), server("x.y/gone", "1", ""), server("x.y/newer", "1", ""),
+			server("x.y/packaged", "1", ""), server("x.y/withdrawn", "1", ""), server("x.y/withdrawn", "2", ""),
+			server("x.y/tidied", "1", ""), server("x.y/tidied", "2", ""))...)
 		r := (&line{handler: g}).registry(t)
 		time.Sleep(time.Hour)
 		search(t, r, "x.y", SearchOptions{})
-		g.Put(
-			server("x.y/gone", "1", "deleted"),
-			server("x.y/newer", "2", ""),
-			server("x.y/added", "1", ""),
-			server("x.y/withdrawn", "2", "deleted"),
-			server("x.y/tidied", "1", "deleted"),
-			registrytest.Server{Name: "x.y/packaged", Version: "2"},
-		)
+		g.Put(server("x.y/gone", "1", "deleted"), server("x.y/newer", "2", ""), server("x.y/added", "1", ""), server("x.y/withdrawn",
+			"2", "deleted"), server("x.y/tidied", "1", "deleted"), registrytest.Server{Name: "x.y/packaged", Version: "2"})
 		time.Sleep(freshFor)
 		g.Queries()
 		if search(t, r, "x.y", SearchOptions{Offline: true}).UpToDate || g.Queries() != nil {
@@ -296,28 +278,35 @@ func TestRemotes(t *testing.T) {
 		return `{"type":"streamable-http","url":"` + address + `","headers":[` + headers + `]}`
 	}
 	for remotes, want := range map[string]App{
-		`{"type":"sse","url":"https://example.com/sse"},` + withHeaders(""):                        {URL: address, Transport: "http", SignIn: Unknown},
-		`{"type":"streamable-http","url":"http://example.com"},{"type":"sse","url":"https://a.b"}`: {URL: "https://a.b", Transport: "sse", SignIn: Unknown},
-		`{"type":"sse","url":"https://{region}.a.b/","variables":{"region":{"default":"eu"}}}`:     {URL: "https://eu.a.b/", Transport: "sse", SignIn: Unknown},
-		`{"type":"sse","url":"https://{team}.a.b/"}`:                                               {URL: "https://{team}.a.b/", Transport: "sse", SignIn: Unknown, Needs: "{team} in its address"},
+		`{"type":"sse","url":"https://example.com/sse"},` +
+			withHeaders(""): {URL: address, Transport: "http", SignIn: Unknown},
+		`{"type":"streamable-http","url":"http://example.com"},{"type":"sse","url":"https://a.b"}`: {URL: "https://a.b",
+			Transport: "sse", SignIn: Unknown},
+		`{"type":"sse","url":"https://{region}.a.b/","variables":{"region":{"default":"eu"}}}`: {URL: "https://eu.a.b/",
+			Transport: "sse", SignIn: Unknown},
+		`{"type":"sse","url":"https://{team}.a.b/"}`: {URL: "https://{team}.a.b/",
+			Transport: "sse", SignIn: Unknown, Needs: "{team} in its address"},
 
-		withHeaders(`{"name":"X-Key","isSecret":true}`):                                               {URL: address, Transport: "http", SignIn: Unknown},
-		withHeaders(`{"name":"X-Key","isRequired":true,"isSecret":true}`):                             {URL: address, Transport: "http", SignIn: Token, Header: "X-Key"},
-		withHeaders(`{"name":"Authorization","isRequired":true,"value":"Bearer {token}"}`):            {URL: address, Transport: "http", SignIn: Token},
-		withHeaders(`{"name":"Authorization","isRequired":true,"value":"Key {key}"}`):                 {URL: address, Transport: "http", SignIn: Token, Header: "Authorization", Prefix: "Key "},
-		withHeaders(`{"name":"Authorization","isRequired":true,"value":"{id}:{key}"}`):                {URL: address, Transport: "http", SignIn: Unknown, Needs: "the header Authorization"},
-		withHeaders(`{"name":"X-Team","isRequired":true},{"name":"authorization","isRequired":true}`): {URL: address, Transport: "http", SignIn: Token, Needs: "the header X-Team"},
+		withHeaders(`{"name":"X-Key","isSecret":true}`): {URL: address,
+			Transport: "http", SignIn: Unknown},
+		withHeaders(`{"name":"X-Key","isRequired":true,"isSecret":true}`): {URL: address,
+			Transport: "http", SignIn: Token, Header: "X-Key"},
+		withHeaders(`{"name":"Authorization","isRequired":true,"value":"Bearer {token}"}`): {URL: address,
+			Transport: "http", SignIn: Token},
+		withHeaders(`{"name":"Authorization","isRequired":true,"value":"Key {key}"}`): {URL: address,
+			Transport: "http", SignIn: Token, Header: "Authorization", Prefix: "Key "},
+		withHeaders(`{"name":"Authorization","isRequired":true,"value":"{id}:{key}"}`): {URL: address,
+			Transport: "http", SignIn: Unknown, Needs: "the header Authorization"},
+		withHeaders(`{"name":"X-Team","isRequired":true},{"name":"authorization","isRequired":true}`): {URL: address,
+			Transport: "http", SignIn: Token, Needs: "the header X-Team"},
 	} {
 		r := onLoopback(t, published(registrytest.Server{Name: "x.y/z", Remotes: []byte("[" + remotes + "]")}))
 		want.Name = "x.y/z"
 		want.Source = r.address
 		want.ThirdParty = true
 		search(t, r, "z", SearchOptions{})
-		if diff := cmp.Diff(
-			[]App{want},
-			search(t, r, "z", SearchOptions{Offline: true}).Apps,
-			cmpopts.IgnoreFields(App{}, "Date"),
-		); diff != "" {
+		found := search(t, r, "z", SearchOptions{Offline: true}).Apps
+		if diff := cmp.Diff([]App{want}, found, cmpopts.IgnoreFields(App{}, "Date")); diff != "" {
 			t.Errorf("%s:\n%s", remotes, diff)
 		}
 		if got, err := r.Lookup(t.Context(), "x.y/z"); want.Needs != "" {
@@ -334,15 +323,18 @@ func TestUnfitEntriesAreLeftOut(t *testing.T) {
 		registrytest.Server{Name: "x.y/package"}, registrytest.Server{Name: "x.y/malformed", Remotes: []byte(`"none"`)},
 		registrytest.Server{Name: "x.y/stdio", Remotes: []byte(`[{"type":"stdio","url":"https://example.com"}]`)})
 	for i, address := range []string{
-		"http://example.com", "https://localhost", "https://a.LOCALHOST:8443", "https://127.0.0.1", "https://127.1", "https://0x7f.0x1", "https://[::1]",
-		"https://10.0.0.1", "https://wiki", "https://db.internal", "https://db.internal.", "https://linear.app@example.com", "https://l\u0456near.app",
+		"http://example.com", "https://localhost", "https://a.LOCALHOST:8443", "https://127.0.0.1", "https://127.1",
+		"https://0x7f.0x1", "https://[::1]",
+		"https://10.0.0.1", "https://wiki", "https://db.internal", "https://db.internal.", "https://linear.app@example.com",
+		"https://l\u0456near.app",
 		"https://example.com/\u202e", "https://example.com/\n", "https://{host}/mcp", "https://example.com/" + strings.Repeat("a", maxURL),
 	} {
 		g.Put(registrytest.Server{Name: fmt.Sprint("x.y/address", i), Remotes: registrytest.At(address)})
 	}
 	r := onLoopback(t, g)
 	wantApps(t, search(t, r, "", SearchOptions{}), "x.y/fit 1")
-	for name, want := range map[string]string{"x.y/address1": "no public https address", "x.y/package": "only a package", "linear": "not a name in a registry"} {
+	for name, want := range map[string]string{"x.y/address1": "no public https address", "x.y/package": "only a package",
+		"linear": "not a name in a registry"} {
 		_, err := r.Lookup(t.Context(), name)
 		wantError(t, err, want)
 	}

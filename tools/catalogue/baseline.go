@@ -16,10 +16,11 @@ import (
 // connector and not to an account, so connecting afresh accepts nothing.
 type Baseline struct {
 	// Actions keeps an entry after its action has gone, so that it cannot come back milder.
-	Actions map[string]accepted `json:"actions"`
+	Actions map[string]acceptedAction `json:"actions"`
 }
 
-type accepted struct {
+// An acceptedAction is what has been accepted of one action.
+type acceptedAction struct {
 	// Risk is the highest that the action has had since an admin last accepted it.
 	Risk policy.Risk `json:"risk"`
 	// RoseFrom is the accepted risk while Risk is a higher one that waits for an admin.
@@ -36,21 +37,21 @@ func (l *Library) Baseline(connector string) *Baseline {
 	return b
 }
 
-// entry returns what is accepted of an action, which is the zero value for an unknown one. B may be nil.
-func (b *Baseline) entry(name string) accepted {
+// entry returns what is accepted of an action, which is the zero value for an unknown one. The receiver may be nil.
+func (b *Baseline) entry(name string) acceptedAction {
 	if b == nil {
-		return accepted{}
+		return acceptedAction{}
 	}
 	return b.Actions[name]
 }
 
-// AcceptedRisk returns the risk that an action was last accepted with, or "". B may be nil.
+// AcceptedRisk returns the risk that an action was last accepted with, or "". The receiver may be nil.
 func (b *Baseline) AcceptedRisk(name string) policy.Risk {
 	entry := b.entry(name)
 	return cmp.Or(entry.RoseFrom, entry.Risk)
 }
 
-// HasRise reports whether some action's higher risk waits for an admin. B may be nil.
+// HasRise reports whether some action's higher risk waits for an admin. The receiver may be nil.
 func (b *Baseline) HasRise() bool {
 	if b == nil {
 		return false
@@ -63,18 +64,19 @@ func (b *Baseline) HasRise() bool {
 	return false
 }
 
-// covers reports whether the action's definition is an accepted one.
-func (e accepted) covers(a *tools.Action) bool { return slices.Contains(e.Digests, a.Digest) }
+// accepts reports whether the action's definition is an accepted one.
+func (e acceptedAction) accepts(a *tools.Action) bool { return slices.Contains(e.Digests, a.Digest) }
 
-func (e *accepted) raise(to policy.Risk) {
+// raise records a higher risk, which then waits for an admin.
+func (e *acceptedAction) raise(to policy.Risk) {
 	e.RoseFrom = cmp.Or(e.RoseFrom, e.Risk)
 	e.Risk = to
 }
 
 // newEntry starts the entry of an action that the baseline lacks. Rules ignore letter case and can
 // follow a name to its collisions, so one that is riskier than a known action of that name has risen.
-func (b *Baseline) newEntry(a *tools.Action) accepted {
-	entry := accepted{Risk: a.Risk}
+func (b *Baseline) newEntry(a *tools.Action) acceptedAction {
+	entry := acceptedAction{Risk: a.Risk}
 	if b == nil {
 		return entry
 	}
@@ -90,11 +92,12 @@ func (b *Baseline) newEntry(a *tools.Action) accepted {
 	return entry
 }
 
-// note brings a fetched catalogue into the baseline. The first is accepted as it is. After
-// that a risk only rises, each rise waits for an admin, and under pin no definition is accepted.
-// Edited says that the source's settings have changed since its last fetch.
-func (l *Library) note(src Source, c *tools.Catalogue, edited bool) error {
-	if _, changed := l.Baseline(src.Connector).with(src, c, edited); !changed {
+// updateBaseline brings a fetched catalogue into the baseline. The first catalogue is accepted as it is. After that a risk
+// only rises, each rise waits for an admin, and a pinned connector has no definition accepted. Edited says that the source's
+// settings have changed since its last fetch.
+func (l *Library) updateBaseline(src Source, c *tools.Catalogue, edited bool) error {
+	_, changed := l.Baseline(src.Connector).withCatalogue(src, c, edited)
+	if !changed {
 		return nil
 	}
 	_, err := l.baselines.Update(l.life, src.Connector, func(row *store.Row[Baseline]) error {
@@ -102,15 +105,16 @@ func (l *Library) note(src Source, c *tools.Catalogue, edited bool) error {
 		if row.Exists {
 			before = &row.Value
 		}
-		row.Value.Actions, _ = before.with(src, c, edited)
+		row.Value.Actions, _ = before.withCatalogue(src, c, edited)
 		return nil
 	})
 	return err
 }
 
-// with returns the actions of the baseline as note leaves them. B is nil before the first catalogue.
-func (b *Baseline) with(src Source, c *tools.Catalogue, edited bool) (next map[string]accepted, changed bool) {
-	next = map[string]accepted{}
+// withCatalogue returns the baseline's actions as updateBaseline leaves them. The receiver is nil before the first
+// catalogue.
+func (b *Baseline) withCatalogue(src Source, c *tools.Catalogue, edited bool) (next map[string]acceptedAction, changed bool) {
+	next = map[string]acceptedAction{}
 	if b != nil {
 		maps.Copy(next, b.Actions)
 	}
@@ -132,7 +136,7 @@ func (b *Baseline) with(src Source, c *tools.Catalogue, edited bool) (next map[s
 			changed = true
 		}
 		needsNoReview := (b == nil || !src.Pin || own) && a.Risk == entry.Risk && entry.RoseFrom == ""
-		if needsNoReview && !entry.covers(a) {
+		if needsNoReview && !entry.accepts(a) {
 			kept := entry.Digests[max(len(entry.Digests)-maxVariants+1, 0):]
 			entry.Digests = append(slices.Clone(kept), a.Digest)
 			changed = true
@@ -151,7 +155,7 @@ const maxVariants = 4
 
 // Accept makes the named actions of these catalogues the accepted ones, with their present risks.
 func (l *Library) Accept(ctx context.Context, connector string, current []*tools.Catalogue, names []string) error {
-	fresh := map[string]accepted{}
+	fresh := map[string]acceptedAction{}
 	for _, c := range current {
 		for _, name := range names {
 			a := c.Action(name)
@@ -171,7 +175,7 @@ func (l *Library) Accept(ctx context.Context, connector string, current []*tools
 	}
 	_, err := l.baselines.Update(ctx, connector, func(row *store.Row[Baseline]) error {
 		if row.Value.Actions == nil {
-			row.Value.Actions = map[string]accepted{}
+			row.Value.Actions = map[string]acceptedAction{}
 		}
 		maps.Copy(row.Value.Actions, fresh)
 		return nil
@@ -190,13 +194,14 @@ type Difference struct {
 func compare(before, now *tools.Catalogue) []Difference {
 	var differences []Difference
 	for _, a := range now.Actions {
-		if old := before.Action(a.Name); old == nil || old.Digest != a.Digest {
-			differences = append(differences, Difference{a.Name, old, a})
+		old := before.Action(a.Name)
+		if old == nil || old.Digest != a.Digest {
+			differences = append(differences, Difference{Name: a.Name, Before: old, Now: a})
 		}
 	}
 	for _, old := range before.Actions {
 		if now.Action(old.Name) == nil {
-			differences = append(differences, Difference{old.Name, old, nil})
+			differences = append(differences, Difference{Name: old.Name, Before: old})
 		}
 	}
 	return differences

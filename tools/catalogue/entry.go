@@ -53,8 +53,8 @@ type Entry struct {
 	life    context.Context
 	stop    context.CancelFunc
 
-	// settling is held from reading the state to replacing it.
-	settling sync.Mutex
+	// updating is held from reading the state to replacing it.
+	updating sync.Mutex
 
 	mu sync.Mutex
 	// current is closed when the fetch under way ends, and next when the one
@@ -67,15 +67,16 @@ type Entry struct {
 func (l *Library) Entry(src Source) *Entry {
 	e := &Entry{library: l, source: src}
 	e.life, e.stop = context.WithCancel(l.life)
-	e.settling.Lock()
-	defer e.settling.Unlock()
+	e.updating.Lock()
+	defer e.updating.Unlock()
 	l.follow(e)
 	state := &State{}
-	if stored, ok := l.listings.Lookup(src.Key); ok && stored.Address == src.Address {
+	stored, ok := l.listings.Lookup(src.Key)
+	if ok && stored.Address == src.Address {
 		state.Unauthorized = stored.Unauthorized
 		state.History = newHistory(l.earlierOf(src, *stored))
 		if stored.Digest != "" {
-			state.Catalogue, _ = l.load(stored.Digest) // one that cannot be read is fetched again
+			state.Catalogue, _ = l.load(stored.Digest) // One that cannot be read is fetched again.
 		}
 	}
 	e.state.Store(state)
@@ -118,7 +119,8 @@ func (e *Entry) Freshen(maxAge time.Duration) (done <-chan struct{}, began time.
 // start begins fetching. The caller holds e.mu.
 func (e *Entry) start() chan struct{} {
 	done := make(chan struct{})
-	if !e.library.spawn(e.keepFetching) {
+	started := e.library.spawn(e.fetchUntilDone)
+	if !started {
 		close(done)
 		return done
 	}
@@ -127,7 +129,8 @@ func (e *Entry) start() chan struct{} {
 	return done
 }
 
-func (e *Entry) keepFetching() {
+// fetchUntilDone fetches once, and again for as long as Refresh has asked for another fetch meanwhile.
+func (e *Entry) fetchUntilDone() {
 	for {
 		e.fetch()
 		e.mu.Lock()
@@ -146,6 +149,8 @@ func (e *Entry) keepFetching() {
 	}
 }
 
+// fetch lists the source once, stores the outcome, and publishes the new state. After a failure the last good catalogue
+// stays.
 func (e *Entry) fetch() {
 	ctx, cancel := context.WithTimeout(e.life, fetchTimeout)
 	defer cancel()
@@ -153,25 +158,25 @@ func (e *Entry) fetch() {
 	if e.life.Err() != nil {
 		return
 	}
-	e.settling.Lock()
-	defer e.settling.Unlock()
+	e.updating.Lock()
+	defer e.updating.Unlock()
 	var changes []Difference
 	before := e.State()
 	now := &State{Catalogue: before.Catalogue, History: before.History, Unauthorized: before.Unauthorized}
 	switch {
 	case err == nil:
 		keepUnread(listed, before.Catalogue)
-		c := e.library.share(tools.NewSharingCatalogue(listed, e.library.actions.Get))
-		fetched := &listing{Address: e.source.Address, Digest: c.Digest}
+		c := e.library.deduplicate(tools.NewSharingCatalogue(listed, e.library.actions.Get))
+		fetched := &storedListing{Address: e.source.Address, Digest: c.Digest}
 		changes, err = e.library.save(e.source, fetched, c)
 		if err == nil {
 			now = &State{Catalogue: c, History: newHistory(fetched.Earlier)}
 		}
 	case errors.Is(err, tools.ErrProjectKey):
-		now.Unauthorized = false // connecting an account would not help
+		now.Unauthorized = false // Connecting an account would not help.
 	case errors.Is(err, tools.ErrUnauthorized):
 		now.Unauthorized = true
-		kept := &listing{Address: e.source.Address, Unauthorized: true}
+		kept := &storedListing{Address: e.source.Address, Unauthorized: true}
 		if before.Catalogue != nil {
 			kept.Digest = before.Catalogue.Digest
 		}
@@ -186,8 +191,8 @@ func (e *Entry) fetch() {
 
 // adopt takes up the stored catalogue, if another replica has fetched a different one.
 func (e *Entry) adopt() {
-	e.settling.Lock()
-	defer e.settling.Unlock()
+	e.updating.Lock()
+	defer e.updating.Unlock()
 	before := e.State()
 	stored, ok := e.library.listings.Lookup(e.source.Key)
 	if !ok || stored.Address != e.source.Address || stored.Unauthorized || e.life.Err() != nil ||
@@ -196,8 +201,9 @@ func (e *Entry) adopt() {
 	}
 	now := *before
 	var err error
-	if now.Catalogue, err = e.library.load(stored.Digest); err != nil {
-		return // the next fetch catches up
+	now.Catalogue, err = e.library.load(stored.Digest)
+	if err != nil {
+		return // The next fetch catches up.
 	}
 	now.History = newHistory(e.library.earlierOf(e.source, *stored))
 	e.state.Store(&now)

@@ -26,10 +26,9 @@ func newHistory(catalogues map[string]string) History {
 	return History{Key: key.String(), catalogues: catalogues}
 }
 
-// earlierOf returns a copy of a stored listing's Earlier, which is never nil.
-// A listing from before histories were kept has none. The baseline then stands in
-// for it, provided that no other account can have put a definition there.
-func (l *Library) earlierOf(src Source, stored listing) map[string]string {
+// earlierOf returns a copy of a stored listing's Earlier, and never nil. A listing that was stored before histories were
+// kept has none. The baseline is then used instead, provided that no other account can have put a definition there.
+func (l *Library) earlierOf(src Source, stored storedListing) map[string]string {
 	earlier := map[string]string{}
 	if !src.Pin {
 		return earlier
@@ -56,9 +55,10 @@ func (l *Library) othersHaveListed(src Source) bool {
 	return false
 }
 
-// nextEarlier returns the Earlier of a listing that takes the place of before and has
-// the catalogue with this digest. That catalogue is c, unless it was not fetched just now.
-func (l *Library) nextEarlier(src Source, before listing, digest string, c *tools.Catalogue) map[string]string {
+// nextEarlier returns the Earlier of the listing that replaces before. The digest is that of the new listing's catalogue,
+// and c is that catalogue if it was fetched just now, or else nil. An action is remembered while its present definition is
+// not accepted.
+func (l *Library) nextEarlier(src Source, before storedListing, digest string, c *tools.Catalogue) map[string]string {
 	earlier := l.earlierOf(src, before)
 	if !src.Pin {
 		return earlier
@@ -67,7 +67,7 @@ func (l *Library) nextEarlier(src Source, before listing, digest string, c *tool
 	if before.Digest != "" && before.Digest != digest {
 		if replaced, err := l.load(before.Digest); err == nil {
 			for _, a := range replaced.Actions {
-				if baseline.entry(a.Name).covers(a) {
+				if baseline.entry(a.Name).accepts(a) {
 					earlier[a.Name] = before.Digest
 				}
 			}
@@ -77,7 +77,7 @@ func (l *Library) nextEarlier(src Source, before listing, digest string, c *tool
 		return earlier
 	}
 	for _, a := range c.Actions {
-		if baseline.entry(a.Name).covers(a) {
+		if baseline.entry(a.Name).accepts(a) {
 			delete(earlier, a.Name)
 		}
 	}

@@ -1,6 +1,9 @@
-// Package catalogue keeps each account's catalogue: fetched in the background,
-// stored so that it outlasts a restart or an outage, and held against the
-// definitions that an admin has accepted. It knows nothing of callers or rules.
+// Package catalogue keeps each account's catalogue. It knows nothing of callers or rules.
+//
+// An [Entry] fetches one account's catalogue in the background, and the [Library] stores it so that it outlasts a
+// restart or an outage. A connector's [Baseline] records the definitions and risks that an admin has accepted, and
+// [Library.Review] compares a catalogue with it. So a downstream cannot lower an action's risk by itself, nor, where the
+// connector is pinned, change what a model reads.
 package catalogue
 
 import (
@@ -27,26 +30,28 @@ import (
 // A Library holds the catalogues. Equal ones are stored and held once, and so are equal actions.
 type Library struct {
 	key       *seal.Key
-	listings  *store.Mirror[listing]  // by Source.Key
-	baselines *store.Mirror[Baseline] // by Source.Connector
-	contents  *store.Table[[]byte]    // sealed, by digest
+	listings  *store.Mirror[storedListing] // by Source.Key
+	baselines *store.Mirror[Baseline]      // by Source.Connector
+	contents  *store.Table[[]byte]         // sealed, by digest
 	// writing keeps a catalogue from being dropped just as another account takes it up.
 	writing sync.Mutex
 
+	// following guards entries, which are the open ones.
 	following sync.Mutex
 	entries   map[string][]*Entry // by Source.Key
 
 	catalogues intern.Map[tools.Catalogue]
 	actions    intern.Map[tools.Action]
 
+	// life ends at Close, which then waits for fetching. Spawning keeps a fetch from starting meanwhile.
 	life     context.Context
 	stop     context.CancelFunc
 	spawning sync.Mutex
 	fetching sync.WaitGroup
 }
 
-// A listing records which catalogue an account had last.
-type listing struct {
+// A storedListing records which catalogue an account had last.
+type storedListing struct {
 	Address      string `json:"address"`
 	Digest       string `json:"digest,omitempty"`
 	Unauthorized bool   `json:"unauthorized,omitzero"`
@@ -55,15 +60,15 @@ type listing struct {
 }
 
 // digests lists the stored catalogues that the listing needs.
-func (l *listing) digests() []string {
+func (l *storedListing) digests() []string {
 	return append(slices.Compact(slices.Sorted(maps.Values(l.Earlier))), l.Digest)
 }
 
-// Open loads the library. Accepted is called when a connector's baseline changes.
+// Open loads the library, which must be closed. It calls accepted whenever a connector's baseline changes.
 func Open(ctx context.Context, s store.Store, key *seal.Key, accepted func()) (*Library, error) {
 	l := &Library{key: key, entries: map[string][]*Entry{}, contents: store.NewTable[[]byte](s, contentKind)}
 	var err error
-	if l.listings, err = store.NewMirror[listing](ctx, s, listingKind); err != nil {
+	if l.listings, err = store.NewMirror[storedListing](ctx, s, listingKind); err != nil {
 		return nil, err
 	}
 	if l.baselines, err = store.NewMirror[Baseline](ctx, s, baselineKind); err != nil {
@@ -72,7 +77,7 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, accepted func()) (*
 	}
 	l.baselines.Observe(func(string, *Baseline, *Baseline) { accepted() })
 	l.life, l.stop = context.WithCancel(context.Background())
-	l.listings.Observe(func(key string, _, _ *listing) {
+	l.listings.Observe(func(key string, _, _ *storedListing) {
 		l.following.Lock()
 		defer l.following.Unlock()
 		for _, e := range l.entries[key] {
@@ -109,7 +114,7 @@ func (l *Library) Close() {
 	l.baselines.Close()
 }
 
-// spawn runs f in the background, unless the library is closed.
+// spawn runs f in the background unless the library is closed, and reports whether it did.
 func (l *Library) spawn(f func()) bool {
 	l.spawning.Lock()
 	defer l.spawning.Unlock()
@@ -136,8 +141,8 @@ func (l *Library) Forget(ctx context.Context, key string) error {
 
 // load returns the catalogue with this digest.
 func (l *Library) load(digest string) (*tools.Catalogue, error) {
-	if c := l.catalogues.Get(digest); c != nil {
-		return c, nil
+	if held := l.catalogues.Get(digest); held != nil {
+		return held, nil
 	}
 	sealed, err := l.contents.Get(l.life, digest)
 	if err != nil {
@@ -148,14 +153,11 @@ func (l *Library) load(digest string) (*tools.Catalogue, error) {
 		return nil, err
 	}
 	c := new(tools.Catalogue)
-	if err := json.UnmarshalRead(
-		s2.NewReader(bytes.NewReader(packed), s2.ReaderMaxBlockSize(packBlock)),
-		c,
-		rawjson.Lenient(),
-	); err != nil {
+	unpacked := s2.NewReader(bytes.NewReader(packed), s2.ReaderMaxBlockSize(packBlock))
+	if err := json.UnmarshalRead(unpacked, c, rawjson.Lenient()); err != nil {
 		return nil, err
 	}
-	return l.share(c), nil
+	return l.deduplicate(c), nil
 }
 
 const packBlock = 64 << 10
@@ -169,7 +171,8 @@ func pack(c *tools.Catalogue) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-func (l *Library) share(c *tools.Catalogue) *tools.Catalogue {
+// deduplicate returns the equal catalogue that is in memory already, or else c, sharing each action that is.
+func (l *Library) deduplicate(c *tools.Catalogue) *tools.Catalogue {
 	if same := l.catalogues.Get(c.Digest); same != nil {
 		return same
 	}
@@ -187,20 +190,20 @@ func (l *Library) share(c *tools.Catalogue) *tools.Catalogue {
 // save records an account's listing, with its catalogue if it has one. The
 // baseline is written before the listing, so no risk is ever in use unrecorded.
 // It fills in now.Earlier, and returns how the catalogue differs from the one that this write replaced.
-func (l *Library) save(src Source, now *listing, c *tools.Catalogue) (changes []Difference, _ error) {
+func (l *Library) save(src Source, now *storedListing, c *tools.Catalogue) (changes []Difference, _ error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	var before listing
+	var before storedListing
 	if stored, ok := l.listings.Lookup(src.Key); ok {
 		before = *stored
 	}
 	if c != nil && before.Digest != c.Digest {
-		if err := l.keep(c); err != nil && !errors.Is(err, store.ErrConflict) {
+		if err := l.storeContent(c); err != nil && !errors.Is(err, store.ErrConflict) {
 			return nil, fmt.Errorf("storing its catalogue: %w", err)
 		}
 	}
 	if c != nil {
-		if err := l.note(src, c, before.Address != now.Address); err != nil {
+		if err := l.updateBaseline(src, c, before.Address != now.Address); err != nil {
 			return nil, fmt.Errorf("storing its catalogue: %w", err)
 		}
 	}
@@ -208,7 +211,7 @@ func (l *Library) save(src Source, now *listing, c *tools.Catalogue) (changes []
 	if reflect.DeepEqual(&before, now) {
 		return nil, nil
 	}
-	_, err := l.listings.Update(l.life, src.Key, func(row *store.Row[listing]) error {
+	_, err := l.listings.Update(l.life, src.Key, func(row *store.Row[storedListing]) error {
 		before = row.Value
 		row.Value = *now
 		return nil
@@ -224,8 +227,8 @@ func (l *Library) save(src Source, now *listing, c *tools.Catalogue) (changes []
 	return changes, l.dropUnused(l.life, before.digests())
 }
 
-// keep stores a catalogue, unless another account has: packing it costs far more than looking.
-func (l *Library) keep(c *tools.Catalogue) error {
+// storeContent stores a catalogue, unless another account has. Packing it costs far more than looking.
+func (l *Library) storeContent(c *tools.Catalogue) error {
 	if _, err := l.contents.Get(l.life, c.Digest); err == nil {
 		return nil
 	}
@@ -249,6 +252,7 @@ func (l *Library) dropUnused(ctx context.Context, digests []string) error {
 	return nil
 }
 
+// inUse reports whether any listing or baseline refers to the catalogue with this digest.
 func (l *Library) inUse(digest string) bool {
 	for _, listing := range l.listings.All() {
 		if listing.Digest == digest || len(listing.Earlier) > 0 && slices.Contains(listing.digests(), digest) {

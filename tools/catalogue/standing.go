@@ -26,16 +26,16 @@ func (l *Library) Review(b *Baseline, c *tools.Catalogue, pin bool, history Hist
 	for i, a := range c.Actions {
 		entry := b.entry(a.Name)
 		if entry.Risk != "" && a.Risk.Rank() > entry.Risk.Rank() {
-			entry.raise(a.Risk) // another replica's catalogue can arrive before its baseline
+			entry.raise(a.Risk) // Another replica's catalogue can arrive before its baseline.
 		}
-		s := Standing{Risk: a.Risk, RoseFrom: entry.RoseFrom, Shown: a, Held: pin && !entry.covers(a)}
+		s := Standing{Risk: a.Risk, RoseFrom: entry.RoseFrom, Shown: a, Held: pin && !entry.accepts(a)}
 		if entry.Risk != "" {
 			s.Risk = entry.Risk
 		}
 		switch {
 		case s.Held && len(entry.Digests) == 0:
 			s.Change = "new"
-		case s.Held, s.RoseFrom != "", s.Risk != a.Risk && !entry.covers(a):
+		case s.Held, s.RoseFrom != "", s.Risk != a.Risk && !entry.accepts(a):
 			s.Change = "changed"
 		}
 		if s.Held {
@@ -55,7 +55,7 @@ type Definitions struct {
 	loaded  map[string]*tools.Catalogue
 }
 
-// Definitions returns one that has read nothing yet.
+// Definitions returns a Definitions that has read nothing yet.
 func (l *Library) Definitions() Definitions {
 	return Definitions{library: l, loaded: map[string]*tools.Catalogue{}}
 }
@@ -82,7 +82,7 @@ func (d Definitions) find(digest, name string) *tools.Action {
 	return c.Action(name)
 }
 
-// catalogue returns nil for one that cannot be read.
+// catalogue returns the stored catalogue with this digest, or nil if it cannot be read.
 func (d Definitions) catalogue(digest string) *tools.Catalogue {
 	c, tried := d.loaded[digest]
 	if !tried && digest != "" {

@@ -18,8 +18,8 @@ import (
 	"gatehouse/tools"
 )
 
-// patience bounds each request that is not a tool's call.
-const patience = 20 * time.Second
+// requestTimeout bounds each request that is not a tool's call.
+const requestTimeout = 20 * time.Second
 
 // Key reads one of the project's keys from the environment. What says which, for its error.
 func Key(variable, what string) (string, error) {
@@ -57,7 +57,7 @@ func NewAPI(t *tools.Target, base *url.URL, credential tools.CredentialSource, h
 	target.Connector = &connector
 	target.Credential = credential
 	connector.Headers = headers
-	return API{&target, base}
+	return API{Target: &target, Base: base}
 }
 
 // Send makes a request. Path is escaped, and may have a query. A body, unless it is nil, is sent as JSON.
@@ -89,7 +89,7 @@ func notFound(err error) bool {
 
 // Ask is Send for a request that runs no tool. It reads the answer into reply, unless that is nil.
 func (a API) Ask(ctx context.Context, method, path string, body, reply any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	resp, err := a.Send(ctx, method, path, body)
 	if err != nil {
@@ -100,7 +100,7 @@ func (a API) Ask(ctx context.Context, method, path string, body, reply any) erro
 	case resp.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%w (%s)", tools.ErrUnauthorized, resp.Summary())
 	case resp.StatusCode/100 != 2:
-		return &StatusError{resp.StatusCode, resp.Summary()}
+		return &StatusError{Status: resp.StatusCode, Summary: resp.Summary()}
 	case reply == nil:
 		return nil
 	}
@@ -108,7 +108,7 @@ func (a API) Ask(ctx context.Context, method, path string, body, reply any) erro
 	if err != nil {
 		return err
 	}
-	if json.Unmarshal(resp.Credential.Blank(raw), reply) != nil {
+	if err := json.Unmarshal(resp.Credential.Blank(raw), reply); err != nil {
 		return fmt.Errorf("its answer to %s %s is not the JSON that its API documents", method, resp.Request.URL.Path)
 	}
 	return nil

@@ -23,8 +23,8 @@ var (
 // accountKey is how a Pipedream argument, at any depth, names the account to use.
 const accountKey = "authprovisionid"
 
-// plain is an argument's name whatever its style: connectedAccountId and connected_account_id are one.
-func plain(name string) string {
+// plainName is an argument's name whatever its style: connectedAccountId and connected_account_id are one.
+func plainName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) {
 			return -1
@@ -37,9 +37,10 @@ func properties(a *tools.Action) rawjson.Object {
 	return rawjson.Fields(a.Definition).Object("inputSchema").Object("properties")
 }
 
+// leaveOutCatchAlls moves each tool that could get around a rule from the listing's actions to its skipped ones.
 func leaveOutCatchAlls(app string, l *tools.Listing) {
 	l.Actions = slices.DeleteFunc(l.Actions, func(a *tools.Action) bool {
-		what := catchAll(app, a)
+		what := whyCatchAll(app, a)
 		if what != "" {
 			l.Skipped = append(l.Skipped, tools.Skip{Name: a.Source, Reason: "it " + what + ", which could get around a rule"})
 		}
@@ -47,17 +48,19 @@ func leaveOutCatchAlls(app string, l *tools.Listing) {
 	})
 }
 
-// catchAll says what makes an action one, or is "".
-func catchAll(app string, a *tools.Action) string {
+// whyCatchAll says how an action could do what others do, or returns "" if it could not.
+func whyCatchAll(app string, a *tools.Action) string {
 	arguments := properties(a)
 	takes := func(names ...string) bool {
-		return slices.ContainsFunc(arguments, func(m rawjson.Member) bool { return slices.Contains(names, plain(m.Name)) })
+		return slices.ContainsFunc(arguments, func(m rawjson.Member) bool { return slices.Contains(names, plainName(m.Name)) })
 	}
+	// A tool that sets up a webhook takes a method and an address too, but sends nothing there itself.
+	takesRequest := takes("method", "httpmethod", "requestmethod") && takes("url", "path", "endpoint", "relativeurl") &&
+		!strings.Contains(a.Base, "hook")
 	switch {
 	case catchAllApp.MatchString(app):
 		return "belongs to an app that runs other tools, code or requests"
-	case sendsAny.MatchString(a.Base),
-		takes("method", "httpmethod", "requestmethod") && takes("url", "path", "endpoint", "relativeurl") && !strings.Contains(a.Base, "hook"):
+	case sendsAny.MatchString(a.Base), takesRequest:
 		return "sends any request"
 	case runsCode.MatchString(a.Base):
 		return "runs any code or tool"
@@ -94,6 +97,7 @@ func (p *Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	return nil, nil
 }
 
+// namesAccount reports whether a value has Pipedream's accountKey at any depth.
 func namesAccount(value rawjson.Node) bool {
 	for _, element := range value.Elements() {
 		if namesAccount(element) {
@@ -101,7 +105,7 @@ func namesAccount(value rawjson.Node) bool {
 		}
 	}
 	for name, member := range value.Members() {
-		if plain(name) == accountKey || namesAccount(member) {
+		if plainName(name) == accountKey || namesAccount(member) {
 			return true
 		}
 	}

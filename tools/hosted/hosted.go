@@ -1,6 +1,6 @@
-// Package hosted is what the providers share whose vendor keeps the accounts and
-// runs the tools: the project's keys, linking an account, and leaving out the tools
-// that could get around a rule. It knows nothing of callers, rules or pages.
+// Package hosted is for providers whose vendor keeps the accounts and runs the tools, such as Composio and Pipedream.
+// Such a provider implements [App]. This package makes a tools.Provider of it, and adds what they all need: the project's
+// keys, linking an account, and leaving out the tools that could get around a rule. It knows nothing of callers, rules or pages.
 package hosted
 
 import (
@@ -28,13 +28,13 @@ type App interface {
 	NeedsAccount(ctx context.Context, t *tools.Target) (bool, error)
 	// List returns the app's tools, each with its Base.
 	List(ctx context.Context, t *tools.Target) (*tools.Listing, error)
-	// Call runs a tool. Its Answer counts beside an error too.
+	// Call runs a tool. Its Answer is meaningful even beside an error.
 	Call(ctx context.Context, t *tools.Target, call *tools.Invocation) (Answer, error)
 	// Link returns the vendor's page for connecting an account, which ends at back,
 	// and the id that the account will have if that is known already.
 	Link(ctx context.Context, t *tools.Target, back string) (page, id string, err error)
 	// Find returns the user's account, which must be the one with Remote.ID if that is set.
-	Find(ctx context.Context, t *tools.Target) (Standing, error)
+	Find(ctx context.Context, t *tools.Target) (AccountStatus, error)
 	// Remove deletes what the vendor keeps for the user.
 	Remove(ctx context.Context, t *tools.Target) error
 }
@@ -46,8 +46,8 @@ type Answer struct {
 	TurnedAway bool
 }
 
-// Standing is what a vendor says of an account. ID is "" if it has none, and Problem if it works.
-type Standing struct{ ID, Problem string }
+// An AccountStatus is what a vendor says of an account. ID is "" if there is no such account, and Problem is "" if it works.
+type AccountStatus struct{ ID, Problem string }
 
 // A Vendor is a service that hosts apps.
 type Vendor struct {
@@ -72,7 +72,7 @@ type appKey struct {
 // New returns the provider for a vendor.
 func New(v Vendor) *Provider { return &Provider{vendor: v} }
 
-// Name is the vendor's.
+// Name returns the vendor's name, for messages.
 func (p *Provider) Name() string { return p.vendor.Name }
 
 // Close implements tools.Provider.
@@ -82,8 +82,9 @@ func (p *Provider) Close() {
 	}
 }
 
+// app returns the connector's App, which is opened on first use.
 func (p *Provider) app(c *manifest.Connector) (App, error) {
-	key := appKey{c.App, c.Hosting}
+	key := appKey{app: c.App, settings: c.Hosting}
 	if app, ok := p.apps.Load(key); ok {
 		return app.(App), nil
 	}
@@ -104,9 +105,9 @@ func (p *Provider) Addresses(c *manifest.Connector) ([]string, error) {
 	return app.Addresses(), nil
 }
 
-// with calls f for the target's app. The vendor sees no credential but the project's
+// withApp calls f for the target's app. The vendor sees no credential but the project's
 // keys, so its refusal of one must not be taken for a lapsed account.
-func (p *Provider) with(t *tools.Target, f func(App) error) error {
+func (p *Provider) withApp(t *tools.Target, f func(App) error) error {
 	app, err := p.app(t.Connector)
 	if err != nil {
 		return tools.Fail(tools.Refused, "%w", err)
@@ -122,7 +123,7 @@ func (p *Provider) with(t *tools.Target, f func(App) error) error {
 
 // NeedsAccount reports whether the app wants a sign-in.
 func (p *Provider) NeedsAccount(ctx context.Context, t *tools.Target) (needs bool, err error) {
-	err = p.with(t, func(app App) (err error) {
+	err = p.withApp(t, func(app App) (err error) {
 		needs, err = app.NeedsAccount(ctx, t)
 		if notFound(err) {
 			return tools.Fail(tools.Refused, "%s has no app %q; give the slug that its catalogue shows", p.Name(), t.Connector.App)
@@ -134,8 +135,9 @@ func (p *Provider) NeedsAccount(ctx context.Context, t *tools.Target) (needs boo
 
 // Preview lists the app's actions, whether or not the target has an account that works.
 func (p *Provider) Preview(ctx context.Context, t *tools.Target) (listing *tools.Listing, err error) {
-	err = p.with(t, func(app App) (err error) {
-		if listing, err = app.List(ctx, t); err == nil {
+	err = p.withApp(t, func(app App) (err error) {
+		listing, err = app.List(ctx, t)
+		if err == nil {
 			leaveOutCatchAlls(t.Connector.App, listing)
 		}
 		return err
@@ -145,14 +147,14 @@ func (p *Provider) Preview(ctx context.Context, t *tools.Target) (listing *tools
 
 // Discover implements tools.Provider.
 func (p *Provider) Discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
-	if err := p.usable(ctx, t); err != nil {
+	if err := p.checkAccount(ctx, t); err != nil {
 		return nil, err
 	}
 	return p.Preview(ctx, t)
 }
 
-// usable wraps tools.ErrUnauthorized if the target needs an account and has none that works.
-func (p *Provider) usable(ctx context.Context, t *tools.Target) error {
+// checkAccount returns an error that wraps tools.ErrUnauthorized if the target needs an account and has none that works.
+func (p *Provider) checkAccount(ctx context.Context, t *tools.Target) error {
 	if t.Remote.ID != "" {
 		_, err := p.Confirm(ctx, t)
 		return err
@@ -164,16 +166,16 @@ func (p *Provider) usable(ctx context.Context, t *tools.Target) error {
 	return err
 }
 
-// A lapse is the vendor's word that an account does not work.
-type lapse string
+// A lapsedError says that, according to the vendor, an account does not work.
+type lapsedError string
 
-func (l lapse) Error() string { return string(l) }
-func (lapse) Unwrap() error   { return tools.ErrUnauthorized }
+func (l lapsedError) Error() string { return string(l) }
+func (lapsedError) Unwrap() error   { return tools.ErrUnauthorized }
 
 // Confirm asks the vendor for the id of the user's account, and fails unless that works.
 func (p *Provider) Confirm(ctx context.Context, t *tools.Target) (id string, err error) {
-	var found Standing
-	err = p.with(t, func(app App) (err error) {
+	var found AccountStatus
+	err = p.withApp(t, func(app App) (err error) {
 		found, err = app.Find(ctx, t)
 		return err
 	})
@@ -181,16 +183,16 @@ func (p *Provider) Confirm(ctx context.Context, t *tools.Target) (id string, err
 	case err != nil:
 		return "", err
 	case found.ID == "":
-		return "", lapse(p.Name() + " has no such account")
+		return "", lapsedError(p.Name() + " has no such account")
 	case found.Problem != "":
-		return "", lapse(p.Name() + " says that the account is " + withoutLinks(tools.Excerpt([]byte(found.Problem))))
+		return "", lapsedError(p.Name() + " says that the account is " + withoutLinks(tools.Excerpt([]byte(found.Problem))))
 	}
 	return found.ID, nil
 }
 
 // Link is App.Link.
 func (p *Provider) Link(ctx context.Context, t *tools.Target, back string) (page, id string, err error) {
-	err = p.with(t, func(app App) (err error) {
+	err = p.withApp(t, func(app App) (err error) {
 		page, id, err = app.Link(ctx, t, back)
 		if err == nil && !isWebAddress(page) {
 			return fmt.Errorf("%s gave no page to sign in at; try again", p.Name())
@@ -207,22 +209,23 @@ func isWebAddress(text string) bool {
 
 // Remove deletes the target's account at the vendor, if it is still there.
 func (p *Provider) Remove(ctx context.Context, t *tools.Target) error {
-	return p.with(t, func(app App) error {
-		if err := app.Remove(ctx, t); !notFound(err) {
-			return err
+	return p.withApp(t, func(app App) error {
+		err := app.Remove(ctx, t)
+		if notFound(err) {
+			return nil
 		}
-		return nil
+		return err
 	})
 }
 
-// Invoke implements tools.Provider. Neither vendor has one sure sign of an expired account,
-// and a result's text may be anyone's, so after an error or a refusal its API is asked.
+// Invoke implements tools.Provider. Neither vendor has one sure sign of an expired account, and anyone may have written a
+// result's text. So after an error or a refusal, it asks the vendor's API whether the account still works.
 func (p *Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
 	if call.Action == nil {
 		return nil, tools.Fail(tools.Refused, "an app at %s has no prompts or resources", p.Name())
 	}
 	var answer Answer
-	err := p.with(t, func(app App) (err error) {
+	err := p.withApp(t, func(app App) (err error) {
 		answer, err = app.Call(ctx, t, call)
 		return err
 	})
@@ -237,7 +240,7 @@ func (p *Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invo
 	if !answer.TurnedAway && !toolFailed && !keysRefused {
 		return result, err
 	}
-	lapsed := p.usable(ctx, t)
+	lapsed := p.checkAccount(ctx, t)
 	if !errors.Is(lapsed, tools.ErrUnauthorized) {
 		return result, err
 	}

@@ -20,8 +20,8 @@ func (a lapsedApp) Call(context.Context, *tools.Target, *tools.Invocation) (Answ
 	return a.answer, nil
 }
 
-func (lapsedApp) Find(context.Context, *tools.Target) (Standing, error) {
-	return Standing{ID: "account", Problem: "expired"}, nil
+func (lapsedApp) Find(context.Context, *tools.Target) (AccountStatus, error) {
+	return AccountStatus{ID: "account", Problem: "expired"}, nil
 }
 
 func TestALapsedAccountDoesNotHideThatAToolRan(t *testing.T) {

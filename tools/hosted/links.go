@@ -4,25 +4,24 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
-	"slices"
 
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/tools"
 )
 
-// Whoever opens a vendor's connect link attaches an account there, with none of our checks.
+// connectLink matches a vendor's link for connecting an account. Whoever opened one would attach an account there with none
+// of our checks, so no such link may reach a caller.
 var connectLink = regexp.MustCompile(`https?://[^\s"<>()]*(/_static/connect\.html|connect\.composio\.dev/link/)[^\s"<>()\\]*|\bctok_\w+`)
 
 func withoutLinks(text string) string {
 	return connectLink.ReplaceAllLiteralString(text, "[link removed: accounts are connected through Gatehouse]")
 }
 
+// jsonWithoutLinks returns JSON with the links removed from its strings, and whether it had any.
 func jsonWithoutLinks(raw []byte) (_ []byte, linked bool) {
-	if !slices.ContainsFunc(
-		[]string{"connect.html", "connect.composio.dev", "ctok_"},
-		func(mark string) bool { return bytes.Contains(raw, []byte(mark)) },
-	) {
+	contains := func(marker string) bool { return bytes.Contains(raw, []byte(marker)) }
+	if !contains("connect.html") && !contains("connect.composio.dev") && !contains("ctok_") {
 		return raw, false
 	}
 	clean, err := rawjson.MapStrings(raw, func(text string) string {

@@ -38,8 +38,8 @@ func (b *Body) isForm() bool {
 	return b != nil && !b.File && (mediaType(b.ContentType) == Form || isMultipart(b.ContentType))
 }
 
-// concrete returns the first of a list of media types, or fallback if that is a range such as image/*.
-func concrete(contentTypes, fallback string) string {
+// concreteType returns the first of a list of media types, or fallback if that is a range such as image/*.
+func concreteType(contentTypes, fallback string) string {
 	first, _, _ := strings.Cut(contentTypes, ",")
 	if first == "" || strings.Contains(first, "*") {
 		return fallback
@@ -49,7 +49,7 @@ func concrete(contentTypes, fallback string) string {
 
 func (b *Body) isJSON() bool { return b != nil && !b.File && isJSON(b.ContentType) }
 
-func (b *Body) takesAnyType() bool { return concrete(b.ContentType, "") == "" }
+func (b *Body) takesAnyType() bool { return concreteType(b.ContentType, "") == "" }
 
 // hasMembers reports whether the body is a JSON object whose members are parameters.
 func (p *plan) hasMembers() bool {
@@ -58,14 +58,14 @@ func (p *plan) hasMembers() bool {
 
 // body encodes the body, and sets the Content-Type that goes with it. A Content-Type among the
 // connector's headers replaces that, so the body must be something that it describes.
-func (d *draft) body(v jsontext.Value) ([]byte, error) {
+func (b *builder) body(v jsontext.Value) ([]byte, error) {
 	var imposed string
-	for name, value := range d.connector.Headers {
+	for name, value := range b.connector.Headers {
 		if strings.EqualFold(name, "Content-Type") {
 			imposed = value
 		}
 	}
-	content, contentType, err := d.encode(v, imposed)
+	content, contentType, err := b.encode(v, imposed)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", BodyArgument, err)
@@ -75,40 +75,41 @@ func (d *draft) body(v jsontext.Value) ([]byte, error) {
 		return nil, fmt.Errorf("the body is JSON, but the connector's Content-Type header says %s: an admin must take that header out",
 			imposed)
 	}
-	d.header.Set("Content-Type", cmp.Or(imposed, contentType))
+	b.header.Set("Content-Type", cmp.Or(imposed, contentType))
 	return content, nil
 }
 
-// encode returns no type if there is no body.
-func (d *draft) encode(v jsontext.Value, imposed string) (content []byte, contentType string, err error) {
-	if d.hasMembers() {
-		return d.members.JSON(), JSON, nil
+// encode returns the body and its type, which is empty if there is no body. Imposed is the connector's own Content-Type, if
+// any.
+func (b *builder) encode(v jsontext.Value, imposed string) (content []byte, contentType string, err error) {
+	if b.hasMembers() {
+		return b.members.JSON(), JSON, nil
 	}
-	if d.Body == nil || v == nil || absent(v) && !isJSON(d.Body.ContentType) {
+	if b.Body == nil || v == nil || isAbsent(v) && !isJSON(b.Body.ContentType) {
 		return nil, "", nil
 	}
-	declared := d.Body.ContentType
+	declared := b.Body.ContentType
 	isString := v.Kind() == '"'
 	switch {
-	case d.Body.File:
+	case b.Body.File:
 		return wholeFile(v, declared)
-	case d.Body.isForm() && v.Kind() != '{':
+	case b.Body.isForm() && v.Kind() != '{':
 		return nil, "", errors.New("it is sent as a form, so it must be an object")
-	case d.Body.isForm() && rawjson.Checked(v).Len() > maxValues:
+	case b.Body.isForm() && rawjson.Checked(v).Len() > maxValues:
 		return nil, "", errManyValues
 	case mediaType(declared) == Form:
-		content, err = d.form(rawjson.Fields(v))
+		content, err = b.form(rawjson.Fields(v))
 		return content, declared, err
 	case isMultipart(declared):
-		return d.multipart(rawjson.Fields(v))
+		return b.multipart(rawjson.Fields(v))
 	case isString && imposed != "" && !strings.Contains(mediaType(imposed), "json"):
-		return rawjson.ShareBytes(plain(v)), imposed, nil
-	case isJSON(declared) || !isString && d.Body.takesAnyType():
-		return v, concrete(declared, JSON), nil
+		return rawjson.ShareBytes(textOf(v)), imposed, nil
+	case isJSON(declared) || !isString && b.Body.takesAnyType():
+		return v, concreteType(declared, JSON), nil
 	case v.Kind() == '{' || v.Kind() == '[':
 		return nil, "", fmt.Errorf("it is sent as %s, so it must be a string that holds that", declared)
 	}
-	return rawjson.ShareBytes(plain(v)), concrete(declared, cmp.Or(d.Body.TextType, "text/plain; charset=utf-8")), nil
+	return rawjson.ShareBytes(textOf(v)), concreteType(declared, cmp.Or(b.Body.TextType, "text/plain; charset=utf-8")), nil
 }
 
 // formField returns a form's member as a parameter.
@@ -123,17 +124,18 @@ func (p *plan) formField(name string) *Param {
 }
 
 // field is formField, and also returns the member's name if the source declares it.
-func (d *draft) field(name string) (p *Param, own string) {
-	if _, encoded := d.Body.Fields[name]; encoded || d.fields[name] {
+func (b *builder) field(name string) (p *Param, own string) {
+	if _, encoded := b.Body.Fields[name]; encoded || b.fields[name] {
 		own = name
 	}
-	return d.formField(name), own
+	return b.formField(name), own
 }
 
-func (d *draft) form(members rawjson.Object) ([]byte, error) {
+// form encodes the members as application/x-www-form-urlencoded.
+func (b *builder) form(members rawjson.Object) ([]byte, error) {
 	var all []pair
 	for _, m := range members {
-		pairs, err := d.formPairs(m)
+		pairs, err := b.formPairs(m)
 		if err != nil {
 			return nil, fmt.Errorf("%.80s: %w", m.Name, err)
 		}
@@ -142,17 +144,17 @@ func (d *draft) form(members rawjson.Object) ([]byte, error) {
 	return appendPairs(nil, "&", all), nil
 }
 
-func (d *draft) formPairs(m rawjson.Member) ([]pair, error) {
-	if absent(m.Value) {
+func (b *builder) formPairs(m rawjson.Member) ([]pair, error) {
+	if isAbsent(m.Value) {
 		return nil, nil
 	}
-	p, own := d.field(m.Name)
-	if err := d.count(p, m.Value); err != nil {
+	p, own := b.field(m.Name)
+	if err := b.count(p, m.Value); err != nil {
 		return nil, err
 	}
-	pairs, err := p.pairs(m.Value, p.escape)
+	pairs, err := p.encodePairs(m.Value, p.escape)
 	if err != nil {
 		return nil, err
 	}
-	return pairs, d.admit(BodyArgument+"."+m.Name, "form", own, pairs)
+	return pairs, b.checkNames(BodyArgument+"."+m.Name, "form", own, pairs)
 }

@@ -14,8 +14,8 @@ import (
 // defaults are then the author's, and reach the server only if they are sent.
 func sendsDefaults(c *manifest.Connector) bool { return c.Provider == "http" }
 
-// A completed is the arguments that a request is made from.
-type completed struct {
+// completedArgs are the arguments that a request is made from.
+type completedArgs struct {
 	members rawjson.Object
 	// withDefaults is their text, if a route's defaults were looked for.
 	withDefaults jsontext.Value
@@ -23,43 +23,46 @@ type completed struct {
 
 // complete returns the arguments without those that would be sent as nothing,
 // which count as left out, and with a route's defaults.
-func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.Value) (completed, error) {
+func (p *plan) complete(c *manifest.Connector, a *tools.Action, given jsontext.Value) (completedArgs, error) {
 	var args rawjson.Object
 	for name, value := range rawjson.Checked(given).Members() {
-		if len(args) == maxValues { // patternProperties can let any number through
-			return completed{}, errManyArguments
+		if len(args) == maxValues { // A schema with patternProperties can let any number through.
+			return completedArgs{}, errManyArguments
 		}
 		args = append(args, rawjson.Member{Name: name, Value: value.Raw()})
 	}
 	before := len(args)
 	for i := range p.Params {
-		if param := &p.Params[i]; param.In != "path" && param.In != "body" && param.omits(args.Get(param.Arg)) {
+		param := &p.Params[i]
+		if param.In != "path" && param.In != "body" && param.omits(args.Get(param.Arg)) {
 			args = args.Without(param.Arg)
 		}
 	}
 	if !p.hasDefaults || !sendsDefaults(c) {
-		return completed{members: args}, nil
+		return completedArgs{members: args}, nil
 	}
 	checks, err := a.Checks()
 	if err != nil {
-		return completed{}, err
+		return completedArgs{}, err
 	}
 	if len(args) < before || len(args) == 0 {
 		given = args.JSON()
 	}
 	text, err := checks.WithDefaults(inPlace(given))
 	if err != nil {
-		return completed{}, err
+		return completedArgs{}, err
 	}
 	args = rawjson.Fields(text)
 	if p.Body != nil && args.Get(BodyArgument) == nil {
+		// No body was given, but its members may have defaults.
 		alone, _ := checks.WithDefaults(inPlace(jsontext.Value(`{"` + BodyArgument + `":{}}`)))
-		if body := rawjson.Checked(alone).Get(BodyArgument); body.Len() > 0 {
+		body := rawjson.Checked(alone).Get(BodyArgument)
+		if body.Len() > 0 {
 			args = args.With(BodyArgument, body.Raw())
 			text = args.JSON()
 		}
 	}
-	return completed{args, text}, nil
+	return completedArgs{members: args, withDefaults: text}, nil
 }
 
 // inPlace returns a part of the arguments, which the broker has checked, for reading in depth.
@@ -68,9 +71,9 @@ func inPlace(v jsontext.Value) rawjson.Node {
 	return node
 }
 
-// written returns completed arguments as the rules take them. It does for the fields of a form what
+// asWritten returns completed arguments as the rules take them. It does for the fields of a form what
 // complete does for arguments. A form with no fields is no different from none.
-func (p *plan) written(members rawjson.Object) map[string]any {
+func (p *plan) asWritten(members rawjson.Object) map[string]any {
 	args := make(map[string]any, len(members))
 	for _, m := range members {
 		args[m.Name] = valueOf(inPlace(m.Value))
@@ -92,7 +95,7 @@ func (p *plan) written(members rawjson.Object) map[string]any {
 // omits reports whether a value is sent as nothing at all.
 func (p *Param) omits(v jsontext.Value) bool {
 	switch {
-	case absent(v):
+	case isAbsent(v):
 		return true
 	case p.ContentType != "":
 		return false

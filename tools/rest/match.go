@@ -65,15 +65,17 @@ func newMatch(a *tools.Action, path []string) (*match, error) {
 	return &match{plan: p, action: a, checks: checks, path: path}, err
 }
 
-// texts returns the request's segment for each of the operation's.
-func (m *match) texts() []string { return m.path[max(len(m.path)-len(m.segments), 0):] }
+// pathTexts returns the request's segment for each of the operation's.
+func (m *match) pathTexts() []string { return m.path[max(len(m.path)-len(m.segments), 0):] }
 
+// fitsPath reports whether each of the request's segments fits the operation's, in any letter case.
 func (m *match) fitsPath() bool {
-	return slices.EqualFunc(m.segments, m.texts(), func(s segment, text string) bool { return s.matches(text) })
+	return slices.EqualFunc(m.segments, m.pathTexts(), func(s segment, text string) bool { return s.matches(text) })
 }
 
+// spellsPath reports whether a path that fits also has the operation's letter case and final slash.
 func (m *match) spellsPath(escaped string) bool {
-	sameCase := slices.EqualFunc(m.segments, m.texts(), func(s segment, text string) bool {
+	sameCase := slices.EqualFunc(m.segments, m.pathTexts(), func(s segment, text string) bool {
 		return len(s.slots) > 0 || s.literals[0] == text
 	})
 	endsInSlash := strings.HasSuffix(m.literals[len(m.literals)-1], "/")
@@ -81,13 +83,13 @@ func (m *match) spellsPath(escaped string) bool {
 }
 
 // examine finds out whether some call to the operation could have made the request. In doubt, it could.
-func (m *match) examine(request *message) {
+func (m *match) examine(request *parsedRequest) {
 	m.hasFixed = !slices.ContainsFunc(m.fixed, func(v fixedValue) bool { return !request.carries(v) })
 	m.read(request)
 	m.contradicted = m.contradicted || !m.hasFixed || !m.takesJSON(m.arguments[0], m.checks.Shape())
 }
 
-// takesJSON holds against the schema what was read from a JSON body, where values keep their types.
+// takesJSON reports whether the schema accepts what was read from a JSON body, where values keep their types.
 func (m *match) takesJSON(args map[string]any, input schema.Shape) bool {
 	for _, name := range m.jsonArguments() {
 		if value, given := args[name]; given && !input.Property(name).Accepts(value) {
@@ -97,12 +99,15 @@ func (m *match) takesJSON(args map[string]any, input schema.Shape) bool {
 	return true
 }
 
+// couldSend reports whether some call to the operation could have made the request. It needs examine to have run.
 func (m *match) couldSend() bool { return !m.contradicted && !m.surplus }
 
-// closeness is that of the i-th segment of the path. The base URL's segments are spelled out in full.
-func (m *match) closeness(i int) int {
-	if own := i - (len(m.path) - len(m.segments)); own >= 0 {
-		return m.segments[own].closeness()
+// specificity says how much of the request's i-th segment the operation spells out. The base URL's segments are spelled out
+// in full.
+func (m *match) specificity(i int) int {
+	own := i - (len(m.path) - len(m.segments))
+	if own >= 0 {
+		return m.segments[own].specificity()
 	}
 	return wholeSegment
 }
@@ -116,25 +121,28 @@ func (m *match) covers(other *match) bool {
 	}
 	closer := false
 	for i := range m.path {
-		if m.closeness(i) < other.closeness(i) {
+		if m.specificity(i) < other.specificity(i) {
 			return false
 		}
-		closer = closer || m.closeness(i) > other.closeness(i)
+		closer = closer || m.specificity(i) > other.specificity(i)
 	}
 	return closer || !other.hasFixed || !slices.ContainsFunc(other.fixed, func(v fixedValue) bool { return !m.fixes(v.in, v.name) })
 }
 
+// outranks reports whether m describes the request strictly more closely than the other does.
 func (m *match) outranks(other *match) bool { return m.covers(other) && !other.covers(m) }
 
+// fixes reports whether the operation always sends a value under this name.
 func (m *match) fixes(in, name string) bool {
-	return slices.ContainsFunc(m.fixed, func(v fixedValue) bool { return v.in == in && fold(v.name) == fold(name) })
+	return slices.ContainsFunc(m.fixed, func(v fixedValue) bool { return v.in == in && foldName(v.name) == foldName(name) })
 }
 
 // spelledBy returns the arguments of m whose values a closer operation spells out.
 func (m *match) spelledBy(closer *match) (arguments []string) {
 	var slots []string
 	for i, s := range m.segments {
-		if at := i + len(m.path) - len(m.segments); closer.closeness(at) > s.closeness() {
+		at := i + len(m.path) - len(m.segments)
+		if closer.specificity(at) > s.specificity() {
 			slots = append(slots, s.slots...)
 		}
 	}
@@ -149,20 +157,22 @@ func (m *match) spelledBy(closer *match) (arguments []string) {
 	return arguments
 }
 
-// A claim says what an operation has to do with a request.
-type claim struct {
+// A candidate is a match that the request counts as a call to, and that the rules must therefore judge.
+type candidate struct {
 	*match
 	// outranked and spelled are as in tools.Reading.
 	outranked bool
 	spelled   []string
 }
 
-// claimsTo sorts out which of the matches a request counts as a call to. With firstIsOwn, the first
-// is the operation that made it, and always stays. The result does not otherwise depend on which that was.
-func claimsTo(request func() *message, matches []*match, firstIsOwn bool) []claim {
+// candidatesFor returns the matches that a request counts as a call to. With firstIsOwn, the first match is the operation
+// that made the request, and is always returned. The result does not otherwise depend on which operation that was, so two
+// calls that send the same request are judged alike.
+func candidatesFor(request func() *parsedRequest, matches []*match, firstIsOwn bool) []candidate {
 	if len(matches) == 1 && firstIsOwn {
-		return []claim{{match: matches[0]}}
+		return []candidate{{match: matches[0]}}
 	}
+	// The senders are the operations that could have made exactly this request.
 	var senders []*match
 	for _, m := range matches {
 		m.examine(request())
@@ -174,9 +184,9 @@ func claimsTo(request func() *message, matches []*match, firstIsOwn bool) []clai
 			senders = append(senders, m)
 		}
 	}
-	var claims []claim
+	var candidates []candidate
 	for _, m := range matches {
-		c := claim{match: m}
+		c := candidate{match: m}
 		for _, sender := range senders {
 			if sender.outranks(m) {
 				c.outranked = true
@@ -186,12 +196,12 @@ func claimsTo(request func() *message, matches []*match, firstIsOwn bool) []clai
 		// A server goes by the path first, so an operation with a closer one gets the request even if it has no use for all of it.
 		covered := slices.ContainsFunc(senders, func(sender *match) bool { return sender.covers(m) })
 		if m.couldSend() || !covered || c.outranked && !m.contradicted {
-			claims = append(claims, c)
+			candidates = append(candidates, c)
 		}
 		// An escaped slash has made the path another operation's, for the many servers that unescape it first.
 		if firstIsOwn && len(m.path) != len(matches[0].path) {
-			claims[0].outranked = true
+			candidates[0].outranked = true
 		}
 	}
-	return claims
+	return candidates
 }

@@ -1,6 +1,3 @@
-// Package rest holds the one description of an HTTP operation, and the one piece
-// of code that sends it and words its reply. It knows nothing of the formats
-// that operations are imported from, nor of callers or rules.
 package rest
 
 import (
@@ -95,10 +92,11 @@ const FileSchema = `{"type":"object","description":"A file. Give its content as 
 // Input lists every argument under properties, and is closed to any other.
 func NewAction(source, base, title, description string, input jsontext.Value, risk policy.Risk, op Operation) *tools.Action {
 	definition := rawjson.Object{{Name: "name", Value: rawjson.String(source)}}
-	for _, text := range [...][2]string{{"title", title}, {"description", description}} {
-		if text[1] != "" {
-			definition = append(definition, rawjson.Member{Name: text[0], Value: rawjson.String(text[1])})
-		}
+	if title != "" {
+		definition = definition.With("title", rawjson.String(title))
+	}
+	if description != "" {
+		definition = definition.With("description", rawjson.String(description))
 	}
 	closed := rawjson.Fields(input).With("type", rawjson.String("object")).With("additionalProperties", jsontext.Value("false"))
 	if closed.Get("properties") == nil {
@@ -107,7 +105,7 @@ func NewAction(source, base, title, description string, input jsontext.Value, ri
 	annotations := struct {
 		ReadOnly    bool `json:"readOnlyHint"`
 		Destructive bool `json:"destructiveHint"`
-	}{risk == policy.Read, risk == policy.Destructive}
+	}{ReadOnly: risk == policy.Read, Destructive: risk == policy.Destructive}
 	definition = append(definition, rawjson.Member{Name: "inputSchema", Value: closed.JSON()},
 		rawjson.Member{Name: "annotations", Value: rawjson.Marshal(annotations)})
 	return &tools.Action{

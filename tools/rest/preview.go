@@ -27,8 +27,8 @@ func (Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	if overridesMethod(call, p) {
 		return nil, errors.New("body: _method would make the server take the request for another one; leave that out")
 	}
-	base := parse(cmp.Or(p.Server, call.Connector.BaseURL))
-	base.RawQuery = "" // it is the same in every request, and no argument can set its names
+	base := parseURL(cmp.Or(p.Server, call.Connector.BaseURL))
+	base.RawQuery = "" // It is the same in every request, and no argument can set its names.
 	request, err := p.request(call.Connector, base, args.members)
 	if err != nil {
 		return nil, err
@@ -37,16 +37,17 @@ func (Provider) Check(call *tools.Invocation) (*tools.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	written := sync.OnceValue(func() map[string]any { return p.written(args.members) })
-	sent := sync.OnceValue(func() *message {
-		m := newMessage(request)
-		if body, given := written()[BodyArgument]; given && p.Body.isJSON() && isJSON(m.contentType) {
-			m.setJSON(body, true) // the body is that argument, byte for byte
+	written := sync.OnceValue(func() map[string]any { return p.asWritten(args.members) })
+	sent := sync.OnceValue(func() *parsedRequest {
+		m := parseRequest(request)
+		body, given := written()[BodyArgument]
+		if given && p.Body.isJSON() && isJSON(m.contentType) {
+			m.setJSON(body, true) // The body is that argument, byte for byte, so it need not be parsed again.
 		}
 		return m
 	})
 	preview := &tools.Preview{Written: written, Completed: args.withDefaults}
-	preview.Readings = readingsOf(call.Connector, request, sent, claimsTo(sent, matches, true))
+	preview.Readings = readingsOf(call.Connector, request, sent, candidatesFor(sent, matches, true))
 	return preview, nil
 }
 
@@ -56,13 +57,14 @@ func vetRedirect(call *tools.Invocation, c *manifest.Connector, next tools.Reque
 	if err != nil {
 		return err
 	}
-	sent := sync.OnceValue(func() *message { return newMessage(next) })
-	return call.Admit(readingsOf(c, next, sent, claimsTo(sent, matches, false)))
+	sent := sync.OnceValue(func() *parsedRequest { return parseRequest(next) })
+	return call.Admit(readingsOf(c, next, sent, candidatesFor(sent, matches, false)))
 }
 
-func readingsOf(connector *manifest.Connector, request tools.Request, sent func() *message, claims []claim) []tools.Reading {
-	readings := make([]tools.Reading, len(claims))
-	for i, c := range claims {
+// readingsOf returns a reading for each candidate. The request is taken apart only if a rule asks for its arguments.
+func readingsOf(connector *manifest.Connector, request tools.Request, sent func() *parsedRequest, candidates []candidate) []tools.Reading {
+	readings := make([]tools.Reading, len(candidates))
+	for i, c := range candidates {
 		readings[i] = tools.Reading{
 			Action:      c.action,
 			Risk:        c.risk(request.URL.RawQuery),

@@ -17,10 +17,10 @@ import (
 // arguments that would stand for the credential or a connector header, and skips operations
 // that the credential cannot go to. It does not change the listing that discover returns.
 func NewProvider(discover func(context.Context, *tools.Target) (*tools.Listing, error)) tools.Provider {
-	return Provider{discover: discover}
+	return Provider{discover}
 }
 
-// A Provider sends the operations of an API that is described by a spec. One import of the spec serves every account.
+// A Provider runs the actions of an HTTP API.
 type Provider struct {
 	discover func(context.Context, *tools.Target) (*tools.Listing, error)
 }
@@ -30,16 +30,18 @@ func (p Provider) Discover(ctx context.Context, t *tools.Target) (*tools.Listing
 	if err != nil {
 		return nil, err
 	}
-	return fit(t.Connector, imported), nil
+	return adapt(t.Connector, imported), nil
 }
 
 func (Provider) Close() {}
 
+// CheckPart implements tools.Sampler.
 func (Provider) CheckPart(value jsontext.Value) error {
 	_, err := readPart(value)
 	return err
 }
 
+// Invoke builds the request again from the checked arguments, exactly as Check did, and sends it.
 func (Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocation) (rawjson.Object, error) {
 	if call.Action == nil {
 		return nil, tools.Fail(tools.Refused, "an HTTP API has no prompts or resources")
@@ -48,7 +50,7 @@ func (Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	if err != nil {
 		return nil, tools.Fail(tools.Refused, "%w", err)
 	}
-	base := parse(cmp.Or(p.Server, t.Connector.BaseURL))
+	base := parseURL(cmp.Or(p.Server, t.Connector.BaseURL))
 	if base.Host == "" {
 		return nil, tools.Fail(tools.Refused, "it has no address; set base_url in the manifest")
 	}
@@ -61,7 +63,7 @@ func (Provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	if err := errors.Join(err, partErr); err != nil {
 		return nil, tools.Fail(tools.Refused, "%w", err)
 	}
-	if p.Server != "" && !weburl.SameOrigin(base, parse(t.Connector.BaseURL)) {
+	if p.Server != "" && !weburl.SameOrigin(base, parseURL(t.Connector.BaseURL)) {
 		t = anonymous(t)
 	}
 	request.Once = !call.Repeatable()
@@ -88,6 +90,7 @@ func anonymous(t *tools.Target) *tools.Target {
 	return &other
 }
 
+// noCredential is the credential source for another origin. A challenge from there is not the account's fault.
 type noCredential struct{}
 
 func (noCredential) Credential(context.Context) (*tools.Credential, error) { return nil, nil }

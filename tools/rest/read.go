@@ -12,12 +12,12 @@ import (
 )
 
 // read returns the arguments that a server may read from a request for the matched operation.
-// It undoes what draft does, with only the request and the operation's schema to go by.
-func (m *match) read(request *message) []map[string]any {
+// It undoes what builder does, with only the request and the operation's schema to go by.
+func (m *match) read(request *parsedRequest) []map[string]any {
 	if m.arguments != nil {
 		return m.arguments
 	}
-	for variant, more := 0, true; more; variant++ {
+	for variant := 0; ; variant++ {
 		r := reader{match: m, request: request, input: m.checks.Shape(), args: map[string]any{}, variant: variant}
 		r.readPath()
 		r.readHeaders()
@@ -27,9 +27,10 @@ func (m *match) read(request *message) []map[string]any {
 		r.readMerged()
 		r.noteAbsent()
 		m.arguments = append(m.arguments, r.args)
-		more = r.more
+		if !r.more {
+			return m.arguments
+		}
 	}
-	return m.arguments
 }
 
 // respellings returns the operation's path arguments as they are in each of the other
@@ -51,12 +52,13 @@ func (m *match) respellings() (found []map[string]any) {
 // values, the first reading takes the first of them, the second the second, and so on.
 type reader struct {
 	*match
-	request *message
+	request *parsedRequest
 	input   schema.Shape
 	args    map[string]any
+	// variant numbers this reading, from 0.
 	variant int
-	// loose has the fields of the query and the cookies that belong to no parameter by name.
-	loose []field
+	// unclaimed has the fields of the query and the cookies that belong to no parameter by name.
+	unclaimed []field
 	// parts counts the delimiters at which texts have been split.
 	parts int
 	// more is set if the next reading would differ.
@@ -66,7 +68,8 @@ type reader struct {
 // leftOut is the value of something that a server may take as not given.
 type leftOut struct{}
 
-// choose returns this reading's turn among some alternatives, of which there is at least one.
+// choose returns the alternative that belongs to this reading, and notes whether a further reading is needed for the rest.
+// There must be at least one alternative.
 func choose[T any](r *reader, alternatives ...T) T {
 	last := len(alternatives) - 1
 	r.more = r.more || r.variant < last
@@ -84,8 +87,8 @@ func (r *reader) pick(shape schema.Shape, text string, candidates []any) any {
 	return choose(r, accepted...)
 }
 
-// set gives a name its value. A name that is given twice has both, as a list, which conditions fan out over.
-func set(into map[string]any, name string, value any) {
+// addValue gives a name its value. A name that is given twice has both, as a list, which conditions fan out over.
+func addValue(into map[string]any, name string, value any) {
 	if _, absent := value.(leftOut); absent {
 		return
 	}
@@ -110,12 +113,13 @@ func (r *reader) readPath() {
 		}
 		return
 	}
-	for i, text := range r.texts() {
+	for i, text := range r.pathTexts() {
 		s := &r.segments[i]
 		values := choose(r, s.values(text)...)
 		for n, slot := range s.slots {
-			if p := r.pathParam(slot); p != nil {
-				set(r.args, p.Arg, r.single(p, values[n]))
+			p := r.pathParam(slot)
+			if p != nil {
+				addValue(r.args, p.Arg, r.decodeText(p, values[n]))
 			}
 		}
 	}
@@ -136,7 +140,8 @@ func (r *reader) readHeaders() {
 			continue
 		}
 		for _, text := range r.request.header.Values(p.Name) {
-			set(r.args, p.Arg, r.orLeftOut(text, r.single(p, strings.TrimPrefix(strings.TrimSpace(text), p.lead()))))
+			value := r.decodeText(p, strings.TrimPrefix(strings.TrimSpace(text), p.prefix()))
+			addValue(r.args, p.Arg, r.orLeftOut(text, value))
 		}
 	}
 }
@@ -149,12 +154,12 @@ func (r *reader) orLeftOut(text string, value any) any {
 	return choose[any](r, value, leftOut{})
 }
 
-// noteAbsent deals with the arguments that the request does not have.
+// noteAbsent looks at the arguments that the request lacks. If one is required, the operation cannot have sent the request.
 func (r *reader) noteAbsent() {
 	names := r.jsonArguments()
 	for _, p := range r.Params {
 		if _, given := r.args[p.Arg]; !given && p.Arg != "" && p.Default != nil {
-			r.args[p.Arg] = nil // the default is one that Gatehouse sends, so the server may not know it
+			r.args[p.Arg] = nil // The default is one that Gatehouse sends, so the server may not know it.
 		}
 		if p.In == "query" || p.In == "header" || p.In == "cookie" {
 			// An empty list or object is sent as nothing.
@@ -170,21 +175,21 @@ func (r *reader) noteAbsent() {
 	}
 }
 
-// single undoes Param.single, for a text that has lost its lead.
-func (r *reader) single(p *Param, text string) any {
+// decodeText undoes Param.encodeText, for a text whose prefix has been removed.
+func (r *reader) decodeText(p *Param, text string) any {
 	shape := r.input.Property(p.Arg)
 	if p.Style != "matrix" {
-		return r.joined(p, text, shape)
+		return r.decodeJoined(p, text, shape)
 	}
 	var items []string
 	for item := range strings.SplitSeq(text, ";") {
 		items = append(items, strings.TrimPrefix(item, p.Name+"="))
 	}
-	return r.joined(p, strings.Join(items, ";"), shape)
+	return r.decodeJoined(p, strings.Join(items, ";"), shape)
 }
 
-// joined reads a value whose parts, if it has any, are joined by the parameter's delimiter.
-func (r *reader) joined(p *Param, text string, shape schema.Shape) any {
+// decodeJoined reads a value whose parts, if it has any, are joined by the parameter's delimiter.
+func (r *reader) decodeJoined(p *Param, text string, shape schema.Shape) any {
 	if p.ContentType != "" {
 		return r.pick(shape, text, p.wholeValues(text, shape))
 	}
@@ -197,18 +202,20 @@ func (r *reader) joined(p *Param, text string, shape schema.Shape) any {
 	}
 	parts := strings.Split(text, p.delimiter())
 	if p.In == "header" {
-		parts = each(parts, strings.TrimSpace) // RFC 9110, section 5.6.1
+		parts = mapStrings(parts, strings.TrimSpace) // RFC 9110, section 5.6.1
 	}
 	var candidates []any
 	if shape.Allowed()&schema.Array != 0 {
 		// An item that is an object is sent as JSON, whose commas do not separate items.
-		if list := structureIn("[" + text + "]"); list != nil && strings.ContainsAny(text, "{[") {
+		list := structureIn("[" + text + "]")
+		if list != nil && strings.ContainsAny(text, "{[") {
 			candidates = append(candidates, list)
 		}
-		candidates = append(candidates, r.list(parts, shape))
+		candidates = append(candidates, r.decodeList(parts, shape))
 	}
 	if shape.Declared()&schema.Object != 0 {
-		if object := r.object(parts, p.Explode, shape); object != nil {
+		object := r.decodeObject(parts, p.Explode, shape)
+		if object != nil {
 			candidates = append(candidates, object)
 		}
 	}
@@ -231,15 +238,16 @@ func (p *Param) wholeValues(text string, shape schema.Shape) (values []any) {
 		values = append(values, scalarOf(text, shape))
 	}
 	if allowed&(schema.Array|schema.Object) != 0 {
-		if structure := structureIn(text); structure != nil {
+		structure := structureIn(text)
+		if structure != nil {
 			values = append(values, structure)
 		}
 	}
 	return values
 }
 
-// item reads a value within a list or an object.
-func (r *reader) item(text string, shape schema.Shape) any {
+// decodeItem reads a value within a list or an object.
+func (r *reader) decodeItem(text string, shape schema.Shape) any {
 	values := new(Param).wholeValues(text, shape)
 	if len(values) == 0 {
 		return text
@@ -247,18 +255,18 @@ func (r *reader) item(text string, shape schema.Shape) any {
 	return choose(r, values...)
 }
 
-func (r *reader) list(texts []string, shape schema.Shape) []any {
+func (r *reader) decodeList(texts []string, shape schema.Shape) []any {
 	items := shape.Items()
 	list := make([]any, len(texts))
 	for i, text := range texts {
-		list[i] = r.item(text, items)
+		list[i] = r.decodeItem(text, items)
 	}
 	return list
 }
 
-// object reads parts that are names and values in turn, or each name=value if they are exploded.
+// decodeObject reads parts that are names and values in turn, or each name=value if they are exploded.
 // It returns nil if they are neither.
-func (r *reader) object(parts []string, exploded bool, shape schema.Shape) map[string]any {
+func (r *reader) decodeObject(parts []string, exploded bool, shape schema.Shape) map[string]any {
 	object := map[string]any{}
 	for len(parts) > 0 {
 		name, text, named := strings.Cut(parts[0], "=")
@@ -272,7 +280,7 @@ func (r *reader) object(parts []string, exploded bool, shape schema.Shape) map[s
 		default:
 			return nil
 		}
-		set(object, name, r.item(text, shape.Property(name)))
+		addValue(object, name, r.decodeItem(text, shape.Property(name)))
 	}
 	return object
 }
@@ -280,7 +288,7 @@ func (r *reader) object(parts []string, exploded bool, shape schema.Shape) map[s
 // plainNumber has no exponent, since servers disagree on what to make of one in text.
 var plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 
-// longestNumber is as long as a number in the arguments can be. Exact arithmetic on longer ones is dear.
+// longestNumber is as long as a number in the arguments can be. Exact arithmetic on longer ones is slow.
 const longestNumber = 1000
 
 // scalarOf returns a text as the type that the shape wants. A shape that takes it as a string gets a string.

@@ -24,6 +24,7 @@ func (p *plan) jsonArguments() (names []string) {
 	return names
 }
 
+// readBody reads the request's body as the operation's kind of body.
 func (r *reader) readBody() {
 	body := r.request.body
 	contentType := r.request.contentType
@@ -36,10 +37,10 @@ func (r *reader) readBody() {
 	case r.Body.isForm() && r.request.overlong:
 		r.args[BodyArgument] = policy.Unreadable{}
 	case r.Body.isForm() && (r.request.isForm || len(body) == 0):
-		r.args[BodyArgument] = r.form(shape)
+		r.args[BodyArgument] = r.decodeForm(shape)
 	case len(body) == 0 && contentType == "":
 	case r.Body.isForm():
-		r.unreadable(BodyArgument)
+		r.markUnreadable(BodyArgument)
 	case r.Body.File:
 		r.args[BodyArgument] = fileOf(field{text: rawjson.Share(body), contentType: contentType})
 	case r.Body.isJSON():
@@ -51,9 +52,9 @@ func (r *reader) readBody() {
 	}
 }
 
-// unreadable is for an argument whose part of the request is in another format than the
-// operation's. A server may well understand both, as Rails does forms and JSON.
-func (r *reader) unreadable(argument string) {
+// markUnreadable is for an argument whose part of the request is in another format than the operation's. A server may well
+// understand both, as Rails does forms and JSON, so the rules must assume any value.
+func (r *reader) markUnreadable(argument string) {
 	r.args[argument] = policy.Unreadable{}
 	r.surplus = true
 }
@@ -68,7 +69,7 @@ func (r *reader) readJSON(contentType string, shape schema.Shape) {
 	case shape.Allowed()&schema.String != 0 && !r.request.isForm && !isJSON(contentType):
 		r.args[BodyArgument] = rawjson.Share(r.request.body)
 	default:
-		r.unreadable(BodyArgument)
+		r.markUnreadable(BodyArgument)
 	}
 }
 
@@ -86,9 +87,9 @@ func (r *reader) readMembers() {
 		given := value.Exists()
 		switch {
 		case !isObject && len(r.request.body) > 0 && p.Arg != "":
-			r.unreadable(p.Arg)
+			r.markUnreadable(p.Arg)
 		case given && p.Arg != "":
-			set(r.args, p.Arg, valueOf(value))
+			addValue(r.args, p.Arg, valueOf(value))
 			known++
 		case given:
 			known++
@@ -97,50 +98,54 @@ func (r *reader) readMembers() {
 	r.surplus = r.surplus || isObject && known < members.Len()
 }
 
-// form reads the fields of a form. One that the schema does not list is a member of the body
+// decodeForm reads the fields of a form. One that the schema does not list is a member of the body
 // by its own name, even if it was spread from an object, since a server cannot tell.
-func (r *reader) form(shape schema.Shape) map[string]any {
+func (r *reader) decodeForm(shape schema.Shape) map[string]any {
 	body := map[string]any{}
-	owned, loose := r.inForm.sort(r.request.form)
+	owned, unclaimed := r.inForm.partition(r.request.form)
 	objects := []schema.Shape{shape}
 	for _, p := range r.inForm.params {
 		property := shape.Property(p.Name)
 		if r.Body.Fields[p.Name].File {
 			for _, f := range owned[p.Name] {
-				set(body, p.Name, fileOf(f))
+				addValue(body, p.Name, fileOf(f))
 			}
 			continue
 		}
 		var members []field
 		if p.spreads() && property.Declared()&schema.Object != 0 {
 			objects = append(objects, property)
-			members = membersOf(property, loose)
+			members = membersOf(property, unclaimed)
 		}
-		set(body, p.Name, r.fields(p, owned[p.Name], members, property))
+		addValue(body, p.Name, r.decodePairs(p, owned[p.Name], members, property))
 	}
-	r.noteSurplus(loose, objects)
-	for _, f := range loose {
-		set(body, f.name, r.orLeftOut(f.text, r.item(f.text, shape.Property(f.name))))
+	r.noteSurplus(unclaimed, objects)
+	for _, f := range unclaimed {
+		addValue(body, f.name, r.orLeftOut(f.text, r.decodeItem(f.text, shape.Property(f.name))))
 	}
-	if slices.ContainsFunc(loose, readsAsAnother) && choose(r, false, true) {
-		r.readLaxly(body, loose, shape)
+	if !slices.ContainsFunc(unclaimed, readsAsAnother) {
+		return body
+	}
+	laxly := choose(r, false, true)
+	if laxly {
+		r.readLaxly(body, unclaimed, shape)
 	}
 	return body
 }
 
 // readsAsAnother reports whether PHP or Rails would take a field for another variable than its name says.
-func readsAsAnother(f field) bool { return stem(f.name) != strings.ToLower(f.name) }
+func readsAsAnother(f field) bool { return variableName(f.name) != strings.ToLower(f.name) }
 
-// readLaxly adds what those make of such fields: a nested value of a[b], and a_b of a.b.
-func (r *reader) readLaxly(body map[string]any, loose []field, shape schema.Shape) {
+// readLaxly adds what PHP or Rails would make of the fields: a nested value of a[b], and a_b of a.b.
+func (r *reader) readLaxly(body map[string]any, unclaimed []field, shape schema.Shape) {
 	byStem := map[string][]field{}
-	for _, f := range loose {
+	for _, f := range unclaimed {
 		if !readsAsAnother(f) {
 			continue
 		}
 		name := strings.TrimLeft(f.name, "[")
 		_, keys, nested := strings.Cut(name, "[")
-		variable := stem(name)
+		variable := variableName(name)
 		f.name = variable
 		if nested {
 			f.name += "[" + keys
@@ -148,7 +153,7 @@ func (r *reader) readLaxly(body map[string]any, loose []field, shape schema.Shap
 		byStem[variable] = append(byStem[variable], f)
 	}
 	for variable, fields := range byStem {
-		set(body, variable, r.deep(fields, len(variable), shape.Property(variable)))
+		addValue(body, variable, r.decodeDeep(fields, len(variable), shape.Property(variable)))
 	}
 }
 

@@ -15,9 +15,9 @@ type fieldSet struct {
 }
 
 func newFieldSet(params []*Param) fieldSet {
-	s := fieldSet{params, map[string]*Param{}}
+	s := fieldSet{params: params, owners: map[string]*Param{}}
 	for _, p := range params {
-		s.owners[fold(p.Name)] = p
+		s.owners[foldName(p.Name)] = p
 	}
 	for _, p := range params {
 		s.owners[p.Name] = p
@@ -27,38 +27,41 @@ func newFieldSet(params []*Param) fieldSet {
 
 // ownerOf returns the parameter that a field's name belongs to, or nil.
 func (s fieldSet) ownerOf(name string) *Param {
-	if p := s.owners[name]; p != nil {
-		return p
+	if exact := s.owners[name]; exact != nil {
+		return exact
 	}
 	for at := range min(len(name), maxDeepName) {
 		if name[at] != '[' {
 			continue
 		}
-		if p := s.owners[name[:at]]; p != nil && p.isDeep() && p.Name == name[:at] {
+		p := s.owners[name[:at]]
+		if p != nil && p.isDeep() && p.Name == name[:at] {
 			return p
 		}
 	}
-	return s.owners[fold(name)]
+	return s.owners[foldName(name)]
 }
 
-// sort returns the fields by the name of their parameter, and those that have none.
-func (s fieldSet) sort(fields []field) (owned map[string][]field, loose []field) {
+// partition returns the fields by the name of their parameter, and those that have none.
+func (s fieldSet) partition(fields []field) (owned map[string][]field, unclaimed []field) {
 	owned = map[string][]field{}
 	for _, f := range fields {
-		if p := s.ownerOf(f.name); p != nil {
+		p := s.ownerOf(f.name)
+		if p != nil {
 			owned[p.Name] = append(owned[p.Name], f)
 		} else {
-			loose = append(loose, f)
+			unclaimed = append(unclaimed, f)
 		}
 	}
-	return owned, loose
+	return owned, unclaimed
 }
 
 // unfixedQuery returns the request's query without the values that the operation always sends.
 func (r *reader) unfixedQuery() []field {
 	query := slices.Clone(r.request.query)
 	for _, v := range r.fixed {
-		if at := slices.IndexFunc(query, v.is); at >= 0 {
+		at := slices.IndexFunc(query, v.is)
+		if at >= 0 {
 			query = slices.Delete(query, at, at+1)
 		}
 	}
@@ -67,27 +70,27 @@ func (r *reader) unfixedQuery() []field {
 
 // readParameters reads a query or the cookies.
 func (r *reader) readParameters(params fieldSet, fields []field) {
-	owned, loose := params.sort(fields)
-	r.loose = append(r.loose, loose...)
+	owned, unclaimed := params.partition(fields)
+	r.unclaimed = append(r.unclaimed, unclaimed...)
 	var objects []schema.Shape
 	for _, p := range params.params {
 		shape := r.input.Property(p.Arg)
 		var members []field
 		if p.spreads() && shape.Allowed()&schema.Object != 0 {
 			objects = append(objects, shape)
-			members = membersOf(shape, loose)
+			members = membersOf(shape, unclaimed)
 		}
-		set(r.args, p.Arg, r.fields(p, owned[p.Name], members, shape))
+		addValue(r.args, p.Arg, r.decodePairs(p, owned[p.Name], members, shape))
 	}
-	r.noteSurplus(loose, objects)
+	r.noteSurplus(unclaimed, objects)
 }
 
 // noteSurplus looks for a field that none of the objects can have had.
-func (r *reader) noteSurplus(loose []field, objects []schema.Shape) {
+func (r *reader) noteSurplus(unclaimed []field, objects []schema.Shape) {
 	if slices.ContainsFunc(objects, schema.Shape.Open) {
 		return
 	}
-	for _, f := range loose {
+	for _, f := range unclaimed {
 		if !slices.ContainsFunc(objects, func(s schema.Shape) bool { return s.Names(f.name) }) {
 			r.surplus = true
 		}
@@ -102,33 +105,33 @@ func membersOf(object schema.Shape, fields []field) []field {
 	return slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !object.Names(f.name) })
 }
 
-// fields undoes Param.pairs. Own are the fields with the parameter's name, and
+// decodePairs undoes Param.encodePairs. Own are the fields with the parameter's name, and
 // members those that may have come from it if it is an object.
-func (r *reader) fields(p *Param, own, members []field, shape schema.Shape) any {
+func (r *reader) decodePairs(p *Param, own, members []field, shape schema.Shape) any {
 	var readings []any
 	switch {
 	case len(own) == 0:
 	case p.isDeep():
-		readings = append(readings, r.deep(own, len(p.Name), shape))
+		readings = append(readings, r.decodeDeep(own, len(p.Name), shape))
 	case p.spreads() && shape.Allowed() == schema.Object:
 		// It has a member of its own name.
 	case p.Explode && !isJSON(p.ContentType):
-		readings = append(readings, r.repeated(own, shape))
+		readings = append(readings, r.decodeRepeated(own, shape))
 	default:
 		all := map[string]any{}
 		for _, f := range own {
-			set(all, p.Name, r.joined(p, f.text, shape))
+			addValue(all, p.Name, r.decodeJoined(p, f.text, shape))
 		}
 		readings = append(readings, all[p.Name])
 	}
 	if len(members) > 0 || p.spreads() && len(own) > 0 && shape.Declared()&schema.Object != 0 {
 		object := map[string]any{}
 		for _, f := range slices.Concat(own, members) {
-			set(object, f.name, r.item(f.text, shape.Property(f.name)))
+			addValue(object, f.name, r.decodeItem(f.text, shape.Property(f.name)))
 		}
 		readings = append(readings, object)
 	}
-	// Whether loose fields belong to an argument that names none of them is only a guess.
+	// Whether unclaimed fields belong to an argument that names none of them is only a guess.
 	guessed := len(own) == 0 && !slices.ContainsFunc(members, func(f field) bool { return shape.Names(f.name) })
 	if guessed || len(own) == 1 && own[0].text == "" {
 		readings = append(readings, leftOut{})
@@ -139,8 +142,8 @@ func (r *reader) fields(p *Param, own, members []field, shape schema.Shape) any 
 	return choose(r, readings...)
 }
 
-// repeated reads fields of one name: a list, or a single value if there is one.
-func (r *reader) repeated(fields []field, shape schema.Shape) any {
+// decodeRepeated reads fields of one name: a list, or a single value if there is one.
+func (r *reader) decodeRepeated(fields []field, shape schema.Shape) any {
 	texts := make([]string, len(fields))
 	for i, f := range fields {
 		texts[i] = f.text
@@ -150,20 +153,20 @@ func (r *reader) repeated(fields []field, shape schema.Shape) any {
 		candidates = new(Param).wholeValues(texts[0], shape)
 	}
 	if len(texts) > 1 || shape.Declared()&schema.Array != 0 {
-		candidates = append(candidates, r.list(texts, shape))
+		candidates = append(candidates, r.decodeList(texts, shape))
 	}
 	return r.pick(shape, texts[0], candidates)
 }
 
-// deep undoes the function of that name, for fields whose names agree in their first done bytes.
-func (r *reader) deep(fields []field, done int, shape schema.Shape) any {
+// decodeDeep undoes Param.encodeDeep. The first done bytes of the fields' names have been read, and are the same in all.
+func (r *reader) decodeDeep(fields []field, done int, shape schema.Shape) any {
 	var keys []string
 	byKey := map[string][]field{}
 	values := map[string]any{}
 	for _, f := range fields {
 		key, nested := keyAt(f.name, done)
 		if !nested {
-			set(values, "", r.item(f.text, shape))
+			addValue(values, "", r.decodeItem(f.text, shape))
 			continue
 		}
 		if byKey[key] == nil {
@@ -184,15 +187,15 @@ func (r *reader) deep(fields []field, done int, shape schema.Shape) any {
 	for _, key := range keys {
 		next := done + len("[") + len(key) + len("]")
 		if isList {
-			list = append(list, r.deep(byKey[key], next, shape.Items()))
+			list = append(list, r.decodeDeep(byKey[key], next, shape.Items()))
 		} else {
-			object[key] = r.deep(byKey[key], next, shape.Property(key))
+			object[key] = r.decodeDeep(byKey[key], next, shape.Property(key))
 		}
 	}
 	if isList {
-		set(values, "", list)
+		addValue(values, "", list)
 	} else {
-		set(values, "", object)
+		addValue(values, "", object)
 	}
 	return values[""]
 }

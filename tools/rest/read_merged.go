@@ -8,10 +8,10 @@ import (
 )
 
 // readMerged adds the reading of frameworks that take the query and the body for one set of
-// names, as Rails and Laravel do. It concerns only names that the caller made up: a loose
+// names, as Rails and Laravel do. It concerns only names that the caller made up: an unclaimed
 // field of the query is then a member of the body, and an undeclared member a query parameter.
 func (r *reader) readMerged() {
-	if r.Body == nil || r.Body.File || len(r.inQuery.params)+len(r.loose) == 0 {
+	if r.Body == nil || r.Body.File || len(r.inQuery.params)+len(r.unclaimed) == 0 {
 		return
 	}
 	body, isObject := r.membersNamedInQuery()
@@ -25,14 +25,18 @@ func (r *reader) readMerged() {
 			shadowed = append(shadowed, p)
 		}
 	}
-	if len(shadowed)+len(r.loose) == 0 || !choose(r, false, true) {
+	if len(shadowed)+len(r.unclaimed) == 0 {
+		return
+	}
+	merges := choose(r, false, true)
+	if !merges {
 		return
 	}
 	for _, p := range shadowed {
-		set(r.args, p.Arg, body[p.Name])
+		addValue(r.args, p.Arg, body[p.Name])
 	}
 	merged := map[string]any{}
-	for _, f := range r.loose {
+	for _, f := range r.unclaimed {
 		if earlier, given := body[f.name]; given {
 			body[f.name] = []any{earlier, f.text}
 		} else {
@@ -44,7 +48,7 @@ func (r *reader) readMerged() {
 }
 
 // membersNamedInQuery returns a copy of the body with at least the members that are named like a parameter
-// or a loose field. It reports false if there is a body and that is no object.
+// or an unclaimed field. It reports false if there is a body and that is no object.
 func (r *reader) membersNamedInQuery() (members map[string]any, isObject bool) {
 	members = map[string]any{}
 	switch body := r.args[BodyArgument].(type) {
@@ -54,12 +58,12 @@ func (r *reader) membersNamedInQuery() (members map[string]any, isObject bool) {
 		maps.Copy(members, body)
 		return members, true
 	case rawjson.Node:
-		isLoose := make(map[string]bool, len(r.loose))
-		for _, f := range r.loose {
-			isLoose[f.name] = true
+		isUnclaimed := make(map[string]bool, len(r.unclaimed))
+		for _, f := range r.unclaimed {
+			isUnclaimed[f.name] = true
 		}
 		for name, value := range body.Members() {
-			if isLoose[name] || r.inQuery.owners[name] != nil {
+			if isUnclaimed[name] || r.inQuery.owners[name] != nil {
 				members[name] = valueOf(value)
 			}
 		}

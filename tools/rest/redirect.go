@@ -51,7 +51,8 @@ func isWebPage(resp tools.Response) bool {
 	return mediaType(resp.Header.Get("Content-Type")) == "text/html"
 }
 
-// leadsToGet follows RFC 9110, section 15.4. A write that has moved is not made a GET, which would seem to succeed.
+// leadsToGet reports whether a response is a redirect that is followed with a GET (RFC 9110, section 15.4). A write that has
+// moved is not, since the GET would make it seem to succeed.
 func leadsToGet(resp tools.Response) bool {
 	method := resp.Request.Method
 	switch resp.StatusCode {
@@ -66,7 +67,8 @@ func leadsToGet(resp tools.Response) bool {
 	return resp.Header.Get("Location") != ""
 }
 
-// follow is given the request's own cookies, since sending it may have added the credential to them.
+// follow follows redirects from resp until one is no longer a redirect to a GET. It is given the request's own cookies,
+// since sending the request may have added the credential to them.
 func follow(ctx context.Context, t *tools.Target, r tools.Request, cookies []string, resp tools.Response) (tools.Response, error) {
 	credential := resp.Credential
 	if r.Method != http.MethodHead {
@@ -81,22 +83,25 @@ func follow(ctx context.Context, t *tools.Target, r tools.Request, cookies []str
 		}
 		dropCredential(to, credential)
 		if !weburl.SameOrigin(to, from) {
-			if err := mayLeave(from, to, credential); err != nil {
+			if err := checkOtherOrigin(from, to, credential); err != nil {
 				return tools.Response{}, tools.Fail(tools.Withheld, "it redirects to %s, which %w",
 					credential.BlankText(weburl.Origin(to)), err)
 			}
-			// For good: were the credential sent on a way back, the other origin would choose the request.
+			// No later hop gets the credential either, or the other origin could choose a request to make with it.
 			t = anonymous(t)
 			r.Header = http.Header{"Accept": r.Header["Accept"]}
 			cookies = nil
 		}
 		r.Body = nil
 		r.Header = r.Header.Clone()
-		r.Header["Content-Type"], r.Header["Cookie"] = nil, cookies
-		if r, err = r.Redirected(to, tools.Withheld); err != nil {
+		r.Header["Content-Type"] = nil
+		r.Header["Cookie"] = cookies
+		r, err = r.Redirected(to, tools.Withheld)
+		if err != nil {
 			return tools.Response{}, err
 		}
-		if resp, err = t.Send(ctx, r); err != nil {
+		resp, err = t.Send(ctx, r)
+		if err != nil {
 			return resp, fmt.Errorf("after a redirect: %w", err)
 		}
 	}
@@ -116,7 +121,8 @@ func dropCredential(u *url.URL, c *tools.Credential) {
 	}
 }
 
-func mayLeave(from, to *url.URL, c *tools.Credential) error {
+// checkOtherOrigin says why a redirect to another origin must not be followed, or returns nil.
+func checkOtherOrigin(from, to *url.URL, c *tools.Credential) error {
 	switch address := to.String(); {
 	case to.Scheme != "https" && (to.Scheme != "http" || from.Scheme != "http"):
 		return errors.New("is not https")

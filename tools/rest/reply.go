@@ -22,8 +22,8 @@ import (
 	"gatehouse/tools"
 )
 
-// Reply reads a response and words it as an MCP result. Advice is a sentence on
-// how to ask for less, for a reply that has to be cut.
+// Reply reads a response and turns it into an MCP result. Advice is a sentence on how to ask for less, for a reply that has
+// to be cut.
 func Reply(ctx context.Context, t *tools.Target, resp tools.Response, call *tools.Invocation, advice string) (rawjson.Object, error) {
 	return reply(ctx, t, resp, view{call: call, advice: advice})
 }
@@ -43,10 +43,10 @@ func reply(ctx context.Context, t *tools.Target, resp tools.Response, v view) (r
 		}
 	}
 	media, text, isText := decode(resp, body)
-	headers := passedOn(resp)
+	headers := headersToShow(resp)
 	switch {
 	case failed:
-		return failure(resp, headers, rawjson.Share(text), v), nil
+		return errorResult(resp, headers, rawjson.Share(text), v), nil
 	case len(body) == 0:
 		return result(headers, wire.TextContent(resp.StatusLine())), nil
 	case !isText:
@@ -60,14 +60,15 @@ func reply(ctx context.Context, t *tools.Target, resp tools.Response, v view) (r
 // maxErrorText bounds the body of an error, which is often a whole web page.
 const maxErrorText = 16 << 10
 
-func failure(resp tools.Response, headers rawjson.Object, body string, v view) rawjson.Object {
+// errorResult is the result for an error status. It has the start of the body, and the call gets a note on what to do.
+func errorResult(resp tools.Response, headers rawjson.Object, body string, v view) rawjson.Object {
 	switch {
 	case !v.call.Reads && resp.Fate() == tools.Unsure:
 		v.call.Note("The server may have acted before it failed, so check with a read before sending this again.")
 	case resp.StatusCode < http.StatusBadRequest:
 		v.call.Note("The request was not sent on. If the API has moved, change base_url in the manifest.")
 	}
-	body = v.whole(body)
+	body = v.screen(body)
 	if len(body) > maxErrorText {
 		v.call.Note(fmt.Sprintf("The error is too long, so it was cut to %d of its %d bytes.", maxErrorText, len(body)))
 	}
@@ -81,11 +82,11 @@ func decode(resp tools.Response, body []byte) (media string, text []byte, isText
 	if contentType == "" {
 		contentType = http.DetectContentType(body)
 	}
-	_, params, _ := mime.ParseMediaType(contentType) // a broken parameter leaves the type usable
+	_, params, _ := mime.ParseMediaType(contentType) // A broken parameter leaves the type usable.
 	media = mediaType(contentType)
 	subtype := media[strings.LastIndexAny(media, "/+")+1:]
 	if !strings.HasPrefix(media, "text/") &&
-		!among(" json xml yaml x-yaml x-ndjson jsonl javascript graphql x-www-form-urlencoded ", subtype) {
+		!isListed(" json xml yaml x-yaml x-ndjson jsonl javascript graphql x-www-form-urlencoded ", subtype) {
 		return media, nil, false
 	}
 	charset, err := htmlindex.Get(params["charset"])
@@ -93,7 +94,7 @@ func decode(resp tools.Response, body []byte) (media string, text []byte, isText
 		charset = unicode.UTF8
 	}
 	if charset != unicode.UTF8 || !utf8.Valid(body) {
-		body, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body) // bad bytes become U+FFFD
+		body, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body) // Bad bytes become U+FFFD.
 	}
 	return media, bytes.TrimPrefix(resp.Credential.BlankBytes(resp.Credential.Blank(body)), []byte("\ufeff")), true
 }
@@ -104,7 +105,7 @@ func fileBlock(resp tools.Response, media string) jsontext.Value {
 	blank := resp.Credential.BlankText
 	content := rawjson.Object{{Name: "mimeType", Value: rawjson.String(media)}}
 	kind, _, _ := strings.Cut(media, "/")
-	if kind == "audio" || among(" image/png image/jpeg image/gif image/webp ", media) {
+	if kind == "audio" || isListed(" image/png image/jpeg image/gif image/webp ", media) {
 		return content.With("type", rawjson.String(kind)).With("data", rawjson.String("")).JSON()
 	}
 	// The address may be a signed one, so the resource is named for its file only.
@@ -123,10 +124,11 @@ func fileResult(headers rawjson.Object, block jsontext.Value, file []byte) rawjs
 	return rawjson.Object{{Name: "content", Value: append(content, frame[place:]...)}}
 }
 
-// passedOn returns the headers that say when to come back, where the next page is, and where something was put.
-func passedOn(resp tools.Response) (headers rawjson.Object) {
+// headersToShow returns the headers that say when to come back, where the next page is, and where something was put.
+func headersToShow(resp tools.Response) (headers rawjson.Object) {
 	names := []string{"Retry-After", "Link", "Location", "Content-Range", "X-Next-Page", "X-Next-Cursor", "X-Total-Count", "X-Total-Pages"}
-	if method := resp.Request.Method; method == http.MethodHead || method == http.MethodOptions {
+	method := resp.Request.Method
+	if method == http.MethodHead || method == http.MethodOptions {
 		names = append(names, "Allow", "Content-Type", "Content-Length", "Etag", "Last-Modified")
 	}
 	for _, name := range names {
@@ -138,7 +140,7 @@ func passedOn(resp tools.Response) (headers rawjson.Object) {
 	return headers
 }
 
-// result has the content, and after it the headers as lines of text.
+// result returns a tool's result with the content, and after it the headers as lines of text.
 func result(headers rawjson.Object, content ...jsontext.Value) rawjson.Object {
 	if len(headers) > 0 {
 		lines := make([]string, len(headers))

@@ -27,12 +27,12 @@ func connector() *manifest.Connector {
 func build(t *testing.T, op Operation, input, args string) (tools.Request, error) {
 	t.Helper()
 	c := connector()
-	l := fit(c, &tools.Listing{Actions: []*tools.Action{NewAction("a", "", "", "", jsontext.Value(input), policy.Read, op)}})
+	l := adapt(c, &tools.Listing{Actions: []*tools.Action{NewAction("a", "", "", "", jsontext.Value(input), policy.Read, op)}})
 	p, err := planOf(l.Actions[0])
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p.request(c, parse(c.BaseURL), rawjson.Fields([]byte(args)))
+	return p.request(c, parseURL(c.BaseURL), rawjson.Fields([]byte(args)))
 }
 
 // The values and their spellings are those of the style examples in the OpenAPI specification.
@@ -137,13 +137,8 @@ func TestMultipart(t *testing.T) {
 			Fields:      map[string]Field{"f": {File: true, ContentType: "image/png, image/gif"}, "csv": {Style: "form"}},
 		},
 	}
-	r,
-		err := build(
-		t,
-		op,
-		"{}",
-		`{"body":{"f":[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}],"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`,
-	)
+	files := `[{"base64":"AP8="},{"text":"t","filename":"é.txt","content_type":"text/plain"}]`
+	r, err := build(t, op, "{}", `{"body":{"f":`+files+`,"o":{"n": 1.0},"l":[1,"b"],"csv":[1,2]}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,8 +149,8 @@ func TestMultipart(t *testing.T) {
 		content, _ := io.ReadAll(p)
 		got = append(got, p.FormName()+"|"+p.FileName()+"|"+p.Header.Get("Content-Type")+"|"+string(content))
 	}
-	if want := `o||application/json|{"n":1.0} l|||1 l|||b csv|||1,2 f|f|image/png|` +
-		"\x00\xff f|é.txt|text/plain|t"; strings.Join(got, " ") != want {
+	want := `o||application/json|{"n":1.0} l|||1 l|||b csv|||1,2 f|f|image/png|` + "\x00\xff f|é.txt|text/plain|t"
+	if strings.Join(got, " ") != want {
 		t.Errorf("the parts are %q, want %q", got, want)
 	}
 	for _, body := range []string{`{"a\"; name=\"sid":1}`, `{"f":{"text":"","filename":"a\nb"}}`,

@@ -21,14 +21,14 @@ func RiskOf(method, name, path string) policy.Risk {
 		return policy.Read
 	case http.MethodGet, http.MethodHead:
 		path, query := splitQuery(path)
-		if verbs.SaysItReads(name, path) || !verbs.Acts(name, path) && !commands(query) && !issuesToken(path) {
+		if verbs.SaysItReads(name, path) || !verbs.Acts(name, path) && !queryCommands(query) && !issuesToken(path) {
 			return policy.Read
 		}
 	}
 	return policy.Write
 }
 
-// splitQuery parts an operation's path from its query, and drops what follows "#".
+// splitQuery separates an operation's path from its query, and drops what follows "#".
 func splitQuery(template string) (path, query string) {
 	template, _, _ = strings.Cut(template, "#")
 	path, query, _ = strings.Cut(template, "?")
@@ -42,15 +42,13 @@ func issuesToken(path string) bool {
 
 // Selects reports whether a parameter of this name commonly chooses the operation.
 func Selects(name string) bool {
-	return among(" action act method op operation cmd command function func fn do verb ", stem(name))
+	return isListed(" action act method op operation cmd command function func fn do verb ", variableName(name))
 }
 
-func among(list, word string) bool { return strings.Contains(list, " "+word+" ") }
-
-// commands reports whether a query chooses an operation that does something.
-func commands(query string) bool {
+// queryCommands reports whether a query chooses an operation that does something.
+func queryCommands(query string) bool {
 	return slices.ContainsFunc(splitFields(placeholder.ReplaceAllString(query, ""), "&"), func(f field) bool {
-		if among(" task mode ", stem(f.name)) { // These often hold an id or an adjective instead.
+		if isListed(" task mode ", variableName(f.name)) { // These often hold an id or an adjective instead.
 			return verbs.BeginsWithCommand(f.text)
 		}
 		return Selects(f.name) && verbs.Commands(f.text)
@@ -63,20 +61,20 @@ func leavesRiskOpen(a *tools.Action, op *Operation) bool {
 		return false
 	}
 	name := a.Base
-	if strings.HasPrefix(a.Source, op.Method+" /") { // the source gave it no name
+	if strings.HasPrefix(a.Source, op.Method+" /") { // The source gave it no name.
 		name = a.Source
 	}
 	path, _ := splitQuery(op.Path)
 	return !verbs.SaysItReads(name, path)
 }
 
-// risk is Write where a request to a read chooses an operation that does something: in its
-// query, by a default, or in a part of its path that is named so or has only some values.
+// risk returns the risk of this very request. That of a read is Write if the request chooses an operation that does
+// something: in its query, by a default, or in a part of its path.
 func (m *match) risk(query string) policy.Risk {
 	if !m.riskIsOpen {
 		return m.action.Risk
 	}
-	if commands(query) || m.pathCommands() {
+	if queryCommands(query) || m.pathCommands() {
 		return policy.Write
 	}
 	for _, p := range m.inQuery.params {
@@ -92,11 +90,13 @@ func (m *match) risk(query string) policy.Risk {
 	return policy.Read
 }
 
+// pathCommands reports whether a path parameter holds a command. It looks only at one that is named like a selector, such as
+// {action}, or whose schema lists its values.
 func (m *match) pathCommands() bool {
 	if !m.fitsPath() {
 		return false
 	}
-	for i, text := range m.texts() {
+	for i, text := range m.pathTexts() {
 		s := &m.segments[i]
 		for n, slot := range s.slots {
 			p := m.pathParam(slot)

@@ -29,9 +29,9 @@ func TestRiskOfAGet(t *testing.T) {
 func TestExactlyTheseGetsOfRealAPIsAreWrites(t *testing.T) {
 	const inputs = "../../../shared/inputs/"
 	for file, want := range map[string]string{
-		inputs +
-			"swagger20-slack.json": "apps_permissions_request apps_permissions_users_request apps_uninstall auth_revoke dialog_open files_remote_share " +
-			"oauth_access oauth_token oauth_v2_access rtm_connect views_open views_publish views_push views_update workflows_stepCompleted workflows_stepFailed workflows_updateStep",
+		inputs + "swagger20-slack.json": "apps_permissions_request apps_permissions_users_request apps_uninstall auth_revoke " +
+			"dialog_open files_remote_share oauth_access oauth_token oauth_v2_access rtm_connect views_open views_publish " +
+			"views_push views_update workflows_stepCompleted workflows_stepFailed workflows_updateStep",
 		inputs + "openapi30-petstore.yaml": "loginUser logoutUser",
 		inputs + "openapi30-box.json":      "",
 		inputs + "openapi31-notion.json":   "",
@@ -48,8 +48,8 @@ func TestExactlyTheseGetsOfRealAPIsAreWrites(t *testing.T) {
 			}
 			var writes []string
 			for _, path := range rawjson.Fields(doc).Object("paths") {
-				if name := rawjson.Fields(path.Value).Object("get").Text("operationId"); name != "" &&
-					RiskOf("GET", name, path.Name) != policy.Read {
+				name := rawjson.Fields(path.Value).Object("get").Text("operationId")
+				if name != "" && RiskOf("GET", name, path.Name) != policy.Read {
 					writes = append(writes, name)
 				}
 			}

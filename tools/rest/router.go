@@ -13,16 +13,18 @@ import (
 
 // A router finds the actions of a catalogue whose method and path may fit a request. It
 // takes any segment with a parameter for a wildcard, so what it finds is checked afterwards.
-type router map[destination]*branch
+type router map[routeKey]*routeNode
 
-type destination struct{ method, origin string }
+// A routeKey is what a request must share with an operation, apart from its path.
+type routeKey struct{ method, origin string }
 
-// A branch holds the operations whose paths begin with the segments that lead to it.
-type branch struct {
-	// named is keyed in lower case.
-	named    map[string]*branch
-	wildcard *branch
-	ending   []*tools.Action
+// A routeNode holds the operations whose paths begin with the segments that lead to it.
+type routeNode struct {
+	// named has the node for each literal next segment, in lower case. The wildcard is for one with a parameter.
+	named    map[string]*routeNode
+	wildcard *routeNode
+	// ending has the actions whose paths end here.
+	ending []*tools.Action
 }
 
 // routers has a router for a catalogue's actions, and one for the operations that it skipped.
@@ -36,7 +38,7 @@ func routersOf(c *tools.Catalogue, baseURL string) routers {
 	made, ok := byAddress.Load(baseURL)
 	if !ok {
 		made, _ = byAddress.LoadOrStore(baseURL, sync.OnceValue(func() routers {
-			return routers{newRouter(c.Actions, baseURL), newRouter(standInsFor(c.Skipped), baseURL)}
+			return routers{actions: newRouter(c.Actions, baseURL), skipped: newRouter(placeholderActions(c.Skipped), baseURL)}
 		}))
 	}
 	return made.(func() routers)()
@@ -54,9 +56,9 @@ func (r routers) match(own *tools.Action, request tools.Request) ([]*match, erro
 func newRouter(actions []*tools.Action, baseURL string) router {
 	r := router{}
 	for _, a := range actions {
-		to, segments := addressOf(a, baseURL)
+		to, segments := routeOf(a, baseURL)
 		if r[to] == nil {
-			r[to] = &branch{}
+			r[to] = &routeNode{}
 		}
 		at := r[to]
 		for _, text := range segments {
@@ -67,37 +69,38 @@ func newRouter(actions []*tools.Action, baseURL string) router {
 	return r
 }
 
-// addressOf returns where an action's requests go, with the segments of their whole path.
+// routeOf returns where an action's requests go, with the segments of their whole path.
 // It reads only those fields, since making a plan for each of a large API's actions would cost far more.
-func addressOf(a *tools.Action, baseURL string) (destination, []string) {
+func routeOf(a *tools.Action, baseURL string) (routeKey, []string) {
 	op := rawjson.Fields(a.Detail)
-	base := parse(cmp.Or(op.Text("server"), baseURL))
-	return destination{op.Text("method"), weburl.Origin(base)}, splitTemplate(base.EscapedPath() + "/" + op.Text("path"))
+	base := parseURL(cmp.Or(op.Text("server"), baseURL))
+	key := routeKey{method: op.Text("method"), origin: weburl.Origin(base)}
+	return key, splitTemplate(base.EscapedPath() + "/" + op.Text("path"))
 }
 
-func branchName(text string) string { return strings.ToLower(unescapePath(text)) }
+func nodeName(text string) string { return strings.ToLower(unescapePath(text)) }
 
-// next returns the branch for a segment of an operation's path, adding it if need be.
-func (b *branch) next(text string) *branch {
+// next returns the node for a segment of an operation's path, adding it if need be.
+func (b *routeNode) next(text string) *routeNode {
 	if placeholder.MatchString(text) {
-		b.wildcard = cmp.Or(b.wildcard, &branch{})
+		b.wildcard = cmp.Or(b.wildcard, &routeNode{})
 		return b.wildcard
 	}
-	name := branchName(text)
+	name := nodeName(text)
 	if b.named == nil {
-		b.named = map[string]*branch{}
+		b.named = map[string]*routeNode{}
 	}
-	b.named[name] = cmp.Or(b.named[name], &branch{})
+	b.named[name] = cmp.Or(b.named[name], &routeNode{})
 	return b.named[name]
 }
 
-// root returns the branch at which a request's path starts, or nil.
-func (r router) root(request tools.Request) *branch {
-	return r[destination{request.Method, weburl.Origin(request.URL)}]
+// root returns the node at which a request's path starts, or nil.
+func (r router) root(request tools.Request) *routeNode {
+	return r[routeKey{method: request.Method, origin: weburl.Origin(request.URL)}]
 }
 
 // find adds to found the actions that a request with these segments in its path may be for.
-func (b *branch) find(found []*tools.Action, segments []string) []*tools.Action {
+func (b *routeNode) find(found []*tools.Action, segments []string) []*tools.Action {
 	switch {
 	case b == nil:
 		return found
@@ -108,15 +111,15 @@ func (b *branch) find(found []*tools.Action, segments []string) []*tools.Action 
 	return b.wildcard.find(found, segments[1:])
 }
 
-// regroup returns the ways in which segments that hold slashes fit the paths below the branch, when
-// some of those slashes part segments and the others stay within a parameter. So "dir/a/acl" in
+// regroup returns the ways in which segments that hold slashes fit the paths below the node, when
+// some of those slashes separate segments and the others stay within a parameter. So "dir/a/acl" in
 // /files/{path} fits /files/{path}/acl. It gives one way for each path, in time linear in the slashes.
-func (b *branch) regroup(segments []string) (ways [][]string) {
+func (b *routeNode) regroup(segments []string) (ways [][]string) {
 	if !slices.ContainsFunc(segments, func(s string) bool { return strings.ContainsFunc(s, isSlash) }) {
 		return nil
 	}
 	var parts []string
-	var ends []int // ends[i] is where the segment that parts[i] came from ends among the parts
+	var ends []int // The segment that parts[i] came from ends before parts[ends[i]].
 	for _, s := range segments {
 		parts = append(parts, strings.FieldsFunc(s, isSlash)...)
 		for len(ends) < len(parts) {
@@ -124,23 +127,23 @@ func (b *branch) regroup(segments []string) (ways [][]string) {
 		}
 	}
 	type step struct {
-		to   *branch
+		to   *routeNode
 		used int
 	}
 	taken := map[step]bool{}
-	var walk func(at *branch, cuts []int)
-	walk = func(at *branch, cuts []int) {
+	var walk func(at *routeNode, cuts []int)
+	walk = func(at *routeNode, cuts []int) {
 		used := cuts[len(cuts)-1]
-		if at == nil || taken[step{at, used}] {
+		if at == nil || taken[step{to: at, used: used}] {
 			return
 		}
-		taken[step{at, used}] = true
+		taken[step{to: at, used: used}] = true
 		if used == len(parts) {
 			ways = append(ways, joinBetween(parts, cuts))
 			return
 		}
 		walk(at.named[strings.ToLower(parts[used])], append(cuts, used+1))
-		for end := used + 1; at.wildcard != nil && end <= ends[used] && !taken[step{at.wildcard, end}]; end++ {
+		for end := used + 1; at.wildcard != nil && end <= ends[used] && !taken[step{to: at.wildcard, used: end}]; end++ {
 			walk(at.wildcard, append(cuts, end))
 		}
 	}
@@ -148,6 +151,7 @@ func (b *branch) regroup(segments []string) (ways [][]string) {
 	return ways
 }
 
+// joinBetween joins the parts between each cut and the next with slashes.
 func joinBetween(parts []string, cuts []int) (joined []string) {
 	for i := 1; i < len(cuts); i++ {
 		joined = append(joined, strings.Join(parts[cuts[i-1]:cuts[i]], "/"))
@@ -158,24 +162,25 @@ func joinBetween(parts []string, cuts []int) (joined []string) {
 // Twins returns the catalogue's other actions that have the same method, path and fixed values
 // as this one. Whether a call's request is also theirs depends on its arguments.
 func Twins(c *tools.Catalogue, baseURL string, a *tools.Action) (twins []*tools.Action) {
-	to, segments := addressOf(a, baseURL)
+	to, segments := routeOf(a, baseURL)
 	at := routersOf(c, baseURL).actions[to]
 	for _, text := range segments {
 		if placeholder.MatchString(text) {
 			at = at.wildcard
 		} else {
-			at = at.named[branchName(text)]
+			at = at.named[nodeName(text)]
 		}
 	}
 	for _, other := range at.ending {
-		if other != a && alike(a, other) {
+		if other != a && sameRoute(a, other) {
 			twins = append(twins, other)
 		}
 	}
 	return twins
 }
 
-func alike(a, b *tools.Action) bool {
+// sameRoute reports whether two actions have the same literal text in their paths, and the same fixed values.
+func sameRoute(a, b *tools.Action) bool {
 	first, errFirst := planOf(a)
 	second, errSecond := planOf(b)
 	sameText := func(x, y segment) bool { return slices.Equal(x.literals, y.literals) }

@@ -24,15 +24,15 @@ func splitTemplate(template string) []string {
 }
 
 func newSegment(text string, params []Param) segment {
-	s := segment{literals: each(placeholder.Split(text, -1), unescapePath), slots: slotsIn(text)}
+	s := segment{literals: mapStrings(placeholder.Split(text, -1), unescapePath), slots: slotsIn(text)}
 	for i, slot := range s.slots {
 		at := slices.IndexFunc(params, func(p Param) bool { return p.In == "path" && p.Name == slot })
 		if at >= 0 {
-			s.literals[i] += params[at].lead()
+			s.literals[i] += params[at].prefix()
 		}
 	}
 	if len(s.slots) > 1 || len(s.slots) == 1 && s.literals[0]+s.literals[1] != "" {
-		quoted := each(s.literals, func(literal string) string { return regexp.QuoteMeta(strings.ToValidUTF8(literal, "?")) })
+		quoted := mapStrings(s.literals, func(literal string) string { return regexp.QuoteMeta(strings.ToValidUTF8(literal, "?")) })
 		s.longest = regexp.MustCompile("(?is)^" + strings.Join(quoted, "(.+)") + "$")
 		s.shortest = regexp.MustCompile("(?is)^" + strings.Join(quoted, "(.+?)") + "$")
 	}
@@ -40,7 +40,7 @@ func newSegment(text string, params []Param) segment {
 }
 
 func slotsIn(path string) []string {
-	return each(placeholder.FindAllString(path, -1), func(s string) string { return s[1 : len(s)-1] })
+	return mapStrings(placeholder.FindAllString(path, -1), func(s string) string { return s[1 : len(s)-1] })
 }
 
 func unescapePath(text string) string {
@@ -74,11 +74,11 @@ func (s *segment) values(text string) [][]string {
 	return [][]string{longest, shortest}
 }
 
-// wholeSegment is the closeness of a segment that has no slot.
+// wholeSegment is the specificity of a segment that has no slot.
 const wholeSegment = math.MaxInt
 
-// closeness says how much of a request's segment this one spells out.
-func (s *segment) closeness() (bytes int) {
+// specificity says how much of a request's segment this one spells out.
+func (s *segment) specificity() (bytes int) {
 	if len(s.slots) == 0 {
 		return wholeSegment
 	}
@@ -92,8 +92,8 @@ func (s *segment) closeness() (bytes int) {
 // first is the path as it was meant. Proxies and frameworks also unescape slashes, unescape
 // twice, trim, drop ;parameters, and take an ending such as .json for the format of the reply.
 // Root, which may be nil, has the paths that a server may fit unescaped slashes to.
-func pathReadings(escaped string, root *branch) [][]string {
-	meant := each(strings.FieldsFunc(escaped, func(r rune) bool { return r == '/' }), unescapePath)
+func pathReadings(escaped string, root *routeNode) [][]string {
+	meant := mapStrings(strings.FieldsFunc(escaped, func(r rune) bool { return r == '/' }), unescapePath)
 	readings := [][]string{meant}
 	if !strings.ContainsAny(escaped, "%;.") {
 		return readings
@@ -103,9 +103,9 @@ func pathReadings(escaped string, root *branch) [][]string {
 			readings = append(readings, segments)
 		}
 	}
-	twice := each(meant, unescapePath)
+	twice := mapStrings(meant, unescapePath)
 	for _, segments := range [][]string{meant, splitAtSlashes(meant), twice, splitAtSlashes(twice)} {
-		tidy := slices.DeleteFunc(each(segments, tidySegment), func(s string) bool { return s == "" })
+		tidy := slices.DeleteFunc(mapStrings(segments, tidySegment), func(s string) bool { return s == "" })
 		add(segments)
 		add(tidy)
 		add(withoutFormat(tidy))
@@ -127,6 +127,7 @@ func splitAtSlashes(segments []string) (split []string) {
 
 func isSlash(r rune) bool { return r == '/' || r == '\\' }
 
+// tidySegment drops a segment's ;parameters and the space around it, as some servers do.
 func tidySegment(text string) string {
 	text, _, _ = strings.Cut(text, ";")
 	return strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })
@@ -134,6 +135,7 @@ func tidySegment(text string) string {
 
 var formatEnding = regexp.MustCompile(`(?i)(.)\.(json|xml|html|csv|ya?ml)$`)
 
+// withoutFormat drops an ending such as .json from the last segment.
 func withoutFormat(segments []string) []string {
 	if len(segments) == 0 {
 		return segments

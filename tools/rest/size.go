@@ -31,24 +31,24 @@ var (
 )
 
 // count adds the values that a parameter spells out to the request's, before they are taken apart.
-func (d *draft) count(p *Param, v jsontext.Value) error {
+func (b *builder) count(p *Param, v jsontext.Value) error {
 	const longestEscape = len(`\u0000`)
 	if p.In != "" && len(v) > longestEscape*maxAddress {
 		return errLongValue
 	}
 	isWhole := p.ContentType != "" || p.jsonParts && v.Kind() == '{'
 	if isWhole || v.Kind() != '[' && v.Kind() != '{' {
-		return d.addValues(1)
+		return b.addValues(1)
 	}
 	if p.isDeep() {
-		return d.addValues(rawjson.Checked(v).Leaves())
+		return b.addValues(rawjson.Checked(v).Leaves())
 	}
-	return d.addValues(rawjson.Checked(v).Len())
+	return b.addValues(rawjson.Checked(v).Len())
 }
 
-func (d *draft) addValues(count int) error {
-	d.values += count
-	if d.values > maxValues {
+func (b *builder) addValues(count int) error {
+	b.values += count
+	if b.values > maxValues {
 		return errManyValues
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 // An operation that was skipped has no action, so no rule can judge it. But another
 // action could still send its request, as /reports/{id} can that of /reports/payroll.
 
-// standInsFor returns an action with only a name, a method and a path for each skipped operation.
-func standInsFor(skipped []tools.Skip) (standIns []*tools.Action) {
+// placeholderActions returns an action with only a name, a method and a path for each skipped operation.
+func placeholderActions(skipped []tools.Skip) (actions []*tools.Action) {
 	for _, skip := range skipped {
 		method, path, found := strings.Cut(skip.Route, " ")
 		if !found {
@@ -24,14 +24,14 @@ func standInsFor(skipped []tools.Skip) (standIns []*tools.Action) {
 			methods = strings.Fields("GET HEAD POST PUT PATCH DELETE OPTIONS QUERY")
 		}
 		for _, method := range methods {
-			standIns = append(standIns, &tools.Action{
+			actions = append(actions, &tools.Action{
 				Source:     skip.Name,
 				Definition: []byte(`{"inputSchema":{"type":"object"}}`),
 				Detail:     rawjson.Marshal(Operation{Method: method, Path: path}),
 			})
 		}
 	}
-	return standIns
+	return actions
 }
 
 // refuseSkipped fails if a skipped operation's path fits the request more closely than that of any match.
@@ -39,14 +39,14 @@ func refuseSkipped(skipped router, request tools.Request, matches []*match) erro
 	if len(skipped) == 0 {
 		return nil
 	}
-	standIns, err := matchesOf(nil, skipped, request)
+	skippedMatches, err := matchesOf(nil, skipped, request)
 	if err != nil {
 		return err
 	}
-	for _, standIn := range standIns {
-		if !slices.ContainsFunc(matches, func(m *match) bool { return m.covers(standIn) }) {
+	for _, skippedMatch := range skippedMatches {
+		if !slices.ContainsFunc(matches, func(m *match) bool { return m.covers(skippedMatch) }) {
 			return fmt.Errorf("the request is for %q, which was skipped on import, so no rule can judge it; "+
-				"an admin can see why with `gatehouse connectors show`", standIn.action.Source)
+				"an admin can see why with `gatehouse connectors show`", skippedMatch.action.Source)
 		}
 	}
 	return nil

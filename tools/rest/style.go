@@ -14,6 +14,9 @@ import (
 	"gatehouse/policy"
 )
 
+// This file spells values in OpenAPI's parameter styles (OpenAPI 3.1, Parameter Object, "Style Values"),
+// most of which come from URI templates (RFC 6570, section 3.2).
+
 // A pair is a name and its value.
 type pair struct {
 	name, value string
@@ -26,7 +29,7 @@ type pair struct {
 // would end the value or change its meaning.
 const keptReserved = ":/?@!$'()*,[]"
 
-// escape percent-encodes all but letters, digits, "-._~" and the characters in keep.
+// escape percent-encodes all but the unreserved characters (RFC 3986, section 2.3) and those in keep.
 func escape(s, keep string) string {
 	size := escapedSize(s, keep)
 	if size == len(s) {
@@ -62,8 +65,8 @@ func appendEscaped(dst []byte, s, keep string) []byte {
 	return dst
 }
 
-// plain is a string's content, a number without its exponent, and any other value as it was written.
-func plain(v jsontext.Value) string {
+// textOf returns a string's content, a number without its exponent, "" for null, and any other value as JSON.
+func textOf(v jsontext.Value) string {
 	switch v.Kind() {
 	case '"':
 		return rawjson.Checked(v).Text()
@@ -82,32 +85,33 @@ func compact(v jsontext.Value) string {
 		return rawjson.Share(v)
 	}
 	v = v.Clone()
-	_ = v.Compact() // the arguments have been parsed before
+	_ = v.Compact() // The arguments have been parsed before, so this cannot fail.
 	return rawjson.Share(v)
 }
 
-func absent(v jsontext.Value) bool { return len(v) == 0 || v.Kind() == 'n' }
+// isAbsent reports whether a value is missing or null.
+func isAbsent(v jsontext.Value) bool { return len(v) == 0 || v.Kind() == 'n' }
 
-// flat returns the parts of a value: itself, its elements, or its names and values in turn.
-func (p *Param) flat(v jsontext.Value) (parts []string, object bool) {
+// flatten returns the parts of a value: itself, its elements, or its names and values in turn.
+func (p *Param) flatten(v jsontext.Value) (parts []string, object bool) {
 	switch {
 	case isJSON(p.ContentType):
 		return []string{compact(v)}, false
 	case p.ContentType != "":
 	case v.Kind() == '[':
 		for _, element := range rawjson.Elements(v) {
-			parts = append(parts, plain(element))
+			parts = append(parts, textOf(element))
 		}
 		return parts, false
 	case v.Kind() == '{':
 		for _, m := range rawjson.Fields(v) {
-			if !absent(m.Value) {
-				parts = append(parts, m.Name, plain(m.Value))
+			if !isAbsent(m.Value) {
+				parts = append(parts, m.Name, textOf(m.Value))
 			}
 		}
 		return parts, true
 	}
-	return []string{plain(v)}, false
+	return []string{textOf(v)}, false
 }
 
 // delimiter is what stands between the parts of a value that is sent in one piece.
@@ -119,14 +123,14 @@ func (p *Param) delimiter() string {
 		return "|"
 	case p.Style == "tabDelimited":
 		return "\t"
-	case p.Explode && p.lead() != "":
-		return p.lead()
+	case p.Explode && p.prefix() != "":
+		return p.prefix()
 	}
 	return ","
 }
 
-// lead is what a value in a path or a header begins with.
-func (p *Param) lead() string {
+// prefix is what a value in a path or a header begins with.
+func (p *Param) prefix() string {
 	switch p.Style {
 	case "label":
 		return "."
@@ -159,7 +163,7 @@ func (p *Param) join(v jsontext.Value, parts []string, encode func(string) strin
 	return strings.Join(parts, spelled), nil
 }
 
-func each(parts []string, f func(string) string) []string {
+func mapStrings(parts []string, f func(string) string) []string {
 	out := make([]string, len(parts))
 	for i, part := range parts {
 		out[i] = f(part)
@@ -167,17 +171,17 @@ func each(parts []string, f func(string) string) []string {
 	return out
 }
 
-// single spells a value in the styles of paths and headers: simple, label and matrix.
-func (p *Param) single(v jsontext.Value, encode func(string) string) (string, error) {
-	parts, object := p.flat(v)
-	parts = each(parts, encode)
+// encodeText spells a value in the styles of paths and headers: simple, label and matrix.
+func (p *Param) encodeText(v jsontext.Value, encode func(string) string) (string, error) {
+	parts, object := p.flatten(v)
+	parts = mapStrings(parts, encode)
 	name := ""
 	if p.Style == "matrix" {
 		name = encode(p.Name) + "="
 	}
 	if !p.Explode {
 		joined, err := p.join(v, parts, encode)
-		return p.lead() + name + joined, err
+		return p.prefix() + name + joined, err
 	}
 	var items []string
 	for ; len(parts) > 0; parts = parts[1:] {
@@ -188,17 +192,17 @@ func (p *Param) single(v jsontext.Value, encode func(string) string) (string, er
 		items = append(items, name+parts[0])
 	}
 	joined, err := p.join(v, items, encode)
-	return p.lead() + joined, err
+	return p.prefix() + joined, err
 }
 
-// pairs spells a value in the styles of queries, cookies and forms. Values that it joins are first given to encode.
-func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair, err error) {
+// encodePairs spells a value in the styles of queries, cookies and forms. Values that it joins are first given to encode.
+func (p *Param) encodePairs(v jsontext.Value, encode func(string) string) (out []pair, err error) {
 	if p.isDeep() {
-		return p.deep(nil, p.Name, v)
+		return p.encodeDeep(nil, p.Name, v)
 	}
-	parts, object := p.flat(v)
+	parts, object := p.flatten(v)
 	if len(parts) > 0 && !p.Explode {
-		joined, err := p.join(v, each(parts, encode), encode)
+		joined, err := p.join(v, mapStrings(parts, encode), encode)
 		return []pair{{name: p.Name, value: joined, escaped: true}}, err
 	}
 	for name := p.Name; len(parts) > 0; parts = parts[1:] {
@@ -206,7 +210,7 @@ func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair,
 			name = parts[0]
 			parts = parts[1:]
 		}
-		out = append(out, pair{name: name, value: parts[0], keep: p.kept()})
+		out = append(out, pair{name: name, value: parts[0], keep: p.keptChars()})
 	}
 	return out, nil
 }
@@ -214,8 +218,8 @@ func (p *Param) pairs(v jsontext.Value, encode func(string) string) (out []pair,
 // maxDeepName bounds a deepObject's names, each of which repeats those above it.
 const maxDeepName = 512
 
-// deep spells name[key]=value. OpenAPI defines one level; below it, this is what Rails, PHP and Stripe read.
-func (p *Param) deep(out []pair, name string, v jsontext.Value) (_ []pair, err error) {
+// encodeDeep spells name[key]=value. OpenAPI defines one level; below it, this is what Rails, PHP and Stripe read.
+func (p *Param) encodeDeep(out []pair, name string, v jsontext.Value) (_ []pair, err error) {
 	if len(name) > maxDeepName {
 		return nil, fmt.Errorf("its nested keys are longer than %d bytes together", maxDeepName)
 	}
@@ -229,28 +233,29 @@ func (p *Param) deep(out []pair, name string, v jsontext.Value) (_ []pair, err e
 			members = append(members, rawjson.Member{Name: strconv.Itoa(i), Value: element})
 		}
 	default:
-		return append(out, pair{name: name, value: plain(v), keep: p.kept()}), nil
+		return append(out, pair{name: name, value: textOf(v), keep: p.keptChars()}), nil
 	}
 	for _, m := range members {
 		if strings.ContainsAny(m.Name, "[]") {
 			return nil, errors.New("a key cannot hold [ or ]; nest an object instead")
 		}
-		if out, err = p.deep(out, name+"["+m.Name+"]", m.Value); err != nil {
+		out, err = p.encodeDeep(out, name+"["+m.Name+"]", m.Value)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return out, nil
 }
 
-// kept returns the reserved characters that the parameter's values keep in a query, cookie or form.
-func (p *Param) kept() string {
+// keptChars returns the reserved characters that the parameter's values keep in a query, cookie or form.
+func (p *Param) keptChars() string {
 	if p.AllowReserved && p.In != "cookie" {
 		return keptReserved
 	}
 	return ""
 }
 
-func (p *Param) escape(s string) string { return escape(s, p.kept()) }
+func (p *Param) escape(s string) string { return escape(s, p.keptChars()) }
 
 func escapeAll(s string) string { return escape(s, "") }
 

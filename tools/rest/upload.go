@@ -24,20 +24,21 @@ type part struct {
 	content                     []byte
 }
 
-func (d *draft) multipart(members rawjson.Object) (content []byte, contentType string, err error) {
+// multipart encodes the members as multipart/form-data (RFC 7578).
+func (b *builder) multipart(members rawjson.Object) (content []byte, contentType string, err error) {
 	var fields, files []part
 	for _, m := range members {
-		parts, err := d.parts(m)
+		parts, err := b.parts(m)
 		if err != nil {
 			return nil, "", fmt.Errorf("%.80s: %w", m.Name, err)
 		}
-		if d.Body.Fields[m.Name].File {
+		if b.Body.Fields[m.Name].File {
 			files = append(files, parts...)
 		} else {
 			fields = append(fields, parts...)
 		}
 	}
-	all := slices.Concat(fields, files) // servers that stream files, such as Box and S3, need the other fields first
+	all := slices.Concat(fields, files) // Servers that stream files, such as Box and S3, need the other fields first.
 	var out bytes.Buffer
 	out.Grow(sizeOf(all))
 	w := multipart.NewWriter(&out)
@@ -55,7 +56,7 @@ func (d *draft) multipart(members rawjson.Object) (content []byte, contentType s
 		out.Write(p.content)
 	}
 	err = w.Close()
-	return out.Bytes(), mediaType(d.Body.ContentType) + "; boundary=" + w.Boundary(), err
+	return out.Bytes(), mediaType(b.Body.ContentType) + "; boundary=" + w.Boundary(), err
 }
 
 // sizeOf is a little more than the parts take in a body.
@@ -68,15 +69,16 @@ func sizeOf(parts []part) int {
 	return size
 }
 
-func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
-	p, own := d.field(m.Name)
-	f := d.Body.Fields[m.Name]
+// parts returns the parts that one member of a multipart body becomes.
+func (b *builder) parts(m rawjson.Member) (parts []part, err error) {
+	p, own := b.field(m.Name)
+	f := b.Body.Fields[m.Name]
 	values := []jsontext.Value{m.Value}
 	partEach := m.Value.Kind() == '[' && !isJSON(f.ContentType) && (f.File || f.Style == "")
 	if partEach {
-		err = d.addValues(rawjson.Checked(m.Value).Len())
+		err = b.addValues(rawjson.Checked(m.Value).Len())
 	} else {
-		err = d.count(p, m.Value)
+		err = b.count(p, m.Value)
 	}
 	if err != nil {
 		return nil, err
@@ -86,18 +88,21 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 	}
 	names := []pair{{name: m.Name}}
 	switch {
-	case absent(m.Value):
+	case isAbsent(m.Value):
 	case f.File:
 		for _, v := range values {
 			file, err := readFile(v)
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, part{m.Name, cmp.Or(file.filename, m.Name),
-				cmp.Or(file.contentType, concrete(f.ContentType, Binary)), file.content})
+			file.name = m.Name
+			file.filename = cmp.Or(file.filename, m.Name)
+			file.contentType = cmp.Or(file.contentType, concreteType(f.ContentType, Binary))
+			parts = append(parts, file)
 		}
 	case f.Style != "":
-		if names, err = p.pairs(m.Value, verbatim); err != nil {
+		names, err = p.encodePairs(m.Value, verbatim)
+		if err != nil {
 			return nil, err
 		}
 		for _, field := range names {
@@ -105,8 +110,8 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 		}
 	default:
 		for _, v := range values {
-			text := plain(v)
-			contentType := concrete(f.ContentType, "")
+			text := textOf(v)
+			contentType := concreteType(f.ContentType, "")
 			if v.Kind() == '{' || v.Kind() == '[' || isJSON(contentType) {
 				text = compact(v)
 				contentType = cmp.Or(contentType, JSON)
@@ -117,7 +122,7 @@ func (d *draft) parts(m rawjson.Member) (parts []part, err error) {
 	if partEach {
 		names = slices.Repeat(names, max(len(parts), 1))
 	}
-	if err := d.admit(BodyArgument+"."+m.Name, "form", own, names); err != nil {
+	if err := b.checkNames(BodyArgument+"."+m.Name, "form", own, names); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(names, func(p pair) bool { return unquotable(p.name) }) {
@@ -140,22 +145,24 @@ func readFile(v jsontext.Value) (file part, err error) {
 		}
 	}
 	file = part{filename: given.Text("filename"), contentType: given.Text("content_type")}
-	if text := given.Get("text"); text.Kind() == '"' {
-		file.content = rawjson.ShareBytes(plain(text))
+	text := given.Get("text")
+	if text.Kind() == '"' {
+		file.content = rawjson.ShareBytes(textOf(text))
 	}
 	if (given.Get("text") == nil) == (given.Get("base64") == nil) {
 		return file, errors.New("a file is an object with either text or base64")
 	}
 	if given.Get("base64") != nil {
-		if file.content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(given.Text("base64"), "=\r\n")); err != nil {
+		file.content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(given.Text("base64"), "=\r\n"))
+		if err != nil {
 			return file, fmt.Errorf("its base64 is not valid (%w); give plain text as text", err)
 		}
 	}
 	if unquotable(file.filename) {
 		return file, errors.New("a filename cannot hold a quote, a backslash or a control character")
 	}
-	if _, _, err := mime.ParseMediaType(file.contentType); file.contentType != "" &&
-		(err != nil || strings.ContainsFunc(file.contentType, unicode.IsControl)) {
+	_, _, err = mime.ParseMediaType(file.contentType)
+	if file.contentType != "" && (err != nil || strings.ContainsFunc(file.contentType, unicode.IsControl)) {
 		return file, errors.New("its content_type is not a media type such as image/png")
 	}
 	return file, nil
@@ -164,7 +171,7 @@ func readFile(v jsontext.Value) (file part, err error) {
 // wholeFile returns a file that is the whole body. Its own type counts only where the source leaves that open.
 func wholeFile(v jsontext.Value, declared string) (content []byte, contentType string, err error) {
 	file, err := readFile(v)
-	contentType = concrete(declared, cmp.Or(file.contentType, Binary))
+	contentType = concreteType(declared, cmp.Or(file.contentType, Binary))
 	if err == nil && contentType != declared && (&Body{ContentType: contentType}).isForm() {
 		err = errors.New("a file cannot be sent as a form, whose fields would be read as arguments")
 	}

@@ -52,15 +52,15 @@ type view struct {
 	params []Param
 }
 
-// whole prepares a text for being cut.
-func (v view) whole(text string) string {
+// screen applies the guardrails to a text that is about to be cut.
+func (v view) screen(text string) string {
 	if v.call.Screen == nil {
 		return text
 	}
 	return v.call.Screen(text)
 }
 
-// JSONResult words JSON, from which the credential has been blanked, as Reply does. It takes the value over.
+// JSONResult turns JSON, from which the credential has been blanked, into a result as Reply does. It may change the value.
 func JSONResult(value jsontext.Value, call *tools.Invocation, advice string) rawjson.Object {
 	return view{call: call, advice: advice}.json(nil, value)
 }
@@ -87,7 +87,7 @@ func (v view) json(headers rawjson.Object, value jsontext.Value) rawjson.Object 
 	if value.Kind() != '{' {
 		value = rawjson.Object{{Name: "result", Value: value}}.JSON()
 	}
-	if len(headers) > 0 { // some clients show a model only the structured content
+	if len(headers) > 0 { // Some clients show a model only the structured content.
 		value = rawjson.Fields(value).With("gatehouse_headers", headers.JSON()).JSON()
 	}
 	return append(out, rawjson.Member{Name: "structuredContent", Value: value})
@@ -98,27 +98,30 @@ func (v view) text(text string) jsontext.Value {
 	if len(text) <= MaxText && v.Offset == 0 {
 		return wire.TextContent(text)
 	}
-	text = v.whole(text)
-	start := boundary(text, int(min(v.Offset, uint(len(text)))))
-	end := boundary(text, min(start+MaxText, len(text)))
+	text = v.screen(text)
+	start := runeBoundary(text, int(min(v.Offset, uint(len(text)))))
+	end := runeBoundary(text, min(start+MaxText, len(text)))
 	note := fmt.Sprintf("These are bytes %d to %d of the reply's %d.", start, end, len(text))
 	if end < len(text) {
-		note = "The reply is too large, so it was cut. " + note + " " + v.less(end)
+		note = "The reply is too large, so it was cut. " + note + " " + v.adviceOnCut(end)
 	}
 	v.call.Note(note)
 	return wire.TextContent(text[start:end])
 }
 
-func boundary(text string, at int) int {
+// runeBoundary moves an offset back to the start of a character.
+func runeBoundary(text string, at int) int {
 	for at > 0 && at < len(text) && !utf8.RuneStart(text[at]) {
 		at--
 	}
 	return at
 }
 
+// narrows matches the names of arguments that usually make a reply smaller.
 var narrows = regexp.MustCompile(`(?i)limit|page|size|count|max|top|first|offset|cursor|marker|fields|select|filter|since|range|^q$|query`)
 
-func (v view) less(next int) string {
+// adviceOnCut tells a model what to do about a reply that was cut before the byte next.
+func (v view) adviceOnCut(next int) string {
 	if v.failed {
 		return "The call failed."
 	}
@@ -134,12 +137,9 @@ func (v view) less(next int) string {
 			own = append(own, p.Arg)
 		}
 	}
-	advice := fmt.Sprintf(
-		`Call again with the further argument "%[1]s": {"fields": ["a.b", "c"]} to keep only those paths of a JSON reply (lists are stepped through), `+
-			`or "%[1]s": {"offset": %[2]d} to read on. It is always accepted, through call_connector too.`,
-		tools.PartArgument,
-		next,
-	)
+	const format = `Call again with the further argument "%[1]s": {"fields": ["a.b", "c"]} to keep only those paths of a JSON reply ` +
+		`(lists are stepped through), or "%[1]s": {"offset": %[2]d} to read on. It is always accepted, through call_connector too.`
+	advice := fmt.Sprintf(format, tools.PartArgument, next)
 	if own != nil {
 		advice += " The API's own arguments can also narrow it: " + strings.Join(own, ", ") + "."
 	}

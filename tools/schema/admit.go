@@ -10,9 +10,9 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// Admit returns an output schema that accepts what s does, and also such a value with a further
-// text member of this name, or an object with that member in place of a value of another type.
-// A schema that needs nothing is returned as it is. The result is nil if s cannot be widened.
+// Admit widens an output schema so that Gatehouse can add a note to structured content. The result accepts what s does. It
+// also accepts such a value with a further text member of this name and, in place of a value that is no object, an object
+// with that member. A schema that needs nothing is returned as it is. The result is nil if s cannot be widened.
 func Admit(s jsontext.Value, name string) jsontext.Value {
 	root := rawjson.Fields(s)
 	text := jsontext.Value(`{"type":"string"}`)
@@ -27,7 +27,8 @@ func Admit(s jsontext.Value, name string) jsontext.Value {
 	return root.With("properties", root.Object("properties").With(name, text).JSON()).JSON()
 }
 
-// isPlainObject reports whether a schema is of an object, and has no say on a member beside what its properties have.
+// isPlainObject reports whether a schema describes an object, and has no keyword that could refuse a member that is added to
+// its properties.
 func isPlainObject(root rawjson.Object) bool {
 	return root.Text("type") == "object" && !slices.ContainsFunc(root, func(m rawjson.Member) bool {
 		switch m.Name {
@@ -64,7 +65,7 @@ func eitherOr(first rawjson.Object, second jsontext.Value) jsontext.Value {
 	if dialect := first.Get("$schema"); dialect != nil {
 		either = either.With("$schema", dialect)
 	}
-	if first.Text("type") == "object" { // clients before 2026-07-28 look for this at the root
+	if first.Text("type") == "object" { // Clients before 2026-07-28 look for this at the root.
 		either = either.With("type", first.Get("type"))
 	}
 	return either.With("anyOf", rawjson.Array(moved, second)).JSON()

@@ -9,10 +9,10 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// This file has the keywords of objects and lists.
+// This file has the keywords of objects and lists (Core, sections 10.3 and 11; Validation, sections 6.4 and 6.5).
 
-// mostNamed is more names or positions than the text of one fault has room for.
-const mostNamed = 100
+// maxNamed is more names or positions than the text of one fault can hold.
+const maxNamed = 100
 
 // positions is a set of members or elements, with a bit for each.
 type positions struct {
@@ -31,7 +31,7 @@ func (p *positions) add(i int) {
 	p.bits[i/64] |= 1 << (i % 64)
 }
 
-// merge takes over the other set's memory.
+// merge adds the other set, which must not be used again, since its memory may be taken over.
 func (p *positions) merge(other positions) {
 	p.all = p.all || other.all
 	if len(other.bits) > len(p.bits) {
@@ -42,8 +42,8 @@ func (p *positions) merge(other positions) {
 	}
 }
 
-// describe holds the member or element at a position against a schema.
-func (v *visit) describe(position int, part rawjson.Node, s *jsonschema.Schema) {
+// checkChild checks the member or element at a position against a schema, and counts it as evaluated.
+func (v *visit) checkChild(position int, part rawjson.Node, s *jsonschema.Schema) {
 	if !v.finished() {
 		v.expect(v.descend(s, part))
 	}
@@ -109,6 +109,7 @@ func (v *visit) missing(names []string) []string {
 	return missing
 }
 
+// checkMembers applies properties, patternProperties and additionalProperties.
 func (v *visit) checkMembers() {
 	s := v.schema
 	var unwanted []string
@@ -118,16 +119,17 @@ func (v *visit) checkMembers() {
 		if v.finished() {
 			break
 		}
-		if v.checkDeclared(position, name, member) {
+		declared := v.checkDeclared(position, name, member)
+		if declared {
 			continue
 		}
 		others, hasSchema := s.AdditionalProperties.(*jsonschema.Schema)
 		switch {
 		case hasSchema:
-			v.describe(position, member, others)
+			v.checkChild(position, member, others)
 		case s.AdditionalProperties == false:
 			v.failed = true
-			if v.explaining && len(unwanted) < mostNamed {
+			if v.explaining && len(unwanted) < maxNamed {
 				unwanted = append(unwanted, quotable(name))
 			}
 		}
@@ -138,21 +140,22 @@ func (v *visit) checkMembers() {
 	}
 }
 
-// checkDeclared holds a member against the schemas that its name selects, and reports whether there are any.
+// checkDeclared checks a member against the schemas that its name selects, and reports whether there are any.
 func (v *visit) checkDeclared(position int, name string, member rawjson.Node) bool {
 	property, declared := v.schema.Properties[name]
 	if declared {
-		v.describe(position, member, property)
+		v.checkChild(position, member, property)
 	}
 	for pattern, property := range v.schema.PatternProperties {
 		if v.matches(pattern, name) {
 			declared = true
-			v.describe(position, member, property)
+			v.checkChild(position, member, property)
 		}
 	}
 	return declared
 }
 
+// checkNames applies propertyNames.
 func (v *visit) checkNames() {
 	for name := v.value.First(); name.Exists() && !v.finished(); name = name.Next().Next() {
 		// The library starts a new scope for a name, in which dynamic references see none of the open schemas.
@@ -163,6 +166,7 @@ func (v *visit) checkNames() {
 	}
 }
 
+// checkDependencies applies dependentRequired and dependentSchemas, and dependencies, which did both before 2019-09.
 func (v *visit) checkDependencies() {
 	s := v.schema
 	for name := range v.value.Members() {
@@ -219,6 +223,7 @@ func positionOf(element, list rawjson.Node) int {
 	return -1
 }
 
+// checkElements applies prefixItems and items. Before 2020-12 those were written as a list under items, and additionalItems.
 func (v *visit) checkElements() {
 	s := v.schema
 	first := s.PrefixItems
@@ -233,7 +238,7 @@ func (v *visit) checkElements() {
 		case v.finished():
 			return
 		case i < len(first):
-			v.describe(i, element, first[i])
+			v.checkChild(i, element, first[i])
 		case rest != nil:
 			v.expect(v.descend(rest, element))
 		case s.AdditionalItems == false:
@@ -252,23 +257,26 @@ func (v *visit) checkContains() {
 	case s.MinContains == nil && count == 0:
 		v.fail(func() jsonschema.ErrorKind { return &kind.Contains{} })
 	case s.MinContains != nil && count < *s.MinContains:
-		v.fail(func() jsonschema.ErrorKind { return countWording("minContains", count, *s.MinContains) })
+		v.fail(func() jsonschema.ErrorKind { return countFault("minContains", count, *s.MinContains) })
 	case s.MaxContains != nil && count > *s.MaxContains:
-		v.fail(func() jsonschema.ErrorKind { return countWording("maxContains", count, *s.MaxContains) })
+		v.fail(func() jsonschema.ErrorKind { return countFault("maxContains", count, *s.MaxContains) })
 	default:
 		return
 	}
 	// What the first element lacks shows what is wanted.
-	if first := v.value.First(); count == 0 && first.Exists() && !v.finished() {
+	first := v.value.First()
+	if count == 0 && first.Exists() && !v.finished() {
 		v.descend(s.Contains, first)
 	}
 }
 
+// countContained counts the elements that fit the schema under contains.
 func (v *visit) countContained() (count int) {
 	explaining := v.explaining
 	v.explaining = false
 	for i, element := range v.value.Elements() {
-		if !v.descend(v.schema.Contains, element) {
+		valid := v.descend(v.schema.Contains, element)
+		if !valid {
 			continue
 		}
 		count++

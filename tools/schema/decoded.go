@@ -32,7 +32,7 @@ func sizeOf(value any) int {
 	case json.Number:
 		size += len(value)
 	case string:
-		size += len(value) + len(value)/8 // with room for some escapes
+		size += len(value) + len(value)/8 // This allows for some escapes.
 	case []any:
 		for _, element := range value {
 			size += sizeOf(element)

@@ -32,7 +32,7 @@ type searchStep struct {
 
 // at returns the distinct defaults that s gives the path, and whether it describes the path at all.
 func (seen defaultSearch) at(s *jsonschema.Schema, path []string) (values []any, described bool) {
-	step := searchStep{s, len(path)}
+	step := searchStep{schema: s, left: len(path)}
 	if s == nil || seen[step] {
 		return nil, false
 	}

@@ -16,22 +16,24 @@ import (
 type evaluation struct {
 	validator *Validator
 	root      rawjson.Node
-	// open has the schemas that are being applied, outermost first. Those from sameValue on apply to the present value.
-	open      []*jsonschema.Schema
+	// open has the schemas that are being applied, outermost first.
+	open []*jsonschema.Schema
+	// sameValue is the index in open from which the schemas apply to the present value.
 	sameValue int
 
-	// explaining is set while a fault would be the caller's to hear of. Otherwise the first one ends the work on its schema.
+	// explaining is set while faults are collected for the caller. Otherwise the first fault ends the work on its schema.
 	explaining bool
 	faults     []fault
 
-	// steps counts the schemas that have been applied. A verdict is remembered if it took many, or rests on one that
-	// was recalled. Alternatives that refer to themselves would otherwise double the work at each level.
-	// Verdicts on values that are not bulky are dropped now and then.
+	// steps counts the schemas that have been applied, and recalls the verdicts that were looked up instead. A verdict is
+	// remembered if it took many steps or rests on a recalled one. Alternatives that refer to themselves would otherwise
+	// double the work at each level.
 	steps, recalls int
-	bulky, recent  map[application]bool
+	// bulky has the verdicts on large values. Those on others are in recent, which is emptied when it is full.
+	bulky, recent map[application]bool
 	comparer
 
-	// These two measure the work that is not bounded by the text's size. With too much of it, the evaluation is abandoned.
+	// These two measure the work that the text's size does not bound. With too much of it, the evaluation is abandoned.
 	scopedReferences int
 	backtracking     time.Duration
 	// abandoned says why no verdict can be given.
@@ -47,7 +49,7 @@ type application struct {
 const (
 	// worthRemembering is the least number of steps for which a verdict is kept.
 	worthRemembering = 64
-	mostRecent       = 1024
+	maxRecent        = 1024
 )
 
 var evaluations = sync.Pool{New: func() any { return new(evaluation) }}
@@ -78,15 +80,16 @@ type visit struct {
 
 // finished reports whether more work on the visit could change nothing.
 func (v *visit) finished() bool {
-	return v.abandoned != nil || v.failed && (!v.explaining || len(v.faults) >= mostFaults)
+	return v.abandoned != nil || v.failed && (!v.explaining || len(v.faults) >= maxFaults)
 }
 
 // expect fails the visit unless a schema within it was satisfied. That schema has noted its own faults.
 func (v *visit) expect(valid bool) { v.failed = v.failed || !valid }
 
-// descend applies a schema to a value that none of the open schemas is applied to.
+// descend applies a schema to a new value, such as a member of the present one, and reports whether that is valid. It uses a
+// remembered verdict where it can.
 func (e *evaluation) descend(s *jsonschema.Schema, value rawjson.Node) bool {
-	key := application{s, value.Offset()}
+	key := application{schema: s, offset: value.Offset()}
 	valid, known := e.recall(key, value)
 	if known && (valid || !e.explaining) {
 		e.recalls++
@@ -127,13 +130,13 @@ func (e *evaluation) remember(key application, value rawjson.Node, valid bool) {
 		e.bulky[key] = valid
 		return
 	}
-	if len(e.recent) == mostRecent {
+	if len(e.recent) == maxRecent {
 		clear(e.recent)
 	}
 	e.recent[key] = valid
 }
 
-// apply holds a value against a schema. With track, it also returns the members or elements that the schema describes.
+// apply checks a value against a schema. With track, it also returns the members or elements that the schema describes.
 func (e *evaluation) apply(s *jsonschema.Schema, value rawjson.Node, track bool) (evaluated positions, valid bool) {
 	e.steps++
 	v := visit{evaluation: e, schema: s, value: value}
@@ -142,7 +145,7 @@ func (e *evaluation) apply(s *jsonschema.Schema, value rawjson.Node, track bool)
 	case s.Bool != nil:
 		v.fail(func() jsonschema.ErrorKind { return &kind.FalseSchema{} })
 	case slices.Contains(e.open[e.sameValue:], s):
-		v.fail(func() jsonschema.ErrorKind { return wording("the schema refers to itself without end") })
+		v.fail(func() jsonschema.ErrorKind { return plainFault("the schema refers to itself without end") })
 	default:
 		v.tracking = track || v.unevaluated() != nil
 		e.open = append(e.open, s)
@@ -154,13 +157,13 @@ func (e *evaluation) apply(s *jsonschema.Schema, value rawjson.Node, track bool)
 }
 
 func (v *visit) checkKeywords() {
-	v.checkIdentity()
+	v.checkWholeValue()
 	if v.failed {
 		return
 	}
 	if v.schema.Ref != nil {
 		v.require(v.schema.Ref)
-		if v.schema.DraftVersion < 2019 { // until then, a reference replaced the keywords beside it
+		if v.schema.DraftVersion < 2019 { // Before 2019-09, a reference replaced the keywords beside it.
 			return
 		}
 	}
@@ -204,10 +207,14 @@ func (v *visit) require(s *jsonschema.Schema) {
 	}
 }
 
+// checkCombinations applies not, allOf, anyOf, oneOf and if (Core, section 10.2).
 func (v *visit) checkCombinations() {
 	s := v.schema
-	if s.Not != nil && !v.finished() && v.tries(s.Not) {
-		v.fail(func() jsonschema.ErrorKind { return &kind.Not{} })
+	if s.Not != nil && !v.finished() {
+		matched := v.tries(s.Not)
+		if matched {
+			v.fail(func() jsonschema.ErrorKind { return &kind.Not{} })
+		}
 	}
 	for _, part := range s.AllOf {
 		v.require(part)
@@ -218,32 +225,37 @@ func (v *visit) checkCombinations() {
 	if len(s.OneOf) > 0 && !v.finished() {
 		v.checkOneOf()
 	}
-	switch {
-	case s.If == nil || v.finished():
-	case v.tries(s.If):
+	if s.If == nil || v.finished() {
+		return
+	}
+	holds := v.tries(s.If)
+	if holds {
 		v.require(s.Then)
-	default:
+	} else {
 		v.require(s.Else)
 	}
 }
 
+// checkAnyOf stops at the first choice that fits, unless it is tracking: every such choice then adds to what is evaluated.
 func (v *visit) checkAnyOf() {
 	matched := false
 	for _, choice := range v.schema.AnyOf {
-		matched = v.tries(choice) || matched
+		valid := v.tries(choice)
+		matched = matched || valid
 		if matched && !v.tracking {
 			return
 		}
 	}
 	if !matched {
-		v.failAll(v.schema.AnyOf)
+		v.failWithEachChoice(v.schema.AnyOf)
 	}
 }
 
 func (v *visit) checkOneOf() {
 	matched := -1
 	for i, choice := range v.schema.OneOf {
-		if !v.tries(choice) {
+		valid := v.tries(choice)
+		if !valid {
 			continue
 		}
 		if matched >= 0 {
@@ -253,12 +265,12 @@ func (v *visit) checkOneOf() {
 		matched = i
 	}
 	if matched < 0 {
-		v.failAll(v.schema.OneOf)
+		v.failWithEachChoice(v.schema.OneOf)
 	}
 }
 
-// failAll fails a visit whose value fits none of the choices, with the faults that each of them finds.
-func (v *visit) failAll(choices []*jsonschema.Schema) {
+// failWithEachChoice fails a visit whose value fits none of the choices, with the faults that each of them finds.
+func (v *visit) failWithEachChoice(choices []*jsonschema.Schema) {
 	v.failed = true
 	for _, choice := range choices {
 		v.require(choice)

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// An evaluation stops at mostFaults, and its error names mostShown of them in up to longestLine bytes each.
-	mostFaults  = 32
-	mostShown   = 5
-	longestLine = 400
+	// An evaluation stops at maxFaults, and its error names maxShown of them in up to maxLine bytes each.
+	maxFaults = 32
+	maxShown  = 5
+	maxLine   = 400
 )
 
 // A fault is one way in which a value does not fit. It is worded only if it is shown.
@@ -32,12 +32,12 @@ type fault struct {
 // fail fails the visit. It asks what the fault is only if that may be shown.
 func (v *visit) fail(what func() jsonschema.ErrorKind) {
 	v.failed = true
-	if !v.explaining || len(v.faults) >= mostFaults {
+	if !v.explaining || len(v.faults) >= maxFaults {
 		return
 	}
 	root := v.root
 	value := v.value
-	v.faults = append(v.faults, fault{len(v.open), what(), func() []string { return pathTo(value, root) }})
+	v.faults = append(v.faults, fault{depth: len(v.open), what: what(), place: func() []string { return pathTo(value, root) }})
 }
 
 // pathTo returns the names and positions that lead to a value. A name's own path is that of its object.
@@ -76,14 +76,15 @@ func summarise(faults []fault) error {
 	var lines []string
 	for _, f := range faults {
 		line := f.what.LocalizedString(english)
-		if place := f.place(); len(place) > 0 {
+		place := f.place()
+		if len(place) > 0 {
 			line = strings.Join(place, ".") + ": " + line
 		}
-		line = rawjson.Cut(line, longestLine)
+		line = rawjson.Cut(line, maxLine)
 		if !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
-		if len(lines) == mostShown {
+		if len(lines) == maxShown {
 			break
 		}
 	}
@@ -91,8 +92,8 @@ func summarise(faults []fault) error {
 	return errors.New(strings.Join(lines, "; "))
 }
 
-// describe is summarise for the library's own error, which it gives for a schema that is not valid.
-func describe(err error) error {
+// summariseLibraryError is summarise for the library's own error, which it gives for a schema that is not valid.
+func summariseLibraryError(err error) error {
 	failed, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
@@ -109,17 +110,17 @@ func describe(err error) error {
 }
 
 // quotable is as much of a caller's text as a fault can show.
-func quotable(text string) string { return rawjson.Cut(text, longestLine) }
+func quotable(text string) string { return rawjson.Cut(text, maxLine) }
 
 // briefError keeps no more of an error than a fault can show, since it may quote the whole value.
 func briefError(err error) error { return errors.New(quotable(err.Error())) }
 
-// A wording is a kind of fault for which the library has no words that suit.
-type wording string
+// A plainFault is a kind of fault for which the library has no words that suit.
+type plainFault string
 
-func (wording) KeywordPath() []string                     { return nil }
-func (w wording) LocalizedString(*message.Printer) string { return string(w) }
+func (plainFault) KeywordPath() []string                     { return nil }
+func (w plainFault) LocalizedString(*message.Printer) string { return string(w) }
 
-func countWording(keyword string, got, want int) wording {
-	return wording(fmt.Sprintf("%s: got %d, want %d", keyword, got, want))
+func countFault(keyword string, got, want int) plainFault {
+	return plainFault(fmt.Sprintf("%s: got %d, want %d", keyword, got, want))
 }

@@ -16,8 +16,8 @@ import (
 
 const mirrorKeyword = "x-mcp-header"
 
-// Mirrors returns the arguments that s asks to have copied into headers. MCP
-// tells clients to drop a tool whose annotations break its rules, hence the error.
+// Mirrors returns the arguments that s asks to have copied into headers. It fails if the annotations break the rules, since
+// a client must then leave the tool out (MCP 2026-07-28, Tools, "x-mcp-header").
 func Mirrors(s jsontext.Value) ([]wire.Mirror, error) {
 	if !bytes.Contains(s, []byte(mirrorKeyword)) {
 		return nil, nil
@@ -55,7 +55,8 @@ func collectMirrors(o rawjson.Object, path []string, mirrors []wire.Mirror) ([]w
 			mirrors = append(mirrors, m)
 		}
 		var err error
-		if mirrors, err = collectMirrors(property, m.Path, mirrors); err != nil {
+		mirrors, err = collectMirrors(property, m.Path, mirrors)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -138,7 +138,8 @@ func (g generator) root() string {
 		anchor = `"$recursiveAnchor":true`
 		head = `"$schema":"` + dialect + `",` + g.one("", anchor+",")
 	}
-	return fmt.Sprintf(`{%s"$defs":{"x":%s,"y":{"$id":"%s/y",%s,%s}},%s}`, head, g.schema(2), address, anchor, g.keywords(2), g.keywords(3))
+	return fmt.Sprintf(`{%s"$defs":{"x":%s,"y":{"$id":"%s/y",%s,`+
+		`%s}},%s}`, head, g.schema(2), schemaURL, anchor, g.keywords(2), g.keywords(3))
 }
 
 func (g generator) schema(depth int) string {
@@ -174,7 +175,7 @@ func (g generator) keywords(depth int) string {
 		{"allOf": schemas, "anyOf": schemas},
 		{"oneOf": schemas, "not": schema},
 		{"if": schema, "then": schema, "else": schema},
-		{"$ref": among(`"#"`, `"`+address+`#/$defs/x"`, `"`+address+`/y"`), "$dynamicRef": among(`"` + address + `/y#n"`)},
+		{"$ref": among(`"#"`, `"`+schemaURL+`#/$defs/x"`, `"`+schemaURL+`/y"`), "$dynamicRef": among(`"` + schemaURL + `/y#n"`)},
 	}
 	chosen := []string{`"title":""`}
 	for _, i := range g.Perm(len(groups))[:1+g.IntN(4)] {

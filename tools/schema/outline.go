@@ -12,7 +12,7 @@ import (
 // An Outline says which arguments a schema names. Its paths step through lists. It is for one goroutine.
 type Outline struct{ document }
 
-// NewOutline reads nothing until it is asked.
+// NewOutline returns the outline of a schema. It reads nothing until it is asked.
 func NewOutline(s jsontext.Value) *Outline { return &Outline{document{root: s}} }
 
 // Properties returns the names within the argument at path, and whether it may well have others.
@@ -35,7 +35,8 @@ func (o *Outline) Properties(path []string) (names []string, open bool) {
 func (o *Outline) Choices(path []string) (values []string) {
 	for _, s := range o.at(path) {
 		for _, v := range append(rawjson.Elements(s.Get("enum")), s.Get("const")) {
-			if text := strings.TrimSpace(rawjson.Text(v)); text != "" {
+			text := strings.TrimSpace(rawjson.Text(v))
+			if text != "" {
 				values = append(values, text)
 			}
 		}

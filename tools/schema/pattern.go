@@ -49,13 +49,14 @@ var repeatsGroup = regexp.MustCompile(`([)>']|\\[0-9]+)[*+{]`)
 
 func (b backtracking) MatchString(text string) bool {
 	if len(text) > longestKept {
-		b, _ = compileBacktracking(b.String()) // it has compiled before
+		b, _ = compileBacktracking(b.String()) // It has compiled before, so this cannot fail.
 	}
 	matched, err := b.Regexp.MatchString(text)
 	return matched && err == nil
 }
 
-// matches applies a pattern. One that backtracks has a deadline for each text, so all of those share a second deadline.
+// matches applies a pattern. A pattern that backtracks has a time limit for each text, and all such work in one evaluation
+// has another, since there may be many texts.
 func (e *evaluation) matches(pattern jsonschema.Regexp, text string) bool {
 	if _, slow := pattern.(backtracking); !slow {
 		return pattern.MatchString(text)

@@ -12,7 +12,7 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// Portable rewrites a mended schema for clients that refuse parts of JSON
+// Portable rewrites a normalised schema for clients that refuse parts of JSON
 // Schema: the root combines nothing, every array has items, and property names
 // are within [A-Za-z0-9_.-]{1,64}. The result may accept more than the source's
 // schema does; calls are validated against that one.
@@ -42,7 +42,8 @@ func flatten(s jsontext.Value) jsontext.Value {
 	var properties rawjson.Object
 	for _, part := range d.alternatives(s) {
 		for _, p := range part.Object("properties") {
-			if earlier := properties.Get(p.Name); earlier != nil && string(earlier) != string(p.Value) {
+			earlier := properties.Get(p.Name)
+			if earlier != nil && string(earlier) != string(p.Value) {
 				p.Value = rawjson.Object{{Name: "anyOf", Value: rawjson.Array(earlier, p.Value)}}.JSON()
 			}
 			properties = properties.With(p.Name, p.Value)
@@ -96,6 +97,7 @@ func refusedInName(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '.' && r != '-'
 }
 
+// rename gives one schema object's properties their aliases, wherever it names them.
 func rename(o rawjson.Object, aliases map[string]string) rawjson.Object {
 	published := func(name string) string {
 		if alias, ok := aliases[name]; ok {
@@ -112,7 +114,8 @@ func rename(o rawjson.Object, aliases map[string]string) rawjson.Object {
 	if required, err := rawjson.MapStrings(o.Get("required"), published); err == nil {
 		o = o.With("required", required)
 	}
-	if ref, err := url.PathUnescape(o.Text("$ref")); err == nil && strings.Contains(ref, "/properties/") {
+	ref, err := url.PathUnescape(o.Text("$ref"))
+	if err == nil && strings.Contains(ref, "/properties/") {
 		steps := strings.Split(ref, "/")
 		for i := 1; i < len(steps); i++ {
 			if steps[i-1] == "properties" {

@@ -6,7 +6,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// This file follows $dynamicRef and $recursiveRef, whose targets depend on the schemas that are open.
+// This file follows $dynamicRef and $recursiveRef, whose targets depend on the schemas that are open (Core, section 8.2.3.2).
 // The library does not export a schema's resource or its anchors, so those two fields are read by reflection.
 
 // A resource is the nearest schema around another that has an $id, or else the root.

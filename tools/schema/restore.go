@@ -15,36 +15,38 @@ func Restore(args rawjson.Node, s jsontext.Value, aliases map[string]string) jso
 	if len(aliases) == 0 {
 		return args.Raw()
 	}
-	r := restorer{document: document{root: s}, sources: map[string]string{}, places: map[string]*place{}}
+	r := restorer{document: document{root: s}, sources: map[string]string{}, positions: map[string]*position{}}
 	for name, alias := range aliases {
 		r.sources[alias] = name
 	}
 	r.out = make([]byte, 0, len(args.Raw()))
-	r.restore(args, r.placeOf([]jsontext.Value{s}))
+	r.restore(args, r.positionOf([]jsontext.Value{s}))
 	if bytes.Equal(r.out, args.Raw()) {
-		return args.Raw() // so that the copy is not kept
+		return args.Raw() // This lets the copy be freed.
 	}
 	return r.out
 }
 
+// A restorer copies arguments to out with the source's names.
 type restorer struct {
 	document
+	// sources has the source's name for each alias.
 	sources map[string]string
-	// places has each place by the text of its schemas, so that those are read once however many values they describe.
-	places map[string]*place
-	out    []byte
+	// positions has each position by the text of its schemas, so that those are read once however many values they describe.
+	positions map[string]*position
+	out       []byte
 }
 
-// A place is what the schemas that describe a value say of the values within it.
-type place struct {
+// A position is what the schemas that describe a value say of the values within it.
+type position struct {
 	schemas []rawjson.Object
-	// properties has the declared names. Their places, and the other two, are nil until a value needs them.
-	properties    map[string]*place
-	items, others *place
+	// properties has the declared names. Their positions, and the other two, are nil until a value needs them.
+	properties    map[string]*position
+	items, others *position
 }
 
-// placeOf returns the place that some schemas describe. Any of them may be nil.
-func (r *restorer) placeOf(schemas []jsontext.Value) *place {
+// positionOf returns the position that some schemas describe. Any of them may be nil.
+func (r *restorer) positionOf(schemas []jsontext.Value) *position {
 	var distinct []string
 	key := ""
 	for _, s := range schemas {
@@ -53,10 +55,10 @@ func (r *restorer) placeOf(schemas []jsontext.Value) *place {
 			key += string(s)
 		}
 	}
-	if known := r.places[key]; known != nil {
+	if known := r.positions[key]; known != nil {
 		return known
 	}
-	p := &place{properties: map[string]*place{}}
+	p := &position{properties: map[string]*position{}}
 	for _, s := range distinct {
 		p.schemas = append(p.schemas, r.alternatives(jsontext.Value(s))...)
 	}
@@ -65,20 +67,20 @@ func (r *restorer) placeOf(schemas []jsontext.Value) *place {
 			p.properties[property.Name] = nil
 		}
 	}
-	r.places[key] = p
+	r.positions[key] = p
 	return p
 }
 
-// within returns the place one step further in.
-func (r *restorer) within(p *place, next func(rawjson.Object) jsontext.Value) *place {
+// within returns the position one step further in.
+func (r *restorer) within(p *position, next func(rawjson.Object) jsontext.Value) *position {
 	inner := make([]jsontext.Value, len(p.schemas))
 	for i, s := range p.schemas {
 		inner[i] = next(s)
 	}
-	return r.placeOf(inner)
+	return r.positionOf(inner)
 }
 
-func (r *restorer) restore(value rawjson.Node, p *place) {
+func (r *restorer) restore(value rawjson.Node, p *position) {
 	switch {
 	case !value.IsContainer() || len(p.schemas) == 0:
 		r.out = append(r.out, value.Raw()...)
@@ -89,7 +91,7 @@ func (r *restorer) restore(value rawjson.Node, p *place) {
 	}
 }
 
-func (r *restorer) restoreList(list rawjson.Node, p *place) {
+func (r *restorer) restoreList(list rawjson.Node, p *position) {
 	if p.items == nil {
 		p.items = r.within(p, func(s rawjson.Object) jsontext.Value { return s.Get("items") })
 	}
@@ -103,7 +105,7 @@ func (r *restorer) restoreList(list rawjson.Node, p *place) {
 	r.out = append(r.out, ']')
 }
 
-func (r *restorer) restoreObject(object rawjson.Node, p *place) {
+func (r *restorer) restoreObject(object rawjson.Node, p *position) {
 	r.out = append(r.out, '{')
 	for name, member := range object.Members() {
 		source, isAlias := r.sources[name]
@@ -112,7 +114,7 @@ func (r *restorer) restoreObject(object rawjson.Node, p *place) {
 		}
 		r.out = rawjson.AppendName(r.out, name)
 		if member.IsContainer() {
-			r.restore(member, r.placeOfMember(p, name))
+			r.restore(member, r.positionOfMember(p, name))
 		} else {
 			r.out = append(r.out, member.Raw()...)
 		}
@@ -120,7 +122,7 @@ func (r *restorer) restoreObject(object rawjson.Node, p *place) {
 	r.out = append(r.out, '}')
 }
 
-func (r *restorer) placeOfMember(p *place, name string) *place {
+func (r *restorer) positionOfMember(p *position, name string) *position {
 	inner, declared := p.properties[name]
 	if !declared {
 		inner = p.others

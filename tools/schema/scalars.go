@@ -14,7 +14,7 @@ import (
 	"gatehouse/policy"
 )
 
-// This file has the keywords that look at a value as a whole, and those of strings and numbers.
+// This file has the keywords that look at a value as a whole, and those of strings and numbers (Validation, sections 6.1 to 6.3).
 
 // A jsonType is a type as schemas name it.
 type jsonType struct {
@@ -36,8 +36,8 @@ var (
 	}
 )
 
-// checkIdentity applies the keywords after whose failure no other has anything to add.
-func (v *visit) checkIdentity() {
+// checkWholeValue applies type, const, enum and format. If one of them fails, no other keyword has anything to add.
+func (v *visit) checkWholeValue() {
 	s := v.schema
 	switch {
 	case s.Types != nil && !s.Types.IsEmpty() && !isOfType(v.value, *s.Types):
@@ -108,7 +108,7 @@ func (v *visit) checkString() {
 }
 
 func numberIn(value rawjson.Node) policy.Number {
-	number, _ := policy.ReadNumber(value.Text()) // every JSON number is one
+	number, _ := policy.ReadNumber(value.Text()) // It can read every JSON number.
 	return number
 }
 

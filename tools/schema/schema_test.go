@@ -11,7 +11,7 @@ import (
 
 func validate(t *testing.T, s, args string) error {
 	t.Helper()
-	mended, err := schema.Mend([]byte(s))
+	mended, err := schema.Normalize([]byte(s))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,14 +29,23 @@ func validate(t *testing.T, s, args string) error {
 func TestValidate(t *testing.T) {
 	for _, c := range []struct{ name, schema, good, bad, complaint string }{
 		{"required", `{"required":["id"]}`, `{"id":1}`, `{}`, "missing property 'id'"},
-		{"exact numbers", `{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740992}`, `{"n":9007199254740993}`, "n: maximum"},
+		{"exact numbers", `{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740992}`, `{"n":9007199254740993}`,
+			"n: maximum"},
 		{"a look-ahead", `{"properties":{"s":{"pattern":"^(?!\\.)[a-z.]+$"}}}`, `{"s":"a.b"}`, `{"s":".b"}`, "s: "},
-		{"a draft 7 tuple with no dialect", `{"properties":{"p":{"items":[{"type":"string"}]}}}`, `{"p":["a"]}`, `{"p":[1]}`, "p.0: got number, want string"},
-		{"a local reference", `{"properties":{"a":{"$ref":"#/$defs/a~1b"}},"$defs":{"a/b":{"type":"string"}}}`, `{"a":""}`, `{"a":1}`, "want string"},
-		{"a string with a reference beside it", `{"properties":{"a":{"type":"string","$ref":"#/$defs/s","maxLength":2}},"$defs":{"s":{"minLength":1}}}`, `{"a":"ab"}`, `{"a":"abc"}`, "maxLength"},
-		{"a string under a condition", `{"properties":{"a":{"type":"string","if":{"pattern":"^x"},"then":{"maxLength":1}}}}`, `{"a":"ab"}`, `{"a":"xb"}`, "maxLength"},
-		{"an anchor", `{"properties":{"a":{"$ref":"#s"}},"$defs":{"s":{"$anchor":"s","type":"string"}}}`, `{"a":""}`, `{"a":1}`, "want string"},
-		{"references that are never fetched", `{"required":["a"],"properties":{"a":{"$ref":"http://127.0.0.1:1/s"},"b":{"$ref":"file:///etc/hostname"},"c":{"$ref":"#/no"}}}`, `{"a":1,"b":2,"c":3}`, `{}`, "missing"},
+		{"a draft 7 tuple with no dialect", `{"properties":{"p":{"items":[{"type":"string"}]}}}`, `{"p":["a"]}`, `{"p":[1]}`,
+			"p.0: got number, want string"},
+		{"a local reference", `{"properties":{"a":{"$ref":"#/$defs/a~1b"}},"$defs":{"a/b":{"type":"string"}}}`, `{"a":""}`, `{"a":1}`,
+			"want string"},
+		{"a string with a reference beside it",
+			`{"properties":{"a":{"type":"string","$ref":"#/$defs/s","maxLength":2}},"$defs":{"s":{"minLength":1}}}`, `{"a":"ab"}`,
+			`{"a":"abc"}`, "maxLength"},
+		{"a string under a condition", `{"properties":{"a":{"type":"string","if":{"pattern":"^x"},"then":{"maxLength":1}}}}`,
+			`{"a":"ab"}`, `{"a":"xb"}`, "maxLength"},
+		{"an anchor", `{"properties":{"a":{"$ref":"#s"}},"$defs":{"s":{"$anchor":"s","type":"string"}}}`, `{"a":""}`, `{"a":1}`,
+			"want string"},
+		{"references that are never fetched",
+			`{"required":["a"],"properties":{"a":{"$ref":"http://127.0.0.1:1/s"},"b":{"$ref":"file:///etc/hostname"},` +
+				`"c":{"$ref":"#/no"}}}`, `{"a":1,"b":2,"c":3}`, `{}`, "missing"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if err := validate(t, c.schema, c.good); err != nil {
@@ -49,12 +58,12 @@ func TestValidate(t *testing.T) {
 	}
 }
 
-func TestMendLeavesAGoodSchemaAlone(t *testing.T) {
+func TestNormalizeLeavesAGoodSchemaAlone(t *testing.T) {
 	good := `{ "type": "object", "x-vendor": 9007199254740993, "properties": {"$ref": {"type":"string"}, "self": {"$ref":"#"}} }`
-	if got, err := schema.Mend([]byte(good)); err != nil || string(got) != good {
+	if got, err := schema.Normalize([]byte(good)); err != nil || string(got) != good {
 		t.Errorf("got %s, %v", got, err)
 	}
-	if _, err := schema.Mend([]byte(`{"type":"string"}`)); err == nil {
+	if _, err := schema.Normalize([]byte(`{"type":"string"}`)); err == nil {
 		t.Error("a string passed as arguments")
 	}
 }
@@ -109,9 +118,15 @@ func TestDefault(t *testing.T) {
 
 func TestPortable(t *testing.T) {
 	for in, want := range map[string]string{
-		`{"type":"object","properties":{"l":{"type":["array","null"]}}}`:                                                                              `{"type":"object","properties":{"l":{"type":["array","null"],"items":{}}}}`,
-		`{"type":"object","allOf":[{"required":["a"]}],"oneOf":[{"properties":{"a":{"const":1}},"required":["b"]},{"properties":{"a":{"const":2}}}]}`: `{"type":"object","properties":{"a":{"anyOf":[{"const":1},{"const":2}]}},"required":["a"]}`,
-		`{"type":"object","properties":{"$top":{},"ids[]":{},"n":{"$ref":"#/properties/$top"}},"required":["$top"]}`:                                  `{"type":"object","properties":{"top":{},"ids":{},"n":{"$ref":"#/properties/top"}},"required":["top"]}`,
+		`{"type":"object","properties":{"l":{"type":["array",` +
+			`"null"]}}}`: `{"type":"object",` +
+			`"properties":{"l":{"type":["array","null"],"items":{}}}}`,
+		`{"type":"object","allOf":[{"required":["a"]}],"oneOf":[{"properties":{"a":{"const":1}},"required":["b"]},` +
+			`{"properties":{"a":{"const":2}}}]}`: `{"type":"object","properties":{"a":{"anyOf":[{"const":1},{"const":2}]}},` +
+			`"required":["a"]}`,
+		`{"type":"object","properties":{"$top":{},"ids[]":{},"n":{"$ref":"#/properties/$top"}},` +
+			`"required":["$top"]}`: `{"type":"object","properties":{"top":{},"ids":{},` +
+			`"n":{"$ref":"#/properties/top"}},"required":["top"]}`,
 	} {
 		if got := schema.Portable([]byte(in)); string(got) != want {
 			t.Errorf("%s\n got %s\nwant %s", in, got, want)
@@ -126,13 +141,9 @@ func TestRestoreFollowsTheSchema(t *testing.T) {
 	)
 	aliases := schema.Aliases(s)
 	args := fmt.Sprintf(`{"top":1.0,%q:2,"a_b":3,"free":{"top":4},"rows":[{"1":9007199254740993}]}`, aliases["a b"])
-	if got, want := schema.Restore(
-		rawjson.Checked([]byte(args)),
-		s,
-		aliases,
-	), `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`; string(
-		got,
-	) != want {
+	got := schema.Restore(rawjson.Checked([]byte(args)), s, aliases)
+	want := `{"$top":1.0,"a b":2,"a_b":3,"free":{"top":4},"rows":[{"+1":9007199254740993}]}`
+	if string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -144,7 +155,8 @@ func TestMirrors(t *testing.T) {
 	}
 	for _, properties := range []string{
 		`"a":{"type":"string","x-mcp-header":""}`, `"a":{"type":"string","x-mcp-header":"a b"}`, `"a":{"type":"number","x-mcp-header":"A"}`,
-		`"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"a"}`, `"a":{"items":{"type":"string","x-mcp-header":"A"}}`,
+		`"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"a"}`,
+		`"a":{"items":{"type":"string","x-mcp-header":"A"}}`,
 	} {
 		if _, err := schema.Mirrors([]byte(`{"properties":{` + properties + `}}`)); err == nil {
 			t.Errorf("took %s", properties)

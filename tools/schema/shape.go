@@ -20,13 +20,14 @@ type Shape struct {
 func (v *Validator) Shape() Shape { return v.shapeOf([]*jsonschema.Schema{v.compiled}) }
 
 func (v *Validator) shapeOf(roots []*jsonschema.Schema) Shape {
-	return Shape{roots, closure(roots, alternatives), v}
+	return Shape{roots: roots, all: closure(roots, alternatives), validator: v}
 }
 
 // closure returns the schemas and all that next leads to from them, each once and none nil.
 func closure(schemas []*jsonschema.Schema, next func(*jsonschema.Schema) []*jsonschema.Schema) (all []*jsonschema.Schema) {
 	for queue := slices.Clip(schemas); len(queue) > 0; queue = queue[1:] {
-		if s := queue[0]; s != nil && !slices.Contains(all, s) {
+		s := queue[0]
+		if s != nil && !slices.Contains(all, s) {
 			all = append(all, s)
 			queue = append(queue, next(s)...)
 		}

@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -15,48 +13,6 @@ import (
 
 // MaxDepth bounds how deeply a schema may be nested.
 const MaxDepth = 128
-
-// Mend returns a tool's input schema with an object root and no reference that
-// leads outside it or nowhere. A schema that needs nothing is returned as it is.
-func Mend(s jsontext.Value) (jsontext.Value, error) {
-	if len(s) == 0 || s.Kind() == 'n' {
-		return jsontext.Value(`{"type":"object"}`), nil
-	}
-	if err := rawjson.CheckDepth(s, MaxDepth); err != nil {
-		return nil, err
-	}
-	root, err := rawjson.Split(s)
-	if err != nil {
-		return nil, err
-	}
-	if kind := root.Get("type"); rawjson.Text(kind) != "object" {
-		if kind != nil && !hasType(root, "object") {
-			return nil, fmt.Errorf("its type is %.40s, but arguments are an object", kind)
-		}
-		s = root.With("type", rawjson.String("object")).JSON()
-	}
-	return DropDangling(s), nil
-}
-
-// DropDangling removes each $ref that does not lead to a place within s, so
-// that anything is accepted there.
-func DropDangling(s jsontext.Value) jsontext.Value {
-	if !bytes.Contains(s, []byte(`"$ref"`)) {
-		return s
-	}
-	d := document{root: s}
-	return rewrite(s, func(o rawjson.Object) rawjson.Object {
-		if ref := o.Get("$ref"); ref.Kind() == '"' && d.resolve(rawjson.Text(ref)) == nil {
-			return o.Without("$ref")
-		}
-		return nil
-	})
-}
-
-func hasType(o rawjson.Object, name string) bool {
-	return o.Text("type") == name ||
-		slices.ContainsFunc(rawjson.Elements(o.Get("type")), func(v jsontext.Value) bool { return rawjson.Text(v) == name })
-}
 
 // A Validator checks arguments. The library compiles the schema, and an evaluation applies that to
 // the arguments' text, since the library's own needs them as a tree. It is safe for concurrent use.
@@ -79,8 +35,8 @@ func prepare[P, T any](v *Validator, part *P, build func(*P) T) T {
 	return made.(T)
 }
 
-// Compile prepares a schema for validating. One that names no dialect is 2020-12,
-// as MCP says, or failing that draft 7, which most servers were written for.
+// Compile prepares a schema for validating. One that names no dialect is read as 2020-12 (MCP 2026-07-28, Overview, "Schema
+// Dialect") or, failing that, as draft 7, which most servers were written for.
 func Compile(s jsontext.Value) (*Validator, error) { return newValidator(s, false) }
 
 // CompileStrict is Compile for a validator that also holds strings to their format, as some clients do.
@@ -92,17 +48,17 @@ func newValidator(s jsontext.Value, formats bool) (*Validator, error) {
 		return nil, err
 	}
 	compiled, err := compile(doc, jsonschema.Draft2020, formats)
-	if err != nil {
-		var older error
-		compiled, older = compile(doc, jsonschema.Draft7, formats)
-		if older != nil {
-			if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-				return nil, describe(invalid.Err)
-			}
-			return nil, err
-		}
+	if err == nil {
+		return &Validator{compiled: compiled}, nil
 	}
-	return &Validator{compiled: compiled}, nil
+	compiled, draft7Err := compile(doc, jsonschema.Draft7, formats)
+	if draft7Err == nil {
+		return &Validator{compiled: compiled}, nil
+	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return nil, summariseLibraryError(invalid.Err)
+	}
+	return nil, err
 }
 
 // alternatives are the other schemas that may describe the same value as s.
@@ -110,8 +66,8 @@ func alternatives(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.Concat([]*jsonschema.Schema{s.Ref}, s.AllOf, s.AnyOf, s.OneOf)
 }
 
-// address is the name that a schema is compiled under.
-const address = "https://gatehouse.invalid/schema"
+// schemaURL is the name that a schema is compiled under.
+const schemaURL = "https://gatehouse.invalid/schema"
 
 func compile(doc any, dialect *jsonschema.Draft, formats bool) (*jsonschema.Schema, error) {
 	c := jsonschema.NewCompiler()
@@ -119,15 +75,16 @@ func compile(doc any, dialect *jsonschema.Draft, formats bool) (*jsonschema.Sche
 	if formats {
 		c.AssertFormat()
 	}
-	c.UseLoader(jsonschema.SchemeURLLoader{}) // no schemes: neither files nor the network
+	c.UseLoader(jsonschema.SchemeURLLoader{}) // With no schemes, it can read neither files nor the network.
 	c.UseRegexpEngine(compilePattern)
-	if err := c.AddResource(address, doc); err != nil {
+	if err := c.AddResource(schemaURL, doc); err != nil {
 		return nil, err
 	}
-	return c.Compile(address)
+	return c.Compile(schemaURL)
 }
 
-// Validate names the first few faults of a value. Its time and memory are in step with the value's size.
+// Validate returns nil if the value fits the schema, and otherwise names its first few faults. Its time and memory grow in
+// proportion to the value's size.
 func (v *Validator) Validate(value rawjson.Node) error {
 	e := v.newEvaluation(value, true)
 	defer e.release()
@@ -148,5 +105,6 @@ var errTooCostly = errors.New("they take too long to check against the schema; s
 func (v *Validator) fits(s *jsonschema.Schema, value rawjson.Node) bool {
 	e := v.newEvaluation(value, false)
 	defer e.release()
-	return e.descend(s, value) || e.abandoned != nil
+	valid := e.descend(s, value)
+	return valid || e.abandoned != nil
 }

@@ -1,6 +1,3 @@
-// Package schema validates arguments against a source's JSON Schema, and
-// rewrites that schema into a form that every MCP client accepts. It never
-// fetches a reference, and knows nothing of connectors or callers.
 package schema
 
 import (
@@ -36,7 +33,8 @@ func rewrite(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsontext
 		}
 		changed = changed || !bytes.Equal(o[i].Value, m.Value)
 	}
-	if fixed := fix(o); fixed != nil {
+	fixed := fix(o)
+	if fixed != nil {
 		return fixed.JSON()
 	}
 	if changed {
@@ -73,7 +71,10 @@ func rewriteMap(s jsontext.Value, fix func(rawjson.Object) rawjson.Object) jsont
 
 // eachSchema calls f on every schema object within s.
 func eachSchema(s jsontext.Value, f func(rawjson.Object)) {
-	rewrite(s, func(o rawjson.Object) rawjson.Object { f(o); return nil })
+	rewrite(s, func(o rawjson.Object) rawjson.Object {
+		f(o)
+		return nil
+	})
 }
 
 // A document follows the references within one schema.
@@ -85,7 +86,8 @@ type document struct {
 	found map[string]rawjson.Object
 }
 
-// resolve returns what a reference within the document points at, or nil.
+// resolve returns what a reference within the document points at, or nil. The reference is an anchor, or a JSON Pointer in a
+// URI's fragment (RFC 6901, section 6).
 func (d *document) resolve(ref string) jsontext.Value {
 	if target := d.anchor(ref); target != nil {
 		return target
@@ -151,7 +153,8 @@ func (d *document) applicable(s jsontext.Value, via ...string) []rawjson.Object 
 			continue
 		}
 		all = append(all, o)
-		if ref := o.Text("$ref"); ref != "" && !slices.Contains(followed, ref) {
+		ref := o.Text("$ref")
+		if ref != "" && !slices.Contains(followed, ref) {
 			followed = append(followed, ref)
 			queue = append(queue, d.resolve(ref))
 		}

@@ -20,9 +20,8 @@ import (
 // awsSigner signs with AWS Signature Version 4, in the Authorization header.
 func awsSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, error) {
 	if auth.Region == "" || auth.Service == "" {
-		return nil, errors.New(
-			"the connector does not say what to sign for: add `auth: {type: aws_sigv4, region: us-east-1, service: execute-api}` to the manifest",
-		)
+		return nil, errors.New("the connector does not say what to sign for: add `auth: {type: aws_sigv4, region: us-east-1, " +
+			"service: execute-api}` to the manifest")
 	}
 	identity := credentials.Credentials{
 		AccessKeyID:     parts["access_key_id"],

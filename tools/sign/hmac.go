@@ -28,9 +28,8 @@ func hmacSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, erro
 	if auth.KeyEncoding == "base64" {
 		var err error
 		if key, err = base64.StdEncoding.DecodeString(parts["secret"]); err != nil {
-			return nil, errors.New(
-				"the signing key is not base64, which auth.key_encoding says it is: give it as it was issued, or remove that setting",
-			)
+			return nil, errors.New("the signing key is not base64, which auth.key_encoding says it is: " +
+				"give it as it was issued, or remove that setting")
 		}
 	}
 	switch auth.Algorithm {
@@ -58,10 +57,8 @@ func hmacSigner(auth manifest.Auth, parts map[string]string) (tools.Signer, erro
 			timestamp = strconv.FormatInt(now.UnixMilli(), 10)
 		}
 		mac := hmac.New(digest, key)
-		_, err := strings.NewReplacer(
-			"{timestamp}", timestamp, "{timestamp_ms}", timestamp, "{method}", req.Method, "{path}", req.URL.RequestURI(),
-			"{key_id}", parts["key_id"], "{body}", string(body),
-		).WriteString(mac, message)
+		_, err := strings.NewReplacer("{timestamp}", timestamp, "{timestamp_ms}", timestamp, "{method}", req.Method, "{path}",
+			req.URL.RequestURI(), "{key_id}", parts["key_id"], "{body}", string(body)).WriteString(mac, message)
 		if timed {
 			req.Header.Set(cmp.Or(auth.TimestampHeader, "X-Timestamp"), timestamp)
 		}

@@ -24,19 +24,16 @@ func clientCertificate(secret string) (*tools.Credential, error) {
 	}
 	switch {
 	case key == nil || !certified:
-		return nil, errors.New(
-			"the credential must hold a certificate and its private key, both as PEM: join them, as `cat client.crt client.key` does",
-		)
+		return nil, errors.New("the credential must hold a certificate and its private key, both as PEM: join them, " +
+			"as `cat client.crt client.key` does")
 	case key.Type == "ENCRYPTED PRIVATE KEY" || key.Headers["Proc-Type"] != "":
-		return nil, errors.New(
-			"the private key has a passphrase: remove it with `openssl pkey -in client.key`, since Gatehouse seals the key itself",
-		)
+		return nil, errors.New("the private key has a passphrase: remove it with `openssl pkey -in client.key`, " +
+			"since Gatehouse seals the key itself")
 	}
 	pair, err := tls.X509KeyPair([]byte(secret), []byte(secret))
 	if err != nil { // its text may quote the block
-		return nil, errors.New(
-			"the private key does not go with the first certificate, or one of them is damaged: put the client's own certificate before its issuers'",
-		)
+		return nil, errors.New("the private key does not go with the first certificate, or one of them is damaged: " +
+			"put the client's own certificate before its issuers'")
 	}
 	if end := pair.Leaf.NotAfter; time.Now().After(end) {
 		return nil, fmt.Errorf("the certificate expired on %s: give a current one", end.Format(time.DateOnly))

@@ -110,11 +110,6 @@ func misshapen(authType, fault string) error {
 			needed = append(needed, `"`+p.Name+`": "…"`)
 		}
 	}
-	return fmt.Errorf(
-		"the credential %s: for %s give {%s}, with %s where needed",
-		fault,
-		authType,
-		strings.Join(needed, ", "),
-		strings.Join(optional, " and "),
-	)
+	return fmt.Errorf("the credential %s: for %s give {%s}, with %s where needed", fault, authType, strings.Join(needed, ", "),
+		strings.Join(optional, " and "))
 }

@@ -87,13 +87,8 @@ func fromJSON(name string, text []byte) (jsontext.Value, error) {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("%s:%d:%d: the JSON ends too early; the file may have been cut short", name, line, column)
 	}
-	return nil, fmt.Errorf(
-		"%s:%d:%d: this is not valid JSON (%w); check the commas, quotes and brackets here",
-		name,
-		line,
-		column,
-		fault.Err,
-	)
+	return nil, fmt.Errorf("%s:%d:%d: this is not valid JSON (%w); check the commas, quotes and brackets here", name, line, column,
+		fault.Err)
 }
 
 // compact makes room once. Left to grow by quarters, a buffer takes longer than the reading of a large spec.

@@ -66,13 +66,8 @@ func fetch(ctx context.Context, t *tools.Target, at *url.URL, etag string, limit
 	}
 	switch {
 	case errors.Is(err, egress.ErrTooLarge):
-		return f, Limit(
-			fmt.Errorf(
-				"%s takes the spec past the limit of %s; raise --max-spec, or name a smaller one",
-				Name(at),
-				humanize.IBytes(uint64(t.MaxSpec)),
-			),
-		)
+		return f, Limit(fmt.Errorf("%s takes the spec past the limit of %s; raise --max-spec, or name a smaller one", Name(at),
+			humanize.IBytes(uint64(t.MaxSpec))))
 	case err != nil:
 		return f, fmt.Errorf("reading %s: %w", Name(at), err)
 	}

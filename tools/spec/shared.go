@@ -26,21 +26,22 @@ func Shared(
 	log zerolog.Logger,
 	importer func(context.Context, *Import) (*tools.Listing, error),
 ) func(context.Context, *tools.Target) (*tools.Listing, error) {
-	s := &shelf{log: log, importer: importer, kept: map[string]*kept{}}
+	s := &importCache{log: log, importer: importer, imports: map[string]*cachedImport{}}
 	return s.discover
 }
 
-type shelf struct {
+// An importCache holds each connector's last import.
+type importCache struct {
 	log      zerolog.Logger
 	importer func(context.Context, *Import) (*tools.Listing, error)
 
-	mu   sync.Mutex
-	kept map[string]*kept
+	mu      sync.Mutex
+	imports map[string]*cachedImport
 }
 
-// kept is a connector's last import. It lasts as long as any of its users.
-type kept struct {
-	users map[*tools.Target]bool // guarded by shelf.mu
+// A cachedImport is a connector's last import. It lasts as long as any of its users.
+type cachedImport struct {
+	users map[*tools.Target]bool // guarded by importCache.mu
 
 	// turn is held by whoever reads or writes the rest.
 	turn    chan struct{}
@@ -50,7 +51,7 @@ type kept struct {
 	err     error
 }
 
-func (s *shelf) discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
+func (s *importCache) discover(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
 	asked := time.Now()
 	k := s.join(t)
 	select {
@@ -60,7 +61,8 @@ func (s *shelf) discover(ctx context.Context, t *tools.Target) (*tools.Listing, 
 		return nil, context.Cause(ctx)
 	}
 	// A check that began while this one waited will do for both.
-	if began := time.Now(); !k.checked.After(asked) {
+	if !k.checked.After(asked) {
+		began := time.Now()
 		k.err = s.refresh(ctx, t, k)
 		if ctx.Err() == nil {
 			k.checked = began
@@ -74,15 +76,16 @@ func (s *shelf) discover(ctx context.Context, t *tools.Target) (*tools.Listing, 
 	return clone(k.listing), nil
 }
 
-func (s *shelf) join(t *tools.Target) *kept {
+// join returns the import for the target's connector, and counts the target as its user until the target ends.
+func (s *importCache) join(t *tools.Target) *cachedImport {
 	c := t.Connector
 	key := string(rawjson.Marshal([]any{t.Dir, c.Slug, c.Spec, c.BaseURL, c.Auth, c.Headers, c.Routes}))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	k := s.kept[key]
+	k := s.imports[key]
 	if k == nil {
-		k = &kept{users: map[*tools.Target]bool{}, turn: make(chan struct{}, 1)}
-		s.kept[key] = k
+		k = &cachedImport{users: map[*tools.Target]bool{}, turn: make(chan struct{}, 1)}
+		s.imports[key] = k
 	}
 	if !k.users[t] {
 		k.users[t] = true
@@ -91,23 +94,25 @@ func (s *shelf) join(t *tools.Target) *kept {
 			defer s.mu.Unlock()
 			delete(k.users, t)
 			if len(k.users) == 0 {
-				delete(s.kept, key)
+				delete(s.imports, key)
 			}
 		})
 	}
 	return k
 }
 
-func (s *shelf) refresh(ctx context.Context, t *tools.Target, k *kept) error {
+// refresh imports the spec again, unless none of its documents has changed.
+func (s *importCache) refresh(ctx context.Context, t *tools.Target, k *cachedImport) error {
 	if k.listing != nil {
-		if same, err := unchanged(ctx, t, k.read); same || err != nil {
+		same, err := unchanged(ctx, t, k.read)
+		if same || err != nil {
 			return err
 		}
 	}
 	in := &Import{Target: t}
 	going, stop := context.WithCancel(ctx)
 	defer stop()
-	go s.report(going, in)
+	go s.logProgress(going, in)
 	listing, err := s.importer(ctx, in)
 	if err == nil {
 		k.listing = listing
@@ -119,7 +124,7 @@ func (s *shelf) refresh(ctx context.Context, t *tools.Target, k *kept) error {
 	return err
 }
 
-func (s *shelf) report(ctx context.Context, in *Import) {
+func (s *importCache) logProgress(ctx context.Context, in *Import) {
 	tick := time.NewTicker(progressEvery)
 	defer tick.Stop()
 	for {

@@ -85,10 +85,8 @@ func TestOneImportServesEveryAccountUntilTheSpecChanges(t *testing.T) {
 		var accounts sync.WaitGroup
 		for range 20 {
 			accounts.Go(func() {
-				l, err := discover(
-					t.Context(),
-					&tools.Target{Life: t.Context(), Connector: &manifest.Connector{Spec: host.URL}, Client: host.Client(), MaxSpec: 100},
-				)
+				l, err := discover(t.Context(), &tools.Target{Life: t.Context(), Connector: &manifest.Connector{Spec: host.URL},
+					Client: host.Client(), MaxSpec: 100})
 				if err != nil || l.Actions[0].Source != want {
 					t.Errorf("got %v, %v; want %s", l, err, want)
 					return

@@ -56,14 +56,12 @@ type writer struct {
 func (w *writer) spend(n *yaml.Node, depth int) error {
 	w.room -= 4 + len(n.Value)
 	if w.room < 0 {
-		return Limit(
-			fmt.Errorf("%s:%d: its aliases blow up when they are written out; use $ref in place of nested aliases", w.name, n.Line),
-		)
+		return Limit(fmt.Errorf("%s:%d: its aliases blow up when they are written out; use $ref in place of nested aliases", w.name,
+			n.Line))
 	}
 	if depth > maxDepth {
-		return Limit(
-			fmt.Errorf("%s:%d: this is nested more than %d levels deep, or an alias is inside its own anchor", w.name, n.Line, maxDepth),
-		)
+		return Limit(fmt.Errorf("%s:%d: this is nested more than %d levels deep, or an alias is inside its own anchor", w.name,
+			n.Line, maxDepth))
 	}
 	return nil
 }

@@ -110,11 +110,8 @@ func (g *Registry) list(w http.ResponseWriter, r *http.Request) {
 	}
 	servers := []any{}
 	metadata := map[string]any{}
-	first, found := slices.BinarySearchFunc(
-		g.rows,
-		q.Get("cursor"),
-		func(r row, cursor string) int { return cmp.Compare(r.cursor(), cursor) },
-	)
+	first, found := slices.BinarySearchFunc(g.rows, q.Get("cursor"),
+		func(r row, cursor string) int { return cmp.Compare(r.cursor(), cursor) })
 	if found {
 		first++
 	}

@@ -39,6 +39,7 @@ func (k *toolkit) signIns(ctx context.Context, t *tools.Target) (ways signIns, e
 	return ways, err
 }
 
+// NeedsAccount implements hosted.App.
 func (k *toolkit) NeedsAccount(ctx context.Context, t *tools.Target) (bool, error) {
 	ways, err := k.signIns(ctx, t)
 	return err == nil && !slices.ContainsFunc(ways.All, func(s signIn) bool { return strings.EqualFold(s.Mode, "NO_AUTH") }), err
@@ -57,24 +58,25 @@ func (k *toolkit) chooseConfig(ctx context.Context, t *tools.Target) (string, er
 	if k.authConfig != "" {
 		return k.authConfig, nil
 	}
-	configs, err := all[authConfig](ctx, k.api(t), "/auth_configs", url.Values{"toolkit_slug": {k.slug}, "limit": {"50"}})
+	configs, err := listAll[authConfig](ctx, k.api(t), "/auth_configs", url.Values{"toolkit_slug": {k.slug}, "limit": {"50"}})
 	if err != nil {
 		return "", err
 	}
 	configs = slices.DeleteFunc(configs, func(c authConfig) bool { return c.Status != "ENABLED" || !k.is(c.Toolkit) })
+	// Two first sign-ins at once may each have made a config, and then either will do.
+	allOurs := !slices.ContainsFunc(configs, func(c authConfig) bool { return c.Name != configName })
 	switch {
 	case len(configs) == 0:
 		return k.createConfig(ctx, t)
-	case len(configs) == 1 || !slices.ContainsFunc(configs, func(c authConfig) bool { return c.Name != configName }): // two first sign-ins may each make one
+	case len(configs) == 1 || allOurs:
 		return configs[0].ID, nil
 	}
-	return "", fmt.Errorf(
-		"the Composio project has %d auth configs for it; an admin can name one with auth_config at %s",
-		len(configs),
-		t.Connector.Place,
-	)
+	return "", fmt.Errorf("the Composio project has %d auth configs for it; an admin can name one with auth_config at %s",
+		len(configs), t.Connector.Place)
 }
 
+// createConfig makes an auth config that uses Composio's own OAuth client or, failing that, a way of signing in that needs
+// no settings.
 func (k *toolkit) createConfig(ctx context.Context, t *tools.Target) (string, error) {
 	ways, err := k.signIns(ctx, t)
 	if err != nil {
@@ -84,11 +86,11 @@ func (k *toolkit) createConfig(ctx context.Context, t *tools.Target) (string, er
 	if len(ways.Managed) == 0 {
 		i := slices.IndexFunc(ways.All, func(s signIn) bool { return len(s.Fields.Config.Required) == 0 })
 		if i < 0 {
-			return "", errors.New(
-				"it needs an OAuth client of your own; an admin can create an auth config with one in Composio's dashboard",
-			)
+			return "", errors.New("it needs an OAuth client of your own; an admin can create an auth config with one in " +
+				"Composio's dashboard")
 		}
-		config["type"], config["authScheme"] = "use_custom_auth", strings.ToUpper(ways.All[i].Mode)
+		config["type"] = "use_custom_auth"
+		config["authScheme"] = strings.ToUpper(ways.All[i].Mode)
 	}
 	var created struct {
 		Config authConfig `json:"auth_config"`
@@ -97,6 +99,7 @@ func (k *toolkit) createConfig(ctx context.Context, t *tools.Target) (string, er
 	return created.Config.ID, err
 }
 
+// Link implements hosted.App.
 func (k *toolkit) Link(ctx context.Context, t *tools.Target, back string) (page, id string, err error) {
 	config, err := k.chooseConfig(ctx, t)
 	if err != nil {
@@ -106,45 +109,42 @@ func (k *toolkit) Link(ctx context.Context, t *tools.Target, back string) (page,
 		Page    string `json:"redirect_url"`
 		Account string `json:"connected_account_id"`
 	}
-	err = k.api(
-		t,
-	).Ask(
-		ctx,
-		http.MethodPost,
-		"/connected_accounts/link",
-		map[string]string{"auth_config_id": config, "user_id": t.Remote.User, "callback_url": back},
-		&link,
-	)
+	request := map[string]string{"auth_config_id": config, "user_id": t.Remote.User, "callback_url": back}
+	err = k.api(t).Ask(ctx, http.MethodPost, "/connected_accounts/link", request, &link)
 	if err == nil && link.Account == "" {
 		err = errors.New("its link names no account; try again")
 	}
 	return link.Page, link.Account, err
 }
 
-// Find searches by user, since an account that is fetched by its id no longer says whose it is.
-func (k *toolkit) Find(ctx context.Context, t *tools.Target) (hosted.Standing, error) {
-	accounts, err := all[struct {
-		ID       string `json:"id"`
-		Status   string `json:"status"`
-		Disabled bool   `json:"is_disabled"`
-		Toolkit  ref    `json:"toolkit"`
-	}](ctx, k.api(t), "/connected_accounts", url.Values{"user_ids": {t.Remote.User}, "connected_account_ids": {t.Remote.ID}})
+type connectedAccount struct {
+	ID       string `json:"id"`
+	Status   string `json:"status"`
+	Disabled bool   `json:"is_disabled"`
+	Toolkit  ref    `json:"toolkit"`
+}
+
+// Find implements hosted.App. It searches by user, since an account that is fetched by its id does not say whose it is.
+func (k *toolkit) Find(ctx context.Context, t *tools.Target) (hosted.AccountStatus, error) {
+	query := url.Values{"user_ids": {t.Remote.User}, "connected_account_ids": {t.Remote.ID}}
+	accounts, err := listAll[connectedAccount](ctx, k.api(t), "/connected_accounts", query)
 	for _, a := range accounts {
 		switch {
 		case a.ID != t.Remote.ID:
 		case !k.is(a.Toolkit):
-			return hosted.Standing{ID: a.ID, Problem: "for another app, " + a.Toolkit.Slug}, nil
+			return hosted.AccountStatus{ID: a.ID, Problem: "for another app, " + a.Toolkit.Slug}, nil
 		case a.Disabled:
-			return hosted.Standing{ID: a.ID, Problem: "disabled"}, nil
+			return hosted.AccountStatus{ID: a.ID, Problem: "disabled"}, nil
 		case a.Status != "ACTIVE":
-			return hosted.Standing{ID: a.ID, Problem: "not active (" + a.Status + ")"}, nil
+			return hosted.AccountStatus{ID: a.ID, Problem: "not active (" + a.Status + ")"}, nil
 		default:
-			return hosted.Standing{ID: a.ID}, nil
+			return hosted.AccountStatus{ID: a.ID}, nil
 		}
 	}
-	return hosted.Standing{}, err
+	return hosted.AccountStatus{}, err
 }
 
+// Remove implements hosted.App.
 func (k *toolkit) Remove(ctx context.Context, t *tools.Target) error {
 	return k.api(t).Ask(ctx, http.MethodDelete, "/connected_accounts/"+url.PathEscape(t.Remote.ID), nil, nil)
 }

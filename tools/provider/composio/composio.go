@@ -24,7 +24,7 @@ import (
 // New returns the provider.
 func New() *hosted.Provider { return hosted.New(hosted.Vendor{Name: "Composio", Open: open}) }
 
-// A toolkit is Composio's word for an app.
+// A toolkit is Composio's word for an app. It implements hosted.App.
 type toolkit struct {
 	slug, authConfig, keyEnv string
 	base                     *url.URL
@@ -58,8 +58,8 @@ func (k *toolkit) is(r ref) bool { return strings.EqualFold(r.Slug, k.slug) }
 // maxPages bounds a list whose every page has a new cursor.
 const maxPages = 200
 
-// all reads every page of a list.
-func all[T any](ctx context.Context, api hosted.API, path string, query url.Values) (items []T, _ error) {
+// listAll reads every page of a list.
+func listAll[T any](ctx context.Context, api hosted.API, path string, query url.Values) (items []T, _ error) {
 	for range maxPages {
 		var page struct {
 			Items []T    `json:"items"`
@@ -90,13 +90,10 @@ type tool struct {
 	Tags        []string       `json:"tags"`
 }
 
+// List implements hosted.App. It leaves out the tools of other toolkits, and Composio's own.
 func (k *toolkit) List(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
-	listed, err := all[tool](
-		ctx,
-		k.api(t),
-		"/tools",
-		url.Values{"toolkit_slug": {k.slug}, "toolkit_versions": {"latest"}, "limit": {"200"}},
-	)
+	query := url.Values{"toolkit_slug": {k.slug}, "toolkit_versions": {"latest"}, "limit": {"200"}}
+	listed, err := listAll[tool](ctx, k.api(t), "/tools", query)
 	if err != nil {
 		return nil, err
 	}
@@ -134,14 +131,18 @@ func (t tool) action(name string) *tools.Action {
 	}
 }
 
-// Call runs the version of the tool whose schema the arguments were held against.
+// An execution is the request to run a tool.
+type execution struct {
+	User      string         `json:"user_id"`
+	Account   string         `json:"connected_account_id,omitempty"`
+	Version   jsontext.Value `json:"version"`
+	Arguments jsontext.Value `json:"arguments"`
+}
+
+// Call implements hosted.App. It runs the version of the tool whose schema the arguments were checked against.
 func (k *toolkit) Call(ctx context.Context, t *tools.Target, call *tools.Invocation) (hosted.Answer, error) {
-	resp, err := k.api(t).Send(ctx, http.MethodPost, "/tools/execute/"+url.PathEscape(call.Action.Source), struct {
-		User      string         `json:"user_id"`
-		Account   string         `json:"connected_account_id,omitempty"`
-		Version   jsontext.Value `json:"version"`
-		Arguments jsontext.Value `json:"arguments"`
-	}{t.Remote.User, t.Remote.ID, call.Action.Detail, call.Args})
+	request := execution{User: t.Remote.User, Account: t.Remote.ID, Version: call.Action.Detail, Arguments: call.Args}
+	resp, err := k.api(t).Send(ctx, http.MethodPost, "/tools/execute/"+url.PathEscape(call.Action.Source), request)
 	if err != nil {
 		return hosted.Answer{}, err
 	}
@@ -159,7 +160,7 @@ func (k *toolkit) Call(ctx context.Context, t *tools.Target, call *tools.Invocat
 
 const askForLess = "Ask for less with the action's own arguments."
 
-// readExecution words the reply for a tool that Composio started.
+// readExecution returns the result of a tool that Composio started.
 func readExecution(ctx context.Context, t *tools.Target, resp tools.Response, call *tools.Invocation) (rawjson.Object, error) {
 	body, err := t.ReadVerdict(ctx, resp)
 	if err != nil {
@@ -177,3 +178,6 @@ func readExecution(ctx context.Context, t *tools.Target, resp tools.Response, ca
 	}
 	return rest.JSONResult(data, call, askForLess), nil
 }
+
+// Secrets returns the project's API key.
+func (k *toolkit) Secrets() []string { return k.key.Value.Secrets() }

@@ -13,14 +13,15 @@ import (
 	"gatehouse/tools/verbs"
 )
 
-// summaryRoom bounds what an action's schema says of its result type.
-const summaryRoom = 500
+// maxSummary bounds what an action's schema says of its result type.
+const maxSummary = 500
 
 // list makes an action of each query and mutation field.
 func list(s *ast.Schema) *tools.Listing {
 	l := &tools.Listing{Shared: outline(s)}
 	shapes := &shaper{schema: s, named: map[*ast.Definition]*shape{}}
-	for operation, root := range map[ast.Operation]*ast.Definition{ast.Query: s.Query, ast.Mutation: s.Mutation, ast.Subscription: s.Subscription} {
+	roots := map[ast.Operation]*ast.Definition{ast.Query: s.Query, ast.Mutation: s.Mutation, ast.Subscription: s.Subscription}
+	for operation, root := range roots {
 		if root == nil {
 			continue
 		}
@@ -30,10 +31,8 @@ func list(s *ast.Schema) *tools.Listing {
 			case operation == ast.Subscription:
 				l.Skipped = append(l.Skipped, tools.Skip{Name: source, Reason: "a subscription is a stream, and a call has one result"})
 			case isRoot(s, s.Types[f.Type.Name()]):
-				l.Skipped = append(
-					l.Skipped,
-					tools.Skip{Name: source, Reason: "it only leads back to the other actions, and would get round their rules"},
-				)
+				const reason = "it only leads back to the other actions, and would get round their rules"
+				l.Skipped = append(l.Skipped, tools.Skip{Name: source, Reason: reason})
 			default:
 				l.Actions = append(l.Actions, newAction(shapes, source, operation, f))
 			}
@@ -42,36 +41,33 @@ func list(s *ast.Schema) *tools.Listing {
 	return l
 }
 
+// newAction makes the action of one root field. Unless the field is a scalar, the action also takes selectArgument.
 func newAction(shapes *shaper, source string, operation ast.Operation, f *ast.FieldDefinition) *tools.Action {
 	input, open := shapes.arguments(f)
 	op := field{Operation: operation, Name: f.Name, Types: map[string]string{}, Open: open}
 	for _, arg := range f.Arguments {
 		op.Types[arg.Name] = arg.Type.String()
 	}
-	if result := shapes.schema.Types[f.Type.Name()]; !result.IsLeafType() {
+	result := shapes.schema.Types[f.Type.Name()]
+	if !result.IsLeafType() {
 		about := "The GraphQL fields to return, such as `id owner { name }`. "
 		if operation == ast.Mutation && groupsMutations(f, result) {
 			input = input.With("required", rawjson.Marshal([]string{selectArgument}))
 		} else {
-			op.Selection = cmp.Or(
-				chooser{schema: shapes.schema, read: operation == ast.Query}.selection(result, selectionRoom),
-				"{ __typename }",
-			)
+			defaults := chooser{schema: shapes.schema, read: operation == ast.Query}
+			op.Selection = cmp.Or(defaults.selection(result, maxSelected), "{ __typename }")
 			about += "Left out, the main ones are returned. "
 		}
-		about += describeType(
-			shapes.schema,
-			result,
-			summaryRoom,
-		) + ". To learn any type's fields and arguments, select `__fields` within it; nothing is run."
+		about += describeType(shapes.schema, result, maxSummary) +
+			". To learn any type's fields and arguments, select `__fields` within it; nothing is run."
 		property := rawjson.Marshal(struct {
 			Type        string `json:"type"`
 			Description string `json:"description"`
-		}{"string", about})
+		}{Type: "string", Description: about})
 		input = input.With("properties", input.Object("properties").With(selectArgument, property).JSON())
 	}
 	risk := policy.Write
-	if operation == ast.Query && !verbs.BeginsWithCommand(f.Name) { // nothing keeps a server from acting on a query
+	if operation == ast.Query && !verbs.BeginsWithCommand(f.Name) { // Nothing keeps a server from acting on a query.
 		risk = policy.Read
 	}
 	return &tools.Action{Source: source, Risk: risk, Detail: rawjson.Marshal(op), Definition: rawjson.Object{

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// typeRoom bounds the bytes of input types in one action's schema. Filters that lead from
+	// maxTypeBytes bounds the bytes of input types in one action's schema. Filters that lead from
 	// table to table would otherwise put the whole schema into every action.
-	typeRoom = 24 << 10
+	maxTypeBytes = 24 << 10
 	// smallEnum is the most values that are spelled out wherever an enum is used.
 	smallEnum = 16
 	// maxRemark bounds the description of one argument or input field.
@@ -37,15 +37,15 @@ type shaper struct {
 // arguments are written in place, and those within them in $defs, nearest first.
 // Open is set if some did not fit, and are described only by name.
 func (s *shaper) arguments(f *ast.FieldDefinition) (schema rawjson.Object, open bool) {
-	room := typeRoom
+	budget := maxTypeBytes
 	var queue []*ast.Definition
 	write := func(def *ast.Definition) rawjson.Object {
 		named := s.definition(def)
-		if named.size > room {
+		if named.size > budget {
 			open = true
 			return unlisted(def)
 		}
-		room = room - named.size
+		budget -= named.size
 		queue = append(queue, named.uses...)
 		return named.schema
 	}
@@ -56,7 +56,8 @@ func (s *shaper) arguments(f *ast.FieldDefinition) (schema rawjson.Object, open 
 	schema = s.object(args, write).With("type", rawjson.String("object"))
 	var defs rawjson.Object
 	for done := map[*ast.Definition]bool{}; len(queue) > 0; queue = queue[1:] {
-		if def := queue[0]; !done[def] {
+		def := queue[0]
+		if !done[def] {
 			done[def] = true
 			defs = append(defs, rawjson.Member{Name: def.Name, Value: write(def).JSON()})
 		}
@@ -89,6 +90,7 @@ func (s *shaper) definition(def *ast.Definition) *shape {
 	return made
 }
 
+// unlisted is the schema of a type that did not fit in the action's schema.
 func unlisted(def *ast.Definition) rawjson.Object {
 	return rawjson.Object{
 		{Name: "type", Value: types(true, kindOf(def))},
@@ -102,7 +104,8 @@ func (s *shaper) object(fields ast.FieldList, named func(*ast.Definition) rawjso
 	var needed []string
 	for _, f := range fields {
 		property := s.value(f.Type, named)
-		if remark := strings.TrimSpace(f.Description + " " + property.Text("description")); remark != "" {
+		remark := strings.TrimSpace(f.Description + " " + property.Text("description"))
+		if remark != "" {
 			property = property.With("description", rawjson.String(rawjson.Cut(remark, maxRemark)))
 		}
 		if f.DefaultValue != nil && f.DefaultValue.Kind != ast.NullValue {
@@ -142,7 +145,7 @@ func (s *shaper) value(t *ast.Type, named func(*ast.Definition) rawjson.Object) 
 		return typed("string")
 	case def.Name == "ID":
 		return typed("string", "integer")
-	default: // only the server knows what a custom scalar takes
+	default: // Only the server knows what a custom scalar takes.
 		about := strings.TrimSuffix(def.Name+": "+strings.TrimSpace(def.Description), ": ")
 		return rawjson.Object{{Name: "description", Value: rawjson.String("(" + rawjson.Cut(about, maxRemark/2) + ")")}}
 	}
@@ -204,14 +207,14 @@ func asJSON(v *ast.Value) jsontext.Value {
 	return rawjson.String(v.Raw)
 }
 
-// declared finds an input field or enum value in v that the schema lacks. It is for the types that an
-// action's JSON Schema had no room for. The path is joined only for an error.
-func declared(s *ast.Schema, path []string, def *ast.Definition, v rawjson.Node) error {
+// checkDeclared fails at an input field or an enum value in v that the schema lacks. It is for the types that did not fit in
+// an action's JSON Schema. The path is joined only for an error.
+func checkDeclared(s *ast.Schema, path []string, def *ast.Definition, v rawjson.Node) error {
 	if v.Kind() == '"' && def.Kind == ast.Enum && def.EnumValues.ForName(v.Text()) == nil {
-		return fmt.Errorf("%s: %.80q is not one of its values. %s", strings.Join(path, "."), v.Text(), describeType(s, def, hintRoom))
+		return fmt.Errorf("%s: %.80q is not one of its values. %s", strings.Join(path, "."), v.Text(), describeType(s, def, maxHint))
 	}
 	for _, element := range v.Elements() {
-		if err := declared(s, path, def, element); err != nil {
+		if err := checkDeclared(s, path, def, element); err != nil {
 			return err
 		}
 	}
@@ -221,9 +224,9 @@ func declared(s *ast.Schema, path []string, def *ast.Definition, v rawjson.Node)
 	for name, member := range v.Members() {
 		f := def.Fields.ForName(name)
 		if f == nil {
-			return fmt.Errorf("%s: it has no field %.80q. %s", strings.Join(path, "."), name, describeType(s, def, hintRoom))
+			return fmt.Errorf("%s: it has no field %.80q. %s", strings.Join(path, "."), name, describeType(s, def, maxHint))
 		}
-		if err := declared(s, append(path, name), s.Types[f.Type.Name()], member); err != nil {
+		if err := checkDeclared(s, append(path, name), s.Types[f.Type.Name()], member); err != nil {
 			return err
 		}
 	}

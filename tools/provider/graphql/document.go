@@ -20,11 +20,12 @@ import (
 )
 
 const (
+	// selectArgument gives the fields to return. No GraphQL argument can have this name, since "__" is reserved.
 	selectArgument = "__select"
 	// maxSelect bounds __select, in bytes, and maxTokens the work of validating it.
 	maxSelect, maxTokens = 32 << 10, 2000
-	// hintRoom bounds what a refusal says of one type.
-	hintRoom = 16 << 10
+	// maxHint bounds what a refusal says of one type.
+	maxHint = 16 << 10
 )
 
 // A field is what a call needs to know of its action. It is stored as the action's Detail.
@@ -83,7 +84,8 @@ func newRequest(call *tools.Invocation) (request, error) {
 	if err != nil || selected == "" {
 		return r, err
 	}
-	if r.query, err = r.selecting(s, selected); err != nil {
+	r.query, err = r.documentWith(s, selected)
+	if err != nil {
 		return request{}, fmt.Errorf("%s: %w", selectArgument, err)
 	}
 	return r, nil
@@ -98,6 +100,8 @@ func schemaOf(c *tools.Catalogue) (*ast.Schema, error) {
 	return s.(*ast.Schema), nil
 }
 
+// document returns the GraphQL document that runs the field with this selection. Each argument is a variable, so no value is
+// written into it.
 func (r request) document(selection string) string {
 	var declarations, arguments string
 	for _, v := range r.variables {
@@ -111,12 +115,13 @@ func (r request) document(selection string) string {
 	return string(r.field.Operation) + declarations + " { " + strings.TrimSpace(r.field.Name+arguments+" "+selection) + " }"
 }
 
+// checkVariables checks the arguments against the whole GraphQL schema, for an action whose JSON Schema is open.
 func (r request) checkVariables(s *ast.Schema) error {
 	path := make([]string, 0, schema.MaxDepth)
 	for _, v := range r.variables {
-		value, err := rawjson.Parse(v.Value, math.MaxInt) // the broker has bounded the depth
+		value, err := rawjson.Parse(v.Value, math.MaxInt) // The broker has bounded the depth.
 		if err == nil {
-			err = declared(s, append(path, v.Name), s.Types[strings.Trim(r.field.Types[v.Name], "[]!")], value)
+			err = checkDeclared(s, append(path, v.Name), s.Types[strings.Trim(r.field.Types[v.Name], "[]!")], value)
 		}
 		if err != nil {
 			return err
@@ -125,9 +130,9 @@ func (r request) checkVariables(s *ast.Schema) error {
 	return nil
 }
 
-// selecting returns the document with the caller's selection. The text is parsed on its
+// documentWith returns the document with the caller's selection. The text is parsed on its
 // own and only its syntax tree is put under the field, so it cannot reach outside it.
-func (r request) selecting(s *ast.Schema, text string) (string, error) {
+func (r request) documentWith(s *ast.Schema, text string) (string, error) {
 	selection, err := parseSelection(text)
 	if err != nil {
 		return "", err
@@ -138,7 +143,7 @@ func (r request) selecting(s *ast.Schema, text string) (string, error) {
 	}
 	top := doc.Operations[0].SelectionSet[0].(*ast.Field)
 	top.SelectionSet = selection
-	problems := validator.ValidateWithRules(s, doc, nil) // it also tells each field its definition
+	problems := validator.ValidateWithRules(s, doc, nil) // This also gives each field its definition, which checkFields needs.
 	if err := checkFields(s, selection); err != nil {
 		return "", err
 	}
@@ -185,13 +190,10 @@ func checkFields(s *ast.Schema, selection ast.SelectionSet) error {
 			case isRoot(s, within):
 				return fmt.Errorf("%s.%.80s is not part of this action's result; call its own action", within.Name, item.Name)
 			case item.Definition == nil:
-				return fmt.Errorf("%.80q is not a field. %s", item.Name, describeType(s, within, hintRoom))
+				return fmt.Errorf("%.80q is not a field. %s", item.Name, describeType(s, within, maxHint))
 			case item.SelectionSet == nil && s.Types[item.Definition.Type.Name()].IsCompositeType():
-				return fmt.Errorf(
-					"%s needs braces with fields in them. %s",
-					item.Name,
-					describeType(s, s.Types[item.Definition.Type.Name()], hintRoom),
-				)
+				return fmt.Errorf("%s needs braces with fields in them. %s", item.Name,
+					describeType(s, s.Types[item.Definition.Type.Name()], maxHint))
 			}
 			inner = item.SelectionSet
 		}
@@ -206,7 +208,8 @@ func explain(problems gqlerror.List) error {
 	const most = 5
 	var lines []string
 	for _, problem := range problems {
-		if line := rawjson.Cut(strings.TrimSuffix(problem.Message, "."), 400); len(lines) < most && !slices.Contains(lines, line) {
+		line := rawjson.Cut(strings.TrimSuffix(problem.Message, "."), 400)
+		if len(lines) < most && !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

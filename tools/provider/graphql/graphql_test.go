@@ -129,10 +129,16 @@ func TestDefaultSelections(t *testing.T) {
 		{"query_id", `{}`, `query { id }`},
 		{"query_author", `{}`, `query { author { id name state } }`},
 		{"query_locked", `{}`, `query { locked { __typename } }`},
-		{"query_books", `{"first":1}`, `query($first: Int!) { books(first: $first) { totalCount nodes { id title state author { id name } } pageInfo { hasNextPage } } }`},
-		{"query_hits", `{}`, `query { hits { __typename ... on Author { id name state } ... on Book { id title state_Book: state author { id name } } } }`},
-		{"query_node", `{}`, `query { node { __typename id ... on Author { name state } ... on Book { title state_Book: state author { id name } } } }`},
-		{"mutation_add", `{"title":""}`, `mutation($title: String!) { add(title: $title) { token clientMutationId errors { message } book { id title state author { id name } } } }`},
+		{"query_books", `{"first":1}`,
+			`query($first: Int!) { books(first: $first) { totalCount nodes { id title state author { id name } } pageInfo { ` +
+				`hasNextPage } } }`},
+		{"query_hits", `{}`,
+			`query { hits { __typename ... on Author { id name state } ... on Book { id title state_Book: state author { id name } } } }`},
+		{"query_node", `{}`,
+			`query { node { __typename id ... on Author { name state } ... on Book { title state_Book: state author { id name } } } }`},
+		{"mutation_add", `{"title":""}`,
+			`mutation($title: String!) { add(title: $title) { token clientMutationId errors { message } book { id title state ` +
+				`author { id name } } } }`},
 	} {
 		r, err := prepare(t, c, test[0], test[1])
 		if _, problems := gqlparser.LoadQueryWithRules(s, r.query, nil); err != nil || problems != nil || r.query != test[2] {
@@ -176,10 +182,7 @@ func TestSelect(t *testing.T) {
 		return prepare(t, c, action, `{"__select":`+string(rawjson.String(text))+`}`)
 	}
 	r, err := selecting("query_node", "id # } mutation {\n ... on Book { p: page(n: 3) @skip(if: false) }")
-	if got := strings.Join(
-		strings.Fields(r.query),
-		" ",
-	); err != nil ||
+	if got := strings.Join(strings.Fields(r.query), " "); err != nil ||
 		got != "query { node { id ... on Book { p: page(n: 3) @skip(if: false) } } }" {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -216,24 +219,23 @@ func TestFiltersThatReachEveryTableAreBounded(t *testing.T) {
 	}
 	sdl += " }\n"
 	for i := range tables {
-		sdl += fmt.Sprintf(
-			"input T%d { id: ID, huge: Huge, name: String, note: String, size: Int, a: Int, b: Int, c: Int, d: Int, e: Int, next: T%d }\n",
-			i,
-			(i+1)%tables,
-		)
+		sdl += fmt.Sprintf("input T%d { id: ID, huge: Huge, name: String, note: String, size: Int, a: Int, b: Int, c: Int, d: "+
+			"Int, e: Int, next: T%d }\n", i, (i+1)%tables)
 	}
 	c := mustImport(t, sdl)
-	if size := len(c.Actions[0].Definition); size > typeRoom+2000 {
+	if size := len(c.Actions[0].Definition); size > maxTypeBytes+2000 {
 		t.Errorf("the definition has %d bytes", size)
 	}
-	for inner, want := range map[string]string{`{"huge":"VALUE_7"}`: "<nil>", `{"other":1}`: "T100 has id: ID", `{"huge":"NONE"}`: "Huge has VALUE_0"} {
+	for inner, want := range map[string]string{`{"huge":"VALUE_7"}`: "<nil>", `{"other":1}`: "T100 has id: ID",
+		`{"huge":"NONE"}`: "Huge has VALUE_0"} {
 		_, err := prepare(t, c, "query_rows", `{"where":`+strings.Repeat(`{"next":`, 100)+inner+strings.Repeat("}", 101))
 		testenv.Contains(t, fmt.Sprint(err), want)
 	}
 }
 
 const (
-	cleanSDL  = "\"\"\"\nThe root.\n\"\"\"\ntype Query {\n  \"\"\"\n  Greets, café style.\n  Twice.\n  \"\"\"\n  hello(to: String = \"you\"): String\n}\n"
+	cleanSDL = "\"\"\"\nThe root.\n\"\"\"\ntype Query {\n  \"\"\"\n  Greets, café style.\n  Twice.\n  \"\"\"\n  hello(to: " +
+		"String = \"you\"): String\n}\n"
 	cleanJSON = `{"__schema": {"queryType": {"name": "Query"}, "types": [{"kind": "SCALAR", "name": "String"},
 {"kind": "OBJECT", "name": "Query", "fields": [{"name": "hello", "description": "Greets, café style.\nTwice.", "type": {"kind": "SCALAR", "name": "String"},
 "args": [{"name": "to", "defaultValue": "\"you\"", "type": {"kind": "SCALAR", "name": "String"}}]}]}]}}`
@@ -247,14 +249,15 @@ func asUTF16(text string) string {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := mustImport(t, cleanSDL).ToolsDigest
 	for name, content := range map[string]string{
-		"introspection":         cleanJSON,
-		"a whole response":      `{"data": ` + cleanJSON + `, "extensions": {}}`,
-		"SDL from Notepad":      "\ufeff" + strings.ReplaceAll(cleanSDL, "\n", "\r\n"),
-		"JSON from Notepad":     "\ufeff" + strings.ReplaceAll(cleanJSON, "\n", "\r\n"),
-		"SDL from PowerShell":   asUTF16(cleanSDL),
-		"JSON from PowerShell":  asUTF16(cleanJSON),
-		"only an extension":     strings.Replace(cleanSDL, "\"\"\"\nThe root.\n\"\"\"\ntype", "extend type", 1),
-		"another root":          "schema { query: Root }\n" + strings.Replace(cleanSDL, "Query", "Root", 1) + "type Mutation { plain: Int }",
+		"introspection":        cleanJSON,
+		"a whole response":     `{"data": ` + cleanJSON + `, "extensions": {}}`,
+		"SDL from Notepad":     "\ufeff" + strings.ReplaceAll(cleanSDL, "\n", "\r\n"),
+		"JSON from Notepad":    "\ufeff" + strings.ReplaceAll(cleanJSON, "\n", "\r\n"),
+		"SDL from PowerShell":  asUTF16(cleanSDL),
+		"JSON from PowerShell": asUTF16(cleanJSON),
+		"only an extension":    strings.Replace(cleanSDL, "\"\"\"\nThe root.\n\"\"\"\ntype", "extend type", 1),
+		"another root": "schema { query: Root }\n" + strings.Replace(cleanSDL, "Query", "Root", 1) +
+			"type Mutation { plain: Int }",
 		"undeclared directives": `extend schema @link(url: "x") ` + strings.Replace(cleanSDL, "Query", `Query @key(fields: "id")`, 1),
 		"files joined":          cleanSDL + "scalar String\n" + cleanSDL,
 	} {

@@ -30,7 +30,8 @@ const introspectionQuery = `query IntrospectionQuery {
 }
 fragment Input on __InputValue { name description defaultValue type { ...Ref } }
 fragment Ref on __Type {
-  kind name ofType { kind name ofType { kind name ofType { kind name ofType { kind name ofType { kind name ofType { kind name ofType { kind name } } } } } } }
+  kind name ofType { kind name ofType { kind name ofType { kind name ofType {
+    kind name ofType { kind name ofType { kind name ofType { kind name } } } } } } }
 }`
 
 type introspected struct {
@@ -122,10 +123,8 @@ func (c *converter) document(s *introspected) *ast.SchemaDocument {
 	for i, root := range []*typeRef{s.Query, s.Mutation, s.Subscription} {
 		if root != nil {
 			operation := []ast.Operation{ast.Query, ast.Mutation, ast.Subscription}[i]
-			roots.OperationTypes = append(
-				roots.OperationTypes,
-				&ast.OperationTypeDefinition{Operation: operation, Type: c.name("the schema", root.Name)},
-			)
+			roots.OperationTypes = append(roots.OperationTypes,
+				&ast.OperationTypeDefinition{Operation: operation, Type: c.name("the schema", root.Name)})
 		}
 	}
 	doc := &ast.SchemaDocument{Schema: ast.SchemaDefinitionList{roots}}
@@ -167,10 +166,8 @@ func (c *converter) fields(within string, members []member) (fields ast.FieldLis
 		path := within + "." + c.name(within, m.Name)
 		f := &ast.FieldDefinition{Name: m.Name, Description: m.Description, Type: c.typeOf(path, m.Type), DefaultValue: literal(m.Default)}
 		for _, arg := range c.fields(path, m.Args) {
-			f.Arguments = append(
-				f.Arguments,
-				&ast.ArgumentDefinition{Name: arg.Name, Description: arg.Description, Type: arg.Type, DefaultValue: arg.DefaultValue},
-			)
+			f.Arguments = append(f.Arguments,
+				&ast.ArgumentDefinition{Name: arg.Name, Description: arg.Description, Type: arg.Type, DefaultValue: arg.DefaultValue})
 		}
 		if m.Deprecated {
 			reason := &ast.Argument{Name: "reason", Value: &ast.Value{Kind: ast.StringValue, Raw: m.Reason}}

@@ -26,7 +26,7 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	}
 	var handled func([]byte) bool
 	if !call.Repeatable() {
-		handled = executed
+		handled = resolversRan
 	}
 	resp, err := post(ctx, t, r, handled)
 	if err != nil {
@@ -57,9 +57,9 @@ func (provider) Invoke(ctx context.Context, t *tools.Target, call *tools.Invocat
 	return rest.JSONResult(reply.JSON(), call, askForLess), nil
 }
 
-// executed reports whether a response shows that resolvers ran. A server may give the whole
+// resolversRan reports whether a response shows that resolvers ran. A server may give the whole
 // response the status 401 because one field below a mutation was refused.
-func executed(body []byte) bool {
+func resolversRan(body []byte) bool {
 	reply := rawjson.Fields(body)
 	hasPath := func(problem jsontext.Value) bool { return rawjson.Fields(problem).Get("path").Kind() == '[' }
 	return reply.Get("data").Kind() == '{' || slices.ContainsFunc(rawjson.Elements(reply.Get("errors")), hasPath)

@@ -58,10 +58,12 @@ func TestAnswersToAMutation(t *testing.T) {
 		body, want string
 		isError    bool
 	}{
-		{200, `{"data":{"add":{"n":9007199254740993,"echo":"the-secret"}},"errors":[]}`, `{"n":9007199254740993,"echo":"[redacted]"}`, false},
+		{200, `{"data":{"add":{"n":9007199254740993,"echo":"the-secret"}},"errors":[]}`, `{"n":9007199254740993,"echo":"[redacted]"}`,
+			false},
 		{200, `{"data":{"add":null},"errors":[{"message":"taken","path":["add"]}]}`, "taken", true},
 		{200, `{"data":null,"errors":[{"message":"no author","path":["add","book","author"]}]}`, "no author", false},
-		{200, `{"data":{"add":{"token":"` + strings.Repeat("x", 200<<10) + `"}},"errors":[{"message":"last of all"}]}`, "last of all", false},
+		{200, `{"data":{"add":{"token":"` + strings.Repeat("x", 200<<10) + `"}},"errors":[{"message":"last of all"}]}`, "last of all",
+			false},
 		{400, `{"errors":[{"message":"too complex"}]}`, "too complex", true},
 	} {
 		got, err := invoke(test.status, test.body)

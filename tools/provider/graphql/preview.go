@@ -82,6 +82,7 @@ func plainSelection(text string) string {
 	return plain.String()
 }
 
+// separator returns what plainSelection puts between two tokens.
 func separator(before, after lexer.Type, beginsArgument bool) string {
 	switch {
 	case slices.Contains([]lexer.Type{lexer.ParenL, lexer.BracketL, lexer.At}, before),
@@ -104,7 +105,7 @@ func spell(token lexer.Token) string {
 }
 
 // defaultIn returns the default that the whole schema gives an argument or an input field.
-// It is for an action whose JSON Schema had no room for every input type.
+// It is for an action whose JSON Schema was too small to describe every input type.
 func (f *field) defaultIn(c *tools.Catalogue, path []string) (any, bool) {
 	s, err := schemaOf(c)
 	if err != nil {

@@ -76,10 +76,8 @@ func introspect(ctx context.Context, t *tools.Target) (*ast.Schema, error) {
 	defer resp.Body.Close()
 	body, err := egress.ReadAll(resp.Body, resp.ContentLength, t.MaxSpec)
 	if errors.Is(err, egress.ErrTooLarge) {
-		return nil, fmt.Errorf(
-			"its schema is past the limit of %s; raise --max-spec, or name a smaller one as `spec`",
-			humanize.IBytes(uint64(t.MaxSpec)),
-		)
+		return nil, fmt.Errorf("its schema is past the limit of %s; raise --max-spec, or name a smaller one as `spec`",
+			humanize.IBytes(uint64(t.MaxSpec)))
 	}
 	if err != nil {
 		return nil, tools.Broken(ctx, err)
@@ -91,10 +89,8 @@ func introspect(ctx context.Context, t *tools.Target) (*ast.Schema, error) {
 	case slices.ContainsFunc(rawjson.Elements(reply.Get("errors")), unauthenticated):
 		return nil, fmt.Errorf("%w (%s)", tools.ErrUnauthorized, resp.Describe(body))
 	}
-	return nil, fmt.Errorf(
-		"introspection gave no schema (%s); check `endpoint`, or if introspection is off, save the schema to a file and name it as `spec`",
-		resp.Describe(body),
-	)
+	return nil, fmt.Errorf("introspection gave no schema (%s); check `endpoint`, or if introspection is off, "+
+		"save the schema to a file and name it as `spec`", resp.Describe(body))
 }
 
 // unauthenticated recognises the error with which many servers answer in place of HTTP 401.

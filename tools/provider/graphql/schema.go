@@ -48,13 +48,8 @@ func assemble(name string, doc *ast.SchemaDocument) (*ast.Schema, error) {
 			all = append(all, def)
 		case first.BuiltIn:
 		case first.Kind != def.Kind:
-			return nil, fmt.Errorf(
-				"%s: %s is defined both as %s and as %s; rename one",
-				place(name, def.Position),
-				def.Name,
-				first.Kind,
-				def.Kind,
-			)
+			return nil, fmt.Errorf("%s: %s is defined both as %s and as %s; rename one", location(name, def.Position), def.Name,
+				first.Kind, def.Kind)
 		default:
 			first.Fields = append(first.Fields, def.Fields...)
 			first.EnumValues = append(first.EnumValues, def.EnumValues...)
@@ -87,17 +82,11 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 	need := func(at *ast.Position, user, typeName, role string, fits func(*ast.Definition) bool) bool {
 		switch used := s.Types[typeName]; {
 		case used == nil:
-			problems = append(
-				problems,
-				fmt.Errorf(
-					"%s: %s names the type %s, which is not defined; define it, or add `scalar %[3]s` if it is a scalar",
-					place(name, at),
-					user,
-					typeName,
-				),
-			)
+			problems = append(problems,
+				fmt.Errorf("%s: %s names the type %s, which is not defined; define it, or add `scalar %[3]s` if it is a scalar",
+					location(name, at), user, typeName))
 		case !fits(used):
-			problems = append(problems, fmt.Errorf("%s: %s names the type %s, which is not %s", place(name, at), user, typeName, role))
+			problems = append(problems, fmt.Errorf("%s: %s names the type %s, which is not %s", location(name, at), user, typeName, role))
 		}
 		return problems == nil
 	}
@@ -105,13 +94,8 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 		if def.Kind == ast.InputObject {
 			need(f.Position, def.Name+"."+f.Name, f.Type.Name(), "an input type", (*ast.Definition).IsInputType)
 		} else {
-			need(
-				f.Position,
-				def.Name+"."+f.Name,
-				f.Type.Name(),
-				"an output type",
-				func(d *ast.Definition) bool { return d.Kind != ast.InputObject },
-			)
+			need(f.Position, def.Name+"."+f.Name, f.Type.Name(), "an output type",
+				func(d *ast.Definition) bool { return d.Kind != ast.InputObject })
 		}
 		for _, arg := range f.Arguments {
 			need(arg.Position, def.Name+"."+f.Name, arg.Type.Name(), "an input type", (*ast.Definition).IsInputType)
@@ -122,12 +106,14 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 		s.AddImplements(member.Name, abstract)
 	}
 	for _, other := range def.Interfaces {
-		if need(def.Position, def.Name, other, "an interface", func(d *ast.Definition) bool { return d.Kind == ast.Interface }) {
+		sound := need(def.Position, def.Name, other, "an interface", func(d *ast.Definition) bool { return d.Kind == ast.Interface })
+		if sound {
 			relate(s.Types[other], def)
 		}
 	}
 	for _, other := range def.Types {
-		if need(def.Position, def.Name, other, "an object type", isObject) {
+		sound := need(def.Position, def.Name, other, "an object type", isObject)
+		if sound {
 			relate(def, s.Types[other])
 		}
 	}
@@ -139,21 +125,20 @@ func link(s *ast.Schema, name string, def *ast.Definition) error {
 
 func isObject(def *ast.Definition) bool { return def != nil && def.Kind == ast.Object }
 
+// findRoots sets the schema's query, mutation and subscription types. Without a schema block they have their default names.
 func findRoots(s *ast.Schema, name string, doc *ast.SchemaDocument) error {
 	roots := map[ast.Operation]*ast.Definition{}
 	if len(doc.Schema) == 0 {
-		roots[ast.Query], roots[ast.Mutation], roots[ast.Subscription] = s.Types["Query"], s.Types["Mutation"], s.Types["Subscription"]
+		roots[ast.Query] = s.Types["Query"]
+		roots[ast.Mutation] = s.Types["Mutation"]
+		roots[ast.Subscription] = s.Types["Subscription"]
 	}
 	for _, block := range slices.Concat(doc.Schema, doc.SchemaExtension) {
 		for _, root := range block.OperationTypes {
 			roots[root.Operation] = s.Types[root.Type]
 			if !isObject(s.Types[root.Type]) {
-				return fmt.Errorf(
-					"%s: the %s type %s is not defined as an object type",
-					place(name, root.Position),
-					root.Operation,
-					root.Type,
-				)
+				return fmt.Errorf("%s: the %s type %s is not defined as an object type", location(name, root.Position), root.Operation,
+					root.Type)
 			}
 		}
 	}
@@ -171,8 +156,8 @@ func findRoots(s *ast.Schema, name string, doc *ast.SchemaDocument) error {
 	return nil
 }
 
-// place names a file and, where the schema came from SDL, the line.
-func place(name string, at *ast.Position) string {
+// location names a file and, where the schema came from SDL, the line.
+func location(name string, at *ast.Position) string {
 	if at == nil {
 		return name
 	}
@@ -196,8 +181,8 @@ func deprecated(f *ast.FieldDefinition) bool { return f.Directives.ForName("depr
 func required(t *ast.Type, fallback *ast.Value) bool { return t.NonNull && fallback == nil }
 
 // describeType says on one line what a type holds, for a model that has to name it.
-// Past room bytes it gives names alone, and past twice that a count.
-func describeType(s *ast.Schema, def *ast.Definition, room int) string {
+// Past budget bytes it gives names alone, and past twice that a count.
+func describeType(s *ast.Schema, def *ast.Definition, budget int) string {
 	var names, signatures, members []string
 	for _, f := range def.Fields {
 		if !deprecated(f) {
@@ -215,13 +200,14 @@ func describeType(s *ast.Schema, def *ast.Definition, room int) string {
 		}
 	}
 	var parts []string
-	if list := strings.Join(signatures, ", "); len(list) > room {
-		parts = append(parts, "has "+listWithin(names, 2*room))
+	list := strings.Join(signatures, ", ")
+	if len(list) > budget {
+		parts = append(parts, "has "+listWithin(names, 2*budget))
 	} else if list != "" {
 		parts = append(parts, "has "+list)
 	}
 	if members != nil {
-		parts = append(parts, "takes `... on T { }` where T is one of "+listWithin(members, room))
+		parts = append(parts, "takes `... on T { }` where T is one of "+listWithin(members, budget))
 	}
 	if parts == nil {
 		parts = []string{"has only __typename"}
@@ -240,10 +226,11 @@ func signature(f *ast.FieldDefinition) string {
 	return f.Name + "(" + strings.Join(args, ", ") + "): " + f.Type.String()
 }
 
-func listWithin(names []string, room int) string {
+// listWithin joins as many names as fit in budget bytes, and counts the rest.
+func listWithin(names []string, budget int) string {
 	for i, name := range names {
-		room -= len(name) + len(", ")
-		if room < 0 {
+		budget -= len(name) + len(", ")
+		if budget < 0 {
 			return fmt.Sprintf("%s and %d more", strings.Join(names[:i], ", "), len(names)-i)
 		}
 	}

@@ -10,17 +10,17 @@ import (
 
 // The bounds of a default selection, in fields.
 const (
-	// selectionRoom is shared among a result's parts, and brief is the least that a part gets.
-	selectionRoom, brief = 48, 4
-	maxLeaves            = 24
-	maxDepth             = 4
+	// maxSelected is shared among a result's parts, and brief is the least that a part gets.
+	maxSelected, minShare = 48, 4
+	maxLeaves             = 24
+	maxDepth              = 4
 	// An interface or union with more members than this gets no fragments.
 	maxFragments = 12
 )
 
-// A chooser makes default selections. It tells things, which have an id or many
-// fields of their own, from the wrappers around them: connections, edges, pages and
-// payloads. A wrapper is opened. A thing gives its own fields and names what it points to.
+// A chooser makes default selections. It tells entities, which have an id or many fields of their own, from the wrappers
+// around them: connections, edges, pages and payloads. It selects through a wrapper. Of an entity it selects the own fields,
+// and only the identifying fields of each entity that it points to.
 type chooser struct {
 	schema *ast.Schema
 	// read keeps fields that are named like secrets out. A mutation may exist to return one.
@@ -39,17 +39,17 @@ type choice struct {
 func (c choice) String() string { return strings.TrimSpace(c.field.Name + " " + c.inner) }
 
 // selection returns the braces for def and what is in them, or "" if nothing in it can be selected.
-func (c chooser) selection(def *ast.Definition, room int) string {
+func (c chooser) selection(def *ast.Definition, budget int) string {
 	var parts []string
 	if def.IsAbstractType() {
 		parts = []string{"__typename"}
 	}
-	own := c.choose(def, room)
+	own := c.choose(def, budget)
 	for _, chosen := range own {
 		parts = append(parts, chosen.String())
 	}
-	if def.IsAbstractType() && room > brief {
-		parts = append(parts, c.fragments(def, own, room)...)
+	if def.IsAbstractType() && budget > minShare {
+		parts = append(parts, c.fragments(def, own, budget)...)
 	}
 	if parts == nil {
 		return ""
@@ -59,11 +59,9 @@ func (c chooser) selection(def *ast.Definition, room int) string {
 
 // fragments selects from each member of an interface or union. Fields of one name must
 // agree in type across fragments, so one that does not gets an alias.
-func (c chooser) fragments(def *ast.Definition, own []choice, room int) (fragments []string) {
-	members := slices.DeleteFunc(
-		slices.Clone(c.schema.GetPossibleTypes(def)),
-		func(m *ast.Definition) bool { return !isObject(m) || isRoot(c.schema, m) },
-	)
+func (c chooser) fragments(def *ast.Definition, own []choice, budget int) (fragments []string) {
+	members := slices.DeleteFunc(slices.Clone(c.schema.GetPossibleTypes(def)),
+		func(m *ast.Definition) bool { return !isObject(m) || isRoot(c.schema, m) })
 	if len(members) > maxFragments {
 		return nil
 	}
@@ -71,7 +69,7 @@ func (c chooser) fragments(def *ast.Definition, own []choice, room int) (fragmen
 	shapes := map[string]string{}
 	for _, member := range members {
 		var parts []string
-		for _, chosen := range c.choose(member, max(room/len(members), min(room/2, 2*brief))) {
+		for _, chosen := range c.choose(member, max(budget/len(members), min(budget/2, 2*minShare))) {
 			name := chosen.field.Name
 			shape := chosen.field.Type.String() + chosen.inner
 			switch earlier, taken := shapes[name]; {
@@ -90,42 +88,41 @@ func (c chooser) fragments(def *ast.Definition, own []choice, room int) (fragmen
 	return fragments
 }
 
-func (c chooser) choose(def *ast.Definition, room int) (chosen []choice) {
+// choose returns the fields to select from an object, about as many as the budget allows.
+func (c chooser) choose(def *ast.Definition, budget int) (chosen []choice) {
 	c.path = append(slices.Clip(c.path), def)
 	leaves, nested := c.candidates(def)
-	thing := def.Fields.ForName("id") != nil || len(leaves) > 2*brief
-	if past := slices.IndexFunc(
-		leaves,
-		func(f *ast.FieldDefinition) bool { return interest(f) > naming },
-	); thing && room <= brief &&
-		past > 0 {
-		leaves = leaves[:past] // a mention of a thing only names it
+	isEntity := def.Fields.ForName("id") != nil || len(leaves) > 2*minShare
+	firstOther := slices.IndexFunc(leaves, func(f *ast.FieldDefinition) bool { return rank(f) > naming })
+	if isEntity && budget <= minShare && firstOther > 0 {
+		leaves = leaves[:firstOther] // An entity that is only pointed to is only named.
 	}
-	for _, f := range leaves[:min(len(leaves), room, maxLeaves)] {
+	for _, f := range leaves[:min(len(leaves), budget, maxLeaves)] {
 		chosen = append(chosen, choice{field: f})
 	}
-	if thing {
-		room -= len(chosen)
+	if isEntity {
+		budget -= len(chosen)
 		nested = slices.DeleteFunc(nested, func(f *ast.FieldDefinition) bool {
 			return f.Type.Elem != nil || isConnection(c.schema.Types[f.Type.Name()])
 		})
 	}
-	nested = nested[:min(len(nested), room/brief)]
+	nested = nested[:min(len(nested), budget/minShare)]
 	for _, f := range nested {
 		inner := c
-		share := brief
+		share := minShare
 		inner.inList = c.inList || f.Type.Elem != nil
-		if !thing {
-			share = room / len(nested)
+		if !isEntity {
+			share = budget / len(nested)
 		}
-		if selection := inner.selection(c.schema.Types[f.Type.Name()], share); selection != "" {
-			chosen = append(chosen, choice{f, selection})
+		selection := inner.selection(c.schema.Types[f.Type.Name()], share)
+		if selection != "" {
+			chosen = append(chosen, choice{field: f, inner: selection})
 		}
 	}
 	return chosen
 }
 
-// candidates returns the fields of def that can be selected unasked, the most telling first.
+// candidates returns the fields of def that can be selected unasked, the most useful first.
 func (c chooser) candidates(def *ast.Definition) (leaves, nested ast.FieldList) {
 	for _, f := range def.Fields {
 		switch of := c.schema.Types[f.Type.Name()]; {
@@ -142,7 +139,7 @@ func (c chooser) candidates(def *ast.Definition) (leaves, nested ast.FieldList) 
 			nested = append(nested, f)
 		}
 	}
-	byInterest := func(a, b *ast.FieldDefinition) int { return cmp.Compare(interest(a), interest(b)) }
+	byInterest := func(a, b *ast.FieldDefinition) int { return cmp.Compare(rank(a), rank(b)) }
 	slices.SortStableFunc(leaves, byInterest)
 	slices.SortStableFunc(nested, byInterest)
 	return leaves, nested
@@ -150,28 +147,28 @@ func (c chooser) candidates(def *ast.Definition) (leaves, nested ast.FieldList) 
 
 func isConnection(def *ast.Definition) bool { return def.Fields.ForName("pageInfo") != nil }
 
-// How much a field tells, from most to least.
+// These rank a field by how useful it is, from most to least.
 const (
 	identifying = iota
 	naming
-	telling
+	informative
 	ordinary
 	flag
-	dull
+	uninformative
 )
 
-func interest(f *ast.FieldDefinition) int {
+func rank(f *ast.FieldDefinition) int {
 	switch strings.ToLower(strings.ReplaceAll(f.Name, "_", "")) {
 	case "id", "nodes", "edges", "pageinfo", "errors", "usererrors":
 		return identifying
 	case "name", "title", "login", "username", "displayname", "number", "identifier", "key", "slug", "code", "message":
 		return naming
 	case "url", "state", "status", "type", "description", "body", "text", "createdat", "updatedat", "author", "owner":
-		return telling
+		return informative
 	}
 	switch {
 	case strings.HasPrefix(f.Name, "viewer"), endsWith(f.Name, "html", "url", "resourcepath", "clientmutationid"):
-		return dull
+		return uninformative
 	case f.Type.Name() == "Boolean":
 		return flag
 	}

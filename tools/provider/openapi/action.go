@@ -12,13 +12,15 @@ import (
 	"gatehouse/tools/rest"
 )
 
+// action makes the action of one operation, or says why it must be skipped.
 func (im *importer) action(e endpoint, name name) (*tools.Action, error) {
 	if e.method == http.MethodTrace {
 		return nil, errors.New("TRACE would send the credential back to the caller")
 	}
 	op := rest.Operation{Method: e.method, Public: im.public(e)}
 	var err error
-	if op.Server, err = im.servers.of(im.ownServers(e)); err != nil {
+	op.Server, err = im.servers.of(im.ownServers(e))
+	if err != nil {
 		return nil, err
 	}
 	declared, err := im.parameters(e)
@@ -34,11 +36,11 @@ func (im *importer) action(e endpoint, name name) (*tools.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	input, err := im.lay(arguments, im.schemaRoom)
+	input, err := im.layOut(arguments, im.schemaBudget)
 	if err != nil {
 		return nil, err
 	}
-	title, description := wording(e)
+	title, description := titleAndDescription(e)
 	action := rest.NewAction(name.source, name.base, title, description, input, rest.RiskOf(e.method, name.base, e.path), op)
 	im.spend(outputCost * (len(action.Definition) + len(action.Detail)))
 	return action, nil
@@ -48,7 +50,7 @@ func (im *importer) action(e endpoint, name name) (*tools.Action, error) {
 func (im *importer) arguments(declared []parameter, body *requestBody, op *rest.Operation) (*shape, error) {
 	// The first two are Gatehouse's own, and are never sent on.
 	taken := map[string]bool{tools.AccountArgument: true, tools.PartArgument: true, rest.BodyArgument: body != nil}
-	sent := im.sent(declared, op)
+	sent := im.argumentParameters(declared, op)
 	root := &shape{}
 	var required []string
 	for i, argument := range argumentNames(sent, taken) {
@@ -105,7 +107,7 @@ func argumentNames(parameters []parameter, taken map[string]bool) []string {
 	return names
 }
 
-func wording(e endpoint) (title, description string) {
+func titleAndDescription(e endpoint) (title, description string) {
 	const maxTitle = 200
 	summary := strings.TrimSpace(e.operation.text("summary"))
 	description = strings.TrimSpace(e.operation.text("description"))

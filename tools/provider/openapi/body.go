@@ -11,11 +11,11 @@ import (
 	"gatehouse/tools/rest"
 )
 
-// A medium is a kind of media type. Where an operation takes several, the first of these is used.
-type medium int
+// A mediaKind is a kind of media type. Where an operation takes several, the first of these is used.
+type mediaKind int
 
 const (
-	plainJSON medium = iota
+	plainJSON mediaKind = iota
 	otherJSON
 	form
 	multipart
@@ -24,9 +24,10 @@ const (
 	binaryFile
 )
 
-func mediumOf(contentType string) medium {
+func mediaKindOf(contentType string) mediaKind {
 	essence, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	switch essence = strings.TrimSpace(essence); {
+	essence = strings.TrimSpace(essence)
+	switch {
 	case essence == rest.JSON:
 		return plainJSON
 	case essence == "*/*" || essence == "application/*" || essence == "application/*+json" || essence == "":
@@ -47,7 +48,7 @@ func preferred(contentTypes []string) string {
 	if len(contentTypes) == 0 {
 		return ""
 	}
-	return slices.MinFunc(contentTypes, func(a, b string) int { return cmp.Compare(mediumOf(a), mediumOf(b)) })
+	return slices.MinFunc(contentTypes, func(a, b string) int { return cmp.Compare(mediaKindOf(a), mediaKindOf(b)) })
 }
 
 type requestBody struct {
@@ -77,7 +78,8 @@ func (im *importer) body(e endpoint, declared []parameter) (*requestBody, error)
 	}
 	fields := map[string]rest.Field{}
 	for name, n := range im.object(media.at("encoding")).all() {
-		if fields[name], err = encoding(im.object(n)); err != nil {
+		fields[name], err = encoding(im.object(n))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -123,9 +125,10 @@ func (im *importer) swaggerBody(e endpoint, declared []parameter) (*requestBody,
 
 func (im *importer) swaggerForm(parameters []parameter, offered []string) (*requestBody, error) {
 	b := &requestBody{shape: ofType("object"), Body: rest.Body{ContentType: rest.Form, Fields: map[string]rest.Field{}}}
-	if offers := func(m medium) bool {
-		return slices.ContainsFunc(offered, func(t string) bool { return mediumOf(t) == m })
-	}; offers(multipart) && !offers(form) {
+	offers := func(kind mediaKind) bool {
+		return slices.ContainsFunc(offered, func(t string) bool { return mediaKindOf(t) == kind })
+	}
+	if offers(multipart) && !offers(form) {
 		b.ContentType = rest.Multipart
 	}
 	var required []string
@@ -154,10 +157,11 @@ func (im *importer) content(
 	contentType string, offered []string, schema node, owner object, fields map[string]rest.Field,
 ) (*requestBody, error) {
 	b := &requestBody{Body: rest.Body{ContentType: contentType}, required: owner.flag("required")}
-	kind := mediumOf(contentType)
+	kind := mediaKindOf(contentType)
 	isFile := im.isFile([]node{schema})
 	var err error
-	if b.shape, err = im.described(schema, owner); err != nil {
+	b.shape, err = im.described(schema, owner)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -169,7 +173,7 @@ func (im *importer) content(
 		}
 	case kind == text:
 		b.ContentType = strings.Replace(contentType, "text/*", "text/plain", 1)
-		if !b.shape.may("string") {
+		if !b.shape.hasType("string") {
 			b.shape = ofType("string").withDescription(b.shape, "The whole body, as "+b.ContentType+".")
 		}
 	case kind == form || kind == multipart:
@@ -186,11 +190,11 @@ func (im *importer) content(
 // would keep JSON's quotes and escapes as part of it.
 func openTypes(mediaRange string, offered []string, s *shape) (contentType, textType string) {
 	typed := s.keywords.Get("type") != nil || slices.ContainsFunc(s.children, func(c *child) bool { return c.keyword != "anyOf" })
-	if mediaRange == "" || strings.Contains(mediaRange, "json") || typed && !s.may("string") {
+	if mediaRange == "" || strings.Contains(mediaRange, "json") || typed && !s.hasType("string") {
 		return rest.JSON, ""
 	}
 	for _, other := range offered {
-		if mediumOf(other) == text && !strings.Contains(other, "*") {
+		if mediaKindOf(other) == text && !strings.Contains(other, "*") {
 			return mediaRange, other
 		}
 	}
@@ -203,7 +207,11 @@ func openTypes(mediaRange string, offered []string, s *shape) (contentType, text
 // withFiles returns the shape of a multipart body with files in their places, and notes them in b.
 func (im *importer) withFiles(s *shape, b *requestBody, depth int) (*shape, error) {
 	const deepestChoice = 2
-	if mediumOf(b.ContentType) != multipart || !im.spend(memberCost*len(s.children)) {
+	if mediaKindOf(b.ContentType) != multipart {
+		return s, nil
+	}
+	im.spend(memberCost * len(s.children))
+	if im.stopped != nil {
 		return s, nil
 	}
 	out := &shape{keywords: s.keywords}
@@ -239,15 +247,16 @@ func (im *importer) filePart(c *child, s *shape, b *requestBody) *shape {
 	return s
 }
 
-// isFile knows Swagger's, 3.0's and 3.1's ways to say so.
+// isFile reports whether a schema describes a file, in the way of Swagger, of OpenAPI 3.0 or of 3.1.
 func (im *importer) isFile(sources []node) bool {
 	p, _ := im.flatten(sources)
-	if choices := append(im.list(p.last("anyOf")), im.list(p.last("oneOf"))...); len(choices) > 0 {
-		p, _ = im.flatten(choices[:1]) // as in "a file or null"
+	choices := append(im.list(p.last("anyOf")), im.list(p.last("oneOf"))...)
+	if len(choices) > 0 {
+		p, _ = im.flatten(choices[:1]) // The first choice decides, as in "a file or null".
 	}
 	return p.last("type").text() == "file" || p.last("format").text() == "binary" ||
 		!p.last("contentMediaType").absent() && p.last("contentEncoding").absent() &&
-			mediumOf(p.last("contentMediaType").text()) >= anything
+			mediaKindOf(p.last("contentMediaType").text()) >= anything
 }
 
 func ofType(kind string) *shape {

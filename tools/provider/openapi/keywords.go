@@ -88,9 +88,9 @@ func (r *reader) typesAndValues(p parts) (types []string, values []jsontext.Valu
 	}
 	switch {
 	case misfit && slices.Contains(types, "array"):
-		values = nil // they were meant for its items
+		values = nil // They were meant for its items.
 	case misfit && slices.ContainsFunc(values, func(v jsontext.Value) bool { return v.Kind() == '"' }):
-		values = nil // numbers or booleans in quotes, or no such thing
+		values = nil // They may be numbers or booleans in quotes, so either form is accepted.
 		types = append(types, "string")
 	case misfit:
 		types = nil
@@ -120,7 +120,7 @@ func (r *reader) types(n node) (types []string) {
 		listed = []node{n}
 	}
 	for _, n := range listed {
-		kind := strings.ToLower(strings.Trim(string(n.value), `" `)) // YAML reads a bare null as no string
+		kind := strings.ToLower(strings.Trim(string(n.value), `" `)) // YAML reads a bare null as no string, so this takes the raw text.
 		if !slices.Contains([]string{"string", "number", "integer", "boolean", "array", "object", "null"}, kind) {
 			return nil
 		}
@@ -153,6 +153,7 @@ func fits(v jsontext.Value, types []string) bool {
 	})
 }
 
+// bounds returns the keywords that bound a number or a length, each only if its value is a usable number.
 func bounds(p parts) (k rawjson.Object) {
 	add := func(name string, value jsontext.Value) { k = append(k, rawjson.Member{Name: name, Value: value}) }
 	// Before 3.1, exclusiveMinimum was a flag on minimum.

@@ -13,26 +13,26 @@ import (
 
 const (
 	// One action's schema may take between these, less in a spec with very many operations.
-	mostRoom, leastRoom = 64 << 10, 4 << 10
-	maxLevels           = 24
+	maxSchemaBytes, minSchemaBytes = 64 << 10, 4 << 10
+	maxLevels                      = 24
 	// A shape with no children and up to smallShape bytes is repeated rather than referred to.
 	smallShape = 300
 	// childSize is about the most that a child takes when it is cut or referred to, without its name.
 	childSize = 48
 )
 
-// schemaRoom keeps what a spec's schemas take in all in step with its size. It halves,
+// schemaBudget keeps what a spec's schemas take in all in step with its size. It halves,
 // so that a few more operations seldom change the others.
-func schemaRoom(operations, specSize int) int {
-	room := mostRoom
-	for room > leastRoom && room*operations > 16<<20+6*specSize {
-		room /= 2
+func schemaBudget(operations, specSize int) int {
+	budget := maxSchemaBytes
+	for budget > minSchemaBytes && budget*operations > 16<<20+6*specSize {
+		budget /= 2
 	}
-	return room
+	return budget
 }
 
 // A layout fits an action's arguments into one schema of bounded size. Outer levels
-// get the room first. Past half of it shapes lose their prose, and those that still
+// get the budget first. Past half of it shapes lose their prose, and those that still
 // do not fit keep only their type. A shape that is used twice, or in a cycle, goes under $defs.
 type layout struct {
 	placed map[*shape]*placement
@@ -40,17 +40,24 @@ type layout struct {
 	names  map[string]int
 }
 
+// A placement says how one shape is written: without its prose if terse, as only its type if cut, and by ref once it is
+// under $defs.
 type placement struct {
 	uses       int
 	terse, cut bool
 	ref        jsontext.Value
 }
 
-// lay returns the schema of root, whose own children are always there.
-func (r *reader) lay(root *shape, room int) (jsontext.Value, error) {
+// layOut returns the schema of root, whose own children are always there.
+func (r *reader) layOut(root *shape, budget int) (jsontext.Value, error) {
 	l := layout{placed: map[*shape]*placement{root: {}}, names: map[string]int{}}
-	left := room
-	for level, children := 0, root.children; len(children) > 0 && r.spend(memberCost*len(children)); level++ {
+	left := budget
+	children := root.children
+	for level := 0; len(children) > 0; level++ {
+		r.spend(memberCost * len(children))
+		if r.stopped != nil {
+			break
+		}
 		var next []*child
 		for _, c := range children {
 			s, err := r.shapeOf(c)
@@ -62,11 +69,11 @@ func (r *reader) lay(root *shape, room int) (jsontext.Value, error) {
 				left -= s.repeatedSize(p.terse)
 				continue
 			}
-			p := &placement{uses: 1, terse: left < room/2}
+			p := &placement{uses: 1, terse: left < budget/2}
 			size := s.size(p.terse)
 			p.cut = size > left || level == maxLevels
 			if !p.cut {
-				left = left - size
+				left -= size
 				next = append(next, s.children...)
 			}
 			l.placed[s] = p
@@ -111,7 +118,7 @@ func (s *shape) repeatedSize(terse bool) int {
 // outline is what stands for a shape that is cut. It keeps the default, which rules judge by.
 func (s *shape) outline() rawjson.Object {
 	o := slices.DeleteFunc(slices.Clone(s.keywords), func(m rawjson.Member) bool { return m.Name != "type" && m.Name != "default" })
-	if s.may("array") {
+	if s.hasType("array") {
 		o = o.With("items", jsontext.Value("{}"))
 	}
 	return o
@@ -130,7 +137,7 @@ func (l *layout) use(c *child) jsontext.Value {
 		at := len(l.defs)
 		p.ref = jsontext.Value(`{"$ref":"#/$defs/` + name + `"}`)
 		l.defs = append(l.defs, rawjson.Member{Name: name})
-		definition := l.write(s).JSON() // it may add to defs
+		definition := l.write(s).JSON() // This may add to defs, so it must run before defs is indexed.
 		l.defs[at].Value = definition
 	}
 	return p.ref

@@ -36,8 +36,8 @@ type importer struct {
 	swagger  bool
 	servers  servers
 	security security
-	// schemaRoom is the most bytes that one action's schema may take.
-	schemaRoom int
+	// schemaBudget is the most bytes that one action's schema may take.
+	schemaBudget int
 }
 
 // An endpoint is one method of one path.
@@ -48,6 +48,8 @@ type endpoint struct {
 
 func (e endpoint) String() string { return e.method + " " + e.path }
 
+// importSpec makes an action of each operation. One with a fault is skipped, and only a fault of the whole document is an
+// error.
 func importSpec(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 	document, err := in.Root(ctx)
 	if err != nil {
@@ -60,12 +62,13 @@ func importSpec(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 	}
 	listing := &tools.Listing{}
 	endpoints, err := im.endpoints(listing)
-	if err = cmp.Or(im.stopped, err); err != nil {
+	err = cmp.Or(im.stopped, err)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", spec.Name(document.URL), err)
 	}
 	im.servers = im.readServers(endpoints, in.Target.Connector.BaseURL)
 	im.security = im.readSecurity(endpoints)
-	im.schemaRoom = schemaRoom(len(endpoints), im.size)
+	im.schemaBudget = schemaBudget(len(endpoints), im.size)
 	listing.Learned = &tools.Learned{BaseURL: im.servers.learned(), Auth: im.security.auth, Optional: im.security.optional}
 	listing.Learned.Open = im.openOperations(endpoints)
 
@@ -123,9 +126,13 @@ func (im *importer) endpoints(listing *tools.Listing) (all []endpoint, _ error) 
 			if !slices.Contains([]string{"GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH", "QUERY", "TRACE"}, e.method) {
 				continue
 			}
-			if e.operation, err = im.resolve(n); err != nil {
+			e.operation, err = im.resolve(n)
+			if err != nil {
 				skip(e.String(), e.String(), err)
-			} else if im.spend(endpointCost) {
+				continue
+			}
+			im.spend(endpointCost)
+			if im.stopped == nil {
 				all = append(all, e)
 			}
 		}
@@ -148,11 +155,11 @@ func names(endpoints []endpoint) []name {
 	for i, e := range endpoints {
 		switch id := e.operation.text("operationId"); {
 		case tools.ActionName(id) == "":
-			all[i] = name{e.String(), strings.ToLower(e.method) + " " + e.path}
+			all[i] = name{source: e.String(), base: strings.ToLower(e.method) + " " + e.path}
 		case uses[id] > 1:
-			all[i] = name{id + " (" + e.String() + ")", id}
+			all[i] = name{source: id + " (" + e.String() + ")", base: id}
 		default:
-			all[i] = name{id, id}
+			all[i] = name{source: id, base: id}
 		}
 	}
 	return all

@@ -49,7 +49,8 @@ func imported(t *testing.T, text string) *tools.Catalogue {
 }
 
 func withBody(schema, components string) string {
-	return "openapi: 3.0.3\npaths: {/a: {post: {requestBody: {content: {application/json: {schema: " + schema + "}}}}}}\nc: {" + components + "}"
+	return "openapi: 3.0.3\npaths: {/a: {post: {requestBody: {content: {application/json: {schema: " + schema + "}}}}}}\nc: {" +
+		components + "}"
 }
 
 func check(t *testing.T, c *tools.Catalogue, body string) error {
@@ -114,10 +115,8 @@ func TestSchemasAcceptWhatTheAPIDoes(t *testing.T) {
 func TestSchemasAreBounded(t *testing.T) {
 	var doubling, wide []string
 	for i := range 3000 {
-		doubling = append(
-			doubling,
-			fmt.Sprintf(`S%d: {type: object, properties: {a: {$ref: "#/c/S%d"}, b: {$ref: "#/c/S%[2]d"}}}`, i, (i+1)%3000),
-		)
+		doubling = append(doubling, fmt.Sprintf(`S%d: {type: object, properties: {a: {$ref: "#/c/S%d"}, b: {$ref: "#/c/S%[2]d"}}}`, i,
+			(i+1)%3000))
 		wide = append(wide, fmt.Sprintf(`p%d: {description: %s, properties: {a: {type: object}}}`, i, strings.Repeat("x", 200)))
 	}
 	for name, text := range map[string]string{
@@ -177,7 +176,8 @@ paths:
 	if got := strings.Join(bases, " "); got != "fine post_b_undeclared_fixed_1_q_q same same" {
 		t.Fatalf("the actions are %s", got)
 	}
-	want := `{"method":"POST","path":"/b/{undeclared}?fixed=1","params":[{"arg":"undeclared","name":"undeclared","in":"path","style":"simple"},` +
+	want := `{"method":"POST","path":"/b/{undeclared}?fixed=1","params":[{"arg":"undeclared","name":"undeclared","in":"path",` +
+		`"style":"simple"},` +
 		`{"arg":"q","name":"q","in":"query","style":"form","explode":true}]}`
 	if got := string(c.Actions[1].Detail); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -203,9 +203,10 @@ func TestASpecFromTheWebReadsNoLocalFile(t *testing.T) {
 }
 
 func TestAReferenceGoesThroughTheGuard(t *testing.T) {
-	host := httptest.NewServer(
-		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an undeclared private host was reached") }),
-	)
+	host := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter,
+		*http.Request) {
+		t.Error("an undeclared private host was reached")
+	}))
 	defer host.Close()
 	wantSkipped(t, imported(t, withBody(`{$ref: "`+host.URL+`/a"}`, "")), map[string]string{"POST /a": "not a public address"})
 }
@@ -213,24 +214,30 @@ func TestAReferenceGoesThroughTheGuard(t *testing.T) {
 func TestWhatASpecTeaches(t *testing.T) {
 	const v3, paths = "openapi: 3.0.0\n", "\npaths: {/a: {get: {}, put: {security: [{s: [write]}]}}}"
 	scheme := func(s string) string {
-		return v3 + "servers: [{url: 'https://a.example/v1'}]\ncomponents: {securitySchemes: {unused: {type: http, scheme: basic}, s: " + s + "}}"
+		return v3 +
+			"servers: [{url: 'https://a.example/v1'}]\ncomponents: {securitySchemes: {unused: {type: http, scheme: basic}, s: " + s + "}}"
 	}
 	for text, want := range map[string]string{
-		v3 + "servers: [{url: 'https://{a}.example:{p}/v1/', variables: {a: {enum: [eu]}, p: {default: 8443}}}]": "https://eu.example:8443/v1",
-		v3 + "servers: [{url: /relative}, {url: 'http://a.example'}, {url: 'https://a.example'}]":                "https://a.example",
-		v3 + "servers: [{url: 'https://{tenant}.example'}]":                                                      "",
-		scheme("{type: http, scheme: Bearer}"):                                                                   "https://a.example/v1 bearer header",
-		scheme("{type: apiKey, in: query, name: k}"):                                                             "https://a.example/v1 api_key query k",
-		scheme("{type: http, scheme: digest}"):                                                                   "https://a.example/v1 basic header",
-		scheme("{type: mutualTLS}"):                                                                              "https://a.example/v1 mtls header",
-		scheme("{type: oauth2, flows: {implicit: {authorizationUrl: /in}}}"):                                     "https://a.example/v1 bearer header",
+		v3 +
+			"servers: [{url: 'https://{a}.example:{p}/v1/', variables: {a: {enum: [eu]}, p: {default: " +
+			"8443}}}]": "https://eu.example:8443/v1",
+		v3 + "servers: [{url: /relative}, {url: 'http://a.example'}, {url: 'https://a.example'}]": "https://a.example",
+		v3 + "servers: [{url: 'https://{tenant}.example'}]":                                       "",
+		scheme("{type: http, scheme: Bearer}"):                                                    "https://a.example/v1 bearer header",
+		scheme("{type: apiKey, in: query, name: k}"):                                              "https://a.example/v1 api_key query k",
+		scheme("{type: http, scheme: digest}"):                                                    "https://a.example/v1 basic header",
+		scheme("{type: mutualTLS}"):                                                               "https://a.example/v1 mtls header",
+		scheme("{type: oauth2, flows: {implicit: {authorizationUrl: /in}}}"):                      "https://a.example/v1 bearer header",
 
-		scheme("{type: openIdConnect, openIdConnectUrl: 'https://id.example/.well-known/openid-configuration'}"): "https://a.example/v1 bearer header https://id.example [write]",
+		scheme("{type: openIdConnect, openIdConnectUrl: " +
+			"'https://id.example/.well-known/openid-configuration'}"): "https://a.example/v1 bearer header https://id.example [write]",
 
-		scheme("{type: oauth2, flows: {authorizationCode: {authorizationUrl: /in, tokenUrl: /token, scopes: {write: a, admin: b}}}}"): "https://a.example/v1 bearer header https://a.example/in https://a.example/token [write]",
+		scheme("{type: oauth2, flows: {authorizationCode: {authorizationUrl: /in, tokenUrl: /token, scopes: {write: a, " +
+			"admin: b}}}}"): "https://a.example/v1 bearer header https://a.example/in https://a.example/token [write]",
 
 		"swagger: 2.0\nhost: a.example\nbasePath: /v2\nschemes: [http, https]\n" +
-			"securityDefinitions: {s: {type: oauth2, flow: accessCode, authorizationUrl: /in, tokenUrl: /token}}": "https://a.example/v2 bearer header https://a.example/in https://a.example/token []",
+			"securityDefinitions: {s: {type: oauth2, flow: accessCode, authorizationUrl: /in, tokenUrl: " +
+			"/token}}": "https://a.example/v2 bearer header https://a.example/in https://a.example/token []",
 	} {
 		learned := imported(t, text+paths).Learned
 		got := []any{learned.BaseURL}

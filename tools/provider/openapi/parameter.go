@@ -101,7 +101,8 @@ func fitToPath(template string, declared []parameter) (path string, fitted []par
 	var fixed []string
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if placeholder := variable.FindString(value); placeholder != "" {
+		placeholder := variable.FindString(value)
+		if placeholder != "" {
 			add("query", name, placeholder)
 		} else if pair != "" && !known[[2]string{"query", name}] {
 			fixed = append(fixed, pair)
@@ -113,8 +114,8 @@ func fitToPath(template string, declared []parameter) (path string, fitted []par
 	return path, append(fitted, others...)
 }
 
-// sent returns the parameters that become arguments. Of an Accept header, it gives op the default.
-func (im *importer) sent(declared []parameter, op *rest.Operation) []parameter {
+// argumentParameters returns the parameters that become arguments. Of an Accept header, it gives op the default.
+func (im *importer) argumentParameters(declared []parameter, op *rest.Operation) []parameter {
 	return slices.DeleteFunc(declared, func(p parameter) bool {
 		accept := p.in == "header" && strings.EqualFold(p.name, "accept")
 		if accept {
@@ -128,7 +129,8 @@ func (im *importer) sent(declared []parameter, op *rest.Operation) []parameter {
 func (im *importer) param(p parameter) (rest.Param, *shape, error) {
 	param := rest.Param{Name: p.name, In: p.in, AllowReserved: p.in == "query" && p.flag("allowReserved")}
 	schema := p.at("schema")
-	if content := im.object(p.at("content")); len(content.Object) > 0 {
+	content := im.object(p.at("content"))
+	if len(content.Object) > 0 {
 		param.ContentType = content.Object[0].Name
 		schema = im.object(content.at(param.ContentType)).at("schema")
 	}
@@ -151,7 +153,7 @@ func (im *importer) param(p parameter) (rest.Param, *shape, error) {
 func (im *importer) ownSchema(p parameter) node {
 	schema := p.Without("required").JSON()
 	im.spend(len(schema))
-	return node{p.file, schema}
+	return node{file: p.file, value: schema}
 }
 
 // described returns a schema's shape, with the description of the parameter or body that has it.
@@ -161,7 +163,9 @@ func (im *importer) described(schema node, owner object) (*shape, error) {
 		return nil, err
 	}
 	own := *s
-	if text := owner.text("description"); text != "" && im.spend(len(text)) {
+	text := owner.text("description")
+	im.spend(len(text))
+	if text != "" && im.stopped == nil {
 		own.keywords = own.keywords.With("description", describe(text))
 	}
 	if owner.flag("deprecated") {
@@ -170,7 +174,7 @@ func (im *importer) described(schema node, owner object) (*shape, error) {
 	return &own, nil
 }
 
-// style reads OpenAPI 3's style and explode, with their defaults.
+// style reads OpenAPI 3's style and explode, with their defaults (OpenAPI 3.1, Parameter Object).
 func style(o object, in string) (style string, explode bool, err error) {
 	style = "form"
 	if in == "path" || in == "header" {

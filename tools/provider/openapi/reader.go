@@ -34,7 +34,7 @@ type file struct {
 	err error
 }
 
-func (f *file) root() node { return node{f, f.JSON} }
+func (f *file) root() node { return node{file: f, value: f.JSON} }
 
 // A node is a value, with the file in which its references start.
 type node struct {
@@ -44,8 +44,8 @@ type node struct {
 
 func (n node) absent() bool { return len(n.value) == 0 || n.value.Kind() == 'n' }
 
-// place tells a node from every other, since values point into their document. The node must have a value.
-func (n node) place() *byte { return &n.value[0] }
+// identity tells a node from every other, since values point into their document. The node must have a value.
+func (n node) identity() *byte { return &n.value[0] }
 
 // text is a scalar as it was written: YAML makes a number of `name: 404`.
 func (n node) text() string {
@@ -61,16 +61,16 @@ type object struct {
 	rawjson.Object
 }
 
-func (o object) at(name string) node     { return node{o.file, o.Get(name)} }
+func (o object) at(name string) node     { return node{file: o.file, value: o.Get(name)} }
 func (o object) text(name string) string { return o.at(name).text() }
 
-// flag also takes the string "true".
+// flag reports whether a member is true, or the string "true".
 func (o object) flag(name string) bool { return strings.EqualFold(o.text(name), "true") }
 
 func (o object) all() iter.Seq2[string, node] {
 	return func(yield func(string, node) bool) {
 		for _, m := range o.Object {
-			if !yield(m.Name, node{o.file, m.Value}) {
+			if !yield(m.Name, node{file: o.file, value: m.Value}) {
 				return
 			}
 		}
@@ -111,38 +111,43 @@ func newReader(ctx context.Context, source *spec.Import, first *spec.Document) *
 	}
 }
 
-// spend accounts for work, and reports whether the import may go on.
-func (r *reader) spend(work int) bool {
-	switch r.work += work; {
+// spend accounts for work, and sets stopped if the import has done too much or has been cancelled.
+func (r *reader) spend(work int) {
+	r.work += work
+	switch {
 	case r.stopped != nil:
 	case r.work > baseWork+workPerByte*r.size:
 		r.stopped = errors.New("its references blow up when they are followed; split the spec, or share less between its operations")
 	case r.ctx.Err() != nil:
 		r.stopped = context.Cause(r.ctx)
 	}
-	return r.stopped == nil
 }
 
+// object returns a node's members. Each node is split only once.
 func (r *reader) object(n node) object {
 	if n.value.Kind() != '{' || r.stopped != nil {
 		return object{file: n.file}
 	}
-	members, split := r.objects[n.place()]
+	members, split := r.objects[n.identity()]
 	if !split {
 		members = rawjson.Fields(n.value)
-		r.objects[n.place()] = members
+		r.objects[n.identity()] = members
 		r.spend(len(n.value) / 2)
 	}
 	r.spend(memberCost * len(members))
-	return object{n.file, members}
+	return object{file: n.file, Object: members}
 }
 
 func (r *reader) list(n node) (items []node) {
-	if n.value.Kind() != '[' || !r.spend(len(n.value)/2) {
+	if n.value.Kind() != '[' {
+		return nil
+	}
+	r.spend(len(n.value) / 2)
+	if r.stopped != nil {
 		return nil
 	}
 	for _, v := range rawjson.Elements(n.value) {
-		items = append(items, node{n.file, v})
+		items = append(items, node{file: n.file, value: v})
 	}
 	r.spend(memberCost * len(items))
 	return items
@@ -166,7 +171,8 @@ func (r *reader) resolve(n node) (object, error) {
 		}
 		beside = overlay(o.Without("$ref"), beside)
 		var err error
-		if n, err = r.follow(n.file, ref); err != nil {
+		n, err = r.follow(n.file, ref)
+		if err != nil {
 			return object{}, err
 		}
 	}
@@ -205,12 +211,12 @@ func (r *reader) follow(from *file, ref string) (node, error) {
 	return n, nil
 }
 
-// member takes one step of a JSON pointer, which specs do not always percent-encode.
+// member takes one step of a JSON Pointer (RFC 6901), which specs do not always percent-encode.
 func (r *reader) member(n node, step string) jsontext.Value {
 	if n.absent() {
 		return nil
 	}
-	index, made := r.indexes[n.place()]
+	index, made := r.indexes[n.identity()]
 	if !made {
 		index = map[string]jsontext.Value{}
 		for name, member := range r.object(n).all() {
@@ -219,7 +225,7 @@ func (r *reader) member(n node, step string) jsontext.Value {
 		for i, item := range r.list(n) {
 			index[strconv.Itoa(i)] = item.value
 		}
-		r.indexes[n.place()] = index
+		r.indexes[n.identity()] = index
 	}
 	if decoded, err := url.PathUnescape(step); err == nil && index[step] == nil {
 		step = decoded
@@ -227,6 +233,7 @@ func (r *reader) member(n node, step string) jsontext.Value {
 	return index[strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")]
 }
 
+// open returns the file at an address that is relative to another. Each is fetched once, and one that fails keeps its error.
 func (r *reader) open(from *file, address string) *file {
 	at, err := from.URL.Parse(address)
 	if err != nil {

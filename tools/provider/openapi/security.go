@@ -92,7 +92,7 @@ func (im *importer) readSecurity(endpoints []endpoint) security {
 		components, _ := im.resolve(im.root.at("components"))
 		declared = components.at("securitySchemes")
 	}
-	schemes, _ := im.resolve(declared) // with none that can be read, the manifest has to say
+	schemes, _ := im.resolve(declared) // If none can be read, the manifest has to say.
 	used, optional := im.usages(endpoints)
 	s := security{optional: optional, keys: map[[2]string]bool{}}
 	if len(schemes.Object) == 0 && len(used) == 0 {
@@ -154,7 +154,8 @@ func (im *importer) flow(scheme object, asked map[string]bool) *manifest.OAuth {
 	if flow.Object == nil {
 		flow = im.object(flows.at("clientCredentials"))
 	}
-	if kind := scheme.text("flow"); kind == "accessCode" || kind == "application" {
+	kind := scheme.text("flow") // Swagger has one flow, in the scheme itself.
+	if kind == "accessCode" || kind == "application" {
 		flow = scheme
 	}
 	o := &manifest.OAuth{

@@ -24,7 +24,7 @@ type server struct {
 
 func (im *importer) readServers(endpoints []endpoint, baseURL string) (s servers) {
 	if baseURL != "" {
-		s.written, _ = url.Parse(baseURL) // the manifest has checked it
+		s.written, _ = url.Parse(baseURL) // The manifest has checked it.
 	}
 	listed := im.serverList(im.root)
 	if im.swagger {
@@ -36,12 +36,12 @@ func (im *importer) readServers(endpoints []endpoint, baseURL string) (s servers
 	if len(listed) == 0 {
 		listed = []server{im.server("/")}
 	}
-	s.main = best(listed)
+	s.main = bestServer(listed)
 	return s
 }
 
-// best returns the first usable server, or its https twin if the list has one.
-func best(listed []server) (first *url.URL) {
+// bestServer returns the first usable server, or its https twin if the list has one.
+func bestServer(listed []server) (first *url.URL) {
 	for _, s := range listed {
 		if s.url != nil && (first == nil || first.Scheme == "http" && s.url.Scheme == "https" && s.url.Host == first.Host) {
 			first = s.url
@@ -62,15 +62,13 @@ func (s servers) of(listed []server) (string, error) {
 	if len(listed) == 0 || slices.ContainsFunc(listed, func(own server) bool { return own.url != nil && own.url.String() == s.learned() }) {
 		return "", nil
 	}
-	own := best(listed)
+	own := bestServer(listed)
 	switch {
 	case s.written != nil && !weburl.SameOrigin(s.written, s.main) && !weburl.SameOrigin(own, s.main):
-		return "", nil // base_url has moved the API, so nothing goes to a host that the spec names
+		return "", nil // The manifest's base_url has moved the API, so nothing goes to a host that the spec names.
 	case own == nil:
-		return "", fmt.Errorf(
-			"its server %.200q is not a whole address; give it a connector of its own, with that as base_url",
-			listed[0].template,
-		)
+		return "", fmt.Errorf("its server %.200q is not a whole address; give it a connector of its own, with that as base_url",
+			listed[0].template)
 	}
 	return own.String(), nil
 }
@@ -87,20 +85,25 @@ func (im *importer) serverList(owner object) (listed []server) {
 	for _, n := range im.list(owner.at("servers")) {
 		o := im.object(n)
 		variables := im.object(o.at("variables"))
-		listed = append(listed, im.server(variable.ReplaceAllStringFunc(o.text("url"), func(placeholder string) string {
-			v := im.object(variables.at(placeholder[1 : len(placeholder)-1]))
-			values := append([]node{v.at("default")}, im.list(v.at("enum"))...)
-			if i := slices.IndexFunc(
-				values,
-				func(n node) bool { return !n.absent() },
-			); i >= 0 &&
-				im.spend(len(values[i].value)+memberCost*len(variables.Object)) {
-				return values[i].text()
-			}
-			return placeholder
-		})))
+		fill := func(placeholder string) string { return im.serverVariable(variables, placeholder) }
+		listed = append(listed, im.server(variable.ReplaceAllStringFunc(o.text("url"), fill)))
 	}
 	return listed
+}
+
+// serverVariable returns the default of a {variable}, or else its first listed value, or else the placeholder itself.
+func (im *importer) serverVariable(variables object, placeholder string) string {
+	v := im.object(variables.at(placeholder[1 : len(placeholder)-1]))
+	values := append([]node{v.at("default")}, im.list(v.at("enum"))...)
+	i := slices.IndexFunc(values, func(n node) bool { return !n.absent() })
+	if i < 0 {
+		return placeholder
+	}
+	im.spend(len(values[i].value) + memberCost*len(variables.Object))
+	if im.stopped != nil {
+		return placeholder
+	}
+	return values[i].text()
 }
 
 // swaggerServer takes what is left out from where the spec was found, and otherwise assumes https.
@@ -112,7 +115,8 @@ func (im *importer) swaggerServer() server {
 	}
 	scheme := ""
 	for _, n := range im.list(im.root.at("schemes")) {
-		if name := strings.ToLower(n.text()); name == "https" || name == "http" && scheme == "" {
+		name := strings.ToLower(n.text())
+		if name == "https" || name == "http" && scheme == "" {
 			scheme = name
 		}
 	}

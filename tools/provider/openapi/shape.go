@@ -34,7 +34,7 @@ type child struct {
 // A part is one of the schema objects that a shape is merged from.
 type part struct {
 	object
-	place *byte
+	identity *byte
 }
 
 // parts are in rising order of precedence: what a schema includes, and then the schema itself.
@@ -56,6 +56,7 @@ func (p parts) last(keyword string) node {
 
 func (p parts) flag(keyword string) bool { return strings.EqualFold(p.last(keyword).text(), "true") }
 
+// flatten returns the parts of the schemas, following each $ref and allOf.
 func (r *reader) flatten(sources []node) (parts, error) {
 	p := parts{seen: map[*byte]bool{}}
 	for _, n := range sources {
@@ -67,12 +68,17 @@ func (r *reader) flatten(sources []node) (parts, error) {
 }
 
 func (r *reader) gather(n node, p *parts) error {
-	if n.value.Kind() != '{' || p.seen[n.place()] || !r.spend(memberCost) {
+	if n.value.Kind() != '{' || p.seen[n.identity()] {
 		return nil
 	}
-	p.seen[n.place()] = true
+	r.spend(memberCost)
+	if r.stopped != nil {
+		return nil
+	}
+	p.seen[n.identity()] = true
 	o := r.object(n)
-	if ref := o.Text("$ref"); ref != "" {
+	ref := o.Text("$ref")
+	if ref != "" {
 		target, err := r.follow(n.file, ref)
 		if err != nil {
 			return err
@@ -91,7 +97,7 @@ func (r *reader) gather(n node, p *parts) error {
 		}
 	}
 	if len(o.Without("$ref", "allOf")) > 0 {
-		p.list = append(p.list, part{o, n.place()})
+		p.list = append(p.list, part{object: o, identity: n.identity()})
 	}
 	return nil
 }
@@ -112,8 +118,8 @@ func (r *reader) shapeOf(c *child) (*shape, error) {
 	}
 	var key []byte
 	for _, o := range p.list {
-		r.numbers[o.place] = cmp.Or(r.numbers[o.place], len(r.numbers)+1)
-		key = binary.AppendUvarint(key, uint64(r.numbers[o.place]))
+		r.numbers[o.identity] = cmp.Or(r.numbers[o.identity], len(r.numbers)+1)
+		key = binary.AppendUvarint(key, uint64(r.numbers[o.identity]))
 	}
 	c.shape = r.shapes[string(key)]
 	if c.shape == nil {
@@ -148,7 +154,8 @@ func (r *reader) addProperties(s *shape, p parts) bool {
 	}
 	s.children = slices.DeleteFunc(s.children, func(c *child) bool {
 		// A fault in the property is reported if an action's schema gets as far as it.
-		if property, _ := r.flatten(c.sources); property.flag("readOnly") {
+		property, _ := r.flatten(c.sources)
+		if property.flag("readOnly") {
 			readOnly[c.name] = true
 		}
 		return readOnly[c.name]
@@ -157,7 +164,8 @@ func (r *reader) addProperties(s *shape, p parts) bool {
 	listed := map[string]bool{}
 	for _, o := range p.list {
 		for _, n := range r.list(o.at("required")) {
-			if name := n.text(); name != "" && !listed[name] && !readOnly[name] {
+			name := n.text()
+			if name != "" && !listed[name] && !readOnly[name] {
 				listed[name] = true
 				required = append(required, name)
 			}
@@ -177,7 +185,8 @@ func (s *shape) require(names []string) {
 func (r *reader) addItems(s *shape, p parts) {
 	items := &child{keyword: "items"}
 	// A tuple's items hold only for what follows its prefix.
-	if prefix := r.list(p.last("prefixItems")); len(prefix) > 0 {
+	prefix := r.list(p.last("prefixItems"))
+	if len(prefix) > 0 {
 		for _, n := range prefix {
 			s.children = append(s.children, &child{keyword: "prefixItems", sources: []node{n}})
 		}
@@ -188,13 +197,13 @@ func (r *reader) addItems(s *shape, p parts) {
 			}
 		}
 	}
-	if items.sources != nil || s.may("array") {
+	if items.sources != nil || s.hasType("array") {
 		s.children = append(s.children, items)
 	}
 }
 
-// may reports whether the shape names this type.
-func (s *shape) may(kind string) bool {
+// hasType reports whether the shape names this type.
+func (s *shape) hasType(kind string) bool {
 	return strings.Contains(string(s.keywords.Get("type")), `"`+kind+`"`)
 }
 
@@ -203,11 +212,11 @@ func (r *reader) addChoices(s *shape, p parts) (added bool) {
 	for _, o := range p.list {
 		for _, keyword := range []string{"oneOf", "anyOf"} {
 			branches := r.list(o.at(keyword))
-			if len(branches) == 0 || r.takesOne(p, branches) {
+			if len(branches) == 0 || r.choiceIsMade(p, branches) {
 				continue
 			}
 			if p.nullable() {
-				branches = append(branches, node{o.file, jsontext.Value(`{"type":"null"}`)})
+				branches = append(branches, node{file: o.file, value: jsontext.Value(`{"type":"null"}`)})
 			}
 			choice := s
 			if added {
@@ -223,15 +232,15 @@ func (r *reader) addChoices(s *shape, p parts) (added bool) {
 	return added
 }
 
-// takesOne reports whether the choice is already made, as when a Cat includes the Pet that is a Cat or a Dog.
-func (r *reader) takesOne(p parts, branches []node) bool {
+// choiceIsMade reports whether the choice is already made, as when a Cat includes the Pet that is a Cat or a Dog.
+func (r *reader) choiceIsMade(p parts, branches []node) bool {
 	return slices.ContainsFunc(branches, func(n node) bool {
 		ref := r.object(n).Text("$ref")
 		if ref == "" {
 			return false
 		}
 		target, err := r.follow(n.file, ref)
-		return err == nil && p.seen[target.place()]
+		return err == nil && p.seen[target.identity()]
 	})
 }
 

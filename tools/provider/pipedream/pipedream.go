@@ -16,15 +16,13 @@ import (
 	"gatehouse/tools/hosted"
 )
 
-// New returns the provider. It takes over an MCP provider.
+// New returns the provider. It runs the tools through an MCP provider, which it closes when it is closed itself.
 func New(mcp tools.Provider) *hosted.Provider {
-	return hosted.New(
-		hosted.Vendor{Name: "Pipedream", Close: mcp.Close, Open: func(slug string, settings manifest.Hosting) (hosted.App, error) {
-			return open(mcp, slug, settings)
-		}},
-	)
+	openApp := func(slug string, settings manifest.Hosting) (hosted.App, error) { return open(mcp, slug, settings) }
+	return hosted.New(hosted.Vendor{Name: "Pipedream", Open: openApp, Close: mcp.Close})
 }
 
+// An app is one of Pipedream's apps, with the project's settings. It implements hosted.App.
 type app struct {
 	mcp                              tools.Provider
 	slug, project, environment, keys string
@@ -55,7 +53,8 @@ func (a *app) Addresses() []string { return []string{a.base.String(), a.server.S
 func (a *app) Keys() string        { return a.keys }
 
 func (a *app) api(t *tools.Target) hosted.API {
-	return hosted.NewAPI(t, a.base, tokens{&a.client, t, a.base}, map[string]string{"X-Pd-Environment": a.environment})
+	credential := tokens{client: &a.client, target: t, base: a.base}
+	return hosted.NewAPI(t, a.base, credential, map[string]string{"X-Pd-Environment": a.environment})
 }
 
 // path is an address within the project.
@@ -67,14 +66,17 @@ func (a *app) atServer(t *tools.Target) *tools.Target {
 	c := target.Connector
 	c.URL = a.server.String()
 	c.Transport = "http"
-	c.Headers["X-Pd-Project-Id"], c.Headers["X-Pd-External-User-Id"] = a.project, t.Remote.User
-	c.Headers["X-Pd-App-Slug"], c.Headers["X-Pd-Tool-Mode"] = a.slug, "tools-only"
+	c.Headers["X-Pd-Project-Id"] = a.project
+	c.Headers["X-Pd-External-User-Id"] = t.Remote.User
+	c.Headers["X-Pd-App-Slug"] = a.slug
+	c.Headers["X-Pd-Tool-Mode"] = "tools-only"
 	if t.Remote.ID != "" {
 		c.Headers["X-Pd-Account-Id"] = t.Remote.ID
 	}
 	return target
 }
 
+// List implements hosted.App. It leaves out the tools of other apps, and Pipedream's own.
 func (a *app) List(ctx context.Context, t *tools.Target) (*tools.Listing, error) {
 	listed, err := a.mcp.Discover(ctx, a.atServer(t))
 	if err != nil {
@@ -93,7 +95,8 @@ func (a *app) List(ctx context.Context, t *tools.Target) (*tools.Listing, error)
 	return l, nil
 }
 
-// Call leaves the peer out: its _meta does not reach Pipedream, and Pipedream cannot ask it to open a link.
+// Call implements hosted.App. It leaves the peer out, so that the client's _meta does not reach Pipedream, and Pipedream
+// cannot ask the client to open a link.
 func (a *app) Call(ctx context.Context, t *tools.Target, call *tools.Invocation) (hosted.Answer, error) {
 	alone := *call
 	alone.Peer = nil
@@ -107,7 +110,8 @@ type appInfo struct {
 	AuthType string `json:"auth_type"`
 }
 
-// NeedsAccount also tries the project's id, which the list of apps does not depend on.
+// NeedsAccount implements hosted.App. It first checks the project's id, since looking up an app would not show that to be
+// wrong.
 func (a *app) NeedsAccount(ctx context.Context, t *tools.Target) (bool, error) {
 	if err := a.api(t).Ask(ctx, http.MethodGet, a.path("/accounts?limit=1"), nil, nil); err != nil {
 		return false, refusedKeys(err, http.StatusNotFound)
@@ -122,6 +126,7 @@ func (a *app) NeedsAccount(ctx context.Context, t *tools.Target) (bool, error) {
 // linkSeconds is as long as Gatehouse waits for the person to come back.
 const linkSeconds = 15 * 60
 
+// Link implements hosted.App.
 func (a *app) Link(ctx context.Context, t *tools.Target, back string) (page, id string, err error) {
 	var token struct {
 		Page string `json:"connect_link_url"`
@@ -147,7 +152,7 @@ func (a *app) Link(ctx context.Context, t *tools.Target, back string) (page, id 
 
 // Find reads one page, since a user is made for one account. The person could have
 // changed the app in the link, so that is checked too.
-func (a *app) Find(ctx context.Context, t *tools.Target) (found hosted.Standing, _ error) {
+func (a *app) Find(ctx context.Context, t *tools.Target) (found hosted.AccountStatus, _ error) {
 	var reply struct {
 		Data []struct {
 			ID      string  `json:"id"`
@@ -157,22 +162,15 @@ func (a *app) Find(ctx context.Context, t *tools.Target) (found hosted.Standing,
 			Dead    bool    `json:"dead"`
 		} `json:"data"`
 	}
-	err := a.api(
-		t,
-	).Ask(
-		ctx,
-		http.MethodGet,
-		a.path("/accounts?")+url.Values{"external_user_id": {t.Remote.User}, "app": {a.slug}}.Encode(),
-		nil,
-		&reply,
-	)
+	err := a.api(t).Ask(ctx, http.MethodGet,
+		a.path("/accounts?")+url.Values{"external_user_id": {t.Remote.User}, "app": {a.slug}}.Encode(), nil, &reply)
 	for _, account := range reply.Data {
 		switch {
 		case account.User != t.Remote.User || account.App.Slug != a.slug || t.Remote.ID != "" && account.ID != t.Remote.ID:
 		case account.Dead || account.Healthy != nil && !*account.Healthy:
-			found = hosted.Standing{ID: account.ID, Problem: "no longer healthy"}
+			found = hosted.AccountStatus{ID: account.ID, Problem: "no longer healthy"}
 		default:
-			return hosted.Standing{ID: account.ID}, err
+			return hosted.AccountStatus{ID: account.ID}, err
 		}
 	}
 	return found, err
@@ -182,3 +180,6 @@ func (a *app) Find(ctx context.Context, t *tools.Target) (found hosted.Standing,
 func (a *app) Remove(ctx context.Context, t *tools.Target) error {
 	return a.api(t).Ask(ctx, http.MethodDelete, a.path("/users/"+url.PathEscape(t.Remote.User)), nil, nil)
 }
+
+// Secrets returns the secret of the project's OAuth client.
+func (a *app) Secrets() []string { return []string{a.client.secret} }

@@ -35,38 +35,42 @@ type tokens struct {
 	base   *url.URL
 }
 
+// Credential returns the client's token. If there is none that is valid, all who ask share one fetch.
 func (t tokens) Credential(ctx context.Context) (*tools.Credential, error) {
-	if held := t.held.Load(); held != nil && held.Valid() {
+	held := t.held.Load()
+	if held != nil && held.Valid() {
 		return held.credential, nil
 	}
+	done := t.fetching.DoChan("", func() (any, error) { return t.fetch(context.WithoutCancel(ctx)) })
 	select {
-	case fetched := <-t.fetching.DoChan("", func() (any, error) { return t.fetch(context.WithoutCancel(ctx)) }):
+	case fetched := <-done:
 		return fetched.Val.(*tools.Credential), fetched.Err
 	case <-ctx.Done():
 		return nil, tools.Fail(tools.Refused, "Pipedream had not given a token yet: %w", context.Cause(ctx))
 	}
 }
 
+// Rejected forgets the token, unless it has been replaced already.
 func (t tokens) Rejected(_ context.Context, used *tools.Credential, _ *http.Response) error {
-	if held := t.held.Load(); held != nil && held.credential == used {
+	held := t.held.Load()
+	if held != nil && held.credential == used {
 		t.held.CompareAndSwap(held, nil)
 	}
 	return nil
 }
 
-// fetch posts JSON, as Pipedream documents the grant, where x/oauth2 would post a form.
+// fetch gets a token with the client credentials grant (RFC 6749, section 4.4). It posts JSON, as Pipedream documents it,
+// where x/oauth2 would post a form.
 func (t tokens) fetch(ctx context.Context) (*tools.Credential, error) {
 	blanking := tools.FixedCredential{Value: tools.NewCredential("", "", "", t.secret)}
 	grant := map[string]string{"grant_type": "client_credentials", "client_id": t.id, "client_secret": t.secret}
 	var held heldToken
-	err := refusedKeys(
-		hosted.NewAPI(t.target, t.base, blanking, nil).Ask(ctx, http.MethodPost, "/v1/oauth/token", grant, &held.Token),
-		http.StatusBadRequest,
-	)
+	err := hosted.NewAPI(t.target, t.base, blanking, nil).Ask(ctx, http.MethodPost, "/v1/oauth/token", grant, &held.Token)
+	err = refusedKeys(err, http.StatusBadRequest)
 	switch {
 	case errors.Is(err, tools.ErrUnauthorized):
 		return nil, err
-	case err != nil: // whatever became of this request, the call that needs the token has not left
+	case err != nil: // Whatever became of this request, the call that needs the token has not left.
 		return nil, tools.Fail(tools.Refused, "Pipedream gave no token: %s", err.Error())
 	case held.AccessToken == "":
 		return nil, tools.Fail(tools.Refused, "Pipedream gave no token")

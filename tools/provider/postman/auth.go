@@ -55,7 +55,8 @@ func (ep *endpoint) authOf() *manifest.Auth {
 	case "oauth2":
 		return oauthOf(setting)
 	}
-	if auth := ep.handWrittenAuth(); auth != nil || kind != "noauth" {
+	auth := ep.handWrittenAuth()
+	if auth != nil || kind != "noauth" {
 		return auth
 	}
 	return &manifest.Auth{Type: "none", In: "header"}
@@ -68,7 +69,7 @@ func (c *collection) openRequests() []string {
 	for _, ep := range c.endpoints {
 		auth := ep.authOf()
 		switch {
-		case ep.root != "" && ep.root != c.home, auth != nil && auth.Type == "none":
+		case ep.root != "" && ep.root != c.mainRoot, auth != nil && auth.Type == "none":
 			open = append(open, ep.source)
 		case auth != nil:
 			othersNeedOne = true
@@ -117,7 +118,7 @@ func (ep *endpoint) handWrittenAuth() *manifest.Auth {
 		name := strings.ToLower(h.name())
 		prefix := prefixOf(ep.scope.expand(string(h.Value)))
 		switch {
-		case h.Disabled || name == "cookie" || !secretName(name) && !secretName(h.name()) || ep.secrets.usable("", h.name()) == "":
+		case h.Disabled || name == "cookie" || !isSecretName(name) && !isSecretName(h.name()) || ep.secrets.usable("", h.name()) == "":
 		case name == "authorization" && prefix != nil && (strings.EqualFold(*prefix, "Bearer ") || strings.EqualFold(*prefix, "Basic ")):
 			return &manifest.Auth{Type: strings.ToLower(strings.TrimSpace(*prefix)), In: "header"}
 		default:

@@ -14,7 +14,7 @@ import (
 	"gatehouse/tools/rest"
 )
 
-func (d *draft) addBody() error {
+func (d *actionBuilder) addBody() error {
 	b := d.Body
 	if b.Disabled || (d.op.Method == http.MethodGet || d.op.Method == http.MethodHead) && !d.item.Behavior.KeepsBody {
 		return nil
@@ -34,7 +34,7 @@ func (d *draft) addBody() error {
 	return nil
 }
 
-func (d *draft) contentType() string {
+func (d *actionBuilder) contentType() string {
 	for _, h := range d.Headers {
 		if strings.EqualFold(h.name(), "Content-Type") && !h.Disabled {
 			return d.value(h)
@@ -43,7 +43,7 @@ func (d *draft) contentType() string {
 	return ""
 }
 
-func (d *draft) setBody(b *rest.Body, schema jsontext.Value, required bool) {
+func (d *actionBuilder) setBody(b *rest.Body, schema jsontext.Value, required bool) {
 	d.op.Body = b
 	d.properties = append(d.properties, rawjson.Member{Name: rest.BodyArgument, Value: schema})
 	if required {
@@ -56,7 +56,8 @@ var xmlValue = regexp.MustCompile(
 	`(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|(>)[^<>]*[^<>\s][^<>]*|(xmlns[\w:]*="[^"]*")|(=)\s*(")[^"]*"|(=)\s*(')[^']*'`,
 )
 
-func (d *draft) addRaw() {
+// addRaw makes the body argument of a request whose body is written as text.
+func (d *actionBuilder) addRaw() {
 	raw := strings.TrimSpace(string(d.Body.Raw))
 	example := d.example(raw)
 	contentType := cmp.Or(d.contentType(), map[string]string{
@@ -82,7 +83,7 @@ func (d *draft) addRaw() {
 		p := property{Type: []string{"string"}, Description: "Sent as " + b.ContentType + "."}
 		if strings.HasPrefix(raw, "<") {
 			outline := xmlValue.ReplaceAllString(raw, "$1$2$3$4$4$5$6$6")
-			p.Description += " Its outline: " + rawjson.Cut(d.secrets.prose(text(outline)), maxDescription)
+			p.Description += " Its outline: " + rawjson.Cut(d.secrets.redact(text(outline)), maxDescription)
 		}
 		d.setBody(b, rawjson.Marshal(p), raw != "")
 	}
@@ -95,14 +96,14 @@ var stringOrVariable = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|//[^\n]*|\{\{[^{}
 const maxExampleDepth = 12
 
 // example reads JSON as Postman takes it, with comments and bare variables. It returns nil for other text.
-func (d *draft) example(raw string) jsontext.Value {
+func (d *actionBuilder) example(raw string) jsontext.Value {
 	raw = stringOrVariable.ReplaceAllStringFunc(raw, func(match string) string {
 		if match[0] == '{' {
 			return "null"
 		}
 		return match
 	})
-	if strings.Count(raw, "[")+strings.Count(raw, "{") > 10_000 { // the parser recurses without a limit
+	if strings.Count(raw, "[")+strings.Count(raw, "{") > 10_000 { // The parser recurses without a limit.
 		return nil
 	}
 	standard, err := hujson.Standardize([]byte(raw + "\n"))
@@ -115,7 +116,7 @@ func (d *draft) example(raw string) jsontext.Value {
 
 // shape describes values like the example. Only the kind of an object or list is required of
 // them: one example does not show which fields may be left out, or which others exist.
-func (d *draft) shape(name string, example jsontext.Value, depth int) jsontext.Value {
+func (d *actionBuilder) shape(name string, example jsontext.Value, depth int) jsontext.Value {
 	var schema rawjson.Object
 	switch kind := example.Kind(); {
 	case depth > maxExampleDepth || len(example) == 0 || kind == 'n':
@@ -125,12 +126,12 @@ func (d *draft) shape(name string, example jsontext.Value, depth int) jsontext.V
 		for _, m := range members {
 			judged := m.Name
 			// What is under a secret's name is secret, and so is the value in {"name": "password", "value": …}.
-			if secretName(name) {
+			if isSecretName(name) {
 				judged = name
-			} else if label := cmp.Or(members.Text("name"), members.Text("key")); m.Name == "value" && secretName(label) {
+			} else if label := cmp.Or(members.Text("name"), members.Text("key")); m.Name == "value" && isSecretName(label) {
 				judged = label
 			}
-			if d.secrets.prose(text(m.Name)) == m.Name {
+			if d.secrets.redact(text(m.Name)) == m.Name {
 				properties = append(properties, rawjson.Member{Name: m.Name, Value: d.shape(judged, m.Value, depth+1)})
 			}
 		}
@@ -143,7 +144,7 @@ func (d *draft) shape(name string, example jsontext.Value, depth int) jsontext.V
 		schema = schema.With("type", rawjson.String("array")).With("items", items)
 	case kind == '"':
 		if value := d.secrets.usable(name, d.scope.expand(rawjson.Text(example))); value != "" {
-			schema = schema.With("examples", rawjson.Array(rawjson.String(rawjson.Cut(d.secrets.prose(text(value)), 200))))
+			schema = schema.With("examples", rawjson.Array(rawjson.String(rawjson.Cut(d.secrets.redact(text(value)), 200))))
 		}
 	case d.secrets.usable(name, string(example)) != "":
 		schema = schema.With("examples", rawjson.Array(example))
@@ -151,7 +152,8 @@ func (d *draft) shape(name string, example jsontext.Value, depth int) jsontext.V
 	return schema.JSON()
 }
 
-func (d *draft) addForm(contentType string, fields []entry) {
+// addForm makes the body argument of a request whose body is a form.
+func (d *actionBuilder) addForm(contentType string, fields []entry) {
 	b := &rest.Body{ContentType: contentType, Fields: map[string]rest.Field{}}
 	var properties rawjson.Object
 	at := map[string]int{}
@@ -172,9 +174,10 @@ func (d *draft) addForm(contentType string, fields []entry) {
 		if strings.Contains(field.ContentType, "json") {
 			p = property{Description: p.Description}
 		} else if several {
-			p.list()
+			p.allowList()
 		}
-		switch b.Fields[name] = field; {
+		b.Fields[name] = field
+		switch {
 		case field.File && several:
 			properties[i].Value = jsontext.Value(`{"type":"array","items":` + rest.FileSchema + `}`)
 		case field.File:
@@ -184,22 +187,19 @@ func (d *draft) addForm(contentType string, fields []entry) {
 		}
 	}
 	if len(properties) > 0 {
-		d.setBody(
-			b,
-			rawjson.Object{{Name: "type", Value: rawjson.String("object")}, {Name: "properties", Value: properties.JSON()}}.JSON(),
-			false,
-		)
+		schema := rawjson.Object{{Name: "type", Value: rawjson.String("object")}, {Name: "properties", Value: properties.JSON()}}
+		d.setBody(b, schema.JSON(), false)
 	}
 }
 
 // addGraphQL always sends the request's own document, so only its variables are the caller's.
-func (d *draft) addGraphQL() error {
+func (d *actionBuilder) addGraphQL() error {
 	query := d.scope.expand(string(d.Body.GraphQL.Query))
 	variables := d.Body.GraphQL.Variables
 	switch {
 	case reference.MatchString(query):
 		return errors.New("its GraphQL query holds a Postman variable that is not set; use a GraphQL variable")
-	case d.secrets.prose(text(query)) != strings.TrimSpace(query) && strings.Contains(query, `"`):
+	case d.secrets.redact(text(query)) != strings.TrimSpace(query) && strings.Contains(query, `"`):
 		return errors.New("its GraphQL query seems to hold a credential, and one in a collection is never used; use a GraphQL variable")
 	}
 	if variables.Kind() == '"' {
@@ -208,11 +208,8 @@ func (d *draft) addGraphQL() error {
 	if variables.Kind() != '{' {
 		variables = jsontext.Value("{}")
 	}
-	d.op.Params = append(
-		d.op.Params,
-		rest.Param{Name: "query", In: "body", Default: rawjson.String(query)},
-		rest.Param{Arg: "variables", Name: "variables", In: "body"},
-	)
+	d.op.Params = append(d.op.Params, rest.Param{Name: "query", In: "body", Default: rawjson.String(query)},
+		rest.Param{Arg: "variables", Name: "variables", In: "body"})
 	d.properties = d.properties.With("variables", d.shape("", variables, 0))
 	return nil
 }

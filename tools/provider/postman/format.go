@@ -132,7 +132,7 @@ func (a *address) UnmarshalJSON(raw []byte) error {
 	}
 	whole, _, _ := strings.Cut(strings.TrimSpace(string(parts.Raw)), "#")
 	location, query, _ := strings.Cut(whole, "?")
-	*a = address{location, parts.Query, parts.Variable, string(parts.Auth.Password)}
+	*a = address{location: location, query: parts.Query, variables: parts.Variable, password: string(parts.Auth.Password)}
 	if parts.Query == nil {
 		for pair := range strings.SplitSeq(query, "&") {
 			key, value, _ := strings.Cut(pair, "=")

@@ -37,16 +37,17 @@ func list(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 	}
 	c := &collection{secrets: &secrets{values: map[string]bool{}}}
 	c.walk(root, endpoint{secrets: c.secrets})
-	c.secrets.seal()
+	c.secrets.finish()
 	in.Total.Store(int64(len(c.endpoints)))
 	l := &tools.Listing{Learned: c.learn()}
-	c.name()
+	c.assignNames()
 	l.Learned.Open = c.openRequests()
 	for _, ep := range c.endpoints {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		if a, err := ep.action(c.home); err != nil {
+		a, err := ep.action(c.mainRoot)
+		if err != nil {
 			l.Skipped = append(l.Skipped, tools.Skip{Name: ep.source, Reason: err.Error(), Route: ep.template()})
 		} else {
 			l.Actions = append(l.Actions, a)
@@ -67,7 +68,8 @@ func (ep *endpoint) template() string {
 
 func readCollection(doc jsontext.Value) (*item, error) {
 	top := rawjson.Fields(doc)
-	if wrapped := top.Get("collection"); wrapped.Kind() == '{' { // as Postman's API serves it
+	wrapped := top.Get("collection") // Postman's API serves a collection within this member.
+	if wrapped.Kind() == '{' {
 		doc = wrapped
 		top = rawjson.Fields(wrapped)
 	}
@@ -80,16 +82,14 @@ func readCollection(doc jsontext.Value) (*item, error) {
 		return nil, errors.New("it is not a Postman collection, which has a list named item; export one as Collection v2.1")
 	}
 	root := &item{}
-	return root, misshapen(json.Unmarshal(doc, root))
+	return root, explainDecodeError(json.Unmarshal(doc, root))
 }
 
-// misshapen words an error from decoding without the value, which may be a secret.
-func misshapen(err error) error {
+// explainDecodeError rewords an error from decoding so that it lacks the value, which may be a secret.
+func explainDecodeError(err error) error {
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf(
-			"the value at %q has the wrong type for a Postman collection; mend it, or export the collection again",
-			wrong.JSONPointer,
-		)
+		return fmt.Errorf("the value at %q has the wrong type for a Postman collection; mend it, or export the collection again",
+			wrong.JSONPointer)
 	}
 	return err
 }
@@ -97,8 +97,8 @@ func misshapen(err error) error {
 type collection struct {
 	endpoints []*endpoint
 	secrets   *secrets
-	// home is the root that most requests have, for which base_url stands.
-	home string
+	// mainRoot is the root that most requests have, for which base_url stands.
+	mainRoot string
 }
 
 // An endpoint is one request, with all that it inherits.
@@ -109,14 +109,15 @@ type endpoint struct {
 	scope   *scope
 	auth    jsontext.Value
 	secrets *secrets
-	// broken is why the request could not be read.
-	broken error
+	// readErr is why the request could not be read.
+	readErr error
 	// root is where the request goes, and path the rest of its address.
 	root, path string
 	// title is its name, and source that name made unique.
 	title, source string
 }
 
+// walk collects the requests and secrets in an item and below it. From holds what the item inherits.
 func (c *collection) walk(it *item, from endpoint) {
 	from.scope = from.scope.with(it.Variables)
 	c.secrets.addEntries(from.scope, it.Variables)
@@ -127,7 +128,7 @@ func (c *collection) walk(it *item, from endpoint) {
 	if it.Request != nil {
 		own := from
 		own.item = it
-		own.request, own.broken = readRequest(it.Request)
+		own.request, own.readErr = readRequest(it.Request)
 		c.secrets.addEndpoint(&own)
 		if ownAuth(own.Auth) {
 			own.auth = own.Auth
@@ -153,16 +154,16 @@ func (c *collection) learn() *tools.Learned {
 			roots = append(roots, ep.root)
 		}
 	}
-	c.home = commonest(roots)
+	c.mainRoot = commonest(roots)
 	learned := &tools.Learned{}
-	if !reference.MatchString(c.home) && !c.secrets.within(c.home) {
-		learned.BaseURL = c.home
+	if !reference.MatchString(c.mainRoot) && !c.secrets.foundIn(c.mainRoot) {
+		learned.BaseURL = c.mainRoot
 	}
 	var kinds []string
 	auths := map[string]*manifest.Auth{}
 	for _, ep := range c.endpoints {
 		switch auth := ep.authOf(); {
-		case ep.root != c.home || auth == nil:
+		case ep.root != c.mainRoot || auth == nil:
 		case auth.Type == "none":
 			learned.Auth = auth
 		default:
@@ -188,10 +189,10 @@ func commonest(values []string) (best string) {
 	return best
 }
 
-// name tells requests of one name apart by their folders, then by their addresses, and only then by their order.
-func (c *collection) name() {
+// assignNames tells requests of one name apart by their folders, then by their addresses, and only then by their order.
+func (c *collection) assignNames() {
 	for _, ep := range c.endpoints {
-		ep.title = rawjson.Cut(strings.Join(strings.Fields(c.secrets.prose(ep.item.Name)), " "), 200)
+		ep.title = rawjson.Cut(strings.Join(strings.Fields(c.secrets.redact(ep.item.Name)), " "), 200)
 		ep.source = ep.title
 		if tools.ActionName(ep.title) == "" {
 			ep.source = ep.route()
@@ -221,7 +222,7 @@ func (c *collection) name() {
 func (ep *endpoint) folder() string {
 	names := make([]string, len(ep.folders))
 	for i, name := range ep.folders {
-		names[i] = ep.secrets.prose(name)
+		names[i] = ep.secrets.redact(name)
 	}
 	return strings.Join(names, " / ")
 }
@@ -231,5 +232,5 @@ func (ep *endpoint) method() string {
 }
 
 func (ep *endpoint) route() string {
-	return ep.secrets.prose(text(ep.method() + " " + cmp.Or(ep.path, "/")))
+	return ep.secrets.redact(text(ep.method() + " " + cmp.Or(ep.path, "/")))
 }

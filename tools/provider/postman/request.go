@@ -26,7 +26,7 @@ var (
 	namesRecord  = regexp.MustCompile(`(^|[_-])(?i:id)$|[a-z]I[dD]$`)
 )
 
-// splitAddress parts the root from the path. A variable that is the host may bring a path of
+// splitAddress separates the root from the path. A variable that is the host may bring a path of
 // its own, which is then part of the root. A user name and password are left behind.
 func (ep *endpoint) splitAddress() {
 	written := rootShape.FindStringSubmatch(ep.URL.location)
@@ -44,30 +44,29 @@ func (ep *endpoint) splitAddress() {
 	}
 }
 
-// A draft is an action that is being made of a request.
-type draft struct {
+// An actionBuilder collects the operation and the input schema of one request.
+type actionBuilder struct {
 	*endpoint
 	op         rest.Operation
 	properties rawjson.Object
 	required   []string
 }
 
-func (ep *endpoint) action(home string) (*tools.Action, error) {
-	d := &draft{endpoint: ep, op: rest.Operation{Method: ep.method()}}
+// action makes the action of a request, or says why it must be skipped.
+func (ep *endpoint) action(mainRoot string) (*tools.Action, error) {
+	d := &actionBuilder{endpoint: ep, op: rest.Operation{Method: ep.method()}}
 	switch {
-	case ep.broken != nil:
-		return nil, misshapen(ep.broken)
+	case ep.readErr != nil:
+		return nil, explainDecodeError(ep.readErr)
 	case ep.URL.location == "":
 		return nil, errors.New("it has no URL")
 	case !methodShape.MatchString(d.op.Method):
 		return nil, errors.New("its method is not an HTTP method")
-	case ep.root == home || ep.root == "":
+	case ep.root == mainRoot || ep.root == "":
 	case reference.MatchString(ep.root):
-		return nil, fmt.Errorf(
-			"its host needs the variable %s, which the collection does not set, and an argument never chooses a host",
-			ep.secrets.prose(text(reference.FindString(ep.root))),
-		)
-	case ep.secrets.within(ep.root):
+		return nil, fmt.Errorf("its host needs the variable %s, which the collection does not set, and an argument never chooses a host",
+			ep.secrets.redact(text(reference.FindString(ep.root))))
+	case ep.secrets.foundIn(ep.root):
 		return nil, errCredentialInAddress
 	default:
 		auth := ep.authOf()
@@ -86,23 +85,15 @@ func (ep *endpoint) action(home string) (*tools.Action, error) {
 	if d.required != nil {
 		input = input.With("required", rawjson.Marshal(d.required))
 	}
-	description := strings.Join(slices.DeleteFunc([]string{
-		ep.title, rawjson.Cut(ep.secrets.prose(cmp.Or(ep.Description, ep.item.Description)), maxDescription), d.op.Method + " " + d.op.Path,
-	}, func(s string) bool { return s == "" }), "\n\n")
+	about := rawjson.Cut(ep.secrets.redact(cmp.Or(ep.Description, ep.item.Description)), maxDescription)
+	paragraphs := slices.DeleteFunc([]string{ep.title, about, d.op.Method + " " + d.op.Path}, func(s string) bool { return s == "" })
 	base := cmp.Or(tools.ActionName(ep.title), ep.route())
-	return rest.NewAction(
-		ep.source,
-		base,
-		ep.title,
-		description,
-		input.JSON(),
-		rest.RiskOf(d.op.Method, ep.title, d.op.Path+d.selectors()),
-		d.op,
-	), nil
+	risk := rest.RiskOf(d.op.Method, ep.title, d.op.Path+d.selectors())
+	return rest.NewAction(ep.source, base, ep.title, strings.Join(paragraphs, "\n\n"), input.JSON(), risk, d.op), nil
 }
 
 // selectors is the part of the query that is always sent.
-func (d *draft) selectors() string {
+func (d *actionBuilder) selectors() string {
 	query := "?"
 	for _, p := range d.op.Params {
 		if p.In == "query" && p.Arg == "" {
@@ -121,27 +112,27 @@ type property struct {
 	Examples    []string       `json:"examples,omitempty"`
 }
 
-func (d *draft) property(e entry) property {
-	p := property{Type: []string{"string", "number", "boolean"}, Description: rawjson.Cut(d.secrets.prose(e.Description), maxDescription)}
+func (d *actionBuilder) property(e entry) property {
+	p := property{Type: []string{"string", "number", "boolean"}, Description: rawjson.Cut(d.secrets.redact(e.Description), maxDescription)}
 	if example := d.value(e); example != "" {
 		p.Examples = []string{example}
 	}
 	return p
 }
 
-// list makes the property take several values as well as one.
-func (p *property) list() {
+// allowList makes the property take several values as well as one.
+func (p *property) allowList() {
 	p.Items = rawjson.Marshal(property{Type: p.Type})
 	p.Type = append(p.Type, "array")
 }
 
 // value is an entry's value if it may be sent and shown, and otherwise "".
-func (d *draft) value(e entry) string {
+func (d *actionBuilder) value(e entry) string {
 	return d.secrets.usable(e.name(), d.scope.expand(string(e.Value)))
 }
 
 // declare adds a parameter with an argument of its own.
-func (d *draft) declare(name, in string, p property, required bool) {
+func (d *actionBuilder) declare(name, in string, p property, required bool) {
 	arg := name
 	for arg == rest.BodyArgument || strings.HasPrefix(arg, "gatehouse_") || d.properties.Get(arg) != nil {
 		arg = in + "_" + arg
@@ -156,7 +147,7 @@ func (d *draft) declare(name, in string, p property, required bool) {
 	}
 }
 
-func (d *draft) has(name, in string) bool {
+func (d *actionBuilder) has(name, in string) bool {
 	return slices.ContainsFunc(d.op.Params, func(p rest.Param) bool {
 		return p.In == in && (p.Name == name || in == "header" && strings.EqualFold(p.Name, name))
 	})
@@ -164,13 +155,13 @@ func (d *draft) has(name, in string) bool {
 
 var errCredentialInAddress = errors.New("its address holds a credential, and one in a collection is never used")
 
-func (d *draft) addPath() error {
+func (d *actionBuilder) addPath() error {
 	segments := strings.Split(d.path, "/")
 	for i, segment := range segments {
-		if d.secrets.within(segment) {
+		if d.secrets.foundIn(segment) {
 			return errCredentialInAddress
 		}
-		if manifest.LooksSecret(segment) { // a record's id, or a key: either way the caller's to give
+		if manifest.LooksSecret(segment) { // It is a record's id or a key, and either way the caller must give it.
 			segment = "{" + strings.TrimPrefix(tools.ActionName(segments[i-1])+"_id", "_") + "}"
 		}
 		segments[i] = pathVariable.ReplaceAllStringFunc(segment, d.slot)
@@ -181,7 +172,7 @@ func (d *draft) addPath() error {
 
 // slot returns what stands in the path for a variable: its value if that is a
 // setting, such as a version, and otherwise an argument.
-func (d *draft) slot(variable string) string {
+func (d *actionBuilder) slot(variable string) string {
 	e := entry{Key: text(strings.Trim(variable, ":{}$ "))}
 	if reference.MatchString(variable) {
 		e.Value = text(variable)
@@ -203,7 +194,7 @@ func (d *draft) slot(variable string) string {
 }
 
 // addQuery makes an argument of each name. What is enabled is its default, and what is disabled only an example.
-func (d *draft) addQuery() {
+func (d *actionBuilder) addQuery() {
 	var names []string
 	byName := map[string][]entry{}
 	for _, e := range d.URL.query {
@@ -227,14 +218,14 @@ func (d *draft) addQuery() {
 		}
 		p := d.property(byName[name][0])
 		if len(byName[name]) > 1 || strings.HasSuffix(name, "[]") {
-			p.list()
+			p.allowList()
 		}
 		if len(values) == 1 {
 			p.Default = rawjson.String(values[0])
 		} else if len(values) > 1 {
 			p.Default = rawjson.Marshal(values)
 		}
-		if rest.Selects(name) && len(values) == 1 { // as an argument, it could turn a read into any other operation
+		if rest.Selects(name) && len(values) == 1 { // As an argument, it could turn a read into any other operation.
 			d.op.Params = append(d.op.Params, rest.Param{Name: name, In: "query", Default: p.Default})
 		} else {
 			d.declare(name, "query", p, false)
@@ -243,11 +234,13 @@ func (d *draft) addQuery() {
 }
 
 // addHeaders sends those that have a value as they are, and makes arguments of the others.
-func (d *draft) addHeaders() {
+func (d *actionBuilder) addHeaders() {
 	for _, disabled := range []bool{false, true} {
 		for _, h := range d.Headers {
-			switch name, value := d.secrets.usable("", d.scope.expand(h.name())), d.value(h); {
-			case h.Disabled != disabled || name == "" || secretName(name) || d.has(name, "header") || strings.EqualFold(name, "Content-Type"):
+			name := d.secrets.usable("", d.scope.expand(h.name()))
+			value := d.value(h)
+			switch {
+			case h.Disabled != disabled, name == "", isSecretName(name), d.has(name, "header"), strings.EqualFold(name, "Content-Type"):
 			case strings.EqualFold(name, "Accept"):
 				if !disabled {
 					d.op.Accept = value

@@ -12,8 +12,8 @@ var (
 	typeHint = regexp.MustCompile(`^<[\w -]+>(,<[\w -]+>)*$`)
 )
 
-// blank reports whether a value only stands for one.
-func blank(value string) bool {
+// isPlaceholder reports whether a value is empty, a hint such as <string>, or holds a variable that is not set.
+func isPlaceholder(value string) bool {
 	return value == "" || typeHint.MatchString(value) || reference.MatchString(value)
 }
 
@@ -38,7 +38,7 @@ func (s *scope) with(variables []entry) *scope {
 	if s != nil && len(variables) == 0 {
 		return s
 	}
-	inner := &scope{s, map[string]string{}, map[string]string{}}
+	inner := &scope{outer: s, written: map[string]string{}, expanded: map[string]string{}}
 	for _, v := range variables {
 		if !v.Disabled && v.Value != "" {
 			inner.written[v.name()] = string(v.Value)
@@ -67,10 +67,11 @@ func (s *scope) value(ref string, depth int) string {
 	if value, done := s.expanded[ref]; done {
 		return value
 	}
-	s.expanded[ref] = ref // which also ends a cycle
+	s.expanded[ref] = ref // A variable that leads back to itself stays as it is written.
 	for at := s; at != nil; at = at.outer {
 		if written, ok := at.written[variableName(ref)]; ok {
-			if value := s.fill(written, depth+1); len(value) <= maxVariable {
+			value := s.fill(written, depth+1)
+			if len(value) <= maxVariable {
 				s.expanded[ref] = value
 			}
 			break

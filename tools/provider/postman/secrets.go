@@ -17,9 +17,8 @@ import (
 )
 
 var (
-	keyInQuery = regexp.MustCompile(
-		`(?i)^(api[_-]?key|api[_-]?token|access[_-]?(token|key)|auth[_-]?token|appid|hapikey|subscription-key)$`,
-	)
+	keyInQuery = regexp.MustCompile(`(?i)^(api[_-]?key|api[_-]?token|access[_-]?(token|key)|auth[_-]?token|appid|hapikey|` +
+		`subscription-key)$`)
 	otherNames = regexp.MustCompile(`(?i)^(key|sig)$|(signature|session|session[_-]?id)$`)
 	// assignment finds a name and its value in prose, as in a curl command or a JSON example.
 	assignment = regexp.MustCompile(`([\w-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?((?i:bearer |basic |token )?[^\s"'&\\,;]+)`)
@@ -32,7 +31,7 @@ const (
 	shortestSought = 6
 )
 
-func secretName(name string) bool {
+func isSecretName(name string) bool {
 	return mask.IsSecretName(name) || keyInQuery.MatchString(name) || otherNames.MatchString(name)
 }
 
@@ -55,8 +54,9 @@ func (s *secrets) add(in *scope, value string) {
 	}
 	for _, secret := range found {
 		secret = strings.TrimSpace(secret)
-		if !blank(secret) {
-			s.values[secret], s.values[unescape(secret)] = true, true
+		if !isPlaceholder(secret) {
+			s.values[secret] = true
+			s.values[unescape(secret)] = true
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (s *secrets) addEntries(in *scope, entries []entry) {
 		// A bare "key" is as often a record's, so its value counts only if it has a digit.
 		name := e.name()
 		value := string(e.Value)
-		if e.Type == "secret" || secretName(name) && (name != "key" || strings.ContainsAny(in.expand(value), "0123456789")) {
+		if e.Type == "secret" || isSecretName(name) && (name != "key" || strings.ContainsAny(in.expand(value), "0123456789")) {
 			s.add(in, value)
 		}
 		if strings.EqualFold(name, "cookie") {
@@ -104,28 +104,28 @@ func (s *secrets) addEndpoint(ep *endpoint) {
 	}
 	for _, found := range assignment.FindAllStringSubmatch(string(ep.Body.Raw), -1) {
 		if mask.IsSecretName(found[1]) && !strings.ContainsAny(found[2][:1], "{[") ||
-			reference.MatchString(found[2]) && secretName(found[1]) {
+			reference.MatchString(found[2]) && isSecretName(found[1]) {
 			s.add(ep.scope, found[2])
 		}
 	}
 }
 
-// seal ends the gathering.
-func (s *secrets) seal() {
+// finish ends the gathering, after which secrets can be looked for.
+func (s *secrets) finish() {
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	var pairs []string
-	for _, secret := range slices.SortedFunc(maps.Keys(s.values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
+	for _, secret := range slices.SortedFunc(maps.Keys(s.values), longestFirst) {
 		// One such as "password" is an ordinary word in names and prose.
-		if word := len(secret) < 12 &&
-			!strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) }); len(secret) >= shortestSought &&
-			!word {
+		isWord := len(secret) < 12 && !strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) })
+		if len(secret) >= shortestSought && !isWord {
 			pairs = append(pairs, secret, redacted)
 		}
 	}
 	s.finder = strings.NewReplacer(pairs...)
 }
 
-// within reports whether text holds a known secret, or one of a well-known shape.
-func (s *secrets) within(text string) bool {
+// foundIn reports whether text holds a known secret, or one of a well-known shape.
+func (s *secrets) foundIn(text string) bool {
 	return s.finder.Replace(text) != text || manifest.HoldsSecret(text)
 }
 
@@ -133,14 +133,14 @@ func (s *secrets) within(text string) bool {
 func (s *secrets) usable(name, value string) string {
 	// A switch or a small number is no secret, even if some field with a secret's name has it too.
 	known := s.values[value] && len(value) > 3 && value != "true" && value != "false"
-	if blank(value) || known || secretName(name) || s.within(value) || manifest.LooksSecret(value) {
+	if isPlaceholder(value) || known || isSecretName(name) || s.foundIn(value) || manifest.LooksSecret(value) {
 		return ""
 	}
 	return value
 }
 
-// prose returns a name or description without what may be a credential.
-func (s *secrets) prose(t text) string {
+// redact returns a name or description without what may be a credential.
+func (s *secrets) redact(t text) string {
 	before, _, _ := strings.Cut(s.finder.Replace(string(t)), "-----BEGIN")
 	before = withoutAssigned(before)
 	var out strings.Builder
@@ -155,11 +155,12 @@ func (s *secrets) prose(t text) string {
 
 // withoutAssigned redacts what text gives to a secret's name, or to curl as its user.
 func withoutAssigned(text string) string {
-	if !strings.ContainsAny(text, ":=") { // as in most names, of which there are many
+	if !strings.ContainsAny(text, ":=") { // This spares most names the regular expressions.
 		return text
 	}
 	return assignment.ReplaceAllStringFunc(curlUser.ReplaceAllString(text, "$1"+redacted), func(match string) string {
-		if found := assignment.FindStringSubmatch(match); secretName(found[1]) && strings.ContainsAny(found[2], "0123456789_-") {
+		found := assignment.FindStringSubmatch(match)
+		if isSecretName(found[1]) && strings.ContainsAny(found[2], "0123456789_-") {
 			return strings.TrimSuffix(match, found[2]) + redacted
 		}
 		return match

@@ -28,6 +28,7 @@ import (
 // New returns the provider.
 func New(log zerolog.Logger) tools.Provider { return rest.NewProvider(spec.Shared(log, list)) }
 
+// list makes an action of each route. A route in the manifest replaces one of the same name in the file.
 func list(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 	c := in.Target.Connector
 	l := &tools.Listing{}
@@ -44,17 +45,16 @@ func list(ctx context.Context, in *spec.Import) (*tools.Listing, error) {
 		inline := c.RouteNames()
 		for _, route := range filed {
 			if inline[route.Name] {
-				l.Skipped = append(
-					l.Skipped,
-					tools.Skip{Name: route.Name, Reason: "it is in " + name + " and in the manifest, whose route is used"},
-				)
+				l.Skipped = append(l.Skipped, tools.Skip{Name: route.Name, Reason: "it is in " + name +
+					" and in the manifest, whose route is used"})
 			} else {
 				routes = append(routes, route)
 			}
 		}
 	}
 	for _, route := range routes {
-		if a, err := action(route); err != nil {
+		a, err := action(route)
+		if err != nil {
 			address := strings.ToUpper(route.Method) + " " + route.Path
 			l.Skipped = append(l.Skipped, tools.Skip{Name: route.Name, Reason: err.Error(), Route: address})
 		} else {
@@ -74,8 +74,10 @@ func asYAML(text []byte) []byte {
 	return jsonString.ReplaceAllFunc(text, func(s []byte) []byte { return []byte(strconv.Quote(rawjson.Text(s))) })
 }
 
+// scalar is the schema of a parameter that the route does not describe.
 const scalar = `{"type":["string","number"]}`
 
+// action makes the action of one route. Its arguments are the slots in the path and the properties of its input schema.
 func action(route manifest.Route) (*tools.Action, error) {
 	op := rest.Operation{Method: strings.ToUpper(route.Method)}
 	if err := placeSlots(&op, route.Path); err != nil {

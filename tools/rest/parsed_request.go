@@ -15,9 +15,9 @@ import (
 	"gatehouse/tools/schema"
 )
 
-// A message is a finished request, taken apart again as a server would. It knows
+// A parsedRequest is a finished request, taken apart again as a server would. It knows
 // nothing of the operation or the arguments that the request was made from.
-type message struct {
+type parsedRequest struct {
 	header         http.Header
 	query, cookies []field
 	body           []byte
@@ -38,10 +38,10 @@ type field struct {
 	filename, contentType string
 }
 
-func newMessage(r tools.Request) *message {
-	m := &message{header: r.Header, query: splitFields(r.URL.RawQuery, "&"), cookies: splitFields(r.Header.Get("Cookie"), "; ")}
+func parseRequest(r tools.Request) *parsedRequest {
+	m := &parsedRequest{header: r.Header, query: splitFields(r.URL.RawQuery, "&"), cookies: splitFields(r.Header.Get("Cookie"), "; ")}
 	if len(r.Body) > 0 {
-		m.body = r.Body[0] // package rest makes a body of one part
+		m.body = r.Body[0] // This package makes every body in one part.
 	}
 	m.contentType = r.Header.Get("Content-Type")
 	switch {
@@ -59,7 +59,7 @@ func newMessage(r tools.Request) *message {
 		m.overlong = true
 		return m
 	}
-	if m.isForm && len(m.form) == 0 { // which no server tells from having no body
+	if m.isForm && len(m.form) == 0 { // No server tells an empty form from no body.
 		m.body = nil
 		m.contentType = ""
 	}
@@ -92,10 +92,11 @@ func unescapeField(text string) string {
 	return text
 }
 
+// splitParts returns the fields of a multipart body (RFC 7578), and whether it is well formed.
 func splitParts(body []byte, contentType string) (fields []field, ok bool) {
-	_, params, _ := mime.ParseMediaType(contentType) // with no boundary, the first part fails
+	_, params, _ := mime.ParseMediaType(contentType) // Without a boundary, reading the first part fails.
 	parts := multipart.NewReader(bytes.NewReader(body), params["boundary"])
-	// All of the contents fit in this, with the room that a read asks for.
+	// All of the contents fit in this, with the spare capacity that ReadFrom wants.
 	contents := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
 	for {
 		p, err := parts.NextRawPart()
@@ -112,12 +113,14 @@ func splitParts(body []byte, contentType string) (fields []field, ok bool) {
 		content := rawjson.Share(contents.Bytes()[start:])
 		// Part.FileName would drop the folders, which some servers keep.
 		_, disposition, _ := mime.ParseMediaType(p.Header.Get("Content-Disposition"))
-		fields = append(fields, field{disposition["name"], content, disposition["filename"], p.Header.Get("Content-Type")})
+		fields = append(fields, field{
+			name: disposition["name"], text: content, filename: disposition["filename"], contentType: p.Header.Get("Content-Type"),
+		})
 	}
 }
 
 // json returns the body decoded, whatever its Content-Type says, since many servers do not look at that.
-func (m *message) json() (value any, ok bool) {
+func (m *parsedRequest) json() (value any, ok bool) {
 	if !m.parsed {
 		parsed, err := rawjson.Parse(m.body, schema.MaxDepth)
 		m.setJSON(valueOf(parsed), err == nil)
@@ -125,14 +128,14 @@ func (m *message) json() (value any, ok bool) {
 	return m.decoded, m.parsedWell
 }
 
-func (m *message) setJSON(decoded any, ok bool) {
+func (m *parsedRequest) setJSON(decoded any, ok bool) {
 	m.decoded = decoded
 	m.parsed = true
 	m.parsedWell = ok
 }
 
 // carries reports whether the request has a value that an operation always sends.
-func (m *message) carries(v fixedValue) bool {
+func (m *parsedRequest) carries(v fixedValue) bool {
 	switch v.in {
 	case "header":
 		return strings.EqualFold(strings.TrimSpace(m.header.Get(v.name)), strings.TrimSpace(v.text))
@@ -150,5 +153,5 @@ type fixedValue struct{ in, name, text string }
 
 // is reports whether a field of the query is this value.
 func (v fixedValue) is(f field) bool {
-	return v.in == "query" && fold(f.name) == fold(v.name) && strings.EqualFold(strings.TrimSpace(f.text), v.text)
+	return v.in == "query" && foldName(f.name) == foldName(v.name) && strings.EqualFold(strings.TrimSpace(f.text), v.text)
 }

@@ -12,8 +12,8 @@ import (
 	"gatehouse/internal/rawjson"
 )
 
-// roomForDefaults is how many bytes defaults may add, beyond doubling the arguments.
-const roomForDefaults = 1 << 20
+// maxDefaultsGrowth is how many bytes defaults may add, beyond doubling the arguments.
+const maxDefaultsGrowth = 1 << 20
 
 var errManyDefaults = errors.New("the defaults that they leave out would more than double their size; send fewer items at once")
 
@@ -22,13 +22,13 @@ var errManyDefaults = errors.New("the defaults that they leave out would more th
 // alternatives, since it cannot know which one the downstream takes.
 func (v *Validator) WithDefaults(args rawjson.Node) (jsontext.Value, error) {
 	size := len(args.Raw())
-	c := completion{out: make([]byte, 0, size+size/8+64), limit: 2*size + roomForDefaults}
+	c := defaultsWriter{out: make([]byte, 0, size+size/8+64), limit: 2*size + maxDefaultsGrowth}
 	c.value(args, prepare(v, v.compiled, newDefaultTree))
 	if len(c.out) > c.limit {
 		return nil, errManyDefaults
 	}
 	if bytes.Equal(c.out, args.Raw()) {
-		return args.Raw(), nil // so that the copy is not kept
+		return args.Raw(), nil // This lets the copy be freed.
 	}
 	return c.out, nil
 }
@@ -47,6 +47,7 @@ func newDefaultTree(root *jsonschema.Schema) *defaultTree {
 // defaultTrees has those made so far by their schemas' locations, since schemas may refer to themselves.
 type defaultTrees map[string]*defaultTree
 
+// of returns the tree for a value that all of these schemas describe.
 func (made defaultTrees) of(schemas []*jsonschema.Schema) *defaultTree {
 	key := ""
 	for _, s := range schemas {
@@ -55,45 +56,46 @@ func (made defaultTrees) of(schemas []*jsonschema.Schema) *defaultTree {
 	if key == "" || made[key] != nil {
 		return made[key]
 	}
-	o := &defaultTree{properties: map[string]*defaultTree{}}
-	made[key] = o
-	o.items = made.of(closure(within(schemas, itemsOf), included))
+	tree := &defaultTree{properties: map[string]*defaultTree{}}
+	made[key] = tree
+	tree.items = made.of(closure(within(schemas, itemsOf), included))
 	for _, s := range schemas {
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			if o.properties[name] != nil {
+			if tree.properties[name] != nil {
 				continue
 			}
 			property := closure(within(schemas, func(s *jsonschema.Schema) *jsonschema.Schema { return s.Properties[name] }), included)
-			o.properties[name] = made.of(property)
-			if fallback := firstDefault(property); fallback != nil {
-				o.defaults = append(o.defaults, rawjson.Member{Name: name, Value: fallback})
+			tree.properties[name] = made.of(property)
+			fallback := firstDefault(property)
+			if fallback != nil {
+				tree.defaults = append(tree.defaults, rawjson.Member{Name: name, Value: fallback})
 			}
 		}
 	}
-	return o
+	return tree
 }
 
 // firstDefault returns nil if no schema has a default other than null.
 func firstDefault(schemas []*jsonschema.Schema) jsontext.Value {
 	for _, s := range schemas {
 		if s.Default != nil && *s.Default != nil {
-			text, _ := rawjson.Canonical(*s.Default) // it was decoded from JSON
+			text, _ := rawjson.Canonical(*s.Default) // It was decoded from JSON, so this cannot fail.
 			return text
 		}
 	}
 	return nil
 }
 
-// A completion copies a value with its defaults. It stops adding to out once that is past the limit.
-type completion struct {
+// A defaultsWriter copies a value with its defaults. It stops adding to out once that is past the limit.
+type defaultsWriter struct {
 	out   []byte
 	limit int
 }
 
-func (c *completion) value(value rawjson.Node, o *defaultTree) {
+func (c *defaultsWriter) value(value rawjson.Node, tree *defaultTree) {
 	switch {
 	case len(c.out) > c.limit:
-	case o == nil || !value.IsContainer():
+	case tree == nil || !value.IsContainer():
 		c.out = append(c.out, value.Raw()...)
 	case value.Kind() == '[':
 		c.out = append(c.out, '[')
@@ -101,21 +103,21 @@ func (c *completion) value(value rawjson.Node, o *defaultTree) {
 			if i > 0 {
 				c.out = append(c.out, ',')
 			}
-			c.value(element, o.items)
+			c.value(element, tree.items)
 		}
 		c.out = append(c.out, ']')
 	default:
-		c.object(value, o)
+		c.object(value, tree)
 	}
 }
 
-func (c *completion) object(object rawjson.Node, o *defaultTree) {
+func (c *defaultsWriter) object(object rawjson.Node, tree *defaultTree) {
 	c.out = append(c.out, '{')
 	for name, member := range object.Members() {
 		c.out = rawjson.AppendName(c.out, name)
-		c.value(member, o.properties[name])
+		c.value(member, tree.properties[name])
 	}
-	for _, fallback := range o.defaults {
+	for _, fallback := range tree.defaults {
 		if !object.Get(fallback.Name).Exists() {
 			c.out = append(rawjson.AppendName(c.out, fallback.Name), fallback.Value...)
 		}

@@ -1,0 +1,154 @@
+package rest
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gatehouse/internal/rawjson"
+	"gatehouse/tools"
+	"gatehouse/tools/schema"
+)
+
+var placeholder = regexp.MustCompile(`\{[^{}/]+\}`)
+
+// Placeholders returns the names between braces in a path, each once.
+func Placeholders(path string) (names []string) {
+	for _, match := range placeholder.FindAllString(path, -1) {
+		name := match[1 : len(match)-1]
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// A plan is an operation with all that can be worked out before any call. It is read-only.
+type plan struct {
+	Operation
+	// slots are the names of the path's parameters, and literals is the escaped text around them. There is one more
+	// literal than there are slots.
+	literals, slots []string
+	// query is the escaped query that every request has.
+	query string
+	// declared has the names that the source declares in the query, cookies and form, as foldName gives them.
+	declared map[string]bool
+	// variables has the same names as variableName gives them.
+	variables map[string]bool
+	// fields has the form's own names as they are spelled.
+	fields map[string]bool
+	// hasDefaults is set if the schema may name a default.
+	hasDefaults bool
+
+	// The rest is for reading a request back.
+	segments                   []segment
+	fixed                      []fixedValue
+	inQuery, inCookies, inForm fieldSet
+	// riskIsOpen is set for a read that its arguments could make a write.
+	riskIsOpen bool
+}
+
+// planOf returns an action's plan, which is made on first use.
+func planOf(a *tools.Action) (*plan, error) {
+	made, err := a.Memo(func() (any, error) {
+		p := &plan{declared: map[string]bool{}, variables: map[string]bool{}, fields: map[string]bool{}}
+		if err := json.Unmarshal(a.Detail, &p.Operation); err != nil {
+			return nil, fmt.Errorf("its stored description cannot be read: %w", err)
+		}
+		input := rawjson.Fields(a.Definition).Get("inputSchema")
+		p.splitPath()
+		p.collectNames(input)
+		p.sortParams()
+		p.hasDefaults = bytes.Contains(input, []byte(`"default"`))
+		p.riskIsOpen = leavesRiskOpen(a, &p.Operation)
+		return p, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return made.(*plan), nil
+}
+
+func (p *plan) splitPath() {
+	path, query := splitQuery(p.Path)
+	if path != "" && path[0] != '/' {
+		path = "/" + path
+	}
+	p.query = escapeLiteral(query, "?[]")
+	p.literals = mapStrings(placeholder.Split(path, -1), func(s string) string { return escapeLiteral(s, "") })
+	p.slots = slotsIn(path)
+	for _, text := range splitTemplate(path) {
+		p.segments = append(p.segments, newSegment(text, p.Params))
+	}
+}
+
+// sortParams sorts the parameters by where they go, and sets apart those that no argument gives.
+func (p *plan) sortParams() {
+	for _, f := range splitFields(p.query, "&") {
+		p.fixed = append(p.fixed, fixedValue{in: "query", name: f.name, text: f.text})
+	}
+	byPlace := map[string][]*Param{}
+	for i := range p.Params {
+		param := &p.Params[i]
+		if param.Arg == "" {
+			p.fixed = append(p.fixed, fixedValue{in: param.In, name: param.Name, text: textOf(param.Default)})
+		} else {
+			byPlace[param.In] = append(byPlace[param.In], param)
+		}
+	}
+	p.inQuery = newFieldSet(byPlace["query"])
+	p.inCookies = newFieldSet(byPlace["cookie"])
+	if !p.Body.isForm() {
+		return
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(p.fields)), maps.Keys(p.Body.Fields))
+	slices.Sort(names)
+	var fields []*Param
+	for _, name := range slices.Compact(names) {
+		fields = append(fields, p.formField(name))
+	}
+	p.inForm = newFieldSet(fields)
+}
+
+// escapeLiteral escapes what a URL cannot hold, and leaves escapes that are there already.
+func escapeLiteral(s, keep string) string {
+	if _, err := url.PathUnescape(s); err == nil {
+		keep += "%"
+	}
+	return escape(s, keep+"/:@!$&'()*+,;=")
+}
+
+// collectNames fills in declared, variables and fields from the operation and its input schema.
+func (p *plan) collectNames(input jsontext.Value) {
+	names := queryVariables(p.query)
+	for _, param := range p.Params {
+		if param.In == "query" || param.In == "cookie" {
+			names = append(names, param.Name)
+		}
+	}
+	if p.Body.isForm() {
+		for _, field := range schema.Properties(input, rawjson.Fields(input).Object("properties").Get(BodyArgument)) {
+			p.fields[field.Name] = true
+			names = append(names, field.Name)
+		}
+	}
+	for _, name := range names {
+		p.declared[foldName(name)] = true
+		p.variables[variableName(name)] = true
+	}
+}
+
+// queryVariables returns the variableName of each field in a query.
+func queryVariables(query string) (names []string) {
+	values, _ := url.ParseQuery(query) // Even with an error, it returns the pairs that do parse.
+	for name := range values {
+		names = append(names, variableName(name))
+	}
+	return names
+}
