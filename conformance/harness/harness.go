@@ -36,14 +36,14 @@ func binaryDir() string {
 }
 
 // binary builds gatehouse once, with the race detector if this process has it.
-// GATEHOUSE_TEST_BINARY names a program to use instead, which is how to see that a
+// GATEHOUSE_TEST_BINARY names a program to use instead. `make test` sets it, and it is also how to see that a
 // new test fails on an earlier release.
 var binary = sync.OnceValues(func() (string, error) {
-	if given := os.Getenv("GATEHOUSE_TEST_BINARY"); given != "" {
-		return given, nil
-	}
 	if err := noteSources(); err != nil {
 		return "", err
+	}
+	if given := os.Getenv("GATEHOUSE_TEST_BINARY"); given != "" {
+		return given, nil
 	}
 	path := filepath.Join(binaryDir(), "gatehouse")
 	build := exec.Command("go", "build", "-o", path)

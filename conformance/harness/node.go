@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"gatehouse/internal/testenv"
 )
@@ -17,22 +18,29 @@ func Node(t T, args ...string) *exec.Cmd {
 	if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
 		Missing(t, "the npm packages")
 	}
-	for _, name := range []string{filepath.Join(Root(), ".tools", "node", "bin", "node"), "node"} {
-		if exec.Command(name, "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)").Run() != nil {
-			continue
-		}
-		cmd := exec.Command(name, args...)
-		preload := url.URL{Scheme: "file", Path: filepath.Join(dir, "loopback.js")}
-		cmd.Dir = dir
-		cmd.Env = []string{
-			"NODE_OPTIONS=--import=" + preload.String(),
-			"PATH=" + filepath.Dir(cmd.Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
-		}
-		return cmd
+	if node22() == "" {
+		Missing(t, "Node 22")
 	}
-	Missing(t, "Node 22")
-	return nil
+	cmd := exec.Command(node22(), args...)
+	preload := url.URL{Scheme: "file", Path: filepath.Join(dir, "loopback.js")}
+	cmd.Dir = dir
+	cmd.Env = []string{
+		"NODE_OPTIONS=--import=" + preload.String(),
+		"PATH=" + filepath.Dir(cmd.Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
+	}
+	return cmd
 }
+
+// node22 finds a Node of version 22 or later, or returns "".
+var node22 = sync.OnceValue(func() string {
+	for _, name := range []string{filepath.Join(Root(), ".tools", "node", "bin", "node"), "node"} {
+		check := exec.Command(name, "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)")
+		if err := check.Run(); err == nil {
+			return name
+		}
+	}
+	return ""
+})
 
 // Everything starts npm's server-everything on "streamableHttp" or "sse", and returns its origin.
 func Everything(t T, transport string) string {

@@ -95,16 +95,11 @@ func refusals() map[string]string {
 // Several replicas share a Redis behind a round-robin balancer.
 func runServer(t *testing.T, fixture string, era harness.Era, replicas int) results {
 	address := harness.Address(t)
-	harness.Spawn(
-		t,
-		exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == harness.Modern)),
-	).Until(
-		"the fixture listens",
-		func() bool {
-			conn, err := net.Dial("tcp", address)
-			return err == nil && conn.Close() == nil
-		},
-	)
+	server := harness.Spawn(t, exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == harness.Modern)))
+	server.Until("the fixture listens", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
 	manifest := `
 policy: {default_mode: allow_all}
 connectors: [{slug: fixture, provider: mcp, url: "http://` + address + `/mcp", tool_prefix: ""}]
@@ -174,26 +169,36 @@ func runAuthorization(t *testing.T) results {
 
 func runClient(t *testing.T, driver string, era harness.Era, scenarios []string) results {
 	dir := t.TempDir()
-	for _, scenario := range scenarios {
-		// Its exit code takes a warning for a failure, and a busy machine earns one for timing.
-		// Without --force it skips an extension, which belongs to no revision.
-		suite := start(t, dir, "client", "--command", driver, "--scenario", scenario, "--spec-version", string(era), "--force")
-		suite.Wait()
-		output := suite.Output()
-		if reason, refused := refusals()[scenario]; refused {
-			harness.Contains(t, output, reason)
-		} else if strings.Contains(output, "Client exited with code") || strings.Contains(output, "Client timed out") {
-			t.Errorf("the driver failed in %s", scenario)
+	// The group returns once all its parallel scenarios have ended.
+	t.Run("scenarios", func(t *testing.T) {
+		for _, scenario := range scenarios {
+			t.Run(scenario, func(t *testing.T) {
+				if scenario != "sse-retry" { // that one times the driver, so it runs alone
+					t.Parallel()
+				}
+				runClientScenario(t, dir, driver, era, scenario)
+			})
 		}
-	}
+	})
 	return readResults(t, dir, "")
 }
 
+func runClientScenario(t *testing.T, resultsDir, driver string, era harness.Era, scenario string) {
+	// Without --force the suite skips an extension, which belongs to no revision.
+	suite := start(t, resultsDir, "client", "--command", driver, "--scenario", scenario, "--spec-version", string(era), "--force")
+	// Its exit code is no guide: that takes a warning for a failure, and a busy machine earns one for timing.
+	suite.Wait()
+	output := suite.Output()
+	if reason, refused := refusals()[scenario]; refused {
+		harness.Contains(t, output, reason)
+	} else if strings.Contains(output, "Client exited with code") || strings.Contains(output, "Client timed out") {
+		t.Errorf("the driver failed in %s", scenario)
+	}
+}
+
 func start(t *testing.T, resultsDir string, args ...string) *harness.Process {
-	return harness.Spawn(
-		t,
-		harness.Node(t, slices.Concat([]string{suitePackage + "/dist/index.js"}, args, []string{"--output-dir", resultsDir})...),
-	)
+	args = slices.Concat([]string{suitePackage + "/dist/index.js"}, args, []string{"--output-dir", resultsDir})
+	return harness.Spawn(t, harness.Node(t, args...))
 }
 
 // required returns the scenarios that the suite scores for a revision.

@@ -92,7 +92,9 @@ func (g *Site) Credential(slug, secret string, fields ...string) Account {
 	request := map[string]any{"owner": "project", "secret": secret}
 	var audience []string
 	for i := 0; i < len(fields); i += 2 {
-		switch name, value := fields[i], fields[i+1]; name {
+		name := fields[i]
+		value := fields[i+1]
+		switch name {
 		case "project":
 			project = value
 		case "audience":
