@@ -165,7 +165,7 @@ func (c *call) joinOrRefuse(ctx context.Context, fingerprint string, limited *Re
 	case <-time.After(rivalPatience):
 	case <-ctx.Done():
 	}
-	rival, err := c.broker.Inbox.Queue.Standing(ctx, fingerprint, c.Again)
+	rival, err := c.broker.Inbox.Queue.Answering(ctx, fingerprint, c.Again)
 	if err != nil || rival == nil {
 		return c.recordLimited(limited)
 	}

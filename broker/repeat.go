@@ -38,7 +38,7 @@ func (c *call) heldEarlier() *approval.Request {
 		return nil
 	}
 	// An allowed read that has ended does no harm when it runs again.
-	earlier, err := queue.Standing(c.broker.life, fingerprint, c.Again || c.action.Reads())
+	earlier, err := queue.Answering(c.broker.life, fingerprint, c.Again || c.action.Reads())
 	switch {
 	case err != nil: // When in doubt, the call does not leave.
 		return live[i]

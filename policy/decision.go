@@ -13,7 +13,8 @@
 //
 // To add a key to rules, give [Rule] a field and read it in package manifest. If the key needs a new fact
 // about the call, add that to Input. Then test it in Rule.concerns, and count it in Rule.appliesToEveryCall. A
-// [VerdictTable] knows only of callers and conditions, so it must be taught the key too.
+// [VerdictTable] knows only of callers and conditions, so it must be taught the key too. Last, add the key to
+// docs/gatehouse.schema.json, which a test compares with the loader, and describe it in docs/reference/policy.md.
 package policy
 
 import (

@@ -69,17 +69,18 @@ func (q *Queue) owe(r *Request) {
 
 // Delivered takes a notice off its request.
 func (q *Queue) Delivered(ctx context.Context, id string, n Notice) error {
-	return q.amend(ctx, id, n)
+	return q.replaceNotice(ctx, id, n)
 }
 
 // Postpone counts a refusal of a notice, and sets the time of its next attempt.
 func (q *Queue) Postpone(ctx context.Context, id string, n Notice, due time.Time) error {
-	n.Refusals = n.Refusals + 1
+	n.Refusals++
 	n.Due = due
-	return q.amend(ctx, id, n, n)
+	return q.replaceNotice(ctx, id, n, n)
 }
 
-func (q *Queue) amend(ctx context.Context, id string, old Notice, with ...Notice) error {
+// replaceNotice puts other notices, or none, in place of one. It does nothing if that one is gone.
+func (q *Queue) replaceNotice(ctx context.Context, id string, old Notice, with ...Notice) error {
 	_, err := q.requests.Update(ctx, id, func(row *store.Row[Request]) error {
 		i := slices.IndexFunc(row.Value.Owed, old.Is)
 		if i < 0 {

@@ -61,9 +61,9 @@ type Options struct {
 	// Ended puts on record a request that ended other than by Finish. It is called in the
 	// process that ends it, and, if that fails or dies, by some Sweep until it succeeds.
 	Ended func(*Request) error
-	// Standing, if set, returns those of a pending request's votes that still count.
+	// ValidVotes, if set, returns those of a pending request's votes that still count.
 	// It may be called more than once, and must have no effect.
-	Standing func(*Request) []Vote
+	ValidVotes func(*Request) []Vote
 	// Receivers, if set, names those who are owed a notice of a request that is
 	// being made or ended. It may be called more than once, and must have no effect.
 	Receivers func(*Request) []string
@@ -162,15 +162,15 @@ func (q *Queue) Get(ctx context.Context, id string) (*Request, error) {
 // ErrLeftBehind means that Hold failed, and could not take back what it may have stored. The request may be pending.
 var ErrLeftBehind = errors.New("the request may have been stored")
 
-// Hold returns the request that stands for this call already, as Standing does. Failing that it calls record, makes
+// Hold returns the request that stands for this call already, as Answering does. Failing that it calls record, makes
 // room by dropping the caller's oldest ended requests, stores r with its call, and returns r. It returns ErrTooMany or
 // ErrTooLarge if there can be no room, which is before it calls record unless another process took the room meanwhile.
 func (q *Queue) Hold(ctx context.Context, r *Request, call []byte, again bool, record func() error) (*Request, error) {
 	endTurn := q.takeTurn(r.holder())
 	defer endTurn()
-	last, standing, err := q.newest(ctx, r.Fingerprint, again)
-	if standing != nil || err != nil {
-		return standing, err
+	last, earlier, err := q.newest(ctx, r.Fingerprint, again)
+	if earlier != nil || err != nil {
+		return earlier, err
 	}
 	r.CallSize = int64(len(call))
 	if err := q.checkRoom(ctx, r); err != nil {
@@ -234,8 +234,8 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 		return r, false, err
 	}
 	r, err = q.move(ctx, id, callstatus.Pending, func(r *Request) {
-		if q.opts.Standing != nil {
-			r.Votes = q.opts.Standing(r)
+		if q.opts.ValidVotes != nil {
+			r.Votes = q.opts.ValidVotes(r)
 		}
 		if r.VotedBy(vote.User) {
 			return

@@ -49,29 +49,29 @@ func (r *Request) stands(again bool) bool {
 	return !again && !superseded && time.Since(r.Ended) < ReplayWindow
 }
 
-// Standing returns the request that answers the call with this fingerprint, or nil if the call is a new one.
+// Answering returns the request that answers the call with this fingerprint, or nil if the call is a new one.
 // That is one which is open. Unless again is set, it is also one which ended within the replay window,
 // except where its client was given an answer and its caller has written to the connector since.
-func (q *Queue) Standing(ctx context.Context, fingerprint string, again bool) (*Request, error) {
-	_, standing, err := q.newest(ctx, fingerprint, again)
-	return standing, err
+func (q *Queue) Answering(ctx context.Context, fingerprint string, again bool) (*Request, error) {
+	_, earlier, err := q.newest(ctx, fingerprint, again)
+	return earlier, err
 }
 
 // newest returns the id of a call's newest request, if it has one, and that request if it stands.
-func (q *Queue) newest(ctx context.Context, fingerprint string, again bool) (id string, standing *Request, err error) {
+func (q *Queue) newest(ctx context.Context, fingerprint string, again bool) (id string, earlier *Request, err error) {
 	id, err = q.latest.Get(ctx, fingerprint)
 	if err == nil {
-		standing, err = q.Get(ctx, id)
+		earlier, err = q.Get(ctx, id)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return id, nil, nil
 	case err != nil:
 		return "", nil, err
-	case !standing.stands(again):
+	case !earlier.stands(again):
 		return id, nil, nil
 	}
-	return id, standing, nil
+	return id, earlier, nil
 }
 
 // Amend changes the aftermath of a request. Change may be called more than once, and a change to nothing is not written.

@@ -83,7 +83,7 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Inb
 		MaxBytes:   opts.Limits.MaxHeld,
 		MaxWaits:   opts.Limits.MaxWaits,
 		Ended:      in.recordEnd,
-		Standing:   in.validVotes,
+		ValidVotes: in.validVotes,
 		Receivers:  in.receiversOf,
 	})
 	if err != nil {

@@ -41,12 +41,12 @@ func (p *Pages) showAccess(v *visit, confirmed string, failure error) error {
 	view := accessView{Path: projectPath(p.project(v)) + "/connectors", Search: query.Get("q"), Confirmed: confirmed}
 	filter := newAccessFilter(table, view.Search)
 	callers := slices.DeleteFunc(slices.Clone(table.Callers), func(c *policy.Caller) bool { return !filter.finds(c) })
-	callers, view.Window = cutAt(callers, query, "callers", filter.callersAtOnce(callers))
+	callers, view.Window = paginateBy(callers, query, "callers", filter.callersAtOnce(callers))
 	for _, caller := range callers {
 		view.Rows = append(view.Rows, newAccessRow(table.Row(caller, slices.Collect(filter.slugs(caller))), filter.words))
 	}
 	view.ToConfirm = p.auth.People.AwaitingConfirmation(v.session.Person, p.project(v))
-	p.render(v, p.outcome(v, failure, &view.Error), "access", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "access", &view)
 	return nil
 }
 

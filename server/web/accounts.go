@@ -76,7 +76,7 @@ func (p *Pages) showAccounts(v *visit, failure error) error {
 		}
 		view.Rows = append(view.Rows, row)
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "accounts", view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "accounts", view)
 	return nil
 }
 

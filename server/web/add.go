@@ -48,20 +48,20 @@ type appRow struct {
 	Added string
 }
 
-// addingTo returns the manifest of the visit's project, to an admin of it.
-func (p *Pages) addingTo(v *visit) (*manifest.Manifest, error) {
+// manifestForAdmin returns the manifest of the visit's project, to an admin of it.
+func (p *Pages) manifestForAdmin(v *visit) (*manifest.Manifest, error) {
 	m, err := p.core.Projects.Open(v.session.Person, p.project(v))
-	if err == nil && !m.Access.IsAdmin(v.session.Person) {
-		return nil, &problem{http.StatusForbidden, "only an admin of the project can add a connector"}
-	}
 	if err != nil {
 		return nil, err
+	}
+	if !m.Access.IsAdmin(v.session.Person) {
+		return nil, &problem{http.StatusForbidden, "only an admin of the project can add a connector"}
 	}
 	return m.Manifest, nil
 }
 
 func (p *Pages) addForm(v *visit) error {
-	m, err := p.addingTo(v)
+	m, err := p.manifestForAdmin(v)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (p *Pages) showAdd(v *visit, m *manifest.Manifest, view *addView, failure e
 // add takes a built-in app's name or a web address, and no key of the manifest. So nothing
 // that is posted can name a command, a file or a variable of the server's machine.
 func (p *Pages) add(v *visit) error {
-	m, err := p.addingTo(v)
+	m, err := p.manifestForAdmin(v)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ const maxDiffers = 200
 
 type approvalView struct {
 	*inbox.Approval
-	Standing standing
+	Badge statusBadge
 	// Arguments is nil once the request has been dropped.
 	Arguments *argumentsView
 	Awaited   []awaited
@@ -41,8 +41,8 @@ func (view *approvalView) writeLargePart(w io.Writer) { view.Arguments.write(w) 
 
 type lookalikeView struct {
 	*inbox.Approval
-	Standing standing
-	Same     bool
+	Badge statusBadge
+	Same  bool
 	// Differs names a few of the arguments that differ, where they are still kept.
 	Differs string
 }
@@ -60,27 +60,27 @@ type answerView struct {
 	TooLarge bool
 }
 
-// standing is a status in a person's words. Tone is a class in the stylesheet.
-type standing struct{ Label, Tone, Meaning string }
+// A statusBadge is a status in a person's words. Tone is a class in the stylesheet.
+type statusBadge struct{ Label, Tone, Meaning string }
 
-func standingOf(s callstatus.Status) standing {
+func badgeOf(s callstatus.Status) statusBadge {
 	switch s {
 	case callstatus.Pending:
-		return standing{"Waiting for approval", "warn", "Nothing has been sent. Approving runs exactly this call, once."}
+		return statusBadge{"Waiting for approval", "warn", "Nothing has been sent. Approving runs exactly this call, once."}
 	case callstatus.Running:
-		return standing{"Approved · running", "info", "The call is under way. It goes on if you close this page."}
+		return statusBadge{"Approved · running", "info", "The call is under way. It goes on if you close this page."}
 	case callstatus.OK:
-		return standing{"Approved · done", "good", "The call ran once and succeeded."}
+		return statusBadge{"Approved · done", "good", "The call ran once and succeeded."}
 	case callstatus.Error:
-		return standing{"Approved · failed", "bad", "The call ended in an error. It will not be sent again."}
+		return statusBadge{"Approved · failed", "bad", "The call ended in an error. It will not be sent again."}
 	case callstatus.Denied:
-		return standing{"Denied", "bad", "The call was not sent."}
+		return statusBadge{"Denied", "bad", "The call was not sent."}
 	case callstatus.Expired:
-		return standing{"Expired", "neutral", "Nobody approved it in time, so the call was not sent."}
+		return statusBadge{"Expired", "neutral", "Nobody approved it in time, so the call was not sent."}
 	case callstatus.Cancelled:
-		return standing{"Cancelled", "neutral", "The call was not sent."}
+		return statusBadge{"Cancelled", "neutral", "The call was not sent."}
 	default:
-		return standing{
+		return statusBadge{
 			"Approved · outcome unknown",
 			"warn",
 			"The call may have taken effect, and will not be sent again. Check at its target before asking for it anew.",
@@ -95,7 +95,7 @@ func (p *Pages) decide(v *visit) error {
 	person := v.session.Person
 	id := v.r.PathValue("id")
 	approved, err := v.approves()
-	switch strings.Join(v.r.PostForm["decision"], " ") {
+	switch v.decision() {
 	case "always":
 		return p.approveAndAllow(v)
 	case "cancel":
@@ -148,7 +148,7 @@ func (p *Pages) advise(v *visit, view *approvalView) error {
 	view.LookalikeCount = count
 	for _, l := range lookalikes {
 		differs := rawjson.Cut(strings.Join(l.Differing, ", "), maxDiffers)
-		view.Lookalikes = append(view.Lookalikes, lookalikeView{l.Approval, standingOf(l.Status), l.Same(), differs})
+		view.Lookalikes = append(view.Lookalikes, lookalikeView{l.Approval, badgeOf(l.Status), l.Same(), differs})
 	}
 	return err
 }
@@ -158,7 +158,7 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 	if err != nil {
 		return err
 	}
-	view := approvalView{Approval: a, Standing: standingOf(a.Status), Draft: v.field("note")}
+	view := approvalView{Approval: a, Badge: badgeOf(a.Status), Draft: v.field("note")}
 	if a.Args != nil {
 		view.Arguments, err = planArguments(a.Args)
 		if err != nil {
@@ -178,7 +178,7 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 		}
 	default: // the call was not sent
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "approval", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "approval", &view)
 	return nil
 }
 
@@ -228,7 +228,7 @@ func answerOf(result *broker.Result) *answerView {
 			size += len(text)
 		}
 	}
-	if size > roomFor(len(whole)) {
+	if size > sizeLimitFor(len(whole)) {
 		return &answerView{TooLarge: true}
 	}
 	return answer

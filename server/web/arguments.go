@@ -12,19 +12,19 @@ import (
 )
 
 // Laying out a list of small values takes thirty times its size. So a held call's arguments are shown in the first
-// of these forms that fits in roomFor their size, and each form shows all of them:
+// of these forms that fits in sizeLimitFor their size, and each form shows all of them:
 //
 //  1. laid out, except that a long argument is shown as its JSON, and followed by the exact JSON;
 //  2. as the exact JSON alone;
 //  3. the same with hidden characters spelled out but not marked, which takes at most six times the size.
 
 const (
-	// roomGrowth is how many times its size a value may take on a page, and spareRoom what it may take besides.
-	roomGrowth = 3
-	spareRoom  = 512 << 10
+	// maxGrowth is how many times its size a value may take on a page, and spareBytes what it may take besides.
+	maxGrowth  = 3
+	spareBytes = 512 << 10
 )
 
-func roomFor(size int) int { return roomGrowth*size + spareRoom }
+func sizeLimitFor(size int) int { return maxGrowth*size + spareBytes }
 
 // An argumentsView is the form that a call's arguments are shown in. They are written straight to the browser.
 type argumentsView struct {
@@ -52,7 +52,7 @@ func planArguments(args jsontext.Value) (*argumentsView, error) {
 	text := string(args)
 	for _, laidOut := range []bool{true, false} {
 		view := &argumentsView{args: args, text: text, laidOut: laidOut, long: long}
-		trial := newHTMLWriter(io.Discard, roomFor(len(args)))
+		trial := newHTMLWriter(io.Discard, sizeLimitFor(len(args)))
 		if err := view.writeTo(trial); err != nil {
 			return nil, fmt.Errorf("laying out the arguments: %w", err)
 		}
@@ -83,7 +83,7 @@ func longArguments(args jsontext.Value) (map[int]bool, error) {
 	}
 	long := map[int]bool{}
 	// The arguments share the spare room in their order. Each needs its own size once more, for the exact JSON.
-	spare := spareRoom / 2
+	spare := spareBytes / 2
 	for n := 1; dec.PeekKind() != '}'; n++ {
 		if err := dec.SkipValue(); err != nil { // the name
 			return nil, err
@@ -95,7 +95,7 @@ func longArguments(args jsontext.Value) (map[int]bool, error) {
 		if len(value) < short {
 			continue
 		}
-		own := (roomGrowth - 1) * len(value)
+		own := (maxGrowth - 1) * len(value)
 		trial := newHTMLWriter(io.Discard, own+spare)
 		if err := trial.value(newDecoder(value)); err != nil {
 			return nil, err

@@ -38,21 +38,30 @@ type auditEntry struct {
 type auditStatus struct{ Value, Label, Tone, Meaning string }
 
 func describeStatus(status callstatus.Status) auditStatus {
-	words, known := map[callstatus.Status][3]string{
-		callstatus.OK:              {"Succeeded", "good", "The call was sent, and succeeded."},
-		callstatus.Error:           {"Failed", "bad", "The call was allowed, and failed."},
-		callstatus.Denied:          {"Denied", "bad", "The call was refused, or a guardrail withheld what it read. It changed nothing."},
-		callstatus.PendingApproval: {"Held", "warn", "The call waits for approval. Nothing has been sent."},
-		callstatus.Running:         {"Running", "info", "The call was let through, and has yet to end."},
-		callstatus.Unknown:         {"Unknown", "warn", "No outcome is known. The call may have reached the downstream."},
-		callstatus.Expired:         {"Expired", "neutral", "Nobody decided in time. Nothing was sent."},
-		callstatus.Cancelled:       {"Cancelled", "neutral", "The request was cancelled. Nothing was sent."},
-		callstatus.Repeat:          {"Repeat", "neutral", "An earlier request stands for this call. Nothing more was sent."},
-	}[status]
-	if !known {
-		words = [3]string{visible.Text(string(status)), "neutral"}
+	describe := func(label, tone, meaning string) auditStatus {
+		return auditStatus{string(status), label, tone, meaning}
 	}
-	return auditStatus{string(status), words[0], words[1], words[2]}
+	switch status {
+	case callstatus.OK:
+		return describe("Succeeded", "good", "The call was sent, and succeeded.")
+	case callstatus.Error:
+		return describe("Failed", "bad", "The call was allowed, and failed.")
+	case callstatus.Denied:
+		return describe("Denied", "bad", "The call was refused, or a guardrail withheld what it read. It changed nothing.")
+	case callstatus.PendingApproval:
+		return describe("Held", "warn", "The call waits for approval. Nothing has been sent.")
+	case callstatus.Running:
+		return describe("Running", "info", "The call was let through, and has yet to end.")
+	case callstatus.Unknown:
+		return describe("Unknown", "warn", "No outcome is known. The call may have reached the downstream.")
+	case callstatus.Expired:
+		return describe("Expired", "neutral", "Nobody decided in time. Nothing was sent.")
+	case callstatus.Cancelled:
+		return describe("Cancelled", "neutral", "The request was cancelled. Nothing was sent.")
+	case callstatus.Repeat:
+		return describe("Repeat", "neutral", "An earlier request stands for this call. Nothing more was sent.")
+	}
+	return describe(visible.Text(string(status)), "neutral", "")
 }
 
 func withStatuses(entries []*audit.Entry) (shown []auditEntry) {
@@ -89,7 +98,7 @@ func (p *Pages) auditLog(v *visit) error {
 		older.Set("cursor", page.Next)
 		view.Older = auditPath + "?" + older.Encode()
 	}
-	p.render(v, p.outcome(v, err, &view.Error), "audit", &view)
+	p.render(v, p.formStatus(v, err, &view.Error), "audit", &view)
 	return nil
 }
 

@@ -76,9 +76,9 @@ func (p *Pages) mayDecide(v *visit) bool {
 	return v.session != nil && same(v.cookie(p.cookies.decide), p.auth.Sessions.Derive("decide", v.session.Secret))
 }
 
-// decider lets only a browser that may consent and approve reach next, and for a
+// requireDecideCookie lets only a browser that may consent and approve reach next, and for a
 // POST only with its CSRF token. Any other is asked to sign in.
-func (p *Pages) decider(next page) page {
+func (p *Pages) requireDecideCookie(next page) page {
 	return func(v *visit) error {
 		if !p.mayDecide(v) {
 			return p.askToSignIn(v)

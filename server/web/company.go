@@ -15,9 +15,9 @@ func authorizationIn(next string) (query string, ok bool) {
 	return query, path == oauthserver.AuthorizePath
 }
 
-// leave sends the browser to the identity provider. On a client's behalf it does
+// beginCompanySignIn sends the browser to the identity provider. On a client's behalf it does
 // so only once the person has agreed to that client.
-func (p *Pages) leave(v *visit) error {
+func (p *Pages) beginCompanySignIn(v *visit) error {
 	next := localPath(v.field("next"))
 	browser := v.cookie(p.cookies.form)
 	if p.auth.Company.ProviderHost() == "" {
@@ -55,8 +55,8 @@ func (p *Pages) denyUnknown(v *visit, query string) error {
 	return v.redirect(answer)
 }
 
-// arrive takes the browser back from the identity provider.
-func (p *Pages) arrive(v *visit) error {
+// finishCompanySignIn takes the browser back from the identity provider.
+func (p *Pages) finishCompanySignIn(v *visit) error {
 	if p.auth.Company.ProviderHost() == "" {
 		return &problem{http.StatusNotFound, "this server has no identity provider: sign in with a password"}
 	}

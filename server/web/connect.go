@@ -79,7 +79,8 @@ func (p *Pages) choose(v *visit, choice admin.Connection) (*connectView, error) 
 	case a.Fixed:
 		return nil, &problem{
 			http.StatusConflict,
-			"this account is declared in the manifest, so its secret comes from the deployment: an admin must replace it in the variable or file that the manifest names",
+			"this account is declared in the manifest, so its secret comes from the deployment: " +
+				"an admin must replace it in the variable or file that the manifest names",
 		}
 	case a.OwnerType == account.Member:
 		view.Choice = admin.Connection{Owner: "me", Label: a.Label, Replaces: a.ConnectionID}
@@ -108,8 +109,8 @@ func (p *Pages) showConnect(v *visit, view *connectView, failure error) (err err
 	if view.Ways, err = p.core.Admin.Logins.Ways(v.r.Context(), v.session.Person, projectName, slug); err != nil {
 		return err
 	}
-	v.leadsAway()
-	p.render(v, p.outcome(v, failure, &view.Error), "connect", view)
+	v.allowFormsToLeave()
+	p.render(v, p.formStatus(v, failure, &view.Error), "connect", view)
 	return nil
 }
 

@@ -73,7 +73,7 @@ func (p *Pages) connectors(v *visit) error {
 		return err
 	}
 	view := connectorsView{Cards: cards}
-	if m, err := p.addingTo(v); err == nil {
+	if m, err := p.manifestForAdmin(v); err == nil {
 		view.Add = projectPath(m.Project) + addPath
 	}
 	p.render(v, http.StatusOK, "connectors", view)
@@ -129,7 +129,7 @@ func (p *Pages) showChanges(v *visit, failure error) error {
 		return &problem{http.StatusForbidden, "only an admin of the project can review changed definitions"}
 	}
 	view := &changesView{tab, tab.Changes[:min(len(tab.Changes), changesAtOnce)]}
-	p.render(v, p.outcome(v, failure, &view.Error), "changes", view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "changes", view)
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (p *Pages) consentForm(v *visit) error {
 	}
 	if provider := p.auth.Company.ProviderHost(); provider != "" && !p.mayDecide(v) {
 		v.session = nil
-		v.leadsAway()
+		v.allowFormsToLeave()
 		p.render(
 			v,
 			http.StatusOK,
@@ -47,7 +47,7 @@ func (p *Pages) consentForm(v *visit) error {
 		)
 		return nil
 	}
-	return p.decider(func(v *visit) error { return p.showConsent(v, a, auth.Choice{}, nil) })(v)
+	return p.requireDecideCookie(func(v *visit) error { return p.showConsent(v, a, auth.Choice{}, nil) })(v)
 }
 
 func (p *Pages) showConsent(v *visit, a *oauthserver.Authorization, choice auth.Choice, failure error) error {
@@ -57,8 +57,8 @@ func (p *Pages) showConsent(v *visit, a *oauthserver.Authorization, choice auth.
 		view.Projects = append(view.Projects, projectChoice{m.Project, agents})
 		view.Agents = view.Agents || len(agents) > 0
 	}
-	v.leadsAway()
-	p.render(v, p.outcome(v, failure, &view.Error), "consent", &view)
+	v.allowFormsToLeave()
+	p.render(v, p.formStatus(v, failure, &view.Error), "consent", &view)
 	return nil
 }
 

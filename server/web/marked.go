@@ -24,18 +24,18 @@ func marked(s string, breaks bool) template.HTML {
 	return template.HTML(b.String()) //nolint:gosec // every piece is escaped
 }
 
-// An htmlWriter writes a piece of a page, and stops once that has outgrown its room or a write has failed.
+// An htmlWriter writes a piece of a page, and stops once that has outgrown its limit or a write has failed.
 type htmlWriter struct {
-	to         io.Writer
-	room, used int
-	failed     bool
+	to          io.Writer
+	limit, used int
+	failed      bool
 	// hidden is set once a hidden character has been spelled out.
 	hidden bool
 }
 
-func newHTMLWriter(to io.Writer, room int) *htmlWriter { return &htmlWriter{to: to, room: room} }
+func newHTMLWriter(to io.Writer, limit int) *htmlWriter { return &htmlWriter{to: to, limit: limit} }
 
-func (w *htmlWriter) stopped() bool { return w.failed || w.used > w.room }
+func (w *htmlWriter) stopped() bool { return w.failed || w.used > w.limit }
 
 // html writes what is HTML already.
 func (w *htmlWriter) html(s string) {

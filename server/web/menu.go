@@ -12,8 +12,8 @@ type menu struct {
 	// Project is "" for someone who can open none. Projects is empty unless they have a choice.
 	Project         string
 	Projects, Links []link
-	// Room is nil unless the person should hear that the store is low on room.
-	Room *roomNotice
+	// Space is nil unless the person should hear that the store is low on room.
+	Space *spaceNotice
 }
 
 type link struct {
@@ -43,26 +43,35 @@ func (p *Pages) menu(v *visit, page string) *menu {
 	if len(mine) > 0 {
 		m.Project = mine[max(slices.Index(mine, p.project(v)), 0)]
 	}
-	m.Room = p.roomNotice(v, m.Project)
+	m.Space = p.spaceNotice(v, m.Project)
 	m.Links = p.links(v, m.Project, len(mine) > 1)
+	approvals := &m.Links[1]
 	for _, a := range p.core.Inbox.Pending(v.session.Person) {
 		if a.CanDecide {
-			m.Links[1].Count++
+			approvals.Count++
 		}
 	}
 	if len(mine) < 2 {
 		return m
 	}
-	here := m.Links[max(slices.IndexFunc(m.Links, func(l link) bool { return l.Current }), 0)]
+	here := findLink(m.Links, func(l link) bool { return l.Current })
 	for _, name := range mine {
 		// Switching stays in the same part of the console where it can.
-		links := p.links(v, name, true)
-		same := links[max(slices.IndexFunc(links, func(l link) bool { return l.Label == here.Label }), 0)]
+		same := findLink(p.links(v, name, true), func(l link) bool { return l.Label == here.Label })
 		m.Projects = append(m.Projects, link{Label: name, URL: same.URL, Current: name == m.Project})
 	}
 	return m
 }
 
+// findLink returns the first link that fits, or else the link to the home page.
+func findLink(links []link, fits func(link) bool) link {
+	if i := slices.IndexFunc(links, fits); i >= 0 {
+		return links[i]
+	}
+	return links[0]
+}
+
+// links returns the menu's links for a project. Several says that the person has other projects, so the links must name this one.
 func (p *Pages) links(v *visit, project string, several bool) (links []link) {
 	here := v.r.URL.Path
 	query := ""

@@ -81,6 +81,7 @@ type visit struct {
 // A page answers a visit. An error that it returns becomes the error page.
 type page func(*visit) error
 
+// handler gives a page its security headers, its session and its lease on memory.
 func (p *Pages) handler(serve page) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -112,11 +113,13 @@ func (p *Pages) handler(serve page) http.Handler {
 	})
 }
 
-const basePolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+// basePolicy is the Content-Security-Policy of every page, less its form-action.
+const basePolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; " +
+	"base-uri 'none'; frame-ancestors 'none'"
 
-// leadsAway lets the page's forms end on another site. Chrome applies form-action
+// allowFormsToLeave lets the page's forms end on another site. Chrome applies form-action
 // to every redirect that follows a form, and a client or a provider may redirect anywhere.
-func (v *visit) leadsAway() { v.w.Header().Set("Content-Security-Policy", basePolicy) }
+func (v *visit) allowFormsToLeave() { v.w.Header().Set("Content-Security-Policy", basePolicy) }
 
 // lease opens a lease on the memory of the person who is signed in, or else of the browser's address.
 func (p *Pages) lease(v *visit) *memory.Lease {
@@ -158,10 +161,22 @@ func (p *Pages) static(v *visit) error {
 // field returns a value from the posted form, never from the URL.
 func (v *visit) field(name string) string { return v.r.PostForm.Get(name) }
 
-// approves reads the button that was pressed.
+// decision returns the value of the decision button that was pressed. It is "" unless the form has exactly one.
+func (v *visit) decision() string {
+	pressed := v.r.PostForm["decision"]
+	if len(pressed) != 1 {
+		return ""
+	}
+	return pressed[0]
+}
+
+// approves reports whether Approve was pressed, and not Deny. Any other button is an error.
 func (v *visit) approves() (bool, error) {
-	if pressed := v.r.PostForm["decision"]; len(pressed) == 1 && (pressed[0] == "approve" || pressed[0] == "deny") {
-		return pressed[0] == "approve", nil
+	switch v.decision() {
+	case "approve":
+		return true, nil
+	case "deny":
+		return false, nil
 	}
 	return false, &problem{http.StatusBadRequest, "the form held no decision, so nothing was done: go back and press one of its buttons"}
 }

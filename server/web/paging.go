@@ -18,13 +18,13 @@ type window struct {
 	Previous, Next string
 }
 
-// cut returns the rows from the position that the query has under key.
-func cut[Row any](rows []Row, query url.Values, key string) ([]Row, window) {
-	return cutAt(rows, query, key, rowsAtOnce)
+// paginate returns the rows from the position that the query has under key.
+func paginate[Row any](rows []Row, query url.Values, key string) ([]Row, window) {
+	return paginateBy(rows, query, key, rowsAtOnce)
 }
 
-// cutAt is cut for a page of another size.
-func cutAt[Row any](rows []Row, query url.Values, key string, size int) ([]Row, window) {
+// paginateBy is paginate for a page of another size.
+func paginateBy[Row any](rows []Row, query url.Values, key string, size int) ([]Row, window) {
 	from, _ := strconv.Atoi(query.Get(key))
 	if from < 0 || from >= len(rows) {
 		from = 0

@@ -28,7 +28,7 @@ func (p *Pages) showInvite(v *visit, token string, failure error) error {
 		MinPassword: auth.MinPassword,
 		Provider:    p.auth.Company.ProviderHost(),
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "invite", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "invite", &view)
 	return nil
 }
 
@@ -52,7 +52,7 @@ func (p *Pages) showPassword(v *visit, failure error) error {
 		MinPassword: auth.MinPassword, HasPassword: p.auth.Passwords.IsSet(v.session.Person),
 		Changed: v.r.Method == http.MethodGet && v.r.URL.Query().Has("changed"),
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "password", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "password", &view)
 	return nil
 }
 

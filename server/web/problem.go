@@ -39,8 +39,8 @@ func (p *Pages) explain(v *visit, err error) (status int, text string) {
 	return answer.Status, sentence(answer.Message)
 }
 
-// outcome returns the status of a form's page, and words its failure, which may be nil.
-func (p *Pages) outcome(v *visit, failure error, text *string) (status int) {
+// formStatus returns the HTTP status of a form's page. If the form failed, it also puts the reason in text.
+func (p *Pages) formStatus(v *visit, failure error, text *string) (status int) {
 	if failure == nil {
 		return http.StatusOK
 	}
@@ -69,14 +69,12 @@ func (p *Pages) fail(v *visit, err error) {
 	p.render(v, status, "error", errorView{Heading: heading, Text: text})
 }
 
-// sentence dresses an error's text for a page. A first word that is a name, such
+// sentence makes a sentence of an error's text. A first word that is a name, such
 // as code_challenge or an email, keeps its case.
 func sentence(s string) string {
-	if first, _, _ := strings.Cut(
-		s,
-		" ",
-	); first != "" &&
-		!strings.ContainsFunc(first, func(r rune) bool { return r > 'z' || !unicode.IsLetter(r) }) {
+	firstWord, _, _ := strings.Cut(s, " ")
+	isName := strings.ContainsFunc(firstWord, func(r rune) bool { return r > 'z' || !unicode.IsLetter(r) })
+	if firstWord != "" && !isName {
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	return strings.TrimSuffix(s, ".") + "."

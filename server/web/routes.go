@@ -20,8 +20,8 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 		"GET /static/{file}":                    p.static,
 		"GET " + signInPath:                     p.signInForm,
 		"POST " + signInPath:                    p.signIn,
-		"POST " + companyPath:                   p.leave,
-		"GET " + auth.CallbackPath:              p.arrive,
+		"POST " + companyPath:                   p.beginCompanySignIn,
+		"GET " + auth.CallbackPath:              p.finishCompanySignIn,
 		"POST /signout":                         p.signOut,
 		"GET " + auth.InvitePath:                p.inviteForm,
 		"POST " + auth.InvitePath:               p.acceptInvite,
@@ -66,6 +66,6 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 		"GET " + connector + "/changes":       p.changesTab,
 		"POST " + connector + "/changes":      p.acceptChanges,
 	} {
-		mux.Handle(pattern, p.handler(p.decider(h)))
+		mux.Handle(pattern, p.handler(p.requireDecideCookie(h)))
 	}
 }

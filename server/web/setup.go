@@ -19,7 +19,7 @@ func (p *Pages) showSetup(v *visit, view setupView, failure error) error {
 	}
 	view.CSRF = p.formToken(v)
 	view.MinPassword = auth.MinPassword
-	p.render(v, p.outcome(v, failure, &view.Error), "setup", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "setup", &view)
 	return nil
 }
 

@@ -26,7 +26,7 @@ func (p *Pages) showSignIn(v *visit, view signInView, failure error) error {
 	_, view.ForClient = authorizationIn(view.Next)
 	view.Provider = p.auth.Company.ProviderHost()
 	if view.Provider != "" {
-		v.leadsAway()
+		v.allowFormsToLeave()
 	}
 	switch {
 	case view.ForClient:
@@ -38,7 +38,7 @@ func (p *Pages) showSignIn(v *visit, view signInView, failure error) error {
 	default:
 		view.Purpose = "Use your Gatehouse email and password."
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "signin", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "signin", &view)
 	return nil
 }
 

@@ -31,7 +31,7 @@ func (p *Pages) showTokens(v *visit, view tokensView, failure error) error {
 			view.Personal = append(view.Personal, t)
 		}
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "tokens", &view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "tokens", &view)
 	return nil
 }
 

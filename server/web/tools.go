@@ -86,7 +86,7 @@ func (p *Pages) showTools(v *visit, failure error) error {
 		}
 	}
 	for _, g := range groups {
-		g.Rows, g.Window = cut(g.Rows, query, g.ID)
+		g.Rows, g.Window = paginate(g.Rows, query, g.ID)
 		if tab.Admin {
 			p.findExceptions(v, g.Rows)
 		}
@@ -94,7 +94,7 @@ func (p *Pages) showTools(v *visit, failure error) error {
 			view.Groups = append(view.Groups, g)
 		}
 	}
-	p.render(v, p.outcome(v, failure, &view.Error), "tools", view)
+	p.render(v, p.formStatus(v, failure, &view.Error), "tools", view)
 	return nil
 }
 
