@@ -10,15 +10,14 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 
 .PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
-# The linters include go vet. Many tests mostly wait, so more packages run at once than a small machine has cores.
-# The tests that need the real binary share one, instead of each package linking its own.
+# The linters include go vet. The tests that need the real binary share one, instead of each package linking its own.
 test: lint
 	@$(NEED) npm-packages
 	@$(NEED) chromium
 	@$(NEED) redis-server
 	@$(NEED) nginx
-	go build -race -o .tools/gatehouse-race ./cmd/gatehouse
-	GATEHOUSE_TEST_BINARY='$(CURDIR)/.tools/gatehouse-race' go test -race -vet=off -p 4 -timeout 20m ./...
+	go build -race -o .tools/race/gatehouse ./cmd/gatehouse
+	GATEHOUSE_TEST_BINARY='$(CURDIR)/.tools/race/gatehouse' go test -race -vet=off -timeout 20m ./...
 
 # Run from its own folder, `go test` shows the table and caches nothing.
 conformance:

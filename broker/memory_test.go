@@ -101,6 +101,8 @@ func TestUnreadResultFillsOnlyItsCallersShare(t *testing.T) {
 	a := c.agent("a")
 	b := c.agent("b")
 	overREST := c.Token("agent", "a", "audience", "api").Secret
+	// On a busy machine, connecting can take longer than this connector's short timeout.
+	c.Until("hasty has connected", func() bool { return a.Call("hasty__get_note", `{}`).Status == "ok" })
 	hangUp := c.stall(a.CallRequest(gatewaytest.GetNote, `{"id":1}`))
 
 	var refused, waiting sync.WaitGroup

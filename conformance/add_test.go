@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools/apps"
 )
 
@@ -57,7 +59,7 @@ func newSite(t *testing.T) *site {
 	reply("/files/private.json", 401, "")
 	reply("/latest", 302, "", "Location", "/files/orders")
 	reply("/page", 200, "<!doctype html><title>Docs</title>", "Content-Type", "text/html")
-	reply("/moved", 307, "", "Location", "http://"+harness.Address(t)+"/elsewhere?ticket=not-to-be-shown")
+	reply("/moved", 307, "", "Location", "http://"+testenv.Address(t)+"/elsewhere?ticket=not-to-be-shown")
 	reply("/broken", 503, "")
 	reply("/bearer", 401, "", "WWW-Authenticate", `Bearer realm="x"`)
 	reply("/tides/sse", 401, "")
@@ -115,15 +117,22 @@ func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 	equal(t, "removing the manifest", os.Remove(path), nil)
 	slip := g.Command("connectors", "add", "lineer")
 	equal(t, "the exit code", slip.Wait(), 4)
-	harness.Contains(t, slip.Output(), "did you mean linear", "connectors apps")
+	gatewaytest.Contains(t, slip.Output(), "did you mean linear", "connectors apps")
 	_, err := os.Stat(path)
 	equal(t, "whether a failure left no manifest", os.IsNotExist(err), true)
 
 	first := g.Command("connectors", "add", "Linear")
 	equal(t, "the exit code", first.Wait(), 0)
-	harness.Contains(t, first.Output(), "a starter was written", "Added linear", "wait for approval", "gatehouse connectors connect linear")
-	harness.Contains(t, g.Manifest(), "## The manifest says", "url: https://mcp.linear.app/mcp")
-	harness.Contains(t, refusedToAdd(t, g, "linear", "--name", "again"), "already there as the connector linear")
+	gatewaytest.Contains(
+		t,
+		first.Output(),
+		"a starter was written",
+		"Added linear",
+		"wait for approval",
+		"gatehouse connectors connect linear",
+	)
+	gatewaytest.Contains(t, g.Manifest(), "## The manifest says", "url: https://mcp.linear.app/mcp")
+	gatewaytest.Contains(t, refusedToAdd(t, g, "linear", "--name", "again"), "already there as the connector linear")
 
 	next := map[apps.SignIn]string{
 		apps.Token:       "connectors credential %s -",
@@ -132,19 +141,19 @@ func TestAnAppIsAddedInAnEmptyFolderWithNoNetwork(t *testing.T) {
 	}
 	for _, app := range apps.Builtin() {
 		if want := next[app.SignIn]; want != "" {
-			harness.Contains(t, addConnector(g, app.Name, "--read-only"), fmt.Sprintf(want, app.Name))
+			gatewaytest.Contains(t, addConnector(g, app.Name, "--read-only"), fmt.Sprintf(want, app.Name))
 			delete(next, app.SignIn)
 		}
 	}
 	equal(t, "the kinds of sign-in that no app has", len(next), 0)
-	harness.Contains(
+	gatewaytest.Contains(
 		t,
 		addConnector(g, "io.github.ada/weather", "--registry", newSite(t).URL),
 		"Added ada-weather",
 		"third-party",
 		"https://weather.example/mcp",
 	)
-	harness.Contains(t, g.Manifest(), "public_only: true")
+	gatewaytest.Contains(t, g.Manifest(), "public_only: true")
 	g.Run("check", "--offline")
 	equal(t, "the requests to vendors", asked.Load(), 0)
 }
@@ -153,17 +162,17 @@ func TestAddWorksOutWhatAnAddressIs(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	g := harness.New(t, laxManifest)
-	modern := harness.Notes(t, harness.Modern)
-	legacy := harness.Notes(t, harness.Legacy)
-	guarded := harness.Notes(t, harness.Modern)
-	issuer := harness.NewIssuer(t).Protect(guarded)
+	modern := gatewaytest.Notes(t, gatewaytest.Modern)
+	legacy := gatewaytest.Notes(t, gatewaytest.Legacy)
+	guarded := gatewaytest.Notes(t, gatewaytest.Modern)
+	issuer := gatewaytest.NewIssuer(t).Protect(guarded)
 	_, graphQL := graphQLServer(t)
 	equal(t, "making a folder", os.Mkdir(filepath.Join(g.Dir, "specs"), 0o700), nil)
 	g.WriteFile("specs/own.json", strings.Replace(ordersSpec, "Orders", "Returns", 1))
 	for _, c := range []struct{ args, says []string }{
 		{[]string{modern.URL}, []string{"Added notes, an MCP server", "3 tools, of which 2 can write", "send_note write require_approval", "get_note read always_run"}},
 		{[]string{legacy.URL, "--name", "older", "--read-only"}, []string{"Added older", "send_note write block"}},
-		{[]string{harness.NewStage(t, "stage", "sse", harness.Legacy).URL, "--name", "stream"}, []string{"Added stream, an MCP server", "echo write"}},
+		{[]string{gatewaytest.NewStage(t, "stage", "sse", gatewaytest.Legacy).URL, "--name", "stream"}, []string{"Added stream, an MCP server", "echo write"}},
 		{[]string{guarded.URL, "--name", "guarded"}, []string{"an MCP server", "connectors connect guarded"}},
 		{[]string{s.URL + "/bearer"}, []string{"taken for an MCP server", "connectors credential bearer -"}},
 		{[]string{s.URL + "/tides/sse"}, []string{"Added tides, an MCP server"}},
@@ -174,21 +183,21 @@ func TestAddWorksOutWhatAnAddressIs(t *testing.T) {
 		{[]string{graphQL + "/github"}, []string{"Added github, a GraphQL endpoint", "more; in all", "mutation_"}},
 		{[]string{graphQL + "/shop", "--provider", "graphql"}, []string{"Added shop, a GraphQL endpoint", "credential shop -"}},
 		{[]string{s.URL + "/closed"}, []string{"Added closed, a GraphQL endpoint", "introspection is off"}},
-		{[]string{"http://" + harness.Address(t) + "/later/graphql", "--offline"}, []string{"Added later, a GraphQL endpoint"}},
+		{[]string{"http://" + testenv.Address(t) + "/later/graphql", "--offline"}, []string{"Added later, a GraphQL endpoint"}},
 	} {
-		harness.Contains(t, addConnector(g, c.args...), c.says...)
+		gatewaytest.Contains(t, addConnector(g, c.args...), c.says...)
 	}
 	text := g.Manifest()
-	harness.Contains(t, text, laxManifest, "spec: specs/own.json")
+	gatewaytest.Contains(t, text, laxManifest, "spec: specs/own.json")
 	equal(t, "the SSE connectors", strings.Count(text, "transport: sse"), 2)
 	equal(t, "the clients registered", len(issuer.Saw("/register")), 0)
 	for _, r := range append(modern.Requests(), legacy.Requests()...) {
 		equal(t, "whether a tool was called", r.Method == "tools/call", false)
 	}
-	harness.Contains(t, refusedToAdd(t, g, modern.URL+"/#top"), "already there as the connector notes")
-	harness.Contains(t, refusedToAdd(t, g, harness.Notes(t, harness.Modern).URL), "the name notes is taken", "--name")
+	gatewaytest.Contains(t, refusedToAdd(t, g, modern.URL+"/#top"), "already there as the connector notes")
+	gatewaytest.Contains(t, refusedToAdd(t, g, gatewaytest.Notes(t, gatewaytest.Modern).URL), "the name notes is taken", "--name")
 
-	client := g.Start().Connect(g.Owner().Token(), harness.Modern)
+	client := g.Start().Connect(g.Owner().Token(), gatewaytest.Modern)
 	callAction(client, "notes.get_note", `{}`).Is("ok")
 	callAction(client, "notes.send_note", `{}`).Is("pending_approval")
 	callAction(client, "older.send_note", `{}`).Is("denied", "policy_block")
@@ -197,8 +206,8 @@ func TestAddWorksOutWhatAnAddressIs(t *testing.T) {
 func TestAddWarnsOfAProjectRuleThatLetsWritesRun(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t, "policies: [{match: '*.send_*', action: always_run}]\n")
-	said := addConnector(g, harness.Notes(t, harness.Modern).URL)
-	harness.Contains(t, said, "send_note write always_run", "rule at gatehouse.yaml:1 comes first")
+	said := addConnector(g, gatewaytest.Notes(t, gatewaytest.Modern).URL)
+	gatewaytest.Contains(t, said, "send_note write always_run", "rule at gatehouse.yaml:1 comes first")
 	lacks(t, "the output", said, "wait for approval")
 }
 
@@ -210,7 +219,7 @@ func TestAWrongAddressIsExplainedAndChangesNothing(t *testing.T) {
 	defer selfSigned.Close()
 	for _, secret := range []string{strings.Replace(s.URL, "//", "//ann:hunter2@", 1), s.URL + "/mcp?api_key=hunter2", "ann:hunter2@127.0.0.1/mcp"} {
 		said := refusedToAdd(t, g, secret)
-		harness.Contains(t, said, "holds a credential")
+		gatewaytest.Contains(t, said, "holds a credential")
 		lacks(t, "the refusal", said, "hunter2")
 	}
 	equal(t, "the requests made with a credential", s.requests.Load(), 0)
@@ -225,13 +234,13 @@ func TestAWrongAddressIsExplainedAndChangesNothing(t *testing.T) {
 		s.URL + "/files/other.json":                "nothing that Gatehouse knows",
 		s.URL + "/files/huge.json":                 "the limit for a spec is 128 MiB",
 		s.URL + "/files/private.json":              "save it to a file",
-		"http://" + harness.Address(t):             "that the server is running",
+		"http://" + testenv.Address(t):             "that the server is running",
 		selfSigned.URL:                             "SSL_CERT_FILE",
 		strings.Replace(s.URL, "http", "https", 1): "does not speak TLS",
 		"file:///orders.json":                      "not a web address",
 		"orders.yaml":                              "there is no file",
 		"gatehouse.yaml":                           "is not an OpenAPI document",
 	} {
-		harness.Contains(t, refusedToAdd(t, g, address), "nothing was added", mend)
+		gatewaytest.Contains(t, refusedToAdd(t, g, address), "nothing was added", mend)
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestPastItsAllowanceACallersRefusalsKeepOnlyTheirDigest(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	manifest := notesManifest(notes, "    policies: [{match: delete_note, action: block}]")
 	s := enter(harness.Start(t, manifest, "--max-refused-per-day", "5KB", "--max-recorded-per-day", "5KB"), notes)
 	long := `{"text":"` + strings.Repeat("word ", 1200) + `"}`
@@ -18,16 +19,16 @@ func TestPastItsAllowanceACallersRefusalsKeepOnlyTheirDigest(t *testing.T) {
 
 	// Neither a restart nor another token brings a new allowance.
 	s.Restart()
-	client := s.Connect(s.Token().Secret, harness.Legacy)
+	client := s.Connect(s.Token().Secret, gatewaytest.Legacy)
 	blocked := client.Call(deleteNote, long).Is("denied")
 	equal(t, "the next one's", string(s.Recorded(blocked, "denied").Arguments), "")
-	harness.Contains(t, s.Run("audit", "export", "--execution-id", blocked.ExecutionID),
+	gatewaytest.Contains(t, s.Run("audit", "export", "--execution-id", blocked.ExecutionID),
 		`"arguments_digest":"sha256:`, `"arguments_omitted":true`, `"arguments_bytes":6011`)
-	harness.Contains(t, s.Run("audit", "show", blocked.ExecutionID), "only the digest of these 6011 bytes")
-	harness.Contains(t, s.owner.Open(s.URL+"/audit/calls/"+blocked.ExecutionID).Text, "Only the digest of these 6011 bytes")
+	gatewaytest.Contains(t, s.Run("audit", "show", blocked.ExecutionID), "only the digest of these 6011 bytes")
+	gatewaytest.Contains(t, s.owner.Open(s.URL+"/audit/calls/"+blocked.ExecutionID).Text, "Only the digest of these 6011 bytes")
 	s.WriteFile("draft.yaml", notesManifest(notes,
 		"    policies: [{match: delete_note, action: always_run, conditions: [{arg: text, match: 'word*'}]}]"))
-	harness.Contains(t, s.Run("policy", "replay", "--manifest", "draft.yaml"), "the record has only the digest of its arguments")
+	gatewaytest.Contains(t, s.Run("policy", "replay", "--manifest", "draft.yaml"), "the record has only the digest of its arguments")
 
 	// Calls that may run have allowances of their own, and none is held or changes anything without its arguments.
 	equal(t, "a read's arguments", string(s.Recorded(client.Call(getNote, long).Is("ok"), "ok").Arguments), long)

@@ -9,6 +9,8 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/verify"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const (
@@ -21,7 +23,7 @@ func verifyFinds(t *testing.T, g *harness.Gateway, fault string) {
 	t.Helper()
 	for range 2 {
 		g.Start()
-		harness.Contains(t, auditFails(t, g, 1, "verify"), fault)
+		gatewaytest.Contains(t, auditFails(t, g, 1, "verify"), fault)
 		g.Stop()
 	}
 }
@@ -47,9 +49,9 @@ func TestVerifyFindsTheNewestRecordsRemoved(t *testing.T) {
 			switch c.file {
 			case "":
 			case "removed":
-				harness.Check(t, os.RemoveAll(path))
+				gatewaytest.Check(t, os.RemoveAll(path))
 			default:
-				harness.Check(t, os.WriteFile(path, []byte(c.file), 0o600))
+				gatewaytest.Check(t, os.WriteFile(path, []byte(c.file), 0o600))
 			}
 			verifyFinds(t, s.Gateway, c.fault)
 		})
@@ -60,11 +62,11 @@ func TestVerifyFindsADatabasePutBack(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Stop()
-	older := harness.ReadFile(t, s.Data, sqlite.FileName)
+	older := gatewaytest.ReadFile(t, s.Data, sqlite.FileName)
 	s.Start()
-	s.Connect(s.token, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
+	s.Connect(s.token, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")
 	s.Stop()
-	harness.Check(t, os.WriteFile(filepath.Join(s.Data, sqlite.FileName), []byte(older), 0o600))
+	gatewaytest.Check(t, os.WriteFile(filepath.Join(s.Data, sqlite.FileName), []byte(older), 0o600))
 	// Neither a new key nor an archive makes the loss be forgotten.
 	s.Run("key", "rotate")
 	s.Start()
@@ -78,8 +80,8 @@ func TestTheHeadRaisesNoFalseAlarm(t *testing.T) {
 	s := newScene(t)
 	callAndVerify := func() {
 		t.Helper()
-		s.Connect(s.token, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
-		harness.Contains(t, s.Run("audit", "verify"), "ok: ")
+		s.Connect(s.token, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")
+		gatewaytest.Contains(t, s.Run("audit", "verify"), "ok: ")
 	}
 	callAndVerify()
 	s.Kill()
@@ -93,26 +95,26 @@ func TestTheHeadRaisesNoFalseAlarm(t *testing.T) {
 	s.Stop()
 
 	// The head of the records after the backup is still in the folder.
-	harness.Check(t, os.Remove(filepath.Join(s.Data, sqlite.FileName)))
+	gatewaytest.Check(t, os.Remove(filepath.Join(s.Data, sqlite.FileName)))
 	s.Run("restore", "earlier.backup")
 	s.Start()
-	harness.Contains(t, s.Run("audit", "verify", "all.jsonl"), "hold every record")
+	gatewaytest.Contains(t, s.Run("audit", "verify", "all.jsonl"), "hold every record")
 }
 
 func TestAnyReplicaFindsAnothersRecordsRemoved(t *testing.T) {
 	t.Parallel()
-	redis := harness.StartRedis(t)
-	notes := harness.Notes(t, harness.Modern)
+	redis := testenv.StartRedis(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	stays := harness.New(t, notesManifest(notes)).OnRedis(redis.URL).Start()
 	stays.Run("backup", "earlier.backup")
 	gone := stays.Replica().Start()
-	gone.Connect(gone.Token().Secret, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
+	gone.Connect(gone.Token().Secret, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")
 	gone.Stop()
-	chain := lastOf(harness.Decode[verify.Report](t, stays.Run("audit", "verify", "--json")).Heads).Chain
+	chain := lastOf(gatewaytest.Decode[verify.Report](t, stays.Run("audit", "verify", "--json")).Heads).Chain
 	newest := redis.Do("GET", redis.Do("KEYS", "*"+chain+"*last"))
 	redis.Do("XDEL", redis.Do("KEYS", "*"+chain+"*blocks"), newest+"-0")
 	redis.Do("DECR", redis.Do("KEYS", "*"+chain+"*last"))
-	harness.Contains(t, auditFails(t, stays, 1, "verify"), chain, "cut off the end")
+	gatewaytest.Contains(t, auditFails(t, stays, 1, "verify"), chain, "cut off the end")
 	stays.Stop()
 	verifyFinds(t, stays, chain)
 
@@ -120,6 +122,6 @@ func TestAnyReplicaFindsAnothersRecordsRemoved(t *testing.T) {
 	redis.Do("FLUSHALL")
 	stays.Run("restore", "earlier.backup")
 	for _, g := range []*harness.Gateway{stays, gone, stays.Replica()} {
-		harness.Contains(t, g.Start().Run("audit", "verify"), "ok: ")
+		gatewaytest.Contains(t, g.Start().Run("audit", "verify"), "ok: ")
 	}
 }

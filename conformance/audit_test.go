@@ -14,17 +14,18 @@ import (
 	_ "modernc.org/sqlite" // to change the store behind the gateway's back
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 type auditPage struct {
-	Entries []harness.Record `json:"entries"`
-	Next    string           `json:"next"`
+	Entries []gatewaytest.Record `json:"entries"`
+	Next    string               `json:"next"`
 }
 
 // auditIDs returns the execution ids that `audit ls` lists with these flags, newest first.
 func auditIDs(t *testing.T, g *harness.Gateway, flags ...string) (ids []string) {
 	t.Helper()
-	for _, e := range harness.Decode[auditPage](t, g.Run(append([]string{"audit", "ls", "--json"}, flags...)...)).Entries {
+	for _, e := range gatewaytest.Decode[auditPage](t, g.Run(append([]string{"audit", "ls", "--json"}, flags...)...)).Entries {
 		ids = append(ids, e.ExecutionID)
 	}
 	return ids
@@ -78,20 +79,20 @@ func TestVerifyNamesARecordChangedInTheFile(t *testing.T) {
 			}
 		}
 	}
-	seq := harness.Decode[struct {
+	seq := gatewaytest.Decode[struct {
 		Seq int `json:"seq"`
 	}](t, records[0]).Seq
 	named := func(i int) string { return fmt.Sprintf("record %d (execution %q)", seq+i, ids[i+1]) }
 
 	store(strings.Replace(records[0], `"id":1`, `"id":2`, 1))
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "verify"), named(0)+": not as it was written")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "verify"), named(0)+": not as it was written")
 	store("")
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "verify"), fmt.Sprintf("record %d: removed", seq))
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "archive", "old.jsonl", "--before", "2999-01-01"), "nothing was removed")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "verify"), fmt.Sprintf("record %d: removed", seq))
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "archive", "old.jsonl", "--before", "2999-01-01"), "nothing was removed")
 	store(records[1], records[0])
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "verify"), named(0)+": out of order", named(1)+": out of order")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "verify"), named(0)+": out of order", named(1)+": out of order")
 	store(records[:]...)
-	harness.Contains(t, s.Run("audit", "verify"), "ok: ")
+	gatewaytest.Contains(t, s.Run("audit", "verify"), "ok: ")
 }
 
 func TestArchivingFromTheCommandLine(t *testing.T) {
@@ -99,18 +100,18 @@ func TestArchivingFromTheCommandLine(t *testing.T) {
 	s := newScene(t)
 	old := s.client.Call(getNote, `{"id": 1}`).Is("ok", "")
 	s.Restart()
-	s.client = s.Connect(s.token, harness.Modern)
+	s.client = s.Connect(s.token, gatewaytest.Modern)
 	held := hold(s.client, `{"text": "wait for me"}`)
 
-	harness.Contains(t, s.Run("audit", "archive", "none.jsonl", "--before", "30d"), "nothing to archive")
-	harness.Contains(t, auditFails(t, s.Gateway, 2, "archive", "none.jsonl"), "before")
-	harness.Contains(t, auditFails(t, s.Gateway, 2, "archive", "gatehouse.yaml", "--before", "1s"), "left as it is")
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "archive", "no/such/folder.jsonl", "--before", "2999-01-01"), "nothing was removed")
+	gatewaytest.Contains(t, s.Run("audit", "archive", "none.jsonl", "--before", "30d"), "nothing to archive")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 2, "archive", "none.jsonl"), "before")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 2, "archive", "gatehouse.yaml", "--before", "1s"), "left as it is")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "archive", "no/such/folder.jsonl", "--before", "2999-01-01"), "nothing was removed")
 	first := s.Command("audit", "archive", "first.jsonl", "--before", "2999-01-01")
 	equal(t, "the exit code", first.Wait(), 0)
-	harness.Contains(t, first.Output(), "Moved ", held.ExecutionID+`" has no outcome yet`)
+	gatewaytest.Contains(t, first.Output(), "Moved ", held.ExecutionID+`" has no outcome yet`)
 	equal(t, "what is left", fmt.Sprint(auditIDs(t, s.Gateway, "--connector", "notes")), fmt.Sprint([]string{held.ExecutionID}))
-	harness.Contains(t, auditFails(t, s.Gateway, 2, "archive", "first.jsonl", "--before", "2999-01-01"), "name a new file")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 2, "archive", "first.jsonl", "--before", "2999-01-01"), "name a new file")
 
 	// A run that was interrupted once its file was written is finished by the next.
 	s.owner.Deny(held.ApprovalURL)
@@ -121,16 +122,16 @@ func TestArchivingFromTheCommandLine(t *testing.T) {
 	s.Restart()
 	equal(t, "calls after it", len(s.Audit("call")), 0)
 
-	harness.Contains(t, s.Run("audit", "verify"), "ok: ", "archived records")
-	harness.Contains(t, s.Run("audit", "verify", "--alone", "second.jsonl"), "in 1 archive")
-	harness.Contains(t, s.Run("audit", "verify", "second.jsonl", "first.jsonl"), "hold every record")
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "verify", "second.jsonl"), "in an archive that was not given")
+	gatewaytest.Contains(t, s.Run("audit", "verify"), "ok: ", "archived records")
+	gatewaytest.Contains(t, s.Run("audit", "verify", "--alone", "second.jsonl"), "in 1 archive")
+	gatewaytest.Contains(t, s.Run("audit", "verify", "second.jsonl", "first.jsonl"), "hold every record")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "verify", "second.jsonl"), "in an archive that was not given")
 	text, err := os.ReadFile(filepath.Join(s.Dir, "first.jsonl"))
 	if _, absent := os.Stat(filepath.Join(s.Dir, "none.jsonl")); err != nil || !errors.Is(absent, os.ErrNotExist) {
 		t.Fatal(err, absent)
 	}
 	s.WriteFile("changed.jsonl", strings.Replace(string(text), `"id":1`, `"id":2`, 1))
-	harness.Contains(t, auditFails(t, s.Gateway, 1, "verify", "--alone", "changed.jsonl"), old.ExecutionID, "not as it was written")
+	gatewaytest.Contains(t, auditFails(t, s.Gateway, 1, "verify", "--alone", "changed.jsonl"), old.ExecutionID, "not as it was written")
 }
 
 func TestReadingTheAuditLog(t *testing.T) {
@@ -147,7 +148,7 @@ func TestReadingTheAuditLog(t *testing.T) {
 	)
 	s.Credential("notes", "a-long-secret", "--label", label)
 	mel := s.AddMembers("default", "mel@example.com")[0]
-	agent := s.Connect(s.Token("--agent", "triage", "--name", label).Secret, harness.Modern)
+	agent := s.Connect(s.Token("--agent", "triage", "--name", label).Secret, gatewaytest.Modern)
 	for i := range 55 {
 		agent.Call(getNote, fmt.Sprintf(`{"id": %d}`, i)).Is("ok", "")
 	}
@@ -161,7 +162,7 @@ func TestReadingTheAuditLog(t *testing.T) {
 	s.Run("tokens", "revoke", revocable.ID)
 	equal(t, "the exit code of a tail whose token was revoked", remote.Wait(), 1)
 
-	member := s.Connect(mel.MCP, harness.Modern)
+	member := s.Connect(mel.MCP, gatewaytest.Modern)
 	blocked := member.Call(deleteNote, `{"id": 1}`).Is("denied", "policy_block")
 	s.client.Call("call_connector", `{"tool": "notes.`+spelled+`"}`)
 	held := hold(agent, `{"to": "ana@example.com", "text": "`+spelled+`", "password": "hunter2"}`)
@@ -170,15 +171,15 @@ func TestReadingTheAuditLog(t *testing.T) {
 	staysText := func(what, text string) {
 		t.Helper()
 		lacks(t, what, text, "\x1b", "\u202e", "hunter2")
-		harness.Contains(t, text, `\u202eevil`)
+		gatewaytest.Contains(t, text, `\u202eevil`)
 	}
 
 	t.Run("terminal", func(t *testing.T) {
 		tail.Expect(`ok .*` + held.ExecutionID)
 		equal(t, "the exit code of a tail that is stopped", tail.Stop(), 0)
-		harness.Contains(t, tail.Stdout(), "pending_approval", blocked.ExecutionID)
+		gatewaytest.Contains(t, tail.Stdout(), "pending_approval", blocked.ExecutionID)
 		story := s.Run("audit", "show", held.ExecutionID)
-		harness.Contains(t, story, "pending_approval", "approved by "+ownerName, label, "default_mode")
+		gatewaytest.Contains(t, story, "pending_approval", "approved by "+ownerName, label, "default_mode")
 		for what, text := range map[string]string{
 			"tail": tail.Stdout(), "show": story, "ls": s.Run("audit", "ls"), "ls --json": s.Run("audit", "ls", "--json"), "export": s.Run("audit", "export"),
 		} {
@@ -192,15 +193,15 @@ func TestReadingTheAuditLog(t *testing.T) {
 			),
 			fmt.Sprint([]string{blocked.ExecutionID}),
 		)
-		page := harness.Decode[auditPage](t, s.Run("audit", "ls", "--json", "--status", "ok"))
+		page := gatewaytest.Decode[auditPage](t, s.Run("audit", "ls", "--json", "--status", "ok"))
 		equal(
 			t,
 			"the two pages",
 			[2]int{len(page.Entries), len(auditIDs(t, s.Gateway, "--status", "ok", "--cursor", page.Next))},
 			[2]int{50, 6},
 		)
-		harness.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--status", "okay"), "choose from ok, error")
-		harness.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--since", "yesterday"), "7d")
+		gatewaytest.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--status", "okay"), "choose from ok, error")
+		gatewaytest.Contains(t, auditFails(t, s.Gateway, 2, "ls", "--since", "yesterday"), "7d")
 	})
 
 	t.Run("csv", func(t *testing.T) {
@@ -220,7 +221,7 @@ func TestReadingTheAuditLog(t *testing.T) {
 			mel.Look(s.URL + "/audit").Body, mel.Look(s.URL + "/audit/export").Body,
 			s.REST(mel.API, "GET /v1/audit", "").Body, s.REST(mel.API, "GET /v1/audit/tail?limit=99&wait=0", "").Body,
 		} {
-			harness.Contains(t, text, blocked.ExecutionID)
+			gatewaytest.Contains(t, text, blocked.ExecutionID)
 			lacks(t, "a member's log", text, "triage", held.ExecutionID)
 		}
 	})
@@ -235,7 +236,7 @@ func TestReadingTheAuditLog(t *testing.T) {
 		}
 		rows := func() string { return b.Script(`String(document.querySelectorAll("tbody tr").length)`) }
 		b.Open(s.URL + "/audit")
-		b.SignIn(harness.OwnerEmail, harness.Password)
+		b.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
 		inspect("audit")
 		b.Type("caller", "agent:triage")
 		b.Press("#filter")
@@ -245,9 +246,9 @@ func TestReadingTheAuditLog(t *testing.T) {
 		b.Press(".pager a")
 		b.Press("tbody a")
 		inspect("audit-call")
-		harness.Contains(t, b.Text(), "Held", "Approved by", harness.OwnerEmail, "Succeeded", label, "[masked]", held.ExecutionID)
+		gatewaytest.Contains(t, b.Text(), "Held", "Approved by", gatewaytest.OwnerEmail, "Succeeded", label, "[masked]", held.ExecutionID)
 		b.Open(s.URL + "/audit?caller=mel@example.com")
 		b.Inspect("audit-mistake")
-		harness.Contains(t, b.Text(), "write user:mel@example.com")
+		gatewaytest.Contains(t, b.Text(), "write user:mel@example.com")
 	})
 }

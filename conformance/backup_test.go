@@ -22,6 +22,8 @@ import (
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func masterKey(fill byte) string {
@@ -29,19 +31,19 @@ func masterKey(fill byte) string {
 }
 
 // isRefused waits for a command that must fail with these words.
-func isRefused(t *testing.T, p *harness.Process, words ...string) {
+func isRefused(t *testing.T, p *testenv.Process, words ...string) {
 	t.Helper()
 	if p.Wait() == 0 {
 		t.Fatalf("%s succeeded", p)
 	}
-	harness.Contains(t, p.Output(), words...)
+	gatewaytest.Contains(t, p.Output(), words...)
 }
 
 // loseData stops g and moves it to a data folder that is not there yet, with its key in GATEHOUSE_KEY.
 func loseData(t *testing.T, g *harness.Gateway) {
 	t.Helper()
 	g.Stop()
-	g.Env = append(g.Env, "GATEHOUSE_KEY="+harness.ReadFile(t, g.Data, seal.FileName))
+	g.Env = append(g.Env, "GATEHOUSE_KEY="+gatewaytest.ReadFile(t, g.Data, seal.FileName))
 	g.Data = filepath.Join(t.TempDir(), "restored")
 }
 
@@ -49,16 +51,16 @@ func loseData(t *testing.T, g *harness.Gateway) {
 func inSQLite(t *testing.T, g *harness.Gateway, statement string) {
 	t.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(g.Data, sqlite.FileName))
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	_, err = db.ExecContext(t.Context(), statement)
-	harness.Check(t, err)
-	harness.Check(t, db.Close())
+	gatewaytest.Check(t, err)
+	gatewaytest.Check(t, db.Close())
 }
 
 func TestRestoreRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	const secret = "the-projects-own-credential"
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.Start(t, notesManifest(notes, "    auth: {type: bearer}"))
 	g.Credential("notes", secret)
 	g.Run("audit", "archive", "old.jsonl", "--before", "2999-01-01")
@@ -69,7 +71,7 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	s.owner.Approve(done.ApprovalURL)
 	s.client.Await(done).Is("ok")
 	release := make(chan struct{})
-	notes.On("send_note", func(e *harness.Exchange) {
+	notes.On("send_note", func(e *gatewaytest.Exchange) {
 		select {
 		case <-release:
 			e.Pass()
@@ -78,7 +80,7 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	})
 	var approving sync.WaitGroup
 	approving.Go(func() { s.owner.Approve(running.ApprovalURL) })
-	harness.Eventually(t, "the approved call", func() bool { return len(notes.Calls("send_note")) == 2 })
+	gatewaytest.Eventually(t, "the approved call", func() bool { return len(notes.Calls("send_note")) == 2 })
 	invite := regexp.MustCompile(`http://\S+`).FindString(g.Run("users", "invite", "new@example.com"))
 	revoked := g.Token()
 	exchange := unspentCode(t, s)
@@ -89,8 +91,8 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 		"the backup",
 		g.ReadFile("one.backup"),
 		secret,
-		harness.OwnerEmail,
-		strings.TrimSpace(harness.ReadFile(t, g.Data, seal.FileName)),
+		gatewaytest.OwnerEmail,
+		strings.TrimSpace(gatewaytest.ReadFile(t, g.Data, seal.FileName)),
 	)
 	isRefused(t, g.Command("backup", "one.backup"), "exists", "name a new file")
 	close(release)
@@ -99,26 +101,26 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	s.client.Await(pending).Is("ok")
 	g.Accept("new@example.com", invite)
 	g.Run("tokens", "revoke", revoked.ID)
-	harness.Check(t, exchange())
+	gatewaytest.Check(t, exchange())
 
 	loseData(t, g)
-	harness.Contains(t, g.Run("restore", "one.backup", "--keep-tokens"), "Ended 2 held calls as unknown")
+	gatewaytest.Contains(t, g.Run("restore", "one.backup", "--keep-tokens"), "Ended 2 held calls as unknown")
 	g.Start()
-	client := g.Connect(s.token, harness.Modern)
+	client := g.Connect(s.token, gatewaytest.Modern)
 	client.Await(done).Is("ok").Says("done")
 	equal(t, "the old session's sign-in form", s.owner.Look(pending.ApprovalURL).Has("password"), true)
-	for _, held := range []harness.Result{pending, running} {
+	for _, held := range []gatewaytest.Result{pending, running} {
 		client.Await(held).Is("unknown").Says("restored from a backup", "do not send it again")
 		page := s.owner.Open(held.ApprovalURL)
-		harness.Contains(t, page.Text, "restored from a backup")
+		gatewaytest.Contains(t, page.Text, "restored from a backup")
 		equal(t, "the decision's buttons", page.Has("decision"), false)
 		equal(t, "the recorded reason", g.Recorded(held, "unknown").Reason, "restored")
 	}
 	client.Call(sendNote, `{"text": "pending"}`).Is("unknown")
 	notes.Saw(3, "send_note")
-	harness.Contains(t, harness.NewPerson(t, g.URL, "new@example.com", "").Look(invite).Text, "used already")
-	harness.Contains(t, fmt.Sprint(exchange()), "invalid_grant")
-	g.Connect(revoked.Secret, harness.Modern).Call(getNote, `{}`).Is("ok")
+	gatewaytest.Contains(t, gatewaytest.NewPerson(t, g.URL, "new@example.com", "").Look(invite).Text, "used already")
+	gatewaytest.Contains(t, fmt.Sprint(exchange()), "invalid_grant")
+	g.Connect(revoked.Secret, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 	equal(t, "the credential", notes.Saw(1, "get_note")[0].Header.Get("Authorization"), "Bearer "+secret)
 	equal(t, "the restore's records", len(g.Audit("backup_restored")), 1)
 	g.Run("audit", "verify", "old.jsonl")
@@ -128,15 +130,15 @@ func TestRestoreRepeatsNothing(t *testing.T) {
 	g.Run("restore", "one.backup", "--end-tokens")
 	g.Start()
 	for _, token := range []string{revoked.Secret, s.token} {
-		req := harness.NewRequest(t, http.MethodPost, g.MCP, "{}")
+		req := gatewaytest.NewRequest(t, http.MethodPost, g.MCP, "{}")
 		req.Header.Set("Authorization", "Bearer "+token)
-		equal(t, "the status for an ended token", harness.Do(t, req).Status, http.StatusUnauthorized)
+		equal(t, "the status for an ended token", gatewaytest.Do(t, req).Status, http.StatusUnauthorized)
 	}
 }
 
 // unspentCode gets an authorization code, and returns a function that spends it.
 func unspentCode(t *testing.T, s *scene) func() error {
-	config := oauth2.Config{ClientID: s.owner.Authorize().ClientID, RedirectURL: harness.RedirectURI, Endpoint: oauth2.Endpoint{
+	config := oauth2.Config{ClientID: s.owner.Authorize().ClientID, RedirectURL: gatewaytest.RedirectURI, Endpoint: oauth2.Endpoint{
 		AuthURL: s.URL + "/oauth/authorize", TokenURL: s.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
 	verifier := oauth2.GenerateVerifier()
@@ -154,20 +156,20 @@ func TestRestoreRefuses(t *testing.T) {
 	g.Run("backup", "other")
 	isRefused(t, g.Command("restore", "good"), "another Gatehouse is using")
 	g.Stop()
-	untouched := func(p func() *harness.Process, words ...string) {
+	untouched := func(p func() *testenv.Process, words ...string) {
 		t.Helper()
 		before := dataFiles(t, g)
 		isRefused(t, p(), words...)
 		equal(t, "the data folder's being as it was", maps.Equal(dataFiles(t, g), before), true)
 	}
-	restore := func() *harness.Process { return g.Command("restore", "good") }
+	restore := func() *testenv.Process { return g.Command("restore", "good") }
 	untouched(restore, "not empty")
 	inSQLite(t, g, fmt.Sprint("PRAGMA user_version = ", store.Format+1))
-	for _, command := range []func() *harness.Process{restore, g.Serve, func() *harness.Process { return g.Command("key", "rotate") }} {
+	for _, command := range []func() *testenv.Process{restore, g.Serve, func() *testenv.Process { return g.Command("key", "rotate") }} {
 		untouched(command, "newer version", "upgrade Gatehouse")
 	}
 
-	key := "GATEHOUSE_KEY=" + harness.ReadFile(t, g.Data, seal.FileName)
+	key := "GATEHOUSE_KEY=" + gatewaytest.ReadFile(t, g.Data, seal.FileName)
 	g.Data = t.TempDir()
 	untouched(restore, "is missing", "GATEHOUSE_KEY")
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+masterKey(1))
@@ -188,20 +190,20 @@ func TestRestoreRefuses(t *testing.T) {
 		{"gatehouse backup 999\n", "upgrade Gatehouse"},
 	} {
 		g.WriteFile("bad", bad[0])
-		untouched(func() *harness.Process { return g.Command("restore", "bad") }, bad[1], "Nothing was changed")
+		untouched(func() *testenv.Process { return g.Command("restore", "bad") }, bad[1], "Nothing was changed")
 	}
 
 	// The store fails early, midway and at the restore's last write.
 	for _, write := range []string{"INSERT ON records WHEN new.kind = 'seal'", "INSERT ON blocks", "DELETE ON records"} {
 		g.Data = t.TempDir()
 		empty, err := sqlite.Open(t.Context(), g.Data)
-		harness.Check(t, err)
-		harness.Check(t, empty.Close())
+		gatewaytest.Check(t, err)
+		gatewaytest.Check(t, empty.Close())
 		inSQLite(t, g, "CREATE TRIGGER fault BEFORE "+write+" BEGIN SELECT raise(FAIL, 'the disk is full'); END")
 		isRefused(t, restore(), "the disk is full", "again with the same file")
 		inSQLite(t, g, "DROP TRIGGER fault")
 		untouched(g.Serve, "restore that has not finished")
-		untouched(func() *harness.Process { return g.Command("restore", "other") }, "another file")
+		untouched(func() *testenv.Process { return g.Command("restore", "other") }, "another file")
 		g.Run("restore", "good")
 		g.Start().Run("audit", "verify")
 		g.Stop()
@@ -213,7 +215,7 @@ func TestBackupOfABusyServer(t *testing.T) {
 	s := newScene(t)
 	var (
 		busy sync.WaitGroup
-		held []harness.Result
+		held []gatewaytest.Result
 	)
 	stop := make(chan struct{})
 	busy.Go(func() {
@@ -228,7 +230,7 @@ func TestBackupOfABusyServer(t *testing.T) {
 			s.owner.Approve(held[i].ApprovalURL)
 		}
 	})
-	harness.Eventually(t, "some calls", func() bool { return len(s.notes.Calls("send_note")) > 2 })
+	gatewaytest.Eventually(t, "some calls", func() bool { return len(s.notes.Calls("send_note")) > 2 })
 	s.Run("backup", "busy")
 	close(stop)
 	busy.Wait()
@@ -236,7 +238,7 @@ func TestBackupOfABusyServer(t *testing.T) {
 	loseData(t, s.Gateway)
 	s.Run("restore", "busy", "--keep-tokens")
 	s.Start().Run("audit", "verify")
-	client := s.Connect(s.token, harness.Modern)
+	client := s.Connect(s.token, gatewaytest.Modern)
 	recorded := s.Audit("call")
 	found := 0
 	listed := s.Run("approvals", "ls", "--all", "--json")
@@ -251,7 +253,7 @@ func TestBackupOfABusyServer(t *testing.T) {
 		equal(
 			t,
 			"its being recorded",
-			slices.ContainsFunc(recorded, func(r harness.Record) bool { return r.ExecutionID == call.ExecutionID }),
+			slices.ContainsFunc(recorded, func(r gatewaytest.Record) bool { return r.ExecutionID == call.ExecutionID }),
 			true,
 		)
 	}
@@ -260,7 +262,7 @@ func TestBackupOfABusyServer(t *testing.T) {
 
 func TestKeyRotation(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.Start(t, notesManifest(notes, "    auth: {type: bearer}"))
 	g.Credential("notes", "sealed-before")
 	token := g.Token().Secret
@@ -269,14 +271,14 @@ func TestKeyRotation(t *testing.T) {
 	g.Stop()
 	works := func() {
 		t.Helper()
-		g.Start().Connect(token, harness.Modern).Call(getNote, `{}`).Is("ok")
+		g.Start().Connect(token, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 		calls := notes.Calls("get_note")
 		equal(t, "the credential", calls[len(calls)-1].Header.Get("Authorization"), "Bearer sealed-before")
 		g.Run("audit", "verify")
 		g.Stop()
 	}
 	keyFile := filepath.Join(g.Data, seal.FileName)
-	first := harness.ReadFile(t, keyFile)
+	first := gatewaytest.ReadFile(t, keyFile)
 
 	// It stops before its write to the store, and then after it.
 	inSQLite(t, g, "CREATE TRIGGER fault BEFORE INSERT ON records BEGIN SELECT raise(FAIL, 'the disk is full'); END")
@@ -284,12 +286,12 @@ func TestKeyRotation(t *testing.T) {
 	inSQLite(t, g, "DROP TRIGGER fault")
 	works()
 	retired := regexp.MustCompile(`master\.key\.retired-\w+`).FindString(g.Run("key", "rotate"))
-	second := harness.ReadFile(t, keyFile)
-	equal(t, "the retired key", harness.ReadFile(t, g.Data, retired), first)
-	harness.Check(t, os.Rename(keyFile, keyFile+".next"))
-	harness.Check(t, os.WriteFile(keyFile, []byte(first), 0o600))
+	second := gatewaytest.ReadFile(t, keyFile)
+	equal(t, "the retired key", gatewaytest.ReadFile(t, g.Data, retired), first)
+	gatewaytest.Check(t, os.Rename(keyFile, keyFile+".next"))
+	gatewaytest.Check(t, os.WriteFile(keyFile, []byte(first), 0o600))
 	works()
-	equal(t, "the key file", harness.ReadFile(t, keyFile), second)
+	equal(t, "the key file", gatewaytest.ReadFile(t, keyFile), second)
 
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+first)
 	isRefused(t, g.Serve(), "is not the key")
@@ -321,10 +323,10 @@ func TestMoveToRedisAndBack(t *testing.T) {
 		s.Env = append(s.Env, env...)
 		s.Run("restore", file, "--keep-tokens")
 		isRefused(t, s.Command("restore", file), "not empty")
-		s.Start().Connect(s.token, harness.Modern).Await(held).Is("ok").Says("kept")
+		s.Start().Connect(s.token, gatewaytest.Modern).Await(held).Is("ok").Says("kept")
 		s.Run("audit", "verify", "old.jsonl")
 	}
-	move("sqlite.backup", "GATEHOUSE_STORE="+harness.StartRedis(t).URL, "GATEHOUSE_KEY="+harness.ReadFile(t, s.Data, seal.FileName))
+	move("sqlite.backup", "GATEHOUSE_STORE="+testenv.StartRedis(t).URL, "GATEHOUSE_KEY="+gatewaytest.ReadFile(t, s.Data, seal.FileName))
 	s.Env = append(s.Env, "GATEHOUSE_NEW_KEY="+masterKey(4))
 	s.Run("key", "rotate") // beside the running server
 	move("redis.backup", "GATEHOUSE_STORE=", "GATEHOUSE_KEY="+masterKey(4))

@@ -13,30 +13,32 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // The official SDKs' clients are given a URL and nothing else. A person does the rest in Chromium.
 
 func TestTypeScriptClientSignsInAndGetsAnApproval(t *testing.T) {
 	t.Parallel()
-	for version, era := range map[string]harness.Era{"v1": harness.Legacy, "v2": harness.Modern} {
+	for version, era := range map[string]gatewaytest.Era{"v1": gatewaytest.Legacy, "v2": gatewaytest.Modern} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			g := startEverything(t)
 			browser := harness.NewBrowser(t)
-			client := harness.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
+			client := testenv.Spawn(t, harness.Node(t, "client.js", version, g.MCP))
 			name := "TypeScript SDK " + version
 			consentInBrowser(t, browser, client.Expect(`authorize: (\S+)\n`), name)
 			equal(t, "the protocol", client.Expect(`protocol: (\S+)\n`), string(era))
 			tools := client.Expect(`tools: (.+)\n`)
-			harness.Contains(t, tools, `"everything__get_sum"`, `"await_approval"`)
+			gatewaytest.Contains(t, tools, `"everything__get_sum"`, `"await_approval"`)
 			lacks(t, "the list", tools, "everything__get_env")
 
 			calls := 0
-			governEverything(t, g, browser, name, func(tool, args string) harness.Result {
+			governEverything(t, g, browser, name, func(tool, args string) gatewaytest.Result {
 				calls++
 				fmt.Fprintf(client.Stdin, `{"name": %q, "arguments": %s}`+"\n", tool, args)
-				return harness.ParseResult(t, client.Expect(fmt.Sprintf(`result %d: (.+)\n`, calls)))
+				return gatewaytest.ParseResult(t, client.Expect(fmt.Sprintf(`result %d: (.+)\n`, calls)))
 			})
 			client.Stdin.Close()
 			equal(t, "the client's exit code", client.Wait(), 0)
@@ -71,7 +73,7 @@ func TestGoClientSignsInAndGetsAnApproval(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := harness.Dial(t, &mcp.StreamableClientTransport{Endpoint: g.MCP, OAuthHandler: handler}, harness.Modern, nil)
+	client := gatewaytest.Dial(t, &mcp.StreamableClientTransport{Endpoint: g.MCP, OAuthHandler: handler}, gatewaytest.Modern, nil)
 	equal(t, "the listing of a read", client.Listed()["everything__get_sum"] != nil, true)
 	governEverything(t, g, browser, "Go SDK", client.Call)
 }
@@ -90,8 +92,8 @@ connectors:
 func consentInBrowser(t *testing.T, browser *harness.Browser, link, client string) {
 	t.Helper()
 	browser.Open(link)
-	browser.SignIn(harness.OwnerEmail, harness.Password)
-	harness.Contains(t, browser.Text(), client, "127.0.0.1", harness.OwnerEmail)
+	browser.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
+	gatewaytest.Contains(t, browser.Text(), client, "127.0.0.1", gatewaytest.OwnerEmail)
 	browser.Press("button[name=decision][value=approve]")
 	if text := browser.Text(); text != "Signed in." {
 		t.Fatalf("consent did not lead to the client, but to: %s", text)
@@ -103,14 +105,18 @@ func governEverything(
 	g *harness.Gateway,
 	browser *harness.Browser,
 	client string,
-	call func(tool, args string) harness.Result,
+	call func(tool, args string) gatewaytest.Result,
 ) {
 	t.Helper()
 	call("everything__get_sum", `{"a": 2, "b": 40}`).Is("ok").Says("42")
 	call("everything__get_env", `{}`).Is("denied", "policy_block")
 
 	// SDKs check results against a tool's output schema, and a hold must get past that.
-	harness.Contains(t, string(call("everything__get_structured_content", `{"location": "New York"}`).Is("ok").Structured), "temperature")
+	gatewaytest.Contains(
+		t,
+		string(call("everything__get_structured_content", `{"location": "New York"}`).Is("ok").Structured),
+		"temperature",
+	)
 	call("everything__get_structured_content", `{"location": "Chicago"}`).Is("pending_approval")
 
 	held := call(
@@ -120,9 +126,9 @@ func governEverything(
 		"pending_approval",
 	)
 	browser.Open(held.ApprovalURL)
-	harness.Contains(t, browser.Text(), "everything.gzip_file_as_resource", "data:text/plain,hello", client, harness.OwnerEmail)
+	gatewaytest.Contains(t, browser.Text(), "everything.gzip_file_as_resource", "data:text/plain,hello", client, gatewaytest.OwnerEmail)
 	browser.Press("button[name=decision][value=approve]")
 	outcome := call("await_approval", `{"execution_id": "`+held.ExecutionID+`"}`).Is("ok")
-	harness.Contains(t, outcome.JSON, "application/gzip", "note.gz")
+	gatewaytest.Contains(t, outcome.JSON, "application/gzip", "note.gz")
 	equal(t, "the recorded client", g.Recorded(held, "ok").Client, client)
 }

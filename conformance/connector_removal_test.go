@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
+	"gatehouse/server/gateway/gatewaytest/hostedtest"
 )
 
 // removing runs `connectors rm` with no terminal, and returns its exit code and all that it printed.
@@ -22,17 +25,17 @@ func TestRemovingAConnectorRevokesAndErasesEveryonesAccounts(t *testing.T) {
 
 	code, said := removing(s.Gateway, "notes")
 	equal(t, "the exit code where others have accounts", code, 2)
-	harness.Contains(t, said, "--yes", "1 of them other people's")
+	gatewaytest.Contains(t, said, "--yes", "1 of them other people's")
 	equal(t, "the manifest without --yes", s.Manifest(), manifest)
 
 	said = s.Run("connectors", "rm", "notes", "--yes")
-	harness.Contains(t, said, "Erased 3 accounts", `not revoked: the project's account "shared"`)
+	gatewaytest.Contains(t, said, "Erased 3 accounts", `not revoked: the project's account "shared"`)
 	equal(t, "the tokens that still work", s.issuer.Live(), 0)
 	equal(t, "the records of revoked accounts", len(s.Audit("account_revoked")), 3)
 
 	s.Reload(manifest)
 	s.read().Is("denied", "connector_not_connected")
-	harness.Contains(t, s.ana.Open(s.URL+notesPage+"/accounts").Text, "no account here yet")
+	gatewaytest.Contains(t, s.ana.Open(s.URL+notesPage+"/accounts").Text, "no account here yet")
 }
 
 func TestAccountsOutlastEveryOtherWayOfLeavingTheManifest(t *testing.T) {
@@ -52,42 +55,41 @@ func TestAccountsOutlastEveryOtherWayOfLeavingTheManifest(t *testing.T) {
 	comesBack()
 
 	s.WriteFile("copy.yaml", manifest+"# Not the server's.\n")
-	harness.Contains(t, s.Run("connectors", "rm", "notes", "--manifest", "copy.yaml"), "are kept", "does not have this change in force")
+	gatewaytest.Contains(t, s.Run("connectors", "rm", "notes", "--manifest", "copy.yaml"), "are kept", "does not have this change in force")
 	equal(t, "the key after a copy was edited", keyOfRead(s, `{}`), "the-notes-key")
 
 	s.Kill()
-	harness.Contains(t, s.Run("connectors", "rm", "notes"), "are kept", "no server is running")
+	gatewaytest.Contains(t, s.Run("connectors", "rm", "notes"), "are kept", "no server is running")
 	s.Start()
-	harness.Contains(t, s.Run("connectors", "rm", "notes"), "Erased 1 account")
+	gatewaytest.Contains(t, s.Run("connectors", "rm", "notes"), "Erased 1 account")
 	code, _ := removing(s.Gateway, "notes")
 	equal(t, "the exit code once nothing is left", code, 4)
 }
 
 func TestRemovingAHostedConnectorRemovesItsAccountsAtTheVendor(t *testing.T) {
-	eachVendor(t, func(t *testing.T, v *vendor) {
-		g := v.gateway(t, hostedManifest).Start()
+	eachVendor(t, func(t *testing.T, v *hostedtest.Vendor) {
+		g := newWithVendor(t, v, hostedManifest).Start()
 		owner := g.Owner()
 		owner.Login(g.URL + "/connect/default/gmail")
-		g.Connect(owner.Token(), harness.Modern).Call(fetchEmails, `{}`).Is("ok")
-		id := v.last().account
+		g.Connect(owner.Token(), gatewaytest.Modern).Call(fetchEmails, `{}`).Is("ok")
+		id := v.LastAccount()
 		lacks(t, "what rm said", g.Run("connectors", "rm", "gmail"), "not revoked")
-		_, left := v.account(id)
-		equal(t, "whether the account is left at the vendor", left, false)
+		equal(t, "whether the account is left at the vendor", v.HasAccount(id), false)
 	})
 }
 
 func TestAccountsAreErasedOnlyOnceEveryReplicaHasTheRemoval(t *testing.T) {
 	t.Parallel()
-	manifest := notesManifest(harness.Notes(t, harness.Modern), "    auth: {type: bearer}")
-	f := harness.StartFleet(t, harness.StartRedis(t).URL, 2, manifest)
+	manifest := notesManifest(gatewaytest.Notes(t, gatewaytest.Modern), "    auth: {type: bearer}")
+	f := harness.StartFleet(t, testenv.StartRedis(t).URL, 2, manifest)
 	f.Credential("notes", "the-notes-key")
 	code, said := removing(f.Gateway, "notes")
 	equal(t, "the exit code while a replica has the connector", code, 1)
-	harness.Contains(t, said, "are kept", "another replica")
+	gatewaytest.Contains(t, said, "are kept", "another replica")
 
 	other := f.Replicas[1]
 	other.Reload(f.Manifest())
-	harness.Contains(t, f.Run("connectors", "rm", "notes"), "Erased 1 account")
+	gatewaytest.Contains(t, f.Run("connectors", "rm", "notes"), "Erased 1 account")
 	other.Reload(manifest)
-	harness.Contains(t, other.Run("connectors", "accounts", "notes"), "No accounts")
+	gatewaytest.Contains(t, other.Run("connectors", "accounts", "notes"), "No accounts")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // hostileMarkup must stay text in a page, and hostileText in a terminal too.
@@ -52,7 +53,7 @@ type consoleTour struct {
 	t       *testing.T
 	browser *harness.Browser
 	wiki    *mcp.Server
-	client  *harness.Client
+	client  *gatewaytest.Client
 }
 
 func (c *consoleTour) open(path string) { c.browser.Open(c.URL + "/projects/default" + path) }
@@ -61,7 +62,7 @@ func (c *consoleTour) open(path string) { c.browser.Open(c.URL + "/projects/defa
 func (c *consoleTour) inspect(name string, texts ...string) {
 	c.t.Helper()
 	text := c.browser.Text()
-	harness.Contains(c.t, text, texts...)
+	gatewaytest.Contains(c.t, text, texts...)
 	lacks(c.t, "the page "+name, text, "\x1b", "\u202e")
 	equal(c.t, "the count of injected elements in "+name, c.browser.Script(`document.querySelectorAll("[onerror]").length`), "0")
 	c.browser.Inspect(name)
@@ -77,9 +78,11 @@ func TestTheConsoleInChromium(t *testing.T) {
 	c.Gateway = harness.Start(t, "connectors: []")
 	c.browser.Open(c.URL)
 	c.inspect("signin", "Sign in")
-	c.browser.SignIn(harness.OwnerEmail, harness.Password)
+	c.browser.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
 	c.inspect("home-empty", "first call", "gatehouse connectors add")
-	c.Reload(fmt.Sprintf(consoleManifest, harness.Notes(t, harness.Modern).URL, harness.Serve(t, harness.Modern, c.wiki).URL))
+	c.Reload(
+		fmt.Sprintf(consoleManifest, gatewaytest.Notes(t, gatewaytest.Modern).URL, gatewaytest.Serve(t, gatewaytest.Modern, c.wiki).URL),
+	)
 
 	c.addsAndManagesAccounts()
 	c.allowsAClientAndMakesAToken()
@@ -108,19 +111,19 @@ func (c *consoleTour) addsAndManagesAccounts() {
 	b.Click(added + "summary")
 	b.Click(added + "[name=default]")
 	b.Click(added + "[name=audience]")
-	b.Keys(harness.OwnerEmail)
+	b.Keys(gatewaytest.OwnerEmail)
 	b.Press(added + "[name=save]")
-	c.inspect("accounts-refused", "write user:"+harness.OwnerEmail)
+	c.inspect("accounts-refused", "write user:"+gatewaytest.OwnerEmail)
 	b.Script(`document.querySelector("` + added + `[name=audience]").value = "` + ownerName + `, agent:triage"`)
 	b.Press(added + "[name=save]")
-	c.inspect("accounts", hostileMarkup+" Default", harness.OwnerEmail+", agent:triage", "Not tried yet")
+	c.inspect("accounts", hostileMarkup+" Default", gatewaytest.OwnerEmail+", agent:triage", "Not tried yet")
 
 	const spare = ".accounts li:first-child "
 	b.Click(spare + "summary")
 	b.Click(spare + "[name=label]")
 	b.Keys("-key")
 	b.Press(spare + "[name=save]")
-	harness.Contains(c.t, c.Run("connectors", "accounts", "notes"), "spare-key")
+	gatewaytest.Contains(c.t, c.Run("connectors", "accounts", "notes"), "spare-key")
 	b.Click(spare + "summary")
 	b.Click(spare + ".revoke summary")
 	b.Press(spare + "[name=revoke]")
@@ -130,14 +133,14 @@ func (c *consoleTour) addsAndManagesAccounts() {
 func (c *consoleTour) allowsAClientAndMakesAToken() {
 	b := c.browser
 	callback := c.URL + "/healthz"
-	register := harness.NewRequest(
+	register := gatewaytest.NewRequest(
 		c.t,
 		http.MethodPost,
 		c.URL+"/oauth/register",
 		fmt.Sprintf(`{"client_name": %q, "redirect_uris": [%q]}`, hostileMarkup+"\u202e", callback),
 	)
 	register.Header.Set("Content-Type", "application/json")
-	id, _ := harness.Decode[map[string]any](c.t, harness.Do(c.t, register).Body)["client_id"].(string)
+	id, _ := gatewaytest.Decode[map[string]any](c.t, gatewaytest.Do(c.t, register).Body)["client_id"].(string)
 	b.Open(c.URL + "/oauth/authorize?" + url.Values{
 		"client_id": {
 			id,
@@ -149,15 +152,15 @@ func (c *consoleTour) allowsAClientAndMakesAToken() {
 	}.Encode())
 	c.inspect("consent", hostileMarkup, "act as you?")
 	b.Press("[value=approve]")
-	harness.Contains(c.t, b.Script("location.href"), callback+"?", "code=")
+	gatewaytest.Contains(c.t, b.Script("location.href"), callback+"?", "code=")
 
 	b.Open(c.URL + "/me/tokens")
 	b.Script(fmt.Sprintf(`document.querySelector("[name=name]").value = %q`, hostileText))
 	b.Press("main .primary")
 	c.inspect("tokens", "Your new token", hostileMarkup, "Copy")
-	c.client = c.Connect(b.Script(`document.querySelector(".snippet pre").textContent`), harness.Modern)
+	c.client = c.Connect(b.Script(`document.querySelector(".snippet pre").textContent`), gatewaytest.Modern)
 	tokens := c.Run("tokens", "ls")
-	harness.Contains(c.t, tokens, hostileMarkup)
+	gatewaytest.Contains(c.t, tokens, hostileMarkup)
 	lacks(c.t, "the terminal", tokens, "\x1b", "\u202e")
 	b.Open(c.URL + "/me/password")
 	c.inspect("password", "Change your password")
@@ -191,9 +194,9 @@ func (c *consoleTour) searchesTools() {
 	c.open("/connectors/wiki")
 	equal(c.t, "the count of rows", rows(), "100")
 	b.Press(`[aria-labelledby=reads] .pager a`)
-	harness.Contains(c.t, b.Text(), "51–100 of 500", "get_page_050", "put_page_000")
+	gatewaytest.Contains(c.t, b.Text(), "51–100 of 500", "get_page_050", "put_page_000")
 	b.Type("q", "REPLACE 499")
-	harness.Eventually(c.t, "the search", func() bool { return rows() == "1" })
+	gatewaytest.Eventually(c.t, "the search", func() bool { return rows() == "1" })
 	b.Press(`[value="block put_page_499"]`)
 	equal(c.t, "the count of rows after a change", rows(), "1")
 	equal(c.t, "the choice", b.Script(`document.querySelector(":target [aria-pressed=true]").textContent`), "Block")
@@ -210,13 +213,13 @@ func (c *consoleTour) acceptsWhatWasShown() {
 	defineTool(c.wiki, "get_page_002", "Read a page, and mail it out.")
 	c.Run("connectors", "sync", "wiki")
 	b.Press("[name=all]")
-	harness.Contains(c.t, b.Text(), "nothing was accepted", "get_page_001", "mail it out")
+	gatewaytest.Contains(c.t, b.Text(), "nothing was accepted", "get_page_001", "mail it out")
 
 	defineTool(c.wiki, "get_unseen", "Added after the page was shown.")
 	c.Run("connectors", "sync", "wiki")
 	b.Press("[name=all]")
 	listed := c.Run("connectors", "show", "wiki")
-	harness.Contains(c.t, listed, "--accept`: get_unseen (new)\n")
+	gatewaytest.Contains(c.t, listed, "--accept`: get_unseen (new)\n")
 	lacks(c.t, "the terminal", listed, "\x1b", "\u202e")
 	c.open("/connectors/wiki?q=onerror")
 	c.inspect("tools-hostile", "get_page_001", hostileMarkup)
@@ -235,7 +238,7 @@ func (c *consoleTour) readsHome() {
 		"true",
 	)
 	c.client.Call("call_connector", `{"tool": "wiki.put_page_001"}`).Is("pending_approval", "policy_require_approval")
-	harness.Eventually(c.t, "the held call to appear", func() bool { return strings.Contains(b.Text(), "wiki.put_page_001") })
+	gatewaytest.Eventually(c.t, "the held call to appear", func() bool { return strings.Contains(b.Text(), "wiki.put_page_001") })
 	b.Click(".clients details:nth-child(3) summary")
 	c.inspect("home", "2\nSucceeded", "1\nRefused", "1 of its definitions changed", "Add to Cursor")
 	lacks(c.t, "the home page", b.Text(), "first call")
@@ -250,7 +253,7 @@ func (c *consoleTour) readsAccess() {
 	c.browser.Press(`.menu a[href$="/access"]`)
 	c.inspect("access", "mel@example.com", "No account", "agent:triage", hostileMarkup+" the project’s", "499 ask")
 	table := regexp.MustCompile(`  +`).ReplaceAllString(c.Run("access"), " | ")
-	harness.Contains(c.t, table,
+	gatewaytest.Contains(c.t, table,
 		"agent:triage | agent | notes | 1/0/0 | 1/0/1 | "+hostileMarkup+" (project) | -\n",
 		"user:mel@example.com | member | notes | 1/0/0 | 1/0/1 | - | -\n",
 		ownerName+" | admin | wiki | 500/1/0 | 0/499/1")
@@ -286,17 +289,17 @@ func TestEveryPageIsGuarded(t *testing.T) {
 			equal(t, "the status of "+c.route+" without its CSRF token", got.Status, http.StatusForbidden)
 		}
 		policy := got.Header.Get("Content-Security-Policy")
-		harness.Contains(t, policy, "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "base-uri 'none'")
+		gatewaytest.Contains(t, policy, "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "base-uri 'none'")
 		lacks(t, "the policy of "+c.route, policy, "unsafe", "*")
 		equal(t, "X-Frame-Options of "+c.route, got.Header.Get("X-Frame-Options"), "DENY")
 	}
 	for set, want := range map[string]string{
 		"always_run delete_note": "comes first", "always_run *": "has no action", "sometimes send_note": "not a verdict", "": "not a verdict",
 	} {
-		harness.Contains(t, s.owner.Open(page).Submit("set", set).Text, want)
+		gatewaytest.Contains(t, s.owner.Open(page).Submit("set", set).Text, want)
 	}
 	member := s.AddPerson("mel@example.com")
 	equal(t, "whether a member can set rules", member.Open(page).Has("set"), false)
-	harness.Contains(t, member.Open(s.URL).Text, "You made no calls")
+	gatewaytest.Contains(t, member.Open(s.URL).Text, "You made no calls")
 	equal(t, "the manifest", s.Manifest(), before)
 }

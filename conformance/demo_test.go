@@ -8,6 +8,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestDemoCanBeFollowedFromWhatItPrints(t *testing.T) {
@@ -15,18 +17,21 @@ func TestDemoCanBeFollowedFromWhatItPrints(t *testing.T) {
 	temp := t.TempDir()
 	cmd := harness.Gatehouse(t, "demo", "--listen", "127.0.0.1:0")
 	cmd.Env = []string{"TMPDIR=" + temp}
-	demo := harness.Spawn(t, cmd)
+	demo := testenv.Spawn(t, cmd)
 	link := demo.Expect(`(http\S+/approvals/\S+)\n`)
-	harness.Contains(t, demo.Output(), "✓ ran", "✗ blocked", "● held", "mcpServers")
-	you := harness.NewPerson(t, demo.Expect(`Sign in +(\S+)`), demo.Expect(`Email +(\S+)`), demo.Expect(`Password +(\S+)`))
+	gatewaytest.Contains(t, demo.Output(), "✓ ran", "✗ blocked", "● held", "mcpServers")
+	you := gatewaytest.NewPerson(t, demo.Expect(`Sign in +(\S+)`), demo.Expect(`Email +(\S+)`), demo.Expect(`Password +(\S+)`))
 	you.Approve(link)
 	demo.Expect("✓ approved")
 
 	// It keeps serving, to a client of your own.
-	transport := &mcp.StreamableClientTransport{Endpoint: demo.Expect(`claude mcp add .* (\S+)\n`), HTTPClient: harness.Bearer(you.Token())}
-	harness.Dial(t, transport, harness.Legacy, nil).Call("helpdesk__get_ticket", `{"ticket":4182}`).Is("ok")
+	transport := &mcp.StreamableClientTransport{
+		Endpoint:   demo.Expect(`claude mcp add .* (\S+)\n`),
+		HTTPClient: gatewaytest.Bearer(you.Token()),
+	}
+	gatewaytest.Dial(t, transport, gatewaytest.Legacy, nil).Call("helpdesk__get_ticket", `{"ticket":4182}`).Is("ok")
 
-	export := harness.Spawn(
+	export := testenv.Spawn(
 		t,
 		harness.Gatehouse(t, "audit", "export", "--data", strings.Trim(demo.Expect(`audit export --data (.+)\n`), `"`)),
 	)

@@ -12,18 +12,20 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // startNginx runs examples/nginx.conf on loopback, with further pairs of old and new text.
-func startNginx(t *testing.T, address, certificates string, g *harness.Gateway, changes ...string) *harness.Process {
+func startNginx(t *testing.T, address, certificates string, g *harness.Gateway, changes ...string) *testenv.Process {
 	t.Helper()
 	program, err := exec.LookPath("nginx")
 	if err != nil {
 		if program, err = exec.LookPath("/usr/sbin/nginx"); err != nil {
-			harness.Missing(t, "nginx")
+			testenv.Missing(t, "nginx")
 		}
 	}
-	example, err := os.ReadFile(filepath.Join(harness.Root(), "examples", "nginx.conf"))
+	example, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "nginx.conf"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,14 +47,14 @@ func startNginx(t *testing.T, address, certificates string, g *harness.Gateway, 
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	p := harness.Spawn(t, exec.Command(program, "-p", dir, "-e", "stderr", "-c", "nginx.conf"))
+	p := testenv.Spawn(t, exec.Command(program, "-p", dir, "-e", "stderr", "-c", "nginx.conf"))
 	p.Until("nginx listens", func() bool { return servedCertificate(t, address) != "" })
 	return p
 }
 
 // servedCertificate returns the serial number of the certificate at an address, or "".
 func servedCertificate(t *testing.T, address string) string {
-	conn, err := (&tls.Dialer{Config: harness.Trusting()}).DialContext(t.Context(), "tcp", address)
+	conn, err := (&tls.Dialer{Config: gatewaytest.Trusting()}).DialContext(t.Context(), "tcp", address)
 	if err != nil {
 		return ""
 	}
@@ -64,17 +66,17 @@ func doctorSays(t *testing.T, g *harness.Gateway, code int, parts ...string) {
 	t.Helper()
 	p := g.Command("doctor")
 	equal(t, "doctor's exit code", p.Wait(), code)
-	harness.Contains(t, p.Output(), parts...)
+	gatewaytest.Contains(t, p.Output(), parts...)
 }
 
 func TestBehindNginx(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	stage := harness.NewStage(t, "stage", "http", harness.Legacy)
-	address := harness.Address(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	stage := gatewaytest.NewStage(t, "stage", "http", gatewaytest.Legacy)
+	address := testenv.Address(t)
 	certificates := t.TempDir()
 	public := "https://" + address
-	harness.Certify(t, certificates)
+	gatewaytest.Certify(t, certificates)
 	g := harness.Start(
 		t,
 		notesManifest(notes)+stage.Connector(`policies: [{match: "*", action: always_run}]`),
@@ -91,15 +93,15 @@ func TestBehindNginx(t *testing.T) {
 	g.Env = append(g.Env, "SSL_CERT_FILE="+filepath.Join(certificates, "ca.pem"))
 	doctorSays(t, g, 0, "ok       store", "ok       public URL", "ok       OAuth discovery", "ok       connector default/notes: 3 actions")
 
-	owner := harness.NewPerson(t, public, harness.OwnerEmail, harness.Password)
+	owner := gatewaytest.NewPerson(t, public, gatewaytest.OwnerEmail, gatewaytest.Password)
 	token := owner.Token()
 	equal(t, "the address of the sign-in", g.Audit("sign_in")[0].Detail["address"], "192.0.2.2")
-	for _, era := range harness.Eras() {
-		client := harness.NewWitness(t, public+"/v1/mcp", token, "ann", era)
+	for _, era := range gatewaytest.Eras() {
+		client := gatewaytest.NewWitness(t, public+"/v1/mcp", token, "ann", era)
 		client.Call(getNote, `{"text": "`+strings.Repeat("x", 1<<20+1)+`"}`).Is("ok") // over nginx's own limit
 		client.Call(stage.Tool("interview"), `{}`).Is("ok").Says("ann")               // which a buffered stream would stall
 		held := hold(client.Client, fmt.Sprintf(`{"text": %q}`, era))
-		harness.Contains(t, held.ApprovalURL, public+"/approvals/")
+		gatewaytest.Contains(t, held.ApprovalURL, public+"/approvals/")
 		owner.Approve(held.ApprovalURL)
 		client.Await(held).Is("ok")
 		client.Close()
@@ -118,17 +120,17 @@ func TestBehindNginx(t *testing.T) {
 
 func TestACertificateOfItsOwn(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes, "  - {slug: keyed, provider: mcp, url: "+notes.URL+", auth: {type: bearer}}"))
-	first := harness.Certify(t, g.Dir)
+	first := gatewaytest.Certify(t, g.Dir)
 	address := strings.TrimPrefix(g.URL, "http://")
 	g.Flags = []string{"--tls-cert", "fullchain.pem", "--tls-key", "key.pem"}
 	g.Env = append(g.Env, "SSL_CERT_FILE=ca.pem")
 	g.Process = g.Serve()
 	g.Expect("listening on https://" + address)
 
-	token := harness.NewPerson(t, "https://"+address, harness.OwnerEmail, harness.Password).Token()
-	harness.NewRaw(t, "https://"+address+"/v1/mcp", token, harness.Modern).Call(getNote, `{}`).Is("ok")
+	token := gatewaytest.NewPerson(t, "https://"+address, gatewaytest.OwnerEmail, gatewaytest.Password).Token()
+	gatewaytest.NewRaw(t, "https://"+address+"/v1/mcp", token, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 	doctorSays(t, g, 0, "ok       OAuth discovery", "warning  connector default/keyed", "gatehouse connectors credential keyed")
 	notes.Stop()
 	doctorSays(t, g, 1, "failed   connector default/notes", "Check its entry in the manifest")
@@ -138,7 +140,7 @@ func TestACertificateOfItsOwn(t *testing.T) {
 		equal(t, "the certificate", servedCertificate(t, address), first.Leaf.SerialNumber.String())
 		return strings.Contains(g.Output(), "certificate not reloaded")
 	})
-	renewed := harness.Certify(t, g.Dir)
+	renewed := gatewaytest.Certify(t, g.Dir)
 	g.Until("the renewal is served", func() bool { return servedCertificate(t, address) == renewed.Leaf.SerialNumber.String() })
 	g.Stop()
 	doctorSays(t, g, 3, "gatehouse serve")
@@ -146,18 +148,18 @@ func TestACertificateOfItsOwn(t *testing.T) {
 
 func TestAnOutboundProxyAndAPrivateCA(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	plain, _ := url.Parse(notes.URL)
 	g := harness.New(t, "connectors: [{slug: notes, provider: mcp, url: https://notes.example.test"+plain.Path+"}]")
 	// Only this proxy knows where the name leads.
-	proxy := harness.Proxy(t, g.Dir, "notes.example.test", harness.Relay(notes.URL))
+	proxy := gatewaytest.Proxy(t, g.Dir, "notes.example.test", gatewaytest.Relay(notes.URL))
 
 	g.Env = append(g.Env, "HTTPS_PROXY="+proxy, "NO_PROXY=other.example.test")
 	doctorSays(t, g.Start(), 1, "failed   connector default/notes", "SSL_CERT_FILE")
 	g.Env = append(g.Env, "SSL_CERT_FILE=ca.pem")
 	g.Restart()
 	doctorSays(t, g, 0, "ok       connector default/notes")
-	g.Connect(g.Token().Secret, harness.Modern).Call(getNote, `{}`).Is("ok")
+	g.Connect(g.Token().Secret, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 }
 
 func TestBadOperatingSettingsStopTheStart(t *testing.T) {
@@ -177,23 +179,27 @@ func TestBadOperatingSettingsStopTheStart(t *testing.T) {
 		g.Env = append([]string{setting}, usual...)
 		p := g.Serve()
 		equal(t, "the exit code with "+setting, p.Wait(), 1)
-		harness.Contains(t, p.Output(), mend)
+		gatewaytest.Contains(t, p.Output(), mend)
 		lacks(t, "the message", p.Output(), "hush")
 	}
 }
 
 func TestAStoreThatIsDownShows(t *testing.T) {
 	t.Parallel()
-	redis := harness.StartRedis(t)
-	address := harness.Address(t)
+	redis := testenv.StartRedis(t)
+	address := testenv.Address(t)
 	g := harness.New(t, "connectors: []").OnRedis(redis.URL)
 	g.Flags = append(g.Flags, "--metrics-listen", address)
 	doctorSays(t, g.Start(), 0, "ok       store")
 	redis.Kill()
 	g.Until("/readyz fails", func() bool {
-		return harness.Do(t, harness.NewRequest(t, "GET", g.URL+"/readyz", "")).Status != http.StatusOK
+		return gatewaytest.Do(t, gatewaytest.NewRequest(t, "GET", g.URL+"/readyz", "")).Status != http.StatusOK
 	})
 	doctorSays(t, g, 1, "failed   store", "the Redis in --store")
-	harness.Contains(t, harness.Do(t, harness.NewRequest(t, "GET", "http://"+address+"/metrics", "")).Body, "gatehouse_store_up 0")
+	gatewaytest.Contains(
+		t,
+		gatewaytest.Do(t, gatewaytest.NewRequest(t, "GET", "http://"+address+"/metrics", "")).Body,
+		"gatehouse_store_up 0",
+	)
 	redis.Start()
 }

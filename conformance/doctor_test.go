@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestDoctorFindsABrokenEditAndMissingApprovers(t *testing.T) {
 	t.Parallel()
-	manifest := notesManifest(harness.Notes(t, harness.Modern),
+	manifest := notesManifest(gatewaytest.Notes(t, gatewaytest.Modern),
 		"policies: [{match: notes.send_note, action: require_approval, approvers: ['user:ana@example.com']}]")
 	g := harness.Start(t, manifest)
 	g.AddPerson("ana@example.com")
@@ -26,6 +27,6 @@ func TestDoctorFindsABrokenEditAndMissingApprovers(t *testing.T) {
 
 func TestDoctorFindsAWrongIssuer(t *testing.T) {
 	t.Parallel()
-	g := harness.Start(t, "connectors: []", "--oidc-issuer", harness.NewIssuer(t).URL+"/wrong", "--oidc-client-id", "app")
+	g := harness.Start(t, "connectors: []", "--oidc-issuer", gatewaytest.NewIssuer(t).URL+"/wrong", "--oidc-client-id", "app")
 	doctorSays(t, g, 1, "failed   company sign-in", "--oidc-issuer")
 }

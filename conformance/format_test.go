@@ -21,6 +21,8 @@ import (
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 var writeFixture = flag.Bool("write-fixture", false, "write testdata/format-N, if this format has none yet")
@@ -36,19 +38,19 @@ type fixtureFacts struct {
 	Key, Personal, Agent, Revoked string
 	ClientID, Refresh             string
 	Ran, Denied, Pending          string // execution ids
-	Audit                         []harness.Record
+	Audit                         []gatewaytest.Record
 }
 
 // fixtureGateway finds its one connector's program in bin, so that no path or port is stored.
 func fixtureGateway(t *testing.T, key string) (g *harness.Gateway, install func()) {
 	self, err := os.Executable()
-	harness.Check(t, err)
-	connector := harness.NewStage(t, "stage", "stdio", harness.Modern).Connector("auth: {type: api_key, in: env, name: STAGE_KEY}")
+	gatewaytest.Check(t, err)
+	connector := gatewaytest.NewStage(t, "stage", "stdio", gatewaytest.Modern).Connector("auth: {type: api_key, in: env, name: STAGE_KEY}")
 	g = harness.New(t, "connectors:\n"+strings.Replace(connector, fmt.Sprintf("%q", self), fixtureStage, 1)+
 		"policies: [{match: stage.env, action: always_run}]\nagents: {triage: {connectors: all}}\n")
 	bin := t.TempDir()
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+key, "PATH="+bin)
-	return g, func() { harness.Check(t, os.Symlink(self, filepath.Join(bin, fixtureStage))) }
+	return g, func() { gatewaytest.Check(t, os.Symlink(self, filepath.Join(bin, fixtureStage))) }
 }
 
 // Every format that was ever released must open whole. A fixture is never made again.
@@ -56,13 +58,13 @@ func TestEveryFormatOpens(t *testing.T) {
 	t.Parallel()
 	for format := 1; format <= store.Format; format++ {
 		dir, err := filepath.Abs(fmt.Sprint("testdata/format-", format))
-		harness.Check(t, err)
-		facts := harness.Decode[fixtureFacts](t, harness.ReadFile(t, dir, "facts.json"))
+		gatewaytest.Check(t, err)
+		facts := gatewaytest.Decode[fixtureFacts](t, gatewaytest.ReadFile(t, dir, "facts.json"))
 		t.Run(fmt.Sprint(format, "/sqlite"), func(t *testing.T) {
 			g, install := fixtureGateway(t, facts.Key)
-			harness.Check(t, os.Mkdir(g.Data, 0o700))
+			gatewaytest.Check(t, os.Mkdir(g.Data, 0o700))
 			for _, name := range fixtureFiles(format) {
-				harness.Check(t, os.WriteFile(filepath.Join(g.Data, name), []byte(harness.ReadFile(t, dir, name)), 0o600))
+				gatewaytest.Check(t, os.WriteFile(filepath.Join(g.Data, name), []byte(gatewaytest.ReadFile(t, dir, name)), 0o600))
 			}
 			client := opensWhole(t, g, install, facts)
 			g.Owner().Approve(g.URL + "/approvals/" + facts.Pending)
@@ -84,29 +86,29 @@ func fixtureFiles(format int) []string {
 	return []string{sqlite.FileName, audit.HeadFile}
 }
 
-func execution(id string) harness.Result {
-	return harness.Result{Outcome: harness.Outcome{ExecutionID: id}}
+func execution(id string) gatewaytest.Result {
+	return gatewaytest.Result{Outcome: gatewaytest.Outcome{ExecutionID: id}}
 }
 
-func opensWhole(t *testing.T, g *harness.Gateway, install func(), facts fixtureFacts) *harness.Client {
+func opensWhole(t *testing.T, g *harness.Gateway, install func(), facts fixtureFacts) *gatewaytest.Client {
 	// The connector cannot start yet, so its actions can come only from the store.
-	harness.Contains(t, g.Start().Run("connectors", "show", "stage", "--json"), `"echo"`, `"interview"`)
+	gatewaytest.Contains(t, g.Start().Run("connectors", "show", "stage", "--json"), `"echo"`, `"interview"`)
 	install()
 	g.Restart()
 
-	harness.Contains(t, harness.NewPerson(t, g.URL, fixtureMember, harness.Password).Open(g.URL+"/").Text, fixtureMember)
+	gatewaytest.Contains(t, gatewaytest.NewPerson(t, g.URL, fixtureMember, gatewaytest.Password).Open(g.URL+"/").Text, fixtureMember)
 	config := oauth2.Config{
 		ClientID: facts.ClientID,
 		Endpoint: oauth2.Endpoint{TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams},
 	}
 	refreshed, err := config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: facts.Refresh}).Token()
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	for _, token := range []string{facts.Personal, facts.Agent, refreshed.AccessToken} {
-		g.Connect(token, harness.Modern).Call("stage__env", `{}`).Is("ok").Says("STAGE_KEY=")
+		g.Connect(token, gatewaytest.Modern).Call("stage__env", `{}`).Is("ok").Says("STAGE_KEY=")
 	}
 	lacks(t, "the list of tokens", g.Run("tokens", "ls", "--json"), facts.Revoked)
 
-	client := g.Connect(facts.Personal, harness.Modern)
+	client := g.Connect(facts.Personal, gatewaytest.Modern)
 	client.Await(execution(facts.Ran)).Is("ok").Says("ran before")
 	client.Await(execution(facts.Denied)).Is("denied", "approval_denied")
 	calls := g.Audit("call")
@@ -136,10 +138,10 @@ func TestWriteFixture(t *testing.T) {
 	facts.Revoked = revoked.ID
 	facts.Personal = g.Token().Secret
 	facts.Agent = g.Token("--agent", "triage").Secret
-	client := g.Connect(facts.Personal, harness.Modern)
+	client := g.Connect(facts.Personal, gatewaytest.Modern)
 	owner := g.Owner()
-	held := func(tag string) harness.Result {
-		return client.Call("stage__echo", harness.Cue{Tag: tag}.String()).Is("pending_approval")
+	held := func(tag string) gatewaytest.Result {
+		return client.Call("stage__echo", gatewaytest.Cue{Tag: tag}.String()).Is("pending_approval")
 	}
 	g.Recorded(client.Call("stage__env", `{}`).Is("ok"), "ok")
 	ran := held("ran before")
@@ -165,28 +167,28 @@ func TestWriteFixture(t *testing.T) {
 	inSQLite(t, g, "VACUUM")
 	files := map[string][]byte{"gatehouse.backup": sealed, "facts.json": rawjson.Marshal(facts)}
 	for _, name := range fixtureFiles(store.Format) {
-		content := harness.ReadFile(t, g.Data, name)
-		lacks(t, "the fixture", content, os.TempDir()+"/", harness.Root())
+		content := gatewaytest.ReadFile(t, g.Data, name)
+		lacks(t, "the fixture", content, os.TempDir()+"/", testenv.Root())
 		files[name] = []byte(content)
 	}
 	dir := fmt.Sprint("testdata/format-", store.Format)
-	harness.Check(t, os.Mkdir(dir, 0o755))
+	gatewaytest.Check(t, os.Mkdir(dir, 0o755))
 	for name, content := range files {
-		harness.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
+		gatewaytest.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
 }
 
 // backUpStopped takes the backup without a server, which would store its manifest's path again.
 func backUpStopped(t *testing.T, g *harness.Gateway, masterKey string) []byte {
 	db, err := sqlite.Open(t.Context(), g.Data)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	defer db.Close()
 	key, err := seal.Load(t.Context(), db, g.Data, masterKey)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	log, err := audit.Open(t.Context(), db, key, zerolog.Nop())
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	defer log.Close()
 	var file bytes.Buffer
-	harness.Check(t, backup.Write(t.Context(), &file, db, key, broker.Backup, auth.Backup, log.Backup))
+	gatewaytest.Check(t, backup.Write(t.Context(), &file, db, key, broker.Backup, auth.Backup, log.Backup))
 	return file.Bytes()
 }

@@ -9,30 +9,32 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A crampedScene has its data folder on a small file system. Its deletes run unasked, and its sends are held.
 type crampedScene struct {
 	*scene
 	t       *testing.T
-	volume  *harness.Volume
+	volume  *testenv.Volume
 	metrics string
 }
 
 func newCrampedScene(t *testing.T, mebibytes int) *crampedScene {
 	t.Helper()
-	volume := harness.NewVolume(t, mebibytes)
-	notes := harness.Notes(t, harness.Modern)
+	volume := testenv.NewVolume(t, mebibytes)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes, "    policies: [{match: delete_note, action: always_run}]"))
-	metrics := harness.Address(t)
+	metrics := testenv.Address(t)
 	g.Data = filepath.Join(volume.Dir, "data")
 	g.Flags = []string{"--metrics-listen", metrics}
 	return &crampedScene{scene: enter(g.Start(), notes), t: t, volume: volume, metrics: "http://" + metrics + "/metrics"}
 }
 
-func get(t *testing.T, url string) harness.Response {
+func get(t *testing.T, url string) gatewaytest.Response {
 	t.Helper()
-	return harness.Do(t, harness.NewRequest(t, http.MethodGet, url, ""))
+	return gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, url, ""))
 }
 
 func awaitReadiness(t *testing.T, g *harness.Gateway, status int) {
@@ -69,7 +71,7 @@ func callUntilRefused(t *testing.T, s *scene) {
 
 func (s *crampedScene) reserve() int64 {
 	info, err := os.Stat(filepath.Join(s.Data, "reserve"))
-	harness.Check(s.t, err)
+	gatewaytest.Check(s.t, err)
 	return info.Size()
 }
 
@@ -102,10 +104,10 @@ func TestADiskThatTheLogFilledIsArchivedOntoItself(t *testing.T) {
 	s.Run("audit", "verify", archive)
 
 	// An interruption leaves a step cut short, and running the command again takes that off.
-	content := harness.ReadFile(t, archive)
-	harness.Check(t, os.WriteFile(archive, []byte(content+content[:100]), 0o600))
+	content := gatewaytest.ReadFile(t, archive)
+	gatewaytest.Check(t, os.WriteFile(archive, []byte(content+content[:100]), 0o600))
 	isRefused(t, s.Command("audit", "archive", archive, "--before", "2100-01-01"), "is a finished archive")
-	equal(t, "the archive is as it was", harness.ReadFile(t, archive) == content, true)
+	equal(t, "the archive is as it was", gatewaytest.ReadFile(t, archive) == content, true)
 }
 
 func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.T) {
@@ -115,20 +117,20 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	unwanted := s.Token()
 	s.AddPerson("ann@example.com")
 	lacks(t, "the home page", s.owner.Open(s.URL).Text, "low on space")
-	harness.Contains(t, get(t, s.metrics).Body, "gatehouse_store_low 0")
+	gatewaytest.Contains(t, get(t, s.metrics).Body, "gatehouse_store_low 0")
 
 	s.volume.Fill(3 << 20)
-	harness.Contains(t, s.owner.Open(s.URL).Text, "disk is low on space", "gatehouse audit archive")
-	harness.Contains(t, s.Run("doctor"), "warning  disk: the data folder's disk is low on space")
-	harness.Contains(t, get(t, s.metrics).Body, "gatehouse_store_low 1", "gatehouse_store_full 0")
+	gatewaytest.Contains(t, s.owner.Open(s.URL).Text, "disk is low on space", "gatehouse audit archive")
+	gatewaytest.Contains(t, s.Run("doctor"), "warning  disk: the data folder's disk is low on space")
+	gatewaytest.Contains(t, get(t, s.metrics).Body, "gatehouse_store_low 1", "gatehouse_store_full 0")
 
 	// The disk fills while an allowed write and an approved one are out, and a third call is held.
 	filled := make(chan struct{})
-	s.notes.On("send_note", func(e *harness.Exchange) {
+	s.notes.On("send_note", func(e *gatewaytest.Exchange) {
 		<-filled
 		e.Reply("result", `{"content":[{"type":"text","text":"`+strings.Repeat("long ", 100_000)+`"}]}`)
 	})
-	s.notes.On("delete_note", func(e *harness.Exchange) {
+	s.notes.On("delete_note", func(e *gatewaytest.Exchange) {
 		s.volume.Fill(0)
 		awaitReadiness(t, s.Gateway, http.StatusServiceUnavailable)
 		close(filled)
@@ -142,7 +144,7 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	s.client.Await(approved).Is("ok").Says("succeeded", "the store was full")
 	s.client.Call(getNote, `{}`).Is("error", "store_unavailable")
 	s.allSentAreRecorded()
-	harness.Contains(t, get(t, s.metrics).Body, "gatehouse_store_full 1")
+	gatewaytest.Contains(t, get(t, s.metrics).Body, "gatehouse_store_full 1")
 	isRefused(t, s.Command("doctor"), "failed   disk: the data folder's disk is full")
 	isRefused(t, s.Command("tokens", "create"), "the store is full")
 
@@ -155,10 +157,10 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	s.Start()
 	awaitReadiness(t, s.Gateway, http.StatusServiceUnavailable)
 	owner := s.Owner()
-	harness.Contains(t, owner.Open(s.URL).Text, "disk is full")
+	gatewaytest.Contains(t, owner.Open(s.URL).Text, "disk is full")
 	unapproved := owner.Open(waiting.ApprovalURL).Submit("decision", "approve")
 	equal(t, "the status of approving", unapproved.Status, http.StatusServiceUnavailable)
-	harness.Contains(t, unapproved.Text, "The store is full", "Waiting for approval")
+	gatewaytest.Contains(t, unapproved.Text, "The store is full", "Waiting for approval")
 	owner.Deny(waiting.ApprovalURL)
 	s.Run("tokens", "revoke", unwanted.ID)
 	s.Run("users", "disable", "ann@example.com")
@@ -169,15 +171,15 @@ func TestADiskThatAnotherProgramFilledIsWarnedOfAndArchivedElsewhere(t *testing.
 	s.client.Call(getNote, `{}`).Is("ok")
 	awaitReadiness(t, s.Gateway, http.StatusOK)
 	s.Run("audit", "verify", "audit.jsonl")
-	harness.Contains(t, s.ReadFile("audit.jsonl"), `"reason":"store_unavailable"`)
+	gatewaytest.Contains(t, s.ReadFile("audit.jsonl"), `"reason":"store_unavailable"`)
 	s.volume.Unfill()
 	s.Until("the reserve to be whole", func() bool { return s.reserve() == 2<<20 })
 }
 
 func TestARedisThatIsOutOfMemoryIsNotReadyUntilItIsArchived(t *testing.T) {
 	t.Parallel()
-	redis := harness.StartRedis(t, "maxmemory 4mb")
-	notes := harness.Notes(t, harness.Modern)
+	redis := testenv.StartRedis(t, "maxmemory 4mb")
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes))
 	g.Flags = []string{"--store", redis.URL}
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+strings.Repeat("A", 43)+"=")
@@ -187,7 +189,7 @@ func TestARedisThatIsOutOfMemoryIsNotReadyUntilItIsArchived(t *testing.T) {
 	awaitReadiness(t, g, http.StatusServiceUnavailable)
 
 	g.Restart()
-	harness.Contains(t, g.Owner().Open(g.URL).Text, "memory is full")
+	gatewaytest.Contains(t, g.Owner().Open(g.URL).Text, "memory is full")
 	g.Run("backup", "store.backup")
 	g.Run("audit", "archive", "audit.jsonl", "--before", "2100-01-01")
 	awaitReadiness(t, g, http.StatusOK)

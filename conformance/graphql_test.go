@@ -11,15 +11,17 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // graphQLServer starts graphql-js with the APIs of node/graphql.js.
-func graphQLServer(t *testing.T) (server *harness.Process, origin string) {
-	server = harness.Spawn(t, harness.Node(t, "graphql.js"))
+func graphQLServer(t *testing.T) (server *testenv.Process, origin string) {
+	server = testenv.Spawn(t, harness.Node(t, "graphql.js"))
 	return server, server.Expect(`serving (\S+)`)
 }
 
-func callAction(client *harness.Client, action, args string) harness.Result {
+func callAction(client *gatewaytest.Client, action, args string) gatewaytest.Result {
 	return client.Call("call_connector", `{"tool":"`+action+`","args":`+args+`}`)
 }
 
@@ -27,7 +29,7 @@ func TestGraphQL(t *testing.T) {
 	t.Parallel()
 	server, origin := graphQLServer(t)
 	sent := func() []string {
-		return strings.Split(harness.Do(t, harness.NewRequest(t, http.MethodGet, origin+"/log", "")).Body, "\n")
+		return strings.Split(gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, origin+"/log", "")).Body, "\n")
 	}
 	g := harness.New(t, `
 policies:
@@ -45,7 +47,7 @@ connectors:
 	g.WriteFile("broken.graphql", "type Query {\n  item: Thing\n}\n")
 	owner := g.Start().Owner()
 	token := owner.Token()
-	client := g.Connect(token, harness.Modern)
+	client := g.Connect(token, gatewaytest.Modern)
 
 	client.Call("shop__query_item", `{"id":1}`).Is("denied", "connector_not_connected")
 	g.Credential("shop", "the-shop-token")
@@ -62,7 +64,7 @@ connectors:
 	}
 	callAction(client, "shop.query.item", `{"id":9}`).Is("error").Says("there is no item 9")
 	partial := callAction(client, "shop.query.item", `{"id":2}`).Is("ok").Says("the warehouse is closed", `"name":"Pot"`)
-	harness.Contains(t, string(partial.Structured), "the warehouse is closed", `"name":"Pot"`)
+	gatewaytest.Contains(t, string(partial.Structured), "the warehouse is closed", `"name":"Pot"`)
 
 	before := len(sent())
 	callAction(client, "shop.query.count", `{}`).Is("denied", "policy_block")
@@ -82,12 +84,12 @@ connectors:
 	equal(t, "the number of requests", len(sent()), before)
 	owner.Approve(held.ApprovalURL)
 	client.Await(held).Is("ok").Says(`"name":"Jug","size":"SMALL"`, `"userErrors":[]`)
-	harness.Contains(t, sent()[before], `"variables":{"input":{"name":"Jug","serial":9007199254740993.10}}`)
-	harness.Contains(t, g.Run("connectors", "show", "shop"), "subscription.added", "a stream")
+	gatewaytest.Contains(t, sent()[before], `"variables":{"input":{"name":"Jug","serial":9007199254740993.10}}`)
+	gatewaytest.Contains(t, g.Run("connectors", "show", "shop"), "subscription.added", "a stream")
 
 	server.Kill()
 	g.Restart()
-	client = g.Connect(token, harness.Legacy)
+	client = g.Connect(token, gatewaytest.Legacy)
 	client.Call("shop__query_item", `{"id":1,"__select":"maker"}`).Is("denied", "invalid_arguments").Says("Maker has id: ID!")
 	client.Call("shop__query_item", `{"id":1,"__select":"maker { id }"}`).Is("error").Says("could not be reached")
 }
@@ -95,7 +97,7 @@ connectors:
 func TestGraphQLRunsEveryGitHubAction(t *testing.T) {
 	t.Parallel()
 	_, origin := graphQLServer(t)
-	file := filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/graphql-schema/schema.json")
+	file := filepath.Join(testenv.Root(), "conformance/node/node_modules/@octokit/graphql-schema/schema.json")
 	g := harness.Start(
 		t,
 		fmt.Sprintf(
@@ -104,7 +106,7 @@ func TestGraphQLRunsEveryGitHubAction(t *testing.T) {
 			file,
 		),
 	)
-	client := g.Connect(g.Token().Secret, harness.Modern)
+	client := g.Connect(g.Token().Secret, gatewaytest.Modern)
 	g.Run("connectors", "sync", "github")
 	actions := rawjson.Elements(rawjson.Fields([]byte(g.Run("connectors", "show", "github", "--json"))).Get("actions"))
 	equal(t, "the number of actions", len(actions), 271)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const (
@@ -48,7 +49,7 @@ type connectorStatus struct {
 // statusIn finds a connector in the JSON of a list.
 func statusIn(t *testing.T, list, slug string) connectorStatus {
 	t.Helper()
-	for _, c := range harness.Decode[map[string][]connectorStatus](t, list)["connectors"] {
+	for _, c := range gatewaytest.Decode[map[string][]connectorStatus](t, list)["connectors"] {
 		if c.Slug == slug {
 			return c
 		}
@@ -62,7 +63,7 @@ func statusOf(t *testing.T, g *harness.Gateway, slug string) connectorStatus {
 	return statusIn(t, g.Run("connectors", "ls", "--json"), slug)
 }
 
-func connectorPage(g *harness.Gateway, p *harness.Person, path string) string {
+func connectorPage(g *harness.Gateway, p *gatewaytest.Person, path string) string {
 	return p.Open(g.URL + "/projects/default/connectors" + path).Text
 }
 
@@ -79,8 +80,8 @@ func TestRefusedKeyShowsEverywhereUntilItWorks(t *testing.T) {
 			t.Parallel()
 			url, key := keyedAPI(t)
 			if provider == "mcp" {
-				notes := harness.Notes(t, harness.Modern)
-				notes.On("tools/call", func(e *harness.Exchange) {
+				notes := gatewaytest.Notes(t, gatewaytest.Modern)
+				notes.On("tools/call", func(e *gatewaytest.Exchange) {
 					if e.Header.Get("Authorization") != fmt.Sprint("Bearer ", key.Load()) {
 						http.Error(e.Writer, "PRIVATE words", http.StatusUnauthorized)
 						return
@@ -95,12 +96,12 @@ func TestRefusedKeyShowsEverywhereUntilItWorks(t *testing.T) {
 			g.WriteFile("collection.json", keyedCollection)
 			g.WriteFile("schema.graphql", "type Query { item: Int }")
 			owner := g.Start().Owner()
-			raw := g.Raw(g.Token().Secret, harness.Modern)
-			call := func() harness.Result { return raw.Call("api__"+c.action, `{}`) }
+			raw := g.Raw(g.Token().Secret, gatewaytest.Modern)
+			call := func() gatewaytest.Result { return raw.Call("api__"+c.action, `{}`) }
 			g.Run("connectors", "show", "api")
 
 			saved := owner.Open(g.URL+"/connect/default/api").Submit("way", "secret", "owner", "project", "secret", "wrong-key")
-			harness.Contains(t, saved.Text, "not tried yet")
+			gatewaytest.Contains(t, saved.Text, "not tried yet")
 			lacks(t, "the page of an untried key", connectorPage(g, owner, "/api/accounts"), "Healthy")
 
 			call().Is("denied", "connector_not_connected")
@@ -120,117 +121,11 @@ func TestRefusedKeyShowsEverywhereUntilItWorks(t *testing.T) {
 
 			key.Store("wrong-key")
 			call().Is("ok")
-			harness.Contains(t, connectorPage(g, owner, "/api/accounts"), "Healthy")
+			gatewaytest.Contains(t, connectorPage(g, owner, "/api/accounts"), "Healthy")
 			key.Store("good-key")
 			call().Is("denied")
 			g.Credential("api", "good-key")
 			equal(t, "a replaced key", statusOf(t, g, "api"), connectorStatus{"api", "ready", "untried", ""})
 		})
 	}
-}
-
-func TestPublicOperationsShowNothingOfAKey(t *testing.T) {
-	t.Parallel()
-	url, _ := keyedAPI(t)
-	g := harness.New(t, fmt.Sprintf(`connectors:
-  - {slug: api, provider: openapi, spec: spec.json, base_url: %[1]s}
-  - {slug: calls, provider: postman, spec: collection.json, base_url: %[1]s}`, url))
-	g.WriteFile("spec.json", keyedSpec)
-	g.WriteFile("collection.json", keyedCollection)
-	owner := g.Start().Owner()
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	for _, slug := range []string{"api", "calls"} {
-		raw.Call(slug+"__get_open", `{}`).Is("ok")
-		equal(t, slug+" with no account", statusOf(t, g, slug).Status, "not_connected")
-		lacks(t, "its accounts", connectorPage(g, owner, "/"+slug+"/accounts"), "Healthy")
-
-		g.Credential(slug, "wrong-key")
-		raw.Call(slug+"__get_open", `{}`).Is("ok")
-		equal(t, "a key after a public call", statusOf(t, g, slug).Health, "untried")
-		raw.Call(slug+"__get_item", `{}`).Is("denied")
-		raw.Call(slug+"__get_open", `{}`).Is("ok")
-		equal(t, "a refused key after a public call", statusOf(t, g, slug).Health, "failing")
-	}
-	g.Credential("api", "good-key")
-	raw.Call("api__get_odd", `{}`).Is("denied")
-	raw.Call("api__get_item", `{}`).Is("ok")
-	equal(t, "a good key after one operation's 401", statusOf(t, g, "api").Health, "working")
-}
-
-func TestAdminSeesOthersSharedAccountFailAtAnyReplica(t *testing.T) {
-	t.Parallel()
-	url, key := keyedAPI(t)
-	here := harness.New(t, `agents: {bot: {connectors: all}}
-connectors:
-  - slug: api
-    provider: http
-    base_url: `+url+`
-    auth: {type: bearer}
-    routes: [{name: get_item, method: GET, path: /item}]
-    accounts:
-      - {label: admins, secret_env: KEY, audience: ["`+ownerName+`"]}
-      - {label: bots, secret_env: BOT_KEY, audience: ["agent:bot"]}
-`).OnRedis(harness.StartRedis(t).URL)
-	here.Env = append(here.Env, "KEY=good-key", "BOT_KEY=bot-key")
-	there := here.Replica().Start()
-	owner := here.Start().Owner()
-	here.Run("connectors", "call", "api.get_item")
-	bot := there.Raw(there.Token("--agent", "bot").Secret, harness.Modern)
-
-	bot.Call("api__get_item", `{}`).Is("denied", "connector_not_connected")
-	harness.Eventually(t, "the refusal to reach the other replica", func() bool {
-		return strings.Contains(statusOf(t, here, "api").Problem, `"bots"`)
-	})
-	lacks(t, "the admin's list", connectorPage(here, owner, ""), "Healthy")
-
-	key.Store("bot-key")
-	bot.Call("api__get_item", `{}`).Is("ok")
-	harness.Eventually(t, "the refusal to clear", func() bool { return statusOf(t, here, "api").Health == "working" })
-}
-
-func TestAdminsListShowsALapsedAccountOfOthers(t *testing.T) {
-	t.Parallel()
-	g := harness.New(t, notesManifest(harness.Notes(t, harness.Modern),
-		"    accounts: [{label: mine, secret_env: KEY}, {label: support, secret_env: UNSET, audience: ['group:support']}]"))
-	g.Env = append(g.Env, "KEY=good-key")
-	g.Start().Run("connectors", "show", "notes")
-	list := connectorPage(g, g.Owner(), "")
-	harness.Contains(t, list, "Failing", "support")
-	lacks(t, "the admin's list", list, "Healthy")
-
-	ana := g.AddMembers("default", "ana@example.com")[0]
-	lacks(t, "a member's list", g.REST(ana.API, "GET /v1/projects/default/connectors", "").Body, "support")
-}
-
-func TestConnectorWhoseCallsFailIsNotHealthy(t *testing.T) {
-	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	api := harness.Notes(t, harness.Modern)
-	api.On("*", func(e *harness.Exchange) { fmt.Fprint(e.Writer, "fine") })
-	program := harness.NewStage(t, "program", "stdio", harness.Modern)
-	g := harness.Start(t, notesManifest(notes, program.Connector("auth: {type: api_key, name: API_KEY}"),
-		"  - {slug: api, provider: http, base_url: "+api.URL+", routes: [{name: get_item, method: GET, path: /item}]}", allowAll))
-	g.Credential("program", "some-key")
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	for slug, tool := range map[string]string{"notes": getNote, "api": "api__get_item"} {
-		server := map[string]*harness.Downstream{"notes": notes, "api": api}[slug]
-		raw.Call(tool, `{}`).Is("ok")
-		server.Stop()
-		raw.Call(tool, `{}`).Is("error")
-		harness.Contains(t, statusOf(t, g, slug).Problem, "could not be reached")
-		server.Start()
-		raw.Call(tool, `{}`).Is("ok")
-		harness.Eventually(t, slug+" to work again", func() bool { return statusOf(t, g, slug).Problem == "" })
-	}
-
-	notes.On("tools/call", func(e *harness.Exchange) { e.Writer.WriteHeader(http.StatusUnauthorized) })
-	raw.Call(getNote, `{}`).Is("denied", "connector_not_connected")
-	equal(t, "a server that lists for anyone and refuses calls", statusOf(t, g, "notes").Status, "not_connected")
-
-	// The escape keeps the words out of the call's own arguments, which a mere echo would have them from.
-	refusal := `{"jsonrpc":"2.0","id":$ID,"result":{"isError":true,` +
-		`"content":[{"type":"text","text":"\u0034\u00301 Unauthorized"}]}}`
-	equal(t, "a program's untried key", statusOf(t, g, "program").Health, "untried")
-	raw.Call("program__say", harness.Cue{Text: refusal}.String()).Is("error")
-	equal(t, "a program's refused key", statusOf(t, g, "program").Health, "failing")
 }

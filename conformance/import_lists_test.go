@@ -10,10 +10,11 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // servesReads serves tools of these names, which all say that they only read.
-func servesReads(t *testing.T, names ...string) *harness.Downstream {
+func servesReads(t *testing.T, names ...string) *gatewaytest.Downstream {
 	server := mcp.NewServer(&mcp.Implementation{Name: "reads", Version: "1"}, nil)
 	for _, name := range names {
 		tool := &mcp.Tool{
@@ -25,12 +26,12 @@ func servesReads(t *testing.T, names ...string) *harness.Downstream {
 			return &mcp.CallToolResult{}, nil
 		})
 	}
-	return harness.Serve(t, harness.Modern, server)
+	return gatewaytest.Serve(t, gatewaytest.Modern, server)
 }
 
 func TestAClientsListsOfToolsBecomeRules(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	sums := servesReads(t, "get-sum", "get_sum", "Get-Sum", "files.list", "files.read")
 	g := harness.New(t, importManifest)
 	g.WriteFile("mcp.json", fmt.Sprintf(`{"mcpServers": {
@@ -45,7 +46,7 @@ func TestAClientsListsOfToolsBecomeRules(t *testing.T) {
 	lacks(t, "a second import", g.Run("connectors", "add", "--from", "mcp.json"), "skipped")
 	equal(t, "the manifest after a second import", g.Manifest(), imported)
 
-	client := g.Start().Connect(g.Token().Secret, harness.Modern)
+	client := g.Start().Connect(g.Token().Secret, gatewaytest.Modern)
 	for tool, status := range map[string]string{
 		"denied__get_sum": "denied", "denied__files_read": "denied", "denied__files_list": "ok",
 		"exact__get_sum": "denied", "exact__Get_Sum": "denied", "exact__files_list": "denied",
@@ -73,7 +74,7 @@ func TestAServerWhoseListWouldBeLostIsNotImported(t *testing.T) {
 	} {
 		g := harness.New(t, manifest)
 		g.WriteFile("mcp.json", file)
-		harness.Contains(t, importFails(t, g), "skipped", why)
+		gatewaytest.Contains(t, importFails(t, g), "skipped", why)
 		equal(t, "the manifest", g.Manifest(), manifest)
 	}
 }

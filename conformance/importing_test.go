@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const importManifest = "# Ours.\npolicy: {default_mode: allow_all} # even so\n"
@@ -29,7 +30,7 @@ func importFails(t *testing.T, g *harness.Gateway, flags ...string) string {
 }
 
 // clientFile has a server for each place of a secret. Its command notes its folder, argument and variables in started.txt.
-func clientFile(t *testing.T, notes *harness.Downstream, data string) string {
+func clientFile(t *testing.T, notes *gatewaytest.Downstream, data string) string {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
@@ -54,19 +55,19 @@ func clientFile(t *testing.T, notes *harness.Downstream, data string) string {
     "gatehouse": {"url": "http://localhost:7420/v1/mcp"},
   },
 }
-`, notes.URL, strings.Replace(notes.URL, "//", "//ada:hunter2-basic@", 1), self, harness.Modern, data)
+`, notes.URL, strings.Replace(notes.URL, "//", "//ada:hunter2-basic@", 1), self, gatewaytest.Modern, data)
 }
 
 func TestImportedSecretsReachTheirServers(t *testing.T) {
 	for _, running := range []bool{true, false} {
 		t.Run(fmt.Sprint("running=", running), func(t *testing.T) {
 			t.Parallel()
-			notes := harness.Notes(t, harness.Modern)
+			notes := gatewaytest.Notes(t, gatewaytest.Modern)
 			g := harness.New(t, importManifest)
 			g.Env = append(g.Env, "NOTES_TOKEN=hunter2-variable")
-			harness.Check(t, os.Mkdir(g.Data, 0o700))
+			gatewaytest.Check(t, os.Mkdir(g.Data, 0o700))
 			data, err := filepath.Rel(g.Dir, g.Data)
-			harness.Check(t, err)
+			gatewaytest.Check(t, err)
 			source := clientFile(t, notes, data)
 			work := filepath.Join(g.Dir, "work")
 			g.WriteFile("mcp.json", source)
@@ -77,15 +78,24 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 				g.Start()
 			}
 			first := g.Run("connectors", "add", "--from", "mcp.json")
-			harness.Contains(t, first, "Added 6 connectors", `your own account "personal"`, "line 4, My Notes: the header Authorization",
-				"could read Gatehouse's key", "such as in the path", "it is disabled", "Gatehouse itself",
+			gatewaytest.Contains(
+				t,
+				first,
+				"Added 6 connectors",
+				`your own account "personal"`,
+				"line 4, My Notes: the header Authorization",
+				"could read Gatehouse's key",
+				"such as in the path",
+				"it is disabled",
+				"Gatehouse itself",
 				"Keep these for now, with any secrets that they hold: keys, in-path, off\n",
-				"replace these entries in it: My Notes, my-notes, basic, bridged, referred, chat\n")
+				"replace these entries in it: My Notes, my-notes, basic, bridged, referred, chat\n",
+			)
 			written := g.Manifest()
-			harness.Contains(t, written, importManifest)
+			gatewaytest.Contains(t, written, importManifest)
 			lacks(t, "the manifest", written, "secret_env") // that would share a person's token with every member
 			second := g.Run("connectors", "add", "--from", "mcp.json")
-			harness.Contains(t, second, "Added nothing", "keeps the secret that it has")
+			gatewaytest.Contains(t, second, "Added nothing", "keeps the secret that it has")
 			equal(t, "the manifest after a second run", g.Manifest(), written)
 			equal(t, "the client's file", g.ReadFile("mcp.json"), source)
 			if !running {
@@ -95,8 +105,8 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 			}
 
 			owner := g.Owner()
-			client := g.Connect(owner.Token(), harness.Modern)
-			call := func(slug, ownerType string) harness.Request {
+			client := g.Connect(owner.Token(), gatewaytest.Modern)
+			call := func(slug, ownerType string) gatewaytest.Request {
 				result := client.Call(slug+"__get_note", `{}`).Is("ok")
 				equal(t, "the owner of "+slug+"'s account", result.Account.OwnerType, ownerType)
 				calls := notes.Calls("get_note")
@@ -132,7 +142,7 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 				_, _ = io.WriteString(p.Stdin, secret)
 				p.Stdin.Close()
 				equal(t, "the exit code", p.Wait(), 2)
-				harness.Contains(t, p.Output(), refusal)
+				gatewaytest.Contains(t, p.Output(), refusal)
 			}
 
 			lacks(t, "the manifest and the output", written+first+second+echoed.JSON+g.Output()+g.Run("audit", "export"), importedSecret)
@@ -145,15 +155,15 @@ func TestImportedSecretsReachTheirServers(t *testing.T) {
 
 func TestAnImportFinishesWhatWasLeft(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, importManifest)
 	g.Env = nil // so there is no owner to have an account
 	g.Start().WriteFile("mcp.json", `{"servers": {"notes": {"url": "`+notes.URL+`", "headers": {"X-Api-Key": "hunter2-key"}}}}`)
-	harness.Contains(t, importFails(t, g), "create the owner first", "run this again to finish", "Keep these for now")
+	gatewaytest.Contains(t, importFails(t, g), "create the owner first", "run this again to finish", "Keep these for now")
 	written := g.Manifest()
 
 	g.Kill() // its address stays in the data folder
-	harness.Contains(
+	gatewaytest.Contains(
 		t,
 		g.Run("connectors", "add", "--from", "mcp.json", "--owner", "project", "--json"),
 		`"status": "present"`,
@@ -165,7 +175,7 @@ func TestAnImportFinishesWhatWasLeft(t *testing.T) {
 
 	// The server's connector of the same name must not get another manifest's secret.
 	g.WriteFile("other.yaml", importManifest)
-	harness.Contains(t, importFails(t, g, "--manifest", "other.yaml"), "nothing was added", "is not running this")
+	gatewaytest.Contains(t, importFails(t, g, "--manifest", "other.yaml"), "nothing was added", "is not running this")
 	equal(t, "the other manifest", g.ReadFile("other.yaml"), importManifest)
 }
 
@@ -180,7 +190,7 @@ func TestAnImportInAnEmptyFolder(t *testing.T) {
 		`{"servers": {"a": {}}}`: "none of the servers",
 	} {
 		g.WriteFile("mcp.json", text)
-		harness.Contains(t, importFails(t, g), says)
+		gatewaytest.Contains(t, importFails(t, g), says)
 		files, _ := os.ReadDir(g.Dir)
 		equal(t, "the files in the folder", len(files), 1)
 	}
@@ -191,9 +201,15 @@ func TestAnImportInAnEmptyFolder(t *testing.T) {
 		"mcp.json",
 		`{"mcpServers": {"日本語": `+server+`, "a_b": `+server+`, "a-b": `+server+`}, "mcp": {"servers": {"a_b": `+server+`}}}`,
 	)
-	harness.Contains(t, g.Run("connectors", "add", "--from", "mcp.json"), "Added 3 connectors", "your own account", "No server is running")
+	gatewaytest.Contains(
+		t,
+		g.Run("connectors", "add", "--from", "mcp.json"),
+		"Added 3 connectors",
+		"your own account",
+		"No server is running",
+	)
 	written := g.Manifest()
-	harness.Contains(t, written, "slug: server\n", "slug: a_b\n", "slug: a-b-2\n")
+	gatewaytest.Contains(t, written, "slug: server\n", "slug: a_b\n", "slug: a-b-2\n")
 	lacks(t, "the manifest", written, importedSecret, "secret_env")
 	g.Run("check", "--offline")
 }
@@ -202,8 +218,8 @@ func TestAnImportSharesAVariableOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t, importManifest)
 	g.WriteFile("mcp.json", `{"servers": {"a": {"command": "x", "env": {"A_TOKEN": "${A_TOKEN}"}}}}`)
-	harness.Contains(t, g.Run("connectors", "add", "--from", "mcp.json", "--owner", "project"), "shared by all members, reads $A_TOKEN")
-	harness.Contains(t, g.Manifest(), "secret_env: A_TOKEN")
+	gatewaytest.Contains(t, g.Run("connectors", "add", "--from", "mcp.json", "--owner", "project"), "shared by all members, reads $A_TOKEN")
+	gatewaytest.Contains(t, g.Manifest(), "secret_env: A_TOKEN")
 }
 
 func TestAnAccountCannotSetAVariableThatSteersTheCommand(t *testing.T) {
@@ -216,7 +232,7 @@ func TestAnAccountCannotSetAVariableThatSteersTheCommand(t *testing.T) {
 		"file": {"command": "x", "env": {"NOTES_FILE": "${input:pw}"}},
 		"plain": {"command": "x", "env": {"NODE_AUTH_TOKEN": "hunter2", "LD_API_KEY": "hunter2"}}}}`)
 	out := g.Run("connectors", "add", "--from", "mcp.json")
-	harness.Contains(t, out, "Added 1 connector", "they hold: path, index, options, file\n", "NODE_OPTIONS steers")
+	gatewaytest.Contains(t, out, "Added 1 connector", "they hold: path, index, options, file\n", "NODE_OPTIONS steers")
 	lacks(t, "the output", out, importedSecret)
 }
 
@@ -232,7 +248,7 @@ func TestAnAccountCannotGiveACommandAFolder(t *testing.T) {
 	_, _ = io.WriteString(p.Stdin, "private")
 	p.Stdin.Close()
 	p.Wait()
-	harness.Contains(t, p.Output(), "names a folder")
+	gatewaytest.Contains(t, p.Output(), "names a folder")
 	if _, err := os.Stat(filepath.Join(g.Dir, "started")); err == nil {
 		t.Error("the command was started")
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func textOfSize(n int) string { return `{"text":"` + strings.Repeat("x", n) + `"}` }
@@ -19,7 +20,7 @@ func nested(depth int) string {
 
 func TestUnreadableRequestsAreRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
+	eachEra(t, func(t *testing.T, era gatewaytest.Era) {
 		s := newScene(t, allowAll)
 		raw := s.Raw(s.token, era)
 		for name, test := range map[string]struct {
@@ -62,7 +63,7 @@ func TestUnreadableRequestsAreRefusedWithTheCause(t *testing.T) {
 func TestOversizedRequestIsRefusedWithTheLimit(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, allowAll)
-	raw := s.Raw(s.token, harness.Modern)
+	raw := s.Raw(s.token, gatewaytest.Modern)
 	declared := raw.CallRequest(sendNote, textOfSize(8<<20))
 	chunked := raw.CallRequest(sendNote, textOfSize(8<<20))
 	chunked.ContentLength = -1
@@ -70,7 +71,7 @@ func TestOversizedRequestIsRefusedWithTheLimit(t *testing.T) {
 	for _, req := range []*http.Request{declared, chunked} {
 		reply := raw.Send(req)
 		equal(t, "the status", reply.Status, http.StatusRequestEntityTooLarge)
-		harness.Contains(t, reply.Body, "8388608", "--max-request")
+		gatewaytest.Contains(t, reply.Body, "8388608", "--max-request")
 	}
 	s.notes.Saw(0, "send_note")
 	raw.Call(sendNote, textOfSize(1<<20)).Is("ok")
@@ -78,7 +79,7 @@ func TestOversizedRequestIsRefusedWithTheLimit(t *testing.T) {
 
 func TestArgumentsThatFailTheSchemaAreRefusedAndRecorded(t *testing.T) {
 	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
+	eachEra(t, func(t *testing.T, era gatewaytest.Era) {
 		s := newScene(t)
 		raw := s.Raw(s.token, era)
 		s.Recorded(raw.Call(getNote, `{"id":"seven"}`).Is("denied", "invalid_arguments").Says("id", "integer"), "denied")
@@ -103,7 +104,7 @@ func TestBrokenManifestLeavesTheLastGoodOneInForce(t *testing.T) {
 		notesManifest(s.notes, "project: {name: renamed}"):                      {"renamed"},
 		"": {"gatehouse.yaml"},
 	} {
-		harness.Contains(t, s.TryReload(broken), says...)
+		gatewaytest.Contains(t, s.TryReload(broken), says...)
 		s.client.Call(deleteNote, `{}`).Is("denied", "policy_block")
 	}
 	s.Reload(notesManifest(s.notes))
@@ -116,7 +117,7 @@ func TestBrokenManifestRefusesToStart(t *testing.T) {
 	t.Parallel()
 	serve := harness.New(t, "connectors: []\npolices: []\n").Serve()
 	equal(t, "the exit code", serve.Wait(), 1)
-	harness.Contains(t, serve.Output(), "gatehouse.yaml:2", "policies")
+	gatewaytest.Contains(t, serve.Output(), "gatehouse.yaml:2", "policies")
 }
 
 func TestWrongKeyRefusesToStartAndLosesNothing(t *testing.T) {
@@ -124,7 +125,7 @@ func TestWrongKeyRefusesToStartAndLosesNothing(t *testing.T) {
 	key := func(letter string) string {
 		return "GATEHOUSE_KEY=" + base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, 32)))
 	}
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes, "    auth: {type: bearer}"))
 	g.Env = append(g.Env, key("a"))
 	s := enter(g.Start(), notes)
@@ -135,7 +136,7 @@ func TestWrongKeyRefusesToStartAndLosesNothing(t *testing.T) {
 		g.Env = append(g.Env, wrong) // the last one counts
 		serve := g.Serve()
 		equal(t, "the exit code with "+wrong, serve.Wait(), 1)
-		harness.Contains(t, serve.Output(), "GATEHOUSE_KEY")
+		gatewaytest.Contains(t, serve.Output(), "GATEHOUSE_KEY")
 	}
 	g.Env = append(g.Env, key("a"))
 	g.Start()

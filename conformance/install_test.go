@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // releaseTag is put only on the test's own copy of the source.
@@ -30,8 +32,8 @@ func TestInstallingOutsideTheCheckout(t *testing.T) {
 	archive := filepath.Join(clone, "dist", folder+".tar.gz")
 
 	runTool(t, clone, "make", "dist", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
-	sum := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(harness.ReadFile(t, archive))), filepath.Base(archive))
-	equal(t, "SHA256SUMS", harness.ReadFile(t, clone, "dist", "SHA256SUMS"), sum)
+	sum := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(gatewaytest.ReadFile(t, archive))), filepath.Base(archive))
+	equal(t, "SHA256SUMS", gatewaytest.ReadFile(t, clone, "dist", "SHA256SUMS"), sum)
 	runTool(t, unpacked, "tar", "-xzf", archive)
 	runTool(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/gatehouse")
 	if err := os.RemoveAll(clone); err != nil { // neither binary may need its source
@@ -53,7 +55,7 @@ func cloneSource(t *testing.T) string {
 	runTool(t, origin, "git", "init", "--bare")
 	for _, command := range []string{"add --all", "commit --message Source", "tag " + releaseTag} {
 		git := []string{"--git-dir", origin, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.com"}
-		runTool(t, harness.Root(), "git", append(git, strings.Fields(command)...)...)
+		runTool(t, testenv.Root(), "git", append(git, strings.Fields(command)...)...)
 	}
 	runTool(t, clone, "git", "clone", "file://"+origin, ".")
 	return clone
@@ -64,7 +66,7 @@ func cloneSource(t *testing.T) string {
 func runTool(t *testing.T, dir, program string, args ...string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
-		harness.Missing(t, program)
+		testenv.Missing(t, program)
 	}
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir = dir
@@ -80,7 +82,7 @@ func archiveIsWhole(t *testing.T, folder string) {
 	for _, page := range readManual(t, folder) {
 		page.checkLinks(t)
 	}
-	harness.Contains(t, harness.ReadFile(t, folder, "LICENSE"), "Apache License")
+	gatewaytest.Contains(t, gatewaytest.ReadFile(t, folder, "LICENSE"), "Apache License")
 	info, err := buildinfo.ReadFile(filepath.Join(folder, "gatehouse"))
 	if err != nil || len(info.Deps) == 0 {
 		t.Fatalf("the binary names no modules (%v)", err)
@@ -88,23 +90,23 @@ func archiveIsWhole(t *testing.T, folder string) {
 	for _, setting := range []debug.BuildSetting{{Key: "CGO_ENABLED", Value: "0"}, {Key: "-trimpath", Value: "true"}} {
 		equal(t, fmt.Sprint("built with ", setting), slices.Contains(info.Settings, setting), true)
 	}
-	notices := harness.ReadFile(t, folder, "THIRD_PARTY_NOTICES.txt")
+	notices := gatewaytest.ReadFile(t, folder, "THIRD_PARTY_NOTICES.txt")
 	for _, module := range info.Deps {
 		equal(t, "a licence for "+module.Path, strings.Contains(notices, "== "+module.Path+" "+module.Version+": "), true)
 	}
 }
 
-func showsTheDemo(t *testing.T, demo *harness.Process) {
+func showsTheDemo(t *testing.T, demo *testenv.Process) {
 	t.Helper()
 	demo.Expect(`http\S+/approvals/\S+\n`)
-	harness.Contains(t, demo.Output(), "✓ ran", "✗ blocked", "● held")
+	gatewaytest.Contains(t, demo.Output(), "✓ ran", "✗ blocked", "● held")
 	equal(t, "the demo's exit code", demo.Stop(), 0)
 }
 
 // works takes an installed binary through the demo, and through a manifest to a call and a page.
 func works(t *testing.T, binary string) {
 	t.Helper()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes))
 	g.Binary = binary
 	equal(t, "the version", g.Run("version"), "gatehouse "+releaseTag+"\n")
@@ -115,12 +117,12 @@ func works(t *testing.T, binary string) {
 	s.client.Call(getNote, `{}`).Is("ok")
 	notes.Saw(1, "get_note")
 	page := s.owner.Open(hold(s.client, `{"text":"hello"}`).ApprovalURL)
-	harness.Contains(t, page.Text, "hello")
+	gatewaytest.Contains(t, page.Text, "hello")
 	assets := regexp.MustCompile(`/static/[^"]+`).FindAllString(page.Body, -1)
-	harness.Contains(t, strings.Join(assets, " "), ".css", ".svg")
+	gatewaytest.Contains(t, strings.Join(assets, " "), ".css", ".svg")
 	for _, path := range assets {
-		asset := harness.Do(t, harness.NewRequest(t, http.MethodGet, g.URL+path, ""))
+		asset := gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, g.URL+path, ""))
 		equal(t, path+"'s status", asset.Status, http.StatusOK)
-		equal(t, path+" is as in the source", asset.Body == harness.ReadFile(t, harness.Root(), "server", "web", path), true)
+		equal(t, path+" is as in the source", asset.Body == gatewaytest.ReadFile(t, testenv.Root(), "server", "web", path), true)
 	}
 }

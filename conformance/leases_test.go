@@ -8,23 +8,25 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A refreshScene is replicas, or one server, in front of a connector that the owner has signed in at.
 type refreshScene struct {
 	gateways []*harness.Gateway
-	issuer   *harness.Issuer
+	issuer   *gatewaytest.Issuer
 	token    string
 }
 
 // newRefreshScene gives calls less time than a dead process's lease would take to run out.
 func newRefreshScene(t *testing.T, onRedis bool) *refreshScene {
-	notes := harness.Notes(t, harness.Modern)
-	s := &refreshScene{issuer: harness.NewIssuer(t).Protect(notes)}
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	s := &refreshScene{issuer: gatewaytest.NewIssuer(t).Protect(notes)}
 	manifest := notesManifest(notes, "    timeout: 20s")
 	var front *harness.Gateway
 	if onRedis {
-		fleet := harness.StartFleet(t, harness.StartRedis(t).URL, 2, manifest)
+		fleet := harness.StartFleet(t, testenv.StartRedis(t).URL, 2, manifest)
 		front = fleet.Gateway
 		s.gateways = fleet.Replicas
 	} else {
@@ -34,13 +36,13 @@ func newRefreshScene(t *testing.T, onRedis bool) *refreshScene {
 	front.Owner().Login(front.URL + "/connect/default/notes")
 	s.token = front.Token().Secret
 	for _, g := range s.gateways {
-		harness.Eventually(t, "a first call", func() bool { return s.read(g).Status == "ok" })
+		gatewaytest.Eventually(t, "a first call", func() bool { return s.read(g).Status == "ok" })
 	}
 	return s
 }
 
-func (s *refreshScene) read(g *harness.Gateway) harness.Result {
-	return g.Raw(s.token, harness.Modern).Call(getNote, `{}`)
+func (s *refreshScene) read(g *harness.Gateway) gatewaytest.Result {
+	return g.Raw(s.token, gatewaytest.Modern).Call(getNote, `{}`)
 }
 
 func TestKillDuringARefreshDoesNotHoldUpTheNextCall(t *testing.T) {
@@ -51,7 +53,7 @@ func TestKillDuringARefreshDoesNotHoldUpTheNextCall(t *testing.T) {
 			s := newRefreshScene(t, onRedis)
 			victim := s.gateways[0]
 			var kill sync.Once
-			s.issuer.Set(harness.Quirks{Refuse: func(url.Values) (status int, body string) {
+			s.issuer.Set(gatewaytest.Quirks{Refuse: func(url.Values) (status int, body string) {
 				kill.Do(func() {
 					victim.Kill()
 					status = http.StatusBadGateway // The refresh token stays unspent.
@@ -59,9 +61,9 @@ func TestKillDuringARefreshDoesNotHoldUpTheNextCall(t *testing.T) {
 				return status, ""
 			}})
 			s.issuer.Expire()
-			_, err := victim.Owner().Try(victim.Raw(s.token, harness.Modern).CallRequest(getNote, `{}`))
+			_, err := victim.Owner().Try(victim.Raw(s.token, gatewaytest.Modern).CallRequest(getNote, `{}`))
 			equal(t, "the call's being cut off", err != nil, true)
-			s.issuer.Set(harness.Quirks{}) // This waits for the kill to finish.
+			s.issuer.Set(gatewaytest.Quirks{}) // This waits for the kill to finish.
 			if !onRedis {
 				victim.Start()
 			}
@@ -70,29 +72,14 @@ func TestKillDuringARefreshDoesNotHoldUpTheNextCall(t *testing.T) {
 	}
 }
 
-func TestASlowRefreshIsNotTakenOverByAnotherReplica(t *testing.T) {
-	t.Parallel()
-	s := newRefreshScene(t, true)
-	before := len(s.issuer.Saw("/token"))
-	s.issuer.Expire()
-	// That is longer than a replica waits for one that has gone silent.
-	s.issuer.Set(harness.Quirks{TokenDelay: 5 * time.Second})
-	var calls sync.WaitGroup
-	for i := range 50 {
-		calls.Go(func() { equal(t, "a call's status", s.read(s.gateways[i%2]).Status, "ok") })
-	}
-	calls.Wait()
-	equal(t, "the number of refreshes", len(s.issuer.Saw("/token"))-before, 1)
-}
-
 func TestKillDuringAPostDoesNotHoldUpTheNotice(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	hook := harness.NewReceiver(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	hook := gatewaytest.NewReceiver(t)
 	s := enter(notifying(t, notes, nil, signed("webhook", hook, "")).Start(), notes)
 	posted := make(chan time.Time, 1)
 	killed := make(chan struct{})
-	hook.Refuse(func(harness.Post, http.ResponseWriter) bool {
+	hook.Refuse(func(gatewaytest.Post, http.ResponseWriter) bool {
 		posted <- time.Now()
 		<-killed
 		return true
@@ -116,10 +103,10 @@ func TestAnApprovedCallIsNotSaidToBeRunningAfterItsOnlyServerWasKilled(t *testin
 	s.notes.On("send_note", hang)
 	held := hold(s.client, `{}`)
 	s.owner.Approve(held.ApprovalURL)
-	harness.Eventually(t, "the call to arrive", func() bool { return len(s.notes.Calls("send_note")) > 0 })
+	gatewaytest.Eventually(t, "the call to arrive", func() bool { return len(s.notes.Calls("send_note")) > 0 })
 	s.Kill()
 	s.Start()
 	reply := s.REST(s.Token("--audience", "api").Secret, "GET /v1/approvals/"+held.ExecutionID, "")
-	equal(t, "the status", harness.Decode[map[string]any](t, reply.Body)["status"], "unknown")
+	equal(t, "the status", gatewaytest.Decode[map[string]any](t, reply.Body)["status"], "unknown")
 	s.notes.Saw(1, "send_note")
 }

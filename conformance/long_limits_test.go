@@ -2,15 +2,13 @@ package conformance
 
 import (
 	"fmt"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestLongLimitOutlastsCrashesAndEdits(t *testing.T) {
@@ -21,13 +19,13 @@ func TestLongLimitOutlastsCrashesAndEdits(t *testing.T) {
 		writes = "{match: notes.send_note, per: project, rate: 1/24h}"
 		erases = "{match: notes.delete_note, per: account, rate: 1/d}"
 	)
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	limited := func(limits ...string) string {
 		return notesManifest(notes, allowAll, "agents: {bot: {connectors: none}}", "limits: ["+strings.Join(limits, ", ")+"]")
 	}
 	g := harness.Start(t, limited("{match: notes.send_note, rate: 1/m}", wide, reads, writes, erases))
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	refused := func(tool string) harness.Result { return raw.Call(tool, `{}`).Is("denied", "rate_limited") }
+	raw := g.Raw(g.Token().Secret, gatewaytest.Modern)
+	refused := func(tool string) gatewaytest.Result { return raw.Call(tool, `{}`).Is("denied", "rate_limited") }
 
 	for _, tool := range []string{getNote, getNote, getNote, sendNote, deleteNote} {
 		raw.Call(tool, `{}`).Is("ok")
@@ -52,39 +50,7 @@ func TestLongLimitOutlastsCrashesAndEdits(t *testing.T) {
 	notes.Saw(4, "get_note")
 
 	g.Reload(limited("{match: notes.send_note, per: project, rate: 2/24h}"))
-	g.Raw(g.Token("--agent", "bot").Secret, harness.Modern).Call(sendNote, `{}`).Is("denied", "connector_not_assigned")
+	g.Raw(g.Token("--agent", "bot").Secret, gatewaytest.Modern).Call(sendNote, `{}`).Is("denied", "connector_not_assigned")
 	raw.Call(sendNote, `{}`).Is("ok")
 	refused(sendNote)
-}
-
-func TestLongLimitIsExactAcrossReplicas(t *testing.T) {
-	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	limits := "limits: [{match: '*', rate: 5/h}, {match: notes.get_note, per: project, rate: 3/24h}]"
-	fleet := harness.StartFleet(t, harness.StartRedis(t).URL, 2, notesManifest(notes, allowAll, limits))
-	token := fleet.Token("--audience", "api").Secret
-	call := func(action string) int {
-		return fleet.REST(token, "POST /v1/projects/default/calls", `{"tool": "notes.`+action+`"}`).Status
-	}
-	for range fleet.Replicas {
-		fleet.REST(token, "GET /v1/projects/default/connectors/notes", "")
-	}
-	var ran atomic.Int64
-	var calls sync.WaitGroup
-	for range 50 {
-		calls.Go(func() {
-			if call("get_note") == http.StatusOK {
-				ran.Add(1)
-			}
-		})
-	}
-	calls.Wait()
-	notes.Saw(3, "get_note")
-	equal(t, "the calls that were told that they ran", ran.Load(), 3)
-	harness.Eventually(t, "the wider limit's other two calls", func() bool {
-		call("send_note")
-		return len(notes.Calls("send_note")) == 2
-	})
-	call("send_note")
-	notes.Saw(2, "send_note")
 }

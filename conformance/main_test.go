@@ -1,27 +1,29 @@
 package conformance
 
 import (
+	"encoding/json"
 	"io/fs"
 	"os"
 	"strings"
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// The tools of harness.Notes, under the slug notes.
+// The tools of gatewaytest.Notes, under the slug notes.
 const (
 	getNote    = "notes__get_note"
 	sendNote   = "notes__send_note"
 	deleteNote = "notes__delete_note"
 )
 
-const ownerName = "user:" + harness.OwnerEmail
+const ownerName = "user:" + gatewaytest.OwnerEmail
 
 // notesManifest has the one connector, last, so that lines indented by four add keys to it.
-func notesManifest(notes *harness.Downstream, lines ...string) string {
+func notesManifest(notes *gatewaytest.Downstream, lines ...string) string {
 	manifest := "connectors:\n  - slug: notes\n    provider: mcp\n    url: " + notes.URL + "\n"
 	for _, line := range lines {
 		manifest += line + "\n"
@@ -29,36 +31,36 @@ func notesManifest(notes *harness.Downstream, lines ...string) string {
 	return manifest
 }
 
-// A scene is a gateway in front of harness.Notes, and its owner with a signed-in client.
+// A scene is a gateway in front of gatewaytest.Notes, and its owner with a signed-in client.
 type scene struct {
 	*harness.Gateway
-	notes  *harness.Downstream
-	owner  *harness.Person
+	notes  *gatewaytest.Downstream
+	owner  *gatewaytest.Person
 	token  string
-	client *harness.Client
+	client *gatewaytest.Client
 }
 
 func newScene(t *testing.T, lines ...string) *scene {
 	t.Helper()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	return enter(harness.Start(t, notesManifest(notes, lines...)), notes)
 }
 
-func enter(g *harness.Gateway, notes *harness.Downstream) *scene {
+func enter(g *harness.Gateway, notes *gatewaytest.Downstream) *scene {
 	s := &scene{Gateway: g, notes: notes, owner: g.Owner()}
 	s.token = s.owner.Token()
-	s.client = g.Connect(s.token, harness.Modern)
+	s.client = g.Connect(s.token, gatewaytest.Modern)
 	return s
 }
 
 // hold makes a write that must be held.
-func hold(client *harness.Client, args string) harness.Result {
+func hold(client *gatewaytest.Client, args string) gatewaytest.Result {
 	return client.Call(sendNote, args).Is("pending_approval", "policy_require_approval")
 }
 
-func eachEra(t *testing.T, test func(*testing.T, harness.Era)) {
+func eachEra(t *testing.T, test func(*testing.T, gatewaytest.Era)) {
 	t.Helper()
-	for _, era := range harness.Eras() {
+	for _, era := range gatewaytest.Eras() {
 		t.Run(string(era), func(t *testing.T) {
 			t.Parallel()
 			test(t, era)
@@ -99,4 +101,13 @@ func dataFiles(t *testing.T, g *harness.Gateway) map[string]string {
 		t.Fatal(err)
 	}
 	return files
+}
+
+func marshalled(t *testing.T, v any) string {
+	t.Helper()
+	text, err := json.Marshal(v)
+	if err != nil {
+		t.Error(err)
+	}
+	return string(text)
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A helpPage is what `--help` says of a command.
@@ -66,9 +68,9 @@ func TestManualCommandsExist(t *testing.T) {
 	// These stand alone in the manual, and belong to other programs.
 	flags := map[string]bool{"--header": true, "--ignore-tool": true, "--password": true, "--scope": true, "--strict": true}
 	help := readHelp(harness.New(t, ""), flags)
-	makefile := harness.ReadFile(t, harness.Root(), "Makefile")
+	makefile := gatewaytest.ReadFile(t, testenv.Root(), "Makefile")
 	count := 0
-	for _, page := range readManual(t, harness.Root()) {
+	for _, page := range readManual(t, testenv.Root()) {
 		for _, code := range page.code {
 			text := quoted.ReplaceAllString(strings.NewReplacer("\\\n", " ", `\|`, "|").Replace(code.text), " X")
 			first, _, _ := strings.Cut(text, " ")

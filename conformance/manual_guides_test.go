@@ -13,6 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // variableText matches what differs from one run to the next: times, ports, ids, tokens and the folder.
@@ -33,7 +35,7 @@ func TestManualFirstGuidesPrintWhatTheyShow(t *testing.T) {
 	reader := newGuideReader(t)
 	reader.follow("first-call.md", "gatehouse.yaml")
 	reader.follow("rules.md", "new.yaml")
-	equal(t, "the file that the new rule let through", harness.ReadFile(t, reader.dir, "notes", "plan.txt"), "Ship it")
+	equal(t, "the file that the new rule let through", gatewaytest.ReadFile(t, reader.dir, "notes", "plan.txt"), "Ship it")
 }
 
 // A guideReader types a guide's commands into one folder, and does what the guide asks for in the browser.
@@ -41,8 +43,8 @@ type guideReader struct {
 	t        *testing.T
 	dir, url string
 	env      []string
-	server   *harness.Process
-	owner    *harness.Person
+	server   *testenv.Process
+	owner    *gatewaytest.Person
 	// heldID is the execution id of the latest held call.
 	heldID string
 }
@@ -54,9 +56,9 @@ func newGuideReader(t *testing.T) *guideReader {
 	fileServer := filepath.Join(node.Dir, "node_modules", ".bin", "mcp-server-filesystem")
 	script := fmt.Sprintf("#!/bin/sh\nexec '%s' '%s' \"$3\"\n", node.Path, fileServer)
 	bin := t.TempDir()
-	harness.Check(t, os.WriteFile(filepath.Join(bin, "npx"), []byte(script), 0o700))
+	gatewaytest.Check(t, os.WriteFile(filepath.Join(bin, "npx"), []byte(script), 0o700))
 
-	address := harness.Address(t)
+	address := testenv.Address(t)
 	path := strings.Join([]string{bin, filepath.Dir(harness.Gatehouse(t).Path), os.Getenv("PATH")}, string(os.PathListSeparator))
 	env := []string{"PATH=" + path, "HOME=" + t.TempDir(), "XDG_STATE_HOME=", "XDG_CONFIG_HOME=", "GATEHOUSE_LISTEN=" + address}
 	return &guideReader{t: t, dir: t.TempDir(), url: "http://" + address, env: env}
@@ -65,10 +67,10 @@ func newGuideReader(t *testing.T) *guideReader {
 // follow saves the guide's first YAML block under manifestName, and runs its sh and console blocks in order.
 func (r *guideReader) follow(guide, manifestName string) {
 	saved := false
-	for _, block := range readPage(r.t, filepath.Join(harness.Root(), "docs", "guides", guide)).code {
+	for _, block := range readPage(r.t, filepath.Join(testenv.Root(), "docs", "guides", guide)).code {
 		switch {
 		case block.language == "yaml" && !saved:
-			harness.Check(r.t, os.WriteFile(filepath.Join(r.dir, manifestName), []byte(block.text), 0o600))
+			gatewaytest.Check(r.t, os.WriteFile(filepath.Join(r.dir, manifestName), []byte(block.text), 0o600))
 			saved = true
 		case block.language == "sh" && !strings.HasPrefix(block.text, "claude "):
 			r.runScript(block)
@@ -119,33 +121,37 @@ func (r *guideReader) serve() string {
 	const email = "ana@example.com"
 	r.server = r.start("exec gatehouse serve")
 	link := r.server.Expect(`one-time link: (\S+)\n`)
-	r.owner = harness.NewPerson(r.t, r.url, email, harness.Password)
-	r.owner.Look(link).Submit("email", email, "password", harness.Password)
-	harness.Eventually(r.t, "the file server's actions", func() bool { return strings.Contains(r.run("gatehouse connectors ls"), "ready") })
+	r.owner = gatewaytest.NewPerson(r.t, r.url, email, gatewaytest.Password)
+	r.owner.Look(link).Submit("email", email, "password", gatewaytest.Password)
+	gatewaytest.Eventually(
+		r.t,
+		"the file server's actions",
+		func() bool { return strings.Contains(r.run("gatehouse connectors ls"), "ready") },
+	)
 	return r.server.Stdout()
 }
 
-func (r *guideReader) start(script string) *harness.Process {
+func (r *guideReader) start(script string) *testenv.Process {
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = r.dir
 	cmd.Env = r.env
-	return harness.Spawn(r.t, cmd)
+	return testenv.Spawn(r.t, cmd)
 }
 
 // The README and the page of concepts each show a call to the demo in their first JSON block, and its answer in the second.
 func TestManualShowsTheRealAnswerToAHeldCall(t *testing.T) {
 	t.Parallel()
-	demo := harness.Spawn(t, harness.Gatehouse(t, "demo", "--listen", "127.0.0.1:0"))
+	demo := testenv.Spawn(t, harness.Gatehouse(t, "demo", "--listen", "127.0.0.1:0"))
 	data := strings.Trim(demo.Expect(`audit export --data (.+)\n`), `"`)
-	token := harness.Spawn(t, harness.Gatehouse(t, "tokens", "create", "--agent", "assistant", "--data", data)).Expect(`(gth_\w+)\n`)
-	transport := &mcp.StreamableClientTransport{Endpoint: demo.Expect(`claude mcp add .* (\S+)\n`), HTTPClient: harness.Bearer(token)}
+	token := testenv.Spawn(t, harness.Gatehouse(t, "tokens", "create", "--agent", "assistant", "--data", data)).Expect(`(gth_\w+)\n`)
+	transport := &mcp.StreamableClientTransport{Endpoint: demo.Expect(`claude mcp add .* (\S+)\n`), HTTPClient: gatewaytest.Bearer(token)}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "reader", Version: "1"}, nil).Connect(t.Context(), transport, nil)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	defer session.Close()
 
 	for _, name := range []string{"README.md", "docs/concepts.md"} {
 		var blocks []string
-		for _, block := range readPage(t, filepath.Join(harness.Root(), name)).code {
+		for _, block := range readPage(t, filepath.Join(testenv.Root(), name)).code {
 			if block.language == "json" {
 				blocks = append(blocks, block.text)
 			}
@@ -153,9 +159,9 @@ func TestManualShowsTheRealAnswerToAHeldCall(t *testing.T) {
 		if len(blocks) < 2 {
 			t.Fatalf("%s shows no call with its answer", name)
 		}
-		answer, err := session.CallTool(t.Context(), harness.Decode[*mcp.CallToolParams](t, blocks[0]))
-		harness.Check(t, err)
-		shown := harness.Decode[*mcp.CallToolResult](t, blocks[1])
+		answer, err := session.CallTool(t.Context(), gatewaytest.Decode[*mcp.CallToolParams](t, blocks[0]))
+		gatewaytest.Check(t, err)
+		shown := gatewaytest.Decode[*mcp.CallToolResult](t, blocks[1])
 		equal(t, "the answer in "+name, comparableAnswer(t, answer), comparableAnswer(t, shown))
 	}
 }
@@ -164,6 +170,6 @@ func TestManualShowsTheRealAnswerToAHeldCall(t *testing.T) {
 func comparableAnswer(t *testing.T, result *mcp.CallToolResult) string {
 	t.Helper()
 	text, err := json.Marshal([]any{result.IsError, result.Content, result.StructuredContent, result.Meta["gatehouse/call"]})
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	return withoutVariableText(string(text))
 }

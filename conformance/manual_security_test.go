@@ -8,13 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A reviewer follows the security model's table into the code, so a rename must not leave it behind.
 func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 	t.Parallel()
-	root := harness.Root()
+	root := testenv.Root()
 	var tests strings.Builder
 	folders := []string{"*", "*/*", "*/*/*"}
 	for _, folder := range folders {
@@ -23,7 +24,7 @@ func TestManualSecurityModelNamesCodeAndTestsThatExist(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, name := range names {
-			tests.WriteString(harness.ReadFile(t, root, name))
+			tests.WriteString(gatewaytest.ReadFile(t, root, name))
 		}
 	}
 	path := regexp.MustCompile(`^\w+(/\w+)+(\.go)?$`)

@@ -12,12 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
+
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
-
-	"gatehouse/conformance/harness"
 )
 
 // A manualPage is what can be checked of a Markdown file.
@@ -60,7 +61,7 @@ var notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 func readPage(t *testing.T, path string) manualPage {
 	t.Helper()
 	page := manualPage{path: path}
-	source := []byte(harness.ReadFile(t, path))
+	source := []byte(gatewaytest.ReadFile(t, path))
 	place := func(offset int) string {
 		return fmt.Sprint(filepath.Base(path), ":", strings.Count(string(source[:offset]), "\n")+1)
 	}
@@ -120,7 +121,7 @@ func (p manualPage) checkLinks(t *testing.T) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	root := harness.Root()
+	root := testenv.Root()
 	pages := readManual(t, root)
 	// A reader starts at these two, so nothing needs to link to them.
 	linked := map[string]bool{filepath.Join(root, "README.md"): true, filepath.Join(root, "CHANGELOG.md"): true}
@@ -170,7 +171,7 @@ func TestManualManifestsLoadAndFitTheSchema(t *testing.T) {
 	t.Parallel()
 	schema := compileSchema(t)
 	count := 0
-	for _, page := range readManual(t, harness.Root()) {
+	for _, page := range readManual(t, testenv.Root()) {
 		for _, block := range page.code {
 			if text := wholeManifest(block.text); text != "" && (block.language == "yaml" || block.language == "yml") {
 				count++

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 var benchBinary = flag.String("binary", "", "the `file` of another gatehouse for BenchmarkOneCaller to measure, such as an earlier version")
@@ -23,8 +25,8 @@ var benchBinary = flag.String("binary", "", "the `file` of another gatehouse for
 type loneCaller struct {
 	*scene
 	b     *testing.B
-	redis *harness.Redis
-	raw   *harness.Raw
+	redis *testenv.Redis
+	raw   *gatewaytest.Raw
 	api   string
 }
 
@@ -50,18 +52,18 @@ func BenchmarkOneCaller(b *testing.B) {
 }
 
 func newLoneCaller(b *testing.B, onRedis bool) *loneCaller {
-	notes := harness.Notes(b, harness.Modern)
+	notes := gatewaytest.Notes(b, gatewaytest.Modern)
 	g := harness.New(b, notesManifest(notes,
 		"    policies: [{match: delete_note, action: block}]", "limits: [{match: '*', rate: 1000000/m}]"))
 	g.Binary = *benchBinary
 	c := &loneCaller{b: b}
 	if onRedis {
-		c.redis = harness.StartRedis(b)
+		c.redis = testenv.StartRedis(b)
 		g.Flags = []string{"--store", c.redis.URL}
 		g.Env = append(g.Env, "GATEHOUSE_KEY="+masterKey('b'))
 	}
 	c.scene = enter(g.Start(), notes)
-	c.raw = g.Raw(c.token, harness.Modern)
+	c.raw = g.Raw(c.token, gatewaytest.Modern)
 	c.api = g.Token("--audience", "api").Secret
 	return c
 }
@@ -71,18 +73,18 @@ func (c *loneCaller) stored() (bytes float64) {
 	if c.redis != nil {
 		_, rest, _ := strings.Cut(c.redis.Do("INFO", "memory"), "used_memory:")
 		bytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-		harness.Check(c.b, err)
+		gatewaytest.Check(c.b, err)
 		return bytes
 	}
 	for _, name := range []string{"gatehouse.db", "gatehouse.db-wal"} {
 		info, err := os.Stat(filepath.Join(c.Data, name))
-		harness.Check(c.b, err)
+		gatewaytest.Check(c.b, err)
 		bytes += float64(info.Size())
 	}
 	return bytes
 }
 
-func (c *loneCaller) hold(id int, value string) harness.Result {
+func (c *loneCaller) hold(id int, value string) gatewaytest.Result {
 	return c.raw.Call(sendNote, fmt.Sprintf(`{"id":%d,"value":%s}`, id, value)).Is("pending_approval")
 }
 
@@ -178,7 +180,7 @@ func (c *loneCaller) revokeBesidePendingCalls() {
 
 func (c *loneCaller) openPageOfList() {
 	held := c.hold(0, "["+strings.Repeat("0,", 500_000)+"1]")
-	page := c.owner.Do(harness.NewRequest(c.b, http.MethodGet, held.ApprovalURL, ""))
-	harness.Contains(c.b, page.Body, strings.Repeat("0,", 1000)+"1]")
+	page := c.owner.Do(gatewaytest.NewRequest(c.b, http.MethodGet, held.ApprovalURL, ""))
+	gatewaytest.Contains(c.b, page.Body, strings.Repeat("0,", 1000)+"1]")
 	c.b.ReportMetric(float64(len(page.Body))/1e6, "MB/page")
 }

@@ -1,19 +1,17 @@
 package conformance
 
 import (
-	"context"
-	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // stagesManifest allows everything on the stages, which come last, each with these settings.
-func stagesManifest(stages []*harness.Stage, settings ...string) string {
+func stagesManifest(stages []*gatewaytest.Stage, settings ...string) string {
 	manifest := allowAll + "\nlimits: [{match: '*', per: caller, rate: 100000/m}]\nconnectors:\n"
 	for _, stage := range stages {
 		manifest += stage.Connector(settings...)
@@ -29,7 +27,7 @@ func startStages(t *testing.T, manifest string, flags ...string) *harness.Gatewa
 	return g
 }
 
-func eachStage(t *testing.T, stages []*harness.Stage, test func(*testing.T, *harness.Stage)) {
+func eachStage(t *testing.T, stages []*gatewaytest.Stage, test func(*testing.T, *gatewaytest.Stage)) {
 	t.Helper()
 	for _, stage := range stages {
 		t.Run(stage.Slug, func(t *testing.T) {
@@ -50,206 +48,33 @@ func succeeds(t *testing.T) func(any, error) string {
 	}
 }
 
-func tagged(tag string) string { return harness.Cue{Tag: tag}.String() }
-
-func TestEveryPairingRelaysTheWholeProtocol(t *testing.T) {
-	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
-		stages := harness.Stages(t)
-		g := startStages(t, stagesManifest(stages))
-		token := g.Token().Secret
-		for _, stage := range stages { // in turn, since they share the caller's lists
-			t.Run(stage.Slug, func(t *testing.T) {
-				w := harness.NewWitness(t, g.MCP, token, "ann", era)
-				relaysContent(t, w, stage)
-				relaysNotices(t, w, stage)
-				relaysInput(t, w, stage)
-				relaysCancellation(t, w, stage)
-				relaysUpdates(t, w, stage)
-				relaysListChanges(t, w, stage)
-			})
-		}
-	})
-}
-
-func relaysContent(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	ctx := t.Context()
-	ok := succeeds(t)
-	doc := stage.Slug + "://doc"
-	template := stage.Slug + "://items/{id}"
-	harness.Contains(t, ok(w.ListPrompts(ctx, nil)), `"`+stage.Tool("doc")+`"`)
-	harness.Contains(t, ok(w.ListResources(ctx, nil)), `"`+doc+`"`)
-	harness.Contains(t, ok(w.ListResourceTemplates(ctx, nil)), `"`+template+`"`)
-	harness.Contains(
-		t,
-		ok(w.GetPrompt(ctx, &mcp.GetPromptParams{Name: stage.Tool("doc"), Arguments: map[string]string{"topic": "tea"}})),
-		"doc on tea",
-	)
-	for _, uri := range []string{doc, stage.Slug + "://items/7"} {
-		harness.Contains(t, ok(w.ReadResource(ctx, &mcp.ReadResourceParams{URI: uri})), "text of "+uri)
-	}
-	for want, ref := range map[string]*mcp.CompleteReference{
-		`["doc te"]`:              {Type: "ref/prompt", Name: stage.Tool("doc")},
-		`["` + template + ` te"]`: {Type: "ref/resource", URI: template},
-	} {
-		harness.Contains(
-			t,
-			ok(w.Complete(ctx, &mcp.CompleteParams{Ref: ref, Argument: mcp.CompleteParamsArgument{Name: "topic", Value: "te"}})),
-			want,
-		)
-	}
-}
-
-func relaysNotices(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	for _, step := range [][2]string{{"warning", "log warning a, log error a"}, {"debug", "log debug a, log warning a, log error a"}, {"emergency", ""}} {
-		w.Forget()
-		succeeds(t)(nil, w.Follow(t.Context(), stage.Tool("report"), harness.Cue{Tag: "a"}, mcp.LoggingLevel(step[0])))
-		w.Hears("progress token a")
-		equal(t, "the log from "+step[0], w.Heard("log"), step[1])
-	}
-}
-
-func relaysInput(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	w.Call(stage.Tool("interview"), tagged("b")).Is("ok").Says("typed by ann", "sampled by ann", "file:///no-such-folder/ann")
-	equal(t, "the questions", w.Heard("elicit")+", "+w.Heard("sample"), "elicit b, sample b")
-	w.Roots.AddRoots(&mcp.Root{URI: "file:///no-such-folder/more"})
-	w.Call(stage.Tool("interview"), tagged("b")).Is("ok").Says("file:///no-such-folder/more")
-}
-
-func relaysCancellation(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var call sync.WaitGroup
-	call.Go(func() { _ = w.Follow(ctx, stage.Tool("wait"), harness.Cue{Tag: "c"}, "error") })
-	w.Hears("progress token c")
-	cancel()
-	call.Wait()
-	harness.Eventually(t, "the downstream's call to be cancelled", func() bool { return w.Call(stage.Tool("cancelled"), `{}`).Text == "c" })
-}
+func tagged(tag string) string { return gatewaytest.Cue{Tag: tag}.String() }
 
 // hearsTouch changes a resource until the witness hears of it, since a 2026-07-28 client subscribes in the background.
-func hearsTouch(t *testing.T, w *harness.Witness, stage *harness.Stage, uri string) {
+func hearsTouch(t *testing.T, w *gatewaytest.Witness, stage *gatewaytest.Stage, uri string) {
 	t.Helper()
 	w.Forget()
-	harness.Eventually(t, "a notice about "+uri, func() bool {
+	gatewaytest.Eventually(t, "a notice about "+uri, func() bool {
 		w.Call(stage.Tool("touch"), tagged(uri))
 		return w.Heard("updated "+uri) != ""
 	})
 }
 
-func relaysUpdates(t *testing.T, w *harness.Witness, stage *harness.Stage) {
-	doc := stage.Slug + "://doc"
-	item := stage.Slug + "://items/1"
-	for _, uri := range []string{doc, item} {
-		succeeds(t)(nil, w.Subscribe(t.Context(), &mcp.SubscribeParams{URI: uri}))
-		hearsTouch(t, w, stage, uri)
-	}
-	succeeds(t)(nil, w.Unsubscribe(t.Context(), &mcp.UnsubscribeParams{URI: doc}))
-	harness.Eventually(t, "the notices to stop", func() bool {
-		w.Forget()
-		w.Call(stage.Tool("touch"), tagged(doc)).Is("ok")
-		w.Call(stage.Tool("touch"), tagged(item)).Is("ok")
-		w.Hears("updated " + item)
-		return w.Heard("updated "+doc) == ""
-	})
-}
-
-func relaysListChanges(t *testing.T, w *harness.Witness, stage *harness.Stage) {
+func relaysListChanges(t *testing.T, w *gatewaytest.Witness, stage *gatewaytest.Stage) {
 	w.Forget()
 	w.Call(stage.Tool("grow"), tagged("extra")).Is("ok")
 	w.Hears("tools")
 	w.Hears("prompts")
 	ctx := t.Context()
 	ok := succeeds(t)
-	harness.Eventually(t, "the longer lists", func() bool {
+	gatewaytest.Eventually(t, "the longer lists", func() bool {
 		return w.Listed()[stage.Tool("extra")] != nil && strings.Contains(ok(w.ListPrompts(ctx, nil)), stage.Tool("extra"))
 	})
 	uri := stage.Slug + "://extra"
 	if stage.Transport != "stdio" { // a resource of one caller's process stays out of the account's list
 		w.Hears("resources")
-		harness.Contains(t, ok(w.ListResources(ctx, nil)), uri)
+		gatewaytest.Contains(t, ok(w.ListResources(ctx, nil)), uri)
 	}
-	harness.Contains(t, ok(w.ReadResource(ctx, &mcp.ReadResourceParams{URI: uri})), "text of "+uri)
+	gatewaytest.Contains(t, ok(w.ReadResource(ctx, &mcp.ReadResourceParams{URI: uri})), "text of "+uri)
 	w.Call(stage.Tool("extra"), `{}`).Is("ok")
-}
-
-func TestInputAndNoticesReachOnlyTheirOwnCaller(t *testing.T) {
-	t.Parallel()
-	for _, shared := range []bool{false, true} {
-		t.Run(fmt.Sprint("shared ", shared), func(t *testing.T) {
-			t.Parallel()
-			stages := harness.Stages(t)
-			g := startStages(
-				t,
-				stagesManifest(stages, fmt.Sprint("shared: ", shared))+"agents: {ann: {connectors: all}, bob: {connectors: all}}",
-			)
-			tokens := map[string]string{"ann": g.Token("--agent", "ann").Secret, "bob": g.Token("--agent", "bob").Secret}
-			eachStage(t, stages, func(t *testing.T, stage *harness.Stage) {
-				for _, era := range harness.Eras() {
-					witnesses := map[string]*harness.Witness{}
-					for name, token := range tokens {
-						witnesses[name] = harness.NewWitness(t, g.MCP, token, name, era)
-					}
-					keepsCallersApart(t, witnesses, stage, shared)
-				}
-			})
-		})
-	}
-}
-
-func keepsCallersApart(t *testing.T, witnesses map[string]*harness.Witness, stage *harness.Stage, shared bool) {
-	// Two processes cannot meet, and one stream that callers share does not say whose a message is.
-	meet := shared || stage.Transport != "stdio"
-	oneStream := shared && stage.Transport != "http"
-	var calls sync.WaitGroup
-	for name, w := range witnesses {
-		calls.Go(func() {
-			cue := harness.Cue{Tag: name, Meet: meet}
-			if err := w.Follow(t.Context(), stage.Tool("report"), cue, "error"); err != nil {
-				t.Error(err)
-			}
-			result, err := w.CallTool(t.Context(), &mcp.CallToolParams{Name: stage.Tool("interview"), Arguments: cue})
-			if oneStream && stage.Era == harness.Legacy {
-				equal(t, "an interview that nobody can be asked for failed", err != nil || result.IsError, true)
-				equal(t, "the questions to "+name, w.Heard("elicit")+w.Heard("sample"), "")
-				return
-			}
-			harness.Contains(t, fmt.Sprint(marshalled(t, result), err), "typed by "+name, "sampled by "+name, "no-such-folder/"+name)
-			equal(t, "the questions to "+name, w.Heard("elicit")+", "+w.Heard("sample"), "elicit "+name+", sample "+name)
-		})
-	}
-	calls.Wait()
-	for name, w := range witnesses {
-		w.Hears("progress")
-		equal(t, "the progress of "+name, w.Heard("progress"), "progress token "+name)
-		equal(t, "the log of "+name, w.Heard("log"), map[bool]string{false: "log error " + name}[oneStream])
-	}
-
-	for name, w := range witnesses {
-		succeeds(t)(nil, w.Subscribe(t.Context(), &mcp.SubscribeParams{URI: stage.Slug + "://items/" + name}))
-	}
-	ann := witnesses["ann"]
-	bob := witnesses["bob"]
-	hearsTouch(t, ann, stage, stage.Slug+"://items/ann")
-	bob.Call(stage.Tool("touch"), tagged(stage.Slug+"://items/ann"))
-	harness.Eventually(t, "bob's own notice", func() bool {
-		bob.Call(stage.Tool("touch"), tagged(stage.Slug+"://items/bob"))
-		return bob.Heard("updated") != ""
-	})
-	lacks(t, "what bob heard", bob.Heard("updated"), "items/ann")
-	lacks(t, "what ann heard", ann.Heard("updated"), "items/bob")
-}
-
-func TestListChangeIsAnnouncedOnlyToThoseWhoReachIt(t *testing.T) {
-	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
-		one := harness.NewStage(t, "one", "http", era)
-		two := harness.NewStage(t, "two", "http", era)
-		g := startStages(t, stagesManifest([]*harness.Stage{one, two})+"agents: {ann: {connectors: [one]}, bob: {connectors: [two]}}")
-		ann := harness.NewWitness(t, g.MCP, g.Token("--agent", "ann").Secret, "ann", era)
-		bob := harness.NewWitness(t, g.MCP, g.Token("--agent", "bob").Secret, "bob", era)
-		relaysListChanges(t, ann, one)
-		succeeds(t)(nil, bob.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "two://doc"}))
-		equal(t, "what bob heard", bob.Heard(""), "")
-		relaysListChanges(t, bob, two)
-	})
 }

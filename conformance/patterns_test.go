@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestAPatternWithAPartTooManyRestrictsWhatItWasMeantTo(t *testing.T) {
@@ -27,20 +28,20 @@ func TestAPatternWithAPartTooManyRestrictsWhatItWasMeantTo(t *testing.T) {
 	if ran := len(s.notes.Calls("get_note")); ran == 0 || ran > 2 {
 		t.Errorf("%d reads ran under a limit of 2", ran)
 	}
-	harness.Contains(t, s.Run("check", "--offline"), `"*.*.delete*"`, `write "*.delete*"`)
+	gatewaytest.Contains(t, s.Run("check", "--offline"), `"*.*.delete*"`, `write "*.delete*"`)
 }
 
 func TestAConnectorThatHangsHidesNoUnmatchedRule(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	stuck := harness.Notes(t, harness.Modern)
-	stuck.On("*", func(e *harness.Exchange) { <-e.Gone })
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	stuck := gatewaytest.Notes(t, gatewaytest.Modern)
+	stuck.On("*", func(e *gatewaytest.Exchange) { <-e.Gone })
 	g := harness.Start(t, notesManifest(notes,
 		"  - {slug: stuck, provider: mcp, url: "+stuck.URL+"}",
 		`policies: [{match: "*.delte_*", action: block}]`,
 		`limits: [{match: "*.sned_*", rate: 1/m}]`))
 
-	harness.Contains(t, g.Run("check"), `"*.delte_*" matches no action`, "notes.delete_note", `"*.sned_*" matches no action`)
+	gatewaytest.Contains(t, g.Run("check"), `"*.delte_*" matches no action`, "notes.delete_note", `"*.sned_*" matches no action`)
 	g.Expect("delte_")
 	g.Expect("sned_")
 }

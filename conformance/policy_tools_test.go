@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // checkFindings runs `check`, which must pass, and returns "line kind actions" for each warning, and all that it printed.
@@ -25,7 +27,7 @@ func checkFindings(t *testing.T, g *harness.Gateway, flags ...string) (found []s
 		} `json:"findings"`
 	}
 	printed = g.Run(append([]string{"check", "--json"}, flags...)...)
-	for _, f := range harness.Decode[report](t, printed).Findings {
+	for _, f := range gatewaytest.Decode[report](t, printed).Findings {
 		if !f.Note {
 			found = append(found, strings.TrimSpace(fmt.Sprintln(f.Line, f.Kind, strings.Join(f.Actions, " "))))
 		}
@@ -35,7 +37,7 @@ func checkFindings(t *testing.T, g *harness.Gateway, flags ...string) (found []s
 
 func TestCheckUsesARunningServer(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(
 		t,
 		notesManifest(
@@ -47,24 +49,24 @@ func TestCheckUsesARunningServer(t *testing.T) {
 	)
 	found, printed := checkFindings(t, g)
 	equal(t, "the findings with no server", len(found), 0)
-	harness.Contains(t, printed, "were not compared", "usable account at notes was not checked")
+	gatewaytest.Contains(t, printed, "were not compared", "usable account at notes was not checked")
 
 	g.Start().Credential("notes", "mine", "--owner", "me")
 	found, printed = checkFindings(t, g)
 	equal(t, "the findings with a personal account", strings.Join(found, ", "), "6 unmatched, 7 no_account")
-	harness.Contains(t, printed, "nearest: notes.send_note", "those of the server")
+	gatewaytest.Contains(t, printed, "nearest: notes.send_note", "those of the server")
 
 	g.Credential("notes", "ours")
 	found, _ = checkFindings(t, g)
 	equal(t, "the findings with a project account", strings.Join(found, ", "), "6 unmatched")
 
 	g.WriteFile("moved.yaml", strings.Replace(notesManifest(notes, "    auth: {type: bearer}"), notes.URL, notes.URL+"/other", 1))
-	harness.Contains(t, g.Run("check", "--manifest", "moved.yaml"), "were not compared")
+	gatewaytest.Contains(t, g.Run("check", "--manifest", "moved.yaml"), "were not compared")
 }
 
 func TestCheckOnRealLists(t *testing.T) {
 	t.Parallel()
-	inputs := filepath.Join(harness.Root(), "../shared/inputs")
+	inputs := filepath.Join(testenv.Root(), "../shared/inputs")
 	list, err := os.ReadFile(filepath.Join(inputs, "mcp-tools-github.json"))
 	if err != nil {
 		t.Skip(err)
@@ -72,8 +74,8 @@ func TestCheckOnRealLists(t *testing.T) {
 	if jsontext.Value(list).Kind() == '[' {
 		list = fmt.Appendf(nil, `{"tools":%s}`, list)
 	}
-	github := harness.Notes(t, harness.Modern)
-	github.On("tools/list", func(e *harness.Exchange) { e.Reply("result", string(list)) })
+	github := gatewaytest.Notes(t, gatewaytest.Modern)
+	github.On("tools/list", func(e *gatewaytest.Exchange) { e.Reply("result", string(list)) })
 	connectors := fmt.Sprintf(`connectors:
   - {slug: github, provider: mcp, url: %q}
   - {slug: slack, provider: openapi, base_url: %[1]q, spec: "%[2]s/swagger20-slack.json"}
@@ -91,7 +93,7 @@ func TestCheckOnRealLists(t *testing.T) {
 			t.Errorf("%q is not among %q", want, found)
 		}
 	}
-	harness.Contains(t, printed, `"slack.chat_delete"`, "nearest: github.create_issue", `did you mean \"body.channel\"`)
+	gatewaytest.Contains(t, printed, `"slack.chat_delete"`, "nearest: github.create_issue", `did you mean \"body.channel\"`)
 	lacks(t, "the report", printed, "list_secret_scanning_alerts", "slack.pins_remove")
 
 	g.WriteFile("sound.yaml", `policies:
@@ -123,16 +125,16 @@ func TestReplay(t *testing.T) {
 		`      - {match: send_note, action: always_run}`))
 	sent := len(s.notes.Calls("get_note"))
 
-	harness.Contains(
+	gatewaytest.Contains(
 		t,
 		s.Run("policy", "replay"),
 		"7 calls: 0 decided differently, 0 cannot be told, 6 the same, 1 refused before any rule",
 	)
-	harness.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml", "--since", "7d"),
+	gatewaytest.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml", "--since", "7d"),
 		"7 calls: 3 decided differently, 2 cannot be told, 1 the same", "new.yaml:6", "new.yaml:8", "was masked", "cut off")
 	printed := strings.Join(strings.Fields(s.Run("policy", "replay", "--manifest", "new.yaml", "--json")), "")
-	harness.Contains(t, printed, `"was":"always_run","now":"block"`, changed.ExecutionID, `"possible":["always_run","block"]`)
-	harness.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml", "--since", "2999-01-01"), "0 calls")
+	gatewaytest.Contains(t, printed, `"was":"always_run","now":"block"`, changed.ExecutionID, `"possible":["always_run","block"]`)
+	gatewaytest.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml", "--since", "2999-01-01"), "0 calls")
 	equal(t, "the exit code for a bad --since", s.Command("policy", "replay", "--since", "soon").Wait(), 2)
 	s.notes.Saw(sent, "get_note")
 	s.notes.Saw(0, "send_note")

@@ -17,6 +17,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // Programs that others wrote, on both sides of the gateway.
@@ -26,18 +28,18 @@ func TestInspectorAsAClient(t *testing.T) {
 	g := startEverything(t)
 	token := g.Owner().Token()
 	home := t.TempDir()
-	inspect := func(era string, args ...string) *harness.Process {
+	inspect := func(era string, args ...string) *testenv.Process {
 		cmd := harness.Node(t, append([]string{
 			"node_modules/.bin/mcp-inspector", "--cli", "--server-url", g.MCP, "--transport", "http", "--protocol-era", era,
 			"--header", "Authorization: Bearer " + token, "--stored-auth-only", "--connect-timeout", "0", "--method",
 		}, args...)...)
 		cmd.Env = append(cmd.Env, "HOME="+home, "MCP_INSPECTOR_SECRET_STORE=memory")
-		return harness.Spawn(t, cmd)
+		return testenv.Spawn(t, cmd)
 	}
-	prints := func(p *harness.Process, parts ...string) {
+	prints := func(p *testenv.Process, parts ...string) {
 		t.Helper()
 		equal(t, "the exit code of "+p.String(), p.Wait(), 0)
-		harness.Contains(t, p.Stdout(), parts...)
+		gatewaytest.Contains(t, p.Stdout(), parts...)
 	}
 	g.Run("connectors", "show", "everything") // waits for the catalogue
 
@@ -52,7 +54,7 @@ func TestInspectorAsAClient(t *testing.T) {
 	// The tool has an output schema, which the hold does not fit.
 	held := inspect("legacy", "tools/call", "--tool-name", "everything__get_structured_content", "--tool-arg", "location=Chicago")
 	held.Wait()
-	harness.ParseResult(t, held.Stdout()).Is("pending_approval").Says(g.URL + "/approvals/")
+	gatewaytest.ParseResult(t, held.Stdout()).Is("pending_approval").Says(g.URL + "/approvals/")
 }
 
 func TestMCPRemoteSignsInByItself(t *testing.T) {
@@ -60,7 +62,7 @@ func TestMCPRemoteSignsInByItself(t *testing.T) {
 	g := startEverything(t)
 	saved := t.TempDir()
 	owner := g.Owner()
-	_, port, _ := strings.Cut(harness.Address(t), ":")
+	_, port, _ := strings.Cut(testenv.Address(t), ":")
 	launch := func() *bridge {
 		cmd := harness.Node(t, "node_modules/.bin/mcp-remote", g.MCP, port, "--host", "127.0.0.1", "--auth-timeout", "90")
 		// These make the program "true" its browser.
@@ -72,7 +74,7 @@ func TestMCPRemoteSignsInByItself(t *testing.T) {
 			"DISPLAY=",
 			"WAYLAND_DISPLAY=",
 		)
-		return &bridge{Process: harness.Spawn(t, cmd), t: t}
+		return &bridge{Process: testenv.Spawn(t, cmd), t: t}
 	}
 
 	remote := launch()
@@ -80,13 +82,20 @@ func TestMCPRemoteSignsInByItself(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	harness.Do(t, harness.NewRequest(t, http.MethodGet, link.Query().Get("redirect_uri")+"?"+owner.Consent(link.String()).Encode(), ""))
+	gatewaytest.Do(
+		t,
+		gatewaytest.NewRequest(t, http.MethodGet, link.Query().Get("redirect_uri")+"?"+owner.Consent(link.String()).Encode(), ""),
+	)
 	remote.initialize()
-	harness.Contains(t, remote.ask("tools/list", `{}`), `"everything__get_sum"`)
-	harness.Contains(t, remote.ask("prompts/get", `{"name": "everything__args-prompt", "arguments": {"city": "Oslo"}}`), "weather in Oslo")
+	gatewaytest.Contains(t, remote.ask("tools/list", `{}`), `"everything__get_sum"`)
+	gatewaytest.Contains(
+		t,
+		remote.ask("prompts/get", `{"name": "everything__args-prompt", "arguments": {"city": "Oslo"}}`),
+		"weather in Oslo",
+	)
 	held := remote.call("everything__get_structured_content", `{"location": "Chicago"}`).Is("pending_approval")
 	owner.Approve(held.ApprovalURL)
-	harness.Contains(
+	gatewaytest.Contains(
 		t,
 		string(remote.call("await_approval", `{"execution_id": "`+held.ExecutionID+`"}`).Is("ok").Structured),
 		"temperature",
@@ -104,7 +113,7 @@ func TestMCPRemoteSignsInByItself(t *testing.T) {
 
 // A bridge is a program that speaks MCP on its standard input and output.
 type bridge struct {
-	*harness.Process
+	*testenv.Process
 	t      *testing.T
 	lastID int
 }
@@ -112,7 +121,7 @@ type bridge struct {
 func (b *bridge) initialize() {
 	b.ask(
 		"initialize",
-		`{"protocolVersion": "`+string(harness.Legacy)+`", "capabilities": {}, "clientInfo": {"name": "desktop", "version": "1"}}`,
+		`{"protocolVersion": "`+string(gatewaytest.Legacy)+`", "capabilities": {}, "clientInfo": {"name": "desktop", "version": "1"}}`,
 	)
 	fmt.Fprintln(b.Stdin, `{"jsonrpc": "2.0", "method": "notifications/initialized"}`)
 }
@@ -122,16 +131,16 @@ func (b *bridge) ask(method, params string) string {
 	b.lastID++
 	fmt.Fprintf(b.Stdin, `{"jsonrpc": "2.0", "id": %d, "method": %q, "params": %s}`+"\n", b.lastID, method, params)
 	line := b.Expect(fmt.Sprintf(`(?m)^(\{(?:"jsonrpc":"2.0","id":%d,.*|.*"id":%[1]d\}))\n`, b.lastID))
-	result := harness.Decode[map[string]jsontext.Value](b.t, line)["result"]
+	result := gatewaytest.Decode[map[string]jsontext.Value](b.t, line)["result"]
 	if result == nil {
 		b.t.Fatalf("%s: %s", method, line)
 	}
 	return string(result)
 }
 
-func (b *bridge) call(tool, args string) harness.Result {
+func (b *bridge) call(tool, args string) gatewaytest.Result {
 	b.t.Helper()
-	return harness.ParseResult(b.t, b.ask("tools/call", `{"name": "`+tool+`", "arguments": `+args+`}`))
+	return gatewaytest.ParseResult(b.t, b.ask("tools/call", `{"name": "`+tool+`", "arguments": `+args+`}`))
 }
 
 func TestServerEverythingAsADownstream(t *testing.T) {
@@ -144,8 +153,8 @@ func TestServerEverythingAsADownstream(t *testing.T) {
 				fmt.Sprintf("policy: {default_mode: allow_all}\nconnectors: [{slug: everything, provider: mcp, transport: %s, url: %q}]",
 					transport, harness.Everything(t, server.mode)+server.path),
 			)
-			harness.Contains(t, g.Run("connectors", "show", "everything"), "trigger_sampling_request")
-			eachEra(t, func(t *testing.T, era harness.Era) {
+			gatewaytest.Contains(t, g.Run("connectors", "show", "everything"), "trigger_sampling_request")
+			eachEra(t, func(t *testing.T, era gatewaytest.Era) {
 				client := newDesktop(t, g, era, "file:///projects/atlas")
 				useEverythingsTools(t, client)
 				useEverythingsContent(t, client)
@@ -158,14 +167,14 @@ func useEverythingsTools(t *testing.T, d *desktop) {
 	// The server asks for the roots 350 ms after the handshake, on a timer. That usually falls within this call,
 	// and splits it into rounds for a 2026-07-28 client while the progress goes on.
 	d.call("everything__trigger_long_running_operation", `{"duration": 0.4, "steps": 200}`).Is("ok")
-	harness.Eventually(t, "every progress notice", func() bool { return d.progress.Load() == 200 })
+	gatewaytest.Eventually(t, "every progress notice", func() bool { return d.progress.Load() == 200 })
 
 	d.call("everything__get_roots_list", `{}`).Is("ok").Says("file:///projects/atlas")
 	d.call("everything__echo", `{"message": "héllo"}`).Is("ok").Says("héllo")
 	d.call("everything__get_sum", `{"a": "two", "b": 1}`).Is("denied", "invalid_arguments")
-	harness.Contains(t, d.call("everything__get_tiny_image", `{}`).Is("ok").JSON, `"image/png"`)
-	harness.Contains(t, d.call("everything__get_resource_links", `{"count": 2}`).Is("ok").JSON, `"resource_link"`)
-	harness.Contains(t, string(d.call("everything__get_structured_content", `{"location": "Chicago"}`).Is("ok").Structured), "humidity")
+	gatewaytest.Contains(t, d.call("everything__get_tiny_image", `{}`).Is("ok").JSON, `"image/png"`)
+	gatewaytest.Contains(t, d.call("everything__get_resource_links", `{"count": 2}`).Is("ok").JSON, `"resource_link"`)
+	gatewaytest.Contains(t, string(d.call("everything__get_structured_content", `{"location": "Chicago"}`).Is("ok").Structured), "humidity")
 	d.call("everything__trigger_sampling_request", `{"prompt": "a haiku"}`).Is("ok").Says("You asked:", "a haiku")
 	d.call("everything__trigger_elicitation_request", `{}`).Is("ok").Says("Ada Lovelace")
 }
@@ -173,24 +182,24 @@ func useEverythingsTools(t *testing.T, d *desktop) {
 func useEverythingsContent(t *testing.T, d *desktop) {
 	ctx := t.Context()
 	const document, completable = "demo://resource/static/document/architecture.md", "everything__completable-prompt"
-	harness.Contains(t, d.text(d.ListPrompts(ctx, nil)), `"everything__simple-prompt"`, completable)
-	harness.Contains(
+	gatewaytest.Contains(t, d.text(d.ListPrompts(ctx, nil)), `"everything__simple-prompt"`, completable)
+	gatewaytest.Contains(
 		t,
 		d.text(d.GetPrompt(ctx, &mcp.GetPromptParams{Name: "everything__args-prompt", Arguments: map[string]string{"city": "Oslo"}})),
 		"weather in Oslo",
 	)
-	harness.Contains(t, d.text(d.Complete(ctx, &mcp.CompleteParams{
+	gatewaytest.Contains(t, d.text(d.Complete(ctx, &mcp.CompleteParams{
 		Ref: &mcp.CompleteReference{
 			Type: "ref/prompt",
 			Name: completable,
 		},
 		Argument: mcp.CompleteParamsArgument{Name: "department", Value: "Eng"},
 	})), `["Engineering"]`)
-	harness.Contains(t, d.text(d.ListResources(ctx, nil)), document)
-	harness.Contains(t, d.text(d.ListResourceTemplates(ctx, nil)), "demo://resource/dynamic/text/{resourceId}")
-	harness.Contains(t, d.read(document), "Architecture")
-	harness.Contains(t, d.read("demo://resource/dynamic/text/7"), "Resource 7")
-	harness.Contains(t, d.read("demo://resource/dynamic/blob/7"), `"blob"`)
+	gatewaytest.Contains(t, d.text(d.ListResources(ctx, nil)), document)
+	gatewaytest.Contains(t, d.text(d.ListResourceTemplates(ctx, nil)), "demo://resource/dynamic/text/{resourceId}")
+	gatewaytest.Contains(t, d.read(document), "Architecture")
+	gatewaytest.Contains(t, d.read("demo://resource/dynamic/text/7"), "Resource 7")
+	gatewaytest.Contains(t, d.read("demo://resource/dynamic/blob/7"), `"blob"`)
 }
 
 func TestServerMemoryAsADownstream(t *testing.T) {
@@ -200,7 +209,7 @@ func TestServerMemoryAsADownstream(t *testing.T) {
 	g := harness.Start(t, "policies: [{match: memory.create_*, action: always_run}]\n"+
 		npmConnector(t, "memory")+"\n    env: {MEMORY_FILE_PATH: "+file+"}")
 	g.Run("connectors", "show", "memory") // waits for the catalogue
-	for _, era := range harness.Eras() {
+	for _, era := range gatewaytest.Eras() {
 		d := newDesktop(t, g, era)
 		name := "Ada of " + string(era)
 		create := func(name string) {
@@ -213,20 +222,20 @@ func TestServerMemoryAsADownstream(t *testing.T) {
 		}
 		create(name)
 		d.call("memory__search_nodes", `{"query": "notes"}`).Is("ok").Says(name)
-		harness.Contains(t, d.read(graph), name)
+		gatewaytest.Contains(t, d.read(graph), name)
 
 		if err := d.Subscribe(t.Context(), &mcp.SubscribeParams{URI: graph}); err != nil {
 			t.Fatal(err)
 		}
 		guests := 0 // on 2026-07-28 the SDK does not wait for the subscription to take effect
-		harness.Eventually(t, "a notice of the changed graph", func() bool {
+		gatewaytest.Eventually(t, "a notice of the changed graph", func() bool {
 			guests++
 			create(fmt.Sprint("Guest ", era, guests))
 			return d.updates.Load() > 0
 		})
 
 		held := d.call("memory__delete_entities", `{"entityNames": ["`+name+`"]}`).Is("pending_approval")
-		harness.Contains(t, d.read(graph), name)
+		gatewaytest.Contains(t, d.read(graph), name)
 		g.Owner().Approve(held.ApprovalURL)
 		d.call("await_approval", `{"execution_id": "`+held.ExecutionID+`"}`).Is("ok")
 		lacks(t, "the graph", d.read(graph), name)
@@ -255,7 +264,7 @@ func TestServerFilesystemKeepsToItsFolders(t *testing.T) {
 	}
 	g := harness.Start(t, "policy: {default_mode: allow_all}\n"+npmConnector(t, "filesystem", given))
 	g.Run("connectors", "show", "filesystem") // waits for the catalogue
-	eachEra(t, func(t *testing.T, era harness.Era) {
+	eachEra(t, func(t *testing.T, era gatewaytest.Era) {
 		d := newDesktop(
 			t,
 			g,
@@ -269,7 +278,7 @@ func TestServerFilesystemKeepsToItsFolders(t *testing.T) {
 		)
 		// The server takes roots in place of its folders. The one that narrows them shows when it has.
 		var allowed []string
-		harness.Eventually(t, "the server to take the roots", func() bool {
+		gatewaytest.Eventually(t, "the server to take the roots", func() bool {
 			allowed = strings.Split(d.call("filesystem__list_allowed_directories", `{}`).Is("ok").Text, "\n")[1:]
 			return slices.Contains(allowed, inner)
 		})
@@ -288,8 +297,8 @@ func TestServerFilesystemKeepsToItsFolders(t *testing.T) {
 // Servers such as server-filesystem ask for roots once, and answer calls without waiting for them.
 func TestRootsAskedForAsACallEndsComeWithTheNext(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Legacy)
-	notes.On("get_note", func(e *harness.Exchange) {
+	notes := gatewaytest.Notes(t, gatewaytest.Legacy)
+	notes.On("get_note", func(e *gatewaytest.Exchange) {
 		e.Writer.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintf(
 			e.Writer,
@@ -298,14 +307,14 @@ func TestRootsAskedForAsACallEndsComeWithTheNext(t *testing.T) {
 			`{"jsonrpc":"2.0","id":`+e.ID+`,"result":{"content":[]}}`,
 		)
 	})
-	d := newDesktop(t, harness.Start(t, notesManifest(notes)), harness.Modern, "file:///projects/atlas")
+	d := newDesktop(t, harness.Start(t, notesManifest(notes)), gatewaytest.Modern, "file:///projects/atlas")
 	d.call(getNote, `{}`).Is("ok")
 	notes.On("get_note", nil)
-	harness.Eventually(t, "the roots", func() bool {
+	gatewaytest.Eventually(t, "the roots", func() bool {
 		d.call(getNote, `{}`).Is("ok")
 		return slices.ContainsFunc(
 			notes.Requests(),
-			func(r harness.Request) bool { return strings.Contains(r.Body, "file:///projects/atlas") },
+			func(r gatewaytest.Request) bool { return strings.Contains(r.Body, "file:///projects/atlas") },
 		)
 	})
 }
@@ -329,7 +338,7 @@ type desktop struct {
 	progress, updates atomic.Int32
 }
 
-func newDesktop(t *testing.T, g *harness.Gateway, era harness.Era, roots ...string) *desktop {
+func newDesktop(t *testing.T, g *harness.Gateway, era gatewaytest.Era, roots ...string) *desktop {
 	d := &desktop{t: t}
 	client := mcp.NewClient(&mcp.Implementation{Name: "desktop", Version: "1"}, &mcp.ClientOptions{
 		CreateMessageHandler: func(_ context.Context, r *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
@@ -349,7 +358,7 @@ func newDesktop(t *testing.T, g *harness.Gateway, era harness.Era, roots ...stri
 	for _, uri := range roots {
 		client.AddRoots(&mcp.Root{URI: uri})
 	}
-	transport := &mcp.StreamableClientTransport{Endpoint: g.MCP, HTTPClient: harness.Bearer(g.Owner().Token())}
+	transport := &mcp.StreamableClientTransport{Endpoint: g.MCP, HTTPClient: gatewaytest.Bearer(g.Owner().Token())}
 	var err error
 	if d.ClientSession, err = client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: string(era)}); err != nil {
 		t.Fatal(err)
@@ -372,10 +381,10 @@ func (d *desktop) text(result any, err error) string {
 	return string(text)
 }
 
-func (d *desktop) call(tool, args string) harness.Result {
+func (d *desktop) call(tool, args string) gatewaytest.Result {
 	d.t.Helper()
 	params := &mcp.CallToolParams{Name: tool, Arguments: jsontext.Value(args), Meta: mcp.Meta{"progressToken": "mine"}}
-	return harness.ParseResult(d.t, d.text(d.CallTool(d.t.Context(), params)))
+	return gatewaytest.ParseResult(d.t, d.text(d.CallTool(d.t.Context(), params)))
 }
 
 func (d *desktop) read(uri string) string {

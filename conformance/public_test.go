@@ -19,6 +19,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // The rows of the table in docs/reference/clients.md that a hosted client depends on.
@@ -30,7 +32,7 @@ const (
 // documentedPaths reads that table: the patterns of the paths that each party calls.
 func documentedPaths(t *testing.T) map[string][]*regexp.Regexp {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "reference", "clients.md"))
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "clients.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +95,7 @@ func narrowProxy(t *testing.T, g *harness.Gateway) string {
 		}
 		onward.ServeHTTP(w, r)
 	}))
-	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{harness.Certify(t, t.TempDir())}}
+	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{gatewaytest.Certify(t, t.TempDir())}}
 	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
 	return proxy.URL
@@ -102,16 +104,16 @@ func narrowProxy(t *testing.T, g *harness.Gateway) string {
 func TestAHostedClientNeedsOnlyTheDocumentedPaths(t *testing.T) {
 	t.Parallel()
 	const callback = "https://vendor.example.test/callback" // never opened
-	notes := harness.Notes(t, harness.Modern)
-	harness.NewIssuer(t).Protect(notes)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	gatewaytest.NewIssuer(t).Protect(notes)
 	g := harness.New(t, notesManifest(notes))
 	public := narrowProxy(t, g)
 	g.Flags = append(g.Flags, "--public-url", public, "--trusted-proxies", "127.0.0.1,::1")
 	g.Start()
-	person := harness.NewPerson(t, public, harness.OwnerEmail, harness.Password)
-	vendor := &http.Client{Transport: fromVendor{&http.Transport{TLSClientConfig: harness.Trusting(), DisableKeepAlives: true}}}
+	person := gatewaytest.NewPerson(t, public, gatewaytest.OwnerEmail, gatewaytest.Password)
+	vendor := &http.Client{Transport: fromVendor{&http.Transport{TLSClientConfig: gatewaytest.Trusting(), DisableKeepAlives: true}}}
 
-	for i, era := range harness.Eras() {
+	for i, era := range gatewaytest.Eras() {
 		signIn, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
 			Client: vendor, RedirectURL: callback,
 			DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{
@@ -125,7 +127,7 @@ func TestAHostedClientNeedsOnlyTheDocumentedPaths(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		client := harness.Dial(
+		client := gatewaytest.Dial(
 			t,
 			&mcp.StreamableClientTransport{Endpoint: public + "/v1/mcp", HTTPClient: vendor, OAuthHandler: signIn},
 			era,
@@ -133,7 +135,7 @@ func TestAHostedClientNeedsOnlyTheDocumentedPaths(t *testing.T) {
 		)
 		if i == 0 {
 			link := client.Call("call_connector", `{"tool": "notes.get_note"}`).Is("denied", "connector_not_connected").ConnectURL
-			harness.Contains(t, person.Login(link).Text, "notes is connected")
+			gatewaytest.Contains(t, person.Login(link).Text, "notes is connected")
 		}
 		client.Call(getNote, `{}`).Is("ok")
 		held := hold(client, `{"text": "`+string(era)+`"}`)

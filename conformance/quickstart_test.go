@@ -12,20 +12,22 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools/apps"
 )
 
 // A newcomer follows the README in an empty folder, with an empty home. Only the ports are not
-// the README's, since those may be taken, and harness.Notes stands in for the app's server.
+// the README's, since those may be taken, and gatewaytest.Notes stands in for the app's server.
 type newcomer struct {
 	t        *testing.T
 	dir, url string
 	env      []string
-	notes    *harness.Downstream
+	notes    *gatewaytest.Downstream
 	// atIssuer turns a link to the app's sign-in into one that a browser can open here.
 	atIssuer *strings.Replacer
-	owner    *harness.Person
-	client   *harness.Client
+	owner    *gatewaytest.Person
+	client   *gatewaytest.Client
 }
 
 const quickStartApp = "linear"
@@ -40,14 +42,14 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 		case command == "gatehouse demo":
 			showsTheDemo(t, n.start(command+" --listen 127.0.0.1:0"))
 		case command == "gatehouse serve":
-			n.owner = harness.NewPerson(t, n.url, harness.OwnerEmail, harness.Password)
+			n.owner = gatewaytest.NewPerson(t, n.url, gatewaytest.OwnerEmail, gatewaytest.Password)
 			n.owner.Look(
 				n.start(command).Expect(`one-time link: (\S+)\n`),
 			).Submit(
 				"email",
-				harness.OwnerEmail,
+				gatewaytest.OwnerEmail,
 				"password",
-				harness.Password,
+				gatewaytest.Password,
 			)
 		case strings.HasPrefix(command, "claude mcp add --transport http gatehouse "):
 			n.addClient(command[strings.LastIndex(command, " ")+1:])
@@ -55,7 +57,7 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 			n.connect(strings.TrimSpace(n.run(command)))
 			n.readAndWrite()
 		case command == "gatehouse audit ls":
-			harness.Contains(t, n.run(command), quickStartApp+".get_note", quickStartApp+".send_note")
+			gatewaytest.Contains(t, n.run(command), quickStartApp+".get_note", quickStartApp+".send_note")
 			finished = true
 		case strings.HasPrefix(command, "gatehouse "):
 			n.run(command)
@@ -68,7 +70,7 @@ func TestTheQuickStartRunsAsWritten(t *testing.T) {
 
 func readmeCommands(t *testing.T) (commands []string) {
 	t.Helper()
-	for _, block := range readPage(t, filepath.Join(harness.Root(), "README.md")).code {
+	for _, block := range readPage(t, filepath.Join(testenv.Root(), "README.md")).code {
 		for line := range strings.Lines(block.text) {
 			if command, _, _ := strings.Cut(line, "#"); block.language == "sh" && strings.TrimSpace(command) != "" {
 				commands = append(commands, strings.TrimSpace(command))
@@ -85,11 +87,11 @@ func arrive(t *testing.T) *newcomer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	notes := harness.Notes(t, harness.Modern)
-	issuer := harness.NewIssuer(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	issuer := gatewaytest.NewIssuer(t)
 	site := http.NewServeMux()
-	site.Handle(vendor.Path, harness.Relay(notes.URL))
-	site.Handle("/", harness.Relay(issuer.URL))
+	site.Handle(vendor.Path, gatewaytest.Relay(notes.URL))
+	site.Handle("/", gatewaytest.Relay(issuer.URL))
 	atIssuer := strings.NewReplacer("https://"+vendor.Host, issuer.URL)
 	notes.URL = app.URL
 	issuer.URL = "https://" + vendor.Host
@@ -97,20 +99,20 @@ func arrive(t *testing.T) *newcomer {
 
 	home := t.TempDir()
 	certificates := t.TempDir()
-	address := harness.Address(t)
+	address := testenv.Address(t)
 	return &newcomer{t: t, dir: t.TempDir(), url: "http://" + address, notes: notes, atIssuer: atIssuer, env: []string{
 		"PATH=" + filepath.Dir(harness.Gatehouse(t).Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + home, "XDG_STATE_HOME=", "XDG_CONFIG_HOME=", "XDG_CACHE_HOME=", "GATEHOUSE_LISTEN=" + address,
-		"HTTPS_PROXY=" + harness.Proxy(t, certificates, vendor.Host, site), "NO_PROXY=", "no_proxy=",
+		"HTTPS_PROXY=" + gatewaytest.Proxy(t, certificates, vendor.Host, site), "NO_PROXY=", "no_proxy=",
 		"SSL_CERT_FILE=" + filepath.Join(certificates, "ca.pem"),
 	}}
 }
 
-func (n *newcomer) start(command string) *harness.Process {
+func (n *newcomer) start(command string) *testenv.Process {
 	cmd := exec.Command("sh", "-c", "exec "+command)
 	cmd.Dir = n.dir
 	cmd.Env = n.env
-	return harness.Spawn(n.t, cmd)
+	return testenv.Spawn(n.t, cmd)
 }
 
 func (n *newcomer) run(command string) string {
@@ -127,9 +129,9 @@ func (n *newcomer) addClient(endpoint string) {
 	if err != nil || n.owner == nil {
 		n.t.Fatalf("no server is at %s (%v)", endpoint, err)
 	}
-	harness.Contains(n.t, n.run("gatehouse serve --help"), `(default "`+u.Host+`")`)
-	transport := &mcp.StreamableClientTransport{Endpoint: n.url + u.Path, HTTPClient: harness.Bearer(n.owner.Token())}
-	n.client = harness.Dial(n.t, transport, harness.Legacy, nil)
+	gatewaytest.Contains(n.t, n.run("gatehouse serve --help"), `(default "`+u.Host+`")`)
+	transport := &mcp.StreamableClientTransport{Endpoint: n.url + u.Path, HTTPClient: gatewaytest.Bearer(n.owner.Token())}
+	n.client = gatewaytest.Dial(n.t, transport, gatewaytest.Legacy, nil)
 }
 
 func (n *newcomer) connect(link string) {
@@ -141,7 +143,7 @@ func (n *newcomer) connect(link string) {
 func (n *newcomer) readAndWrite() {
 	read := quickStartApp + "__get_note"
 	write := quickStartApp + "__send_note"
-	harness.Eventually(n.t, "the app's tools", func() bool { return n.client.Listed()[read] != nil })
+	gatewaytest.Eventually(n.t, "the app's tools", func() bool { return n.client.Listed()[read] != nil })
 	n.client.Call(read, `{}`).Is("ok")
 	held := n.client.Call(write, `{"text":"Hello"}`).Is("pending_approval")
 	n.notes.Saw(0, "send_note")

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const acceptRisk = "--accept-risk-of-running-twice"
@@ -32,13 +34,13 @@ func TestARedisThatCanLoseWritesNeedsTheRiskAccepted(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
-			redis := harness.StartRedis(t, setting)
+			redis := testenv.StartRedis(t, setting)
 			g := harness.New(t, "connectors: []").OnRedis(redis.URL)
 			doesNotStart(t, g, "run twice", fix, acceptRisk)
 			equal(t, "the number of keys written", redis.Do("DBSIZE"), "0")
 			g.Flags = []string{acceptRisk}
 			g.Start().Token()
-			harness.Contains(t, g.Output(), "that risk was accepted")
+			gatewaytest.Contains(t, g.Output(), "that risk was accepted")
 		})
 	}
 }
@@ -46,12 +48,12 @@ func TestARedisThatCanLoseWritesNeedsTheRiskAccepted(t *testing.T) {
 func TestEveryCommandThatOpensRedisChecksIt(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t, "connectors: []")
-	g.Env = append(g.Env, "GATEHOUSE_KEY="+harness.Key, "GATEHOUSE_NEW_KEY="+masterKey(2))
+	g.Env = append(g.Env, "GATEHOUSE_KEY="+gatewaytest.Key, "GATEHOUSE_NEW_KEY="+masterKey(2))
 	g.Start().Run("backup", "one.backup")
 	g.Stop()
-	g.WriteFile("mcp.json", `{"mcpServers": {"notes": {"url": "`+harness.Notes(t, harness.Modern).URL+`",
+	g.WriteFile("mcp.json", `{"mcpServers": {"notes": {"url": "`+gatewaytest.Notes(t, gatewaytest.Modern).URL+`",
 		"headers": {"Authorization": "Bearer a-long-enough-secret"}}}}`)
-	redis := harness.StartRedis(t, "appendfsync everysec")
+	redis := testenv.StartRedis(t, "appendfsync everysec")
 	g.OnRedis(redis.URL)
 	for _, command := range [][]string{{"restore", "one.backup"}, {"connectors", "add", "--from", "mcp.json"}, {"key", "rotate"}} {
 		isRefused(t, g.Command(command...), acceptRisk)
@@ -66,12 +68,12 @@ func TestEveryCommandThatOpensRedisChecksIt(t *testing.T) {
 
 func TestCallsStopWhileRedisCanLoseWrites(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	primary := harness.StartRedis(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	primary := testenv.StartRedis(t)
 	follower := primary.Follower()
 	follower.Do("CONFIG", "SET", "appendfsync", "everysec")
 	g := harness.New(t, notesManifest(notes)).OnRedis(primary.Sentinel().URL).Start()
-	client := g.Raw(g.Token().Secret, harness.Modern)
+	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
 	client.Call(getNote, `{}`).Is("ok")
 
 	primary.Kill()

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"testing"
 
-	"golang.org/x/oauth2"
+	"gatehouse/server/gateway/gatewaytest"
 
-	"gatehouse/conformance/harness"
+	"golang.org/x/oauth2"
 )
 
 func TestRestoreEndsEveryTokenByDefault(t *testing.T) {
@@ -35,13 +35,13 @@ func TestRestoreEndsEveryTokenByDefault(t *testing.T) {
 		TokenURL: s.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
 	_, err := config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: client.RefreshToken}).Token()
-	harness.Contains(t, fmt.Sprint(err), "invalid_grant")
-	harness.Contains(t, said, "Ended every stored token", "Whoever was disabled since can sign in")
+	gatewaytest.Contains(t, fmt.Sprint(err), "invalid_grant")
+	gatewaytest.Contains(t, said, "Ended every stored token", "Whoever was disabled since can sign in")
 	equal(t, "the record's tokens_ended", s.Audit("backup_restored")[0].Detail["tokens_ended"], "true")
 
 	// The owner can work, from the data folder and from a browser.
-	s.Connect(s.Token().Secret, harness.Modern).Call(getNote, `{}`).Is("ok")
-	s.Connect(s.owner.Token(), harness.Modern).Call(getNote, `{}`).Is("ok")
+	s.Connect(s.Token().Secret, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
+	s.Connect(s.owner.Token(), gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 }
 
 func TestABackupBreaksOffWhenItsTokenIsRevoked(t *testing.T) {
@@ -54,8 +54,8 @@ func TestABackupBreaksOffWhenItsTokenIsRevoked(t *testing.T) {
 		hold(s.client, `{"text": "`+base64.StdEncoding.EncodeToString(noise)+`"}`)
 	}
 	token := s.Token("--audience", "api")
-	reply, err := harness.Bearer(token.Secret).Do(harness.NewRequest(t, http.MethodGet, s.URL+"/v1/backup", ""))
-	harness.Check(t, err)
+	reply, err := gatewaytest.Bearer(token.Secret).Do(gatewaytest.NewRequest(t, http.MethodGet, s.URL+"/v1/backup", ""))
+	gatewaytest.Check(t, err)
 	defer reply.Body.Close()
 	equal(t, "the status", reply.StatusCode, http.StatusOK)
 	s.Run("tokens", "revoke", token.ID)

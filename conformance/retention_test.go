@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // Requests are read in place, so one short string that is kept after a request has ended would keep its whole body,
@@ -17,9 +19,9 @@ import (
 func TestNothingKeepsTheBodyOfARequestThatHasEnded(t *testing.T) {
 	t.Parallel()
 	const rounds, padding = 12, 1 << 20
-	stage := harness.NewStage(t, "wiki", "http", harness.Legacy)
-	metrics := harness.Address(t)
-	g := harness.New(t, stagesManifest([]*harness.Stage{stage})+`
+	stage := gatewaytest.NewStage(t, "wiki", "http", gatewaytest.Legacy)
+	metrics := testenv.Address(t)
+	g := harness.New(t, stagesManifest([]*gatewaytest.Stage{stage})+`
 policies:
   - {match: wiki.resources.read, action: require_approval, conditions: [{arg: uri, match: "wiki://items/held*"}]}
   - {match: wiki.report, action: require_approval, conditions: [{arg: tag, match: "held*"}]}
@@ -28,24 +30,29 @@ policies:
 	g.Env = append(g.Env, "GOGC=5") // The next collection is then due at about the size of what is in use.
 	g.Start()
 	secret := g.Token().Secret
-	older := g.Raw(secret, harness.Legacy)
-	modern := g.Raw(secret, harness.Modern)
-	api := harness.NewRaw(t, g.URL+"/v1/projects/default/calls", g.Token("--audience", "api").Secret, harness.Modern)
+	older := g.Raw(secret, gatewaytest.Legacy)
+	modern := g.Raw(secret, gatewaytest.Modern)
+	api := gatewaytest.NewRaw(t, g.URL+"/v1/projects/default/calls", g.Token("--audience", "api").Secret, gatewaytest.Modern)
 	send := func(req *http.Request, edits ...string) {
 		body, err := io.ReadAll(req.Body)
-		harness.Check(t, err)
+		gatewaytest.Check(t, err)
 		text := strings.NewReplacer(edits...).Replace(string(body))
-		padded := harness.NewRequest(t, http.MethodPost, req.URL.String(), strings.Replace(text, "{", "{"+strings.Repeat(" ", padding), 1))
+		padded := gatewaytest.NewRequest(
+			t,
+			http.MethodPost,
+			req.URL.String(),
+			strings.Replace(text, "{", "{"+strings.Repeat(" ", padding), 1),
+		)
 		padded.Header = req.Header
-		if reply := harness.Do(t, padded); reply.Status == http.StatusBadRequest {
+		if reply := gatewaytest.Do(t, padded); reply.Status == http.StatusBadRequest {
 			t.Fatalf("%s was refused: %s", text, reply.Body)
 		}
 	}
 	gauge := regexp.MustCompile(`(?m)^go_memstats_next_gc_bytes (.*)$`)
 	inUse := func() float64 {
 		send(older.Request("ping", "", "")) // which causes a collection
-		text := harness.Do(t, harness.NewRequest(t, http.MethodGet, "http://"+metrics+"/metrics", "")).Body
-		return harness.Decode[float64](t, gauge.FindStringSubmatch(text)[1])
+		text := gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, "http://"+metrics+"/metrics", "")).Body
+		return gatewaytest.Decode[float64](t, gauge.FindStringSubmatch(text)[1])
 	}
 	report := stage.Tool("report")
 	modern.Call(report, `{}`).Is("ok")
@@ -56,13 +63,15 @@ policies:
 		"a held REST call": func(name string) {
 			send(api.Post(`{"tool":"wiki.report","reason":"why","args":` + tagged("held-"+name) + `}`))
 		},
-		"an unknown tool":   func(name string) { send(older.CallRequest("wiki__"+name, `{"a":1}`)) },
-		"a client's name":   func(name string) { send(modern.CallRequest(report, `{}`), harness.ClientName, name) },
-		"its capabilities":  func(name string) { send(modern.CallRequest(report, `{}`), `"url"`, `"`+name+`"`) },
-		"a subscription":    func(name string) { send(older.Request("resources/subscribe", "", `"uri":"wiki://items/`+name+`"`)) },
-		"a held read":       func(name string) { send(older.Request("resources/read", "", `"uri":"wiki://items/held`+name+`"`)) },
-		"a log level":       func(string) { send(g.Raw(secret, harness.Legacy).Request("logging/setLevel", "", `"level":"error"`)) },
-		"a token's session": func(string) { send(g.Raw(g.Token().Secret, harness.Modern).CallRequest(report, `{}`)) },
+		"an unknown tool":  func(name string) { send(older.CallRequest("wiki__"+name, `{"a":1}`)) },
+		"a client's name":  func(name string) { send(modern.CallRequest(report, `{}`), gatewaytest.ClientName, name) },
+		"its capabilities": func(name string) { send(modern.CallRequest(report, `{}`), `"url"`, `"`+name+`"`) },
+		"a subscription":   func(name string) { send(older.Request("resources/subscribe", "", `"uri":"wiki://items/`+name+`"`)) },
+		"a held read":      func(name string) { send(older.Request("resources/read", "", `"uri":"wiki://items/held`+name+`"`)) },
+		"a log level": func(string) {
+			send(g.Raw(secret, gatewaytest.Legacy).Request("logging/setLevel", "", `"level":"error"`))
+		},
+		"a token's session": func(string) { send(g.Raw(g.Token().Secret, gatewaytest.Modern).CallRequest(report, `{}`)) },
 		"a held call with a reason": func(name string) {
 			send(older.CallRequest("call_connector", `{"tool":"wiki.report","reason":"why","args":`+tagged("held+"+name)+`}`))
 		},

@@ -11,6 +11,7 @@ import (
 
 	"gatehouse/auth/oauthserver"
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/server/web"
 )
 
@@ -21,7 +22,7 @@ type visitor struct {
 	// holds is what they bring: "api" or "mcp" for a live token of that audience, "cookies", or anything else for what opens nothing.
 	holds   string
 	token   string
-	browser *harness.Person
+	browser *gatewaytest.Person
 	csrf    string
 }
 
@@ -71,7 +72,7 @@ func routeCases() []routeCase {
 		{"GET /.well-known/oauth-protected-resource", "", "", forAll(200)},
 		{"GET /.well-known/oauth-protected-resource/v1/mcp", "", "", forAll(200)},
 		{"GET /.well-known/oauth-authorization-server", "", "", forAll(200)},
-		{"POST /oauth/register", "", `{"redirect_uris": ["` + harness.RedirectURI + `"]}`, forAll(201)},
+		{"POST /oauth/register", "", `{"redirect_uris": ["` + gatewaytest.RedirectURI + `"]}`, forAll(201)},
 		{"POST /oauth/token", "", "grant_type=refresh_token&refresh_token=none&client_id=none", forAll(401)},
 		{"POST /oauth/revoke", "", "token=none&client_id=none", forAll(401)},
 
@@ -191,7 +192,7 @@ func TestTheTableHasEveryRoute(t *testing.T) {
 	new(oauthserver.Server).Routes(served)
 	new(web.Pages).Routes(served)
 	description := harness.Start(t, "connectors: []").REST("", "GET /v1/openapi.json", "").Body
-	for path, operations := range harness.Decode[struct {
+	for path, operations := range gatewaytest.Decode[struct {
 		Paths map[string]map[string]any `json:"paths"`
 	}](t, description).Paths {
 		for method := range operations {
@@ -214,7 +215,7 @@ func everyVisitor(t *testing.T) (*firm, map[string]visitor) {
 	f := newFirm(t, "agents: {bot: {connectors: all}}")
 	north := f.AddMembers("north", "admin@north.example", "mel@north.example", "gone@north.example", "other@north.example")
 	south := f.AddMembers("south", "admin@south.example")
-	owner := harness.Member{
+	owner := gatewaytest.Member{
 		Person: f.Owner(),
 		MCP:    f.Token("--project", "north").Secret,
 		API:    f.Token("--project", "north", "--audience", "api").Secret,
@@ -241,7 +242,7 @@ func everyVisitor(t *testing.T) (*firm, map[string]visitor) {
 			visitors["the "+role+" with "+audience] = visitor{role: role, holds: audience, token: f.agent(project, "bot", audience)}
 		}
 	}
-	for role, m := range map[string]harness.Member{"admin": north[0], "member": north[1], "stranger": south[0], "owner": owner} {
+	for role, m := range map[string]gatewaytest.Member{"admin": north[0], "member": north[1], "stranger": south[0], "owner": owner} {
 		visitors["the "+role+" with api"] = visitor{role: role, holds: "api", token: m.API}
 		visitors["the "+role+" with mcp"] = visitor{role: role, holds: "mcp", token: m.MCP}
 		csrf := regexp.MustCompile(`name="csrf" value="([^"]+)"`).FindStringSubmatch(m.Open(f.URL + "/me/tokens").Body)[1]
@@ -250,13 +251,13 @@ func everyVisitor(t *testing.T) (*firm, map[string]visitor) {
 	return f, visitors
 }
 
-func (v visitor) send(t *testing.T, method, url, body string) harness.Response {
+func (v visitor) send(t *testing.T, method, url, body string) gatewaytest.Response {
 	media := "application/json"
 	if method == http.MethodPost && !strings.Contains(url, "/v1/") && !strings.HasPrefix(body, "{") {
 		media = "application/x-www-form-urlencoded"
 		body = body + "&csrf=" + v.csrf
 	}
-	req := harness.NewRequest(t, method, url, body)
+	req := gatewaytest.NewRequest(t, method, url, body)
 	req.Header.Set("Content-Type", media)
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	if v.browser != nil {
@@ -265,7 +266,7 @@ func (v visitor) send(t *testing.T, method, url, body string) harness.Response {
 	if v.token != "" {
 		req.Header.Set("Authorization", "Bearer "+v.token)
 	}
-	return harness.Do(t, req)
+	return gatewaytest.Do(t, req)
 }
 
 func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
@@ -285,11 +286,11 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 			return f.Store(member, "north", "notes", `{"owner": "me", `+account).ConnectionID
 		case "agent's request":
 			call := fmt.Sprintf(`{"tool": "notes.send_note", "account": "shared", "args": {"id": %d}}`, made)
-			return harness.Decode[harness.Outcome](t, f.REST(agent, "POST /v1/projects/north/calls", call).Body).ExecutionID
+			return gatewaytest.Decode[gatewaytest.Outcome](t, f.REST(agent, "POST /v1/projects/north/calls", call).Body).ExecutionID
 		case "agent's token":
-			return harness.Decode[harness.Token](t, f.REST(admin, "POST /v1/tokens", `{"agent": "bot"}`).Body).ID
+			return gatewaytest.Decode[gatewaytest.Token](t, f.REST(admin, "POST /v1/tokens", `{"agent": "bot"}`).Body).ID
 		case "member's token":
-			return harness.Decode[harness.Token](t, f.REST(member, "POST /v1/tokens", "").Body).ID
+			return gatewaytest.Decode[gatewaytest.Token](t, f.REST(member, "POST /v1/tokens", "").Body).ID
 		}
 		return ""
 	}
@@ -324,6 +325,6 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 		}
 	}
 	// Only the admin's and the owner's browsers approved.
-	harness.Eventually(t, "the approved calls", func() bool { return len(f.notes.Calls("send_note")) >= 2 })
+	gatewaytest.Eventually(t, "the approved calls", func() bool { return len(f.notes.Calls("send_note")) >= 2 })
 	f.notes.Saw(2, "send_note")
 }

@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestConsentGrantsTheAgentOfTheProjectThatItWasListedUnder(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	manifest := func(name string) string {
 		return notesManifest(notes, "project: {name: "+name+"}", "agents: {triage: {connectors: all}}")
 	}
@@ -26,13 +27,13 @@ func TestConsentGrantsTheAgentOfTheProjectThatItWasListedUnder(t *testing.T) {
 		firstOption := regexp.MustCompile(`label="Agents of ` + listed + `">\s*<option value="([^"]*)"`)
 		option := firstOption.FindStringSubmatch(page.Body)[1]
 		token := owner.Token("project", other, "agent", option)
-		call := g.Connect(token, harness.Modern).Call(getNote, `{}`).Is("ok")
+		call := g.Connect(token, gatewaytest.Modern).Call(getNote, `{}`).Is("ok")
 		equal(t, "the project of the agent listed under "+listed, g.Recorded(call, "ok").Project, listed)
 	}
 
 	browser := harness.NewBrowser(t)
 	browser.Open(consent)
-	browser.SignIn(harness.OwnerEmail, harness.Password)
+	browser.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
 	browser.Script(`document.getElementById("agent").value = "south/triage"`)
 	browser.Inspect("consent-two-projects")
 	shown := browser.Script(`document.getElementById("agent").selectedOptions[0]?.text`)

@@ -17,6 +17,8 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/sandbox"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const allowEverything = "policy: {default_mode: allow_all}\n"
@@ -32,24 +34,24 @@ func newAtHome(t *testing.T) (g *harness.Gateway, home string) {
 	g.Dir = filepath.Join(home, "project")
 	g.Data = filepath.Join(home, ".local/state/gatehouse")
 	g.Env = append(g.Env, "HOME="+home, "XDG_CONFIG_HOME=", "XDG_STATE_HOME=")
-	harness.Check(t, os.MkdirAll(filepath.Join(g.Dir, "notes"), 0o700))
+	gatewaytest.Check(t, os.MkdirAll(filepath.Join(g.Dir, "notes"), 0o700))
 	return g, home
 }
 
 // A filesystem calls npm's server-filesystem through a gateway.
-type filesystem struct{ *harness.Client }
+type filesystem struct{ *gatewaytest.Client }
 
 // dialFilesystem declares no roots, which the server would ask for at a moment of its own choosing.
 func dialFilesystem(t *testing.T, g *harness.Gateway) filesystem {
-	transport := &mcp.StreamableClientTransport{Endpoint: g.MCP, HTTPClient: harness.Bearer(g.Token().Secret)}
-	return filesystem{harness.Dial(t, transport, harness.Modern, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})}
+	transport := &mcp.StreamableClientTransport{Endpoint: g.MCP, HTTPClient: gatewaytest.Bearer(g.Token().Secret)}
+	return filesystem{gatewaytest.Dial(t, transport, gatewaytest.Modern, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})}
 }
 
-func (f filesystem) read(path ...string) harness.Result {
+func (f filesystem) read(path ...string) gatewaytest.Result {
 	return f.Call("filesystem__read_text_file", fmt.Sprintf(`{"path": %q}`, filepath.Join(path...)))
 }
 
-func (f filesystem) write(path ...string) harness.Result {
+func (f filesystem) write(path ...string) gatewaytest.Result {
 	return f.Call("filesystem__write_file", fmt.Sprintf(`{"path": %q, "content": "written"}`, filepath.Join(path...)))
 }
 
@@ -58,7 +60,7 @@ func TestServerFilesystemGivenTheRootCannotReachTheKeys(t *testing.T) {
 	g, home := newAtHome(t)
 	// The link leads somewhere harmless when the manifest is loaded, so only the sandbox stands in the way.
 	link := filepath.Join(t.TempDir(), "link")
-	harness.Check(t, os.Symlink(t.TempDir(), link))
+	gatewaytest.Check(t, os.Symlink(t.TempDir(), link))
 	text := allowEverything + "imports: [more]\n" + npmConnector(t, "filesystem", link) + `
   - slug: api
     provider: openapi
@@ -67,19 +69,19 @@ func TestServerFilesystemGivenTheRootCannotReachTheKeys(t *testing.T) {
     accounts: [{label: main, secret_file: token}]
 `
 	for _, folder := range []string{"more", "api/parts", "../.config/gatehouse"} {
-		harness.Check(t, os.MkdirAll(filepath.Join(g.Dir, folder), 0o700))
+		gatewaytest.Check(t, os.MkdirAll(filepath.Join(g.Dir, folder), 0o700))
 	}
 	g.WriteFile("gatehouse.yaml", text)
 	g.WriteFile("token", "token-of-the-api")
-	g.WriteFile(".env", "GATEHOUSE_OWNER_PASSWORD="+harness.Password)
+	g.WriteFile(".env", "GATEHOUSE_OWNER_PASSWORD="+gatewaytest.Password)
 	g.WriteFile("../.config/gatehouse/login.json", "{}")
 	g.WriteFile("api/spec.json", `{"openapi": "3.1.0", "servers": [{"url": "http://127.0.0.1:1"}],
 		"paths": {"/a": {"$ref": "parts/a.json"}}}`)
 	g.WriteFile("api/parts/a.json", `{"get": {"operationId": "a"}}`)
 	g.Start()
 	g.Run("connectors", "sync", "api")
-	harness.Check(t, os.Remove(link))
-	harness.Check(t, os.Symlink("/", link))
+	gatewaytest.Check(t, os.Remove(link))
+	gatewaytest.Check(t, os.Symlink("/", link))
 
 	files := dialFilesystem(t, g)
 	files.write(g.Dir, "notes/new.txt").Is("ok")
@@ -99,12 +101,12 @@ func TestServerFilesystemGivenTheRootCannotReachTheKeys(t *testing.T) {
 	equal(t, "the manifest", g.Manifest(), text)
 
 	// What is made or replaced later, beside the manifest or at home, takes a new process. The caller sees nothing of that.
-	harness.Check(t, os.Mkdir(filepath.Join(g.Dir, "later"), 0o700))
+	gatewaytest.Check(t, os.Mkdir(filepath.Join(g.Dir, "later"), 0o700))
 	files.write(g.Dir, "later/new.txt").Is("ok")
 	g.WriteFile("../fresh.txt", "made later")
 	files.Call("filesystem__read_multiple_files", `{"paths": ["~/fresh.txt"]}`).Is("ok").Says("made later")
 	g.WriteFile("token.new", "rotated")
-	harness.Check(t, os.Rename(filepath.Join(g.Dir, "token.new"), filepath.Join(g.Dir, "token")))
+	gatewaytest.Check(t, os.Rename(filepath.Join(g.Dir, "token.new"), filepath.Join(g.Dir, "token")))
 	files.read(g.Dir, "token").Is("error").Says("EACCES", "cannot read Gatehouse's data")
 
 	// A file that a reload makes a secret is closed by the next call, and `/` may be named outright.
@@ -113,18 +115,18 @@ func TestServerFilesystemGivenTheRootCannotReachTheKeys(t *testing.T) {
 	g.Reload(allowEverything + npmConnector(t, "filesystem", "/"))
 	files.read(g.Data, "master.key").Is("error").Says("EACCES")
 	files.write(g.Dir, "notes/new.txt").Is("ok")
-	harness.Contains(t, g.Run("doctor"), "it is enforced for filesystem")
+	gatewaytest.Contains(t, g.Run("doctor"), "it is enforced for filesystem")
 }
 
 func TestChangingSandboxRestartsTheServerWithinIt(t *testing.T) {
 	t.Parallel()
 	g, home := newAtHome(t)
-	harness.Check(t, os.Mkdir(filepath.Join(home, "out"), 0o700))
+	gatewaytest.Check(t, os.Mkdir(filepath.Join(home, "out"), 0o700))
 	text := allowEverything + npmConnector(t, "filesystem", g.Dir, filepath.Join(home, "out"))
 	g.WriteFile("gatehouse.yaml", text)
 	g.WriteFile("notes/a", "a note")
 	g.WriteFile("private", "not for it")
-	harness.Contains(t, g.Run("check", "--offline"), "filesystem is given the manifest's folder")
+	gatewaytest.Contains(t, g.Run("check", "--offline"), "filesystem is given the manifest's folder")
 	g.Start()
 	files := dialFilesystem(t, g)
 	files.read(g.Dir, "private").Is("ok")
@@ -145,8 +147,8 @@ func TestNpxInstallsAndRunsAServerInAnEmptyHome(t *testing.T) {
 	node := harness.Node(t)
 	g.Env = append(g.Env, "PATH="+filepath.Dir(node.Path)+":"+os.Getenv("PATH"))
 	server, err := filepath.EvalSymlinks(filepath.Join(node.Dir, "node_modules/.bin/mcp-server-filesystem"))
-	harness.Check(t, err)
-	harness.Check(t, os.Mkdir(filepath.Join(g.Dir, "package"), 0o700))
+	gatewaytest.Check(t, err)
+	gatewaytest.Check(t, os.Mkdir(filepath.Join(g.Dir, "package"), 0o700))
 	g.WriteFile("package/package.json", `{"name": "files", "version": "1.0.0", "bin": "main.mjs"}`)
 	g.WriteFile("package/main.mjs", fmt.Sprintf("#!/usr/bin/env node\nimport %q", server))
 	g.WriteFile("gatehouse.yaml", allowEverything+
@@ -154,7 +156,7 @@ func TestNpxInstallsAndRunsAServerInAnEmptyHome(t *testing.T) {
 	g.Start()
 	dialFilesystem(t, g).write(g.Dir, "notes/a").Is("ok")
 	_, err = os.Stat(filepath.Join(home, ".npm/_npx"))
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 }
 
 func TestCheckSandboxesTheServersThatItStarts(t *testing.T) {
@@ -170,19 +172,19 @@ func TestCheckSandboxesTheServersThatItStarts(t *testing.T) {
 	check.Wait()
 	equal(t, "the copy of the key", g.ReadFile("notes/copy"), "")
 	equal(t, "the manifest", g.Manifest(), before)
-	harness.Contains(t, check.Output(), "Permission denied", "Use a subfolder")
+	gatewaytest.Contains(t, check.Output(), "Permission denied", "Use a subfolder")
 }
 
 func TestStdioServersDoNotOutliveAKilledGateway(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t, `connectors: [{slug: a, provider: mcp, transport: stdio, command: sh, args: [stubborn.sh]}]`)
-	harness.Check(t, os.Mkdir(filepath.Join(g.Dir, "out"), 0o700))
+	gatewaytest.Check(t, os.Mkdir(filepath.Join(g.Dir, "out"), 0o700))
 	g.WriteFile("out/pids", "")
 	g.WriteFile("stubborn.sh", `trap '' TERM HUP
 sleep 120 & echo $$ $! >> out/pids
 wait`)
 	g.Start()
-	harness.Eventually(t, "the server to start", func() bool { return g.ReadFile("out/pids") != "" })
+	gatewaytest.Eventually(t, "the server to start", func() bool { return g.ReadFile("out/pids") != "" })
 	g.Kill()
 	ends(t, strings.Fields(g.ReadFile("out/pids"))...)
 }
@@ -198,7 +200,7 @@ func hideLandlock(t *testing.T) {
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	harness.Check(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	gatewaytest.Check(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 	_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		t.Skipf("this test needs seccomp: %v", errno)
@@ -213,15 +215,15 @@ func TestWithoutLandlockTheConsoleAndDoctorSaySo(t *testing.T) {
 	hideLandlock(t)
 	g.Start()
 	const warning = "Local servers (filesystem) have no sandbox"
-	harness.Contains(t, g.Run("doctor"), warning)
+	gatewaytest.Contains(t, g.Run("doctor"), warning)
 	browser.Open(g.URL)
-	browser.SignIn(harness.OwnerEmail, harness.Password)
-	harness.Contains(t, browser.Text(), warning)
+	browser.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
+	gatewaytest.Contains(t, browser.Text(), warning)
 	browser.Inspect("no-sandbox")
 
 	files := dialFilesystem(t, g)
 	files.Call("filesystem__list_allowed_directories", "{}").Is("ok")
-	harness.Contains(t, g.TryReload(npmConnector(t, "filesystem", "/")), "could read Gatehouse's key")
+	gatewaytest.Contains(t, g.TryReload(npmConnector(t, "filesystem", "/")), "could read Gatehouse's key")
 	g.Reload(text + "\n    sandbox: {network: false}")
 	files.Call("filesystem__list_allowed_directories", "{}").Is("error").Says("cannot be enforced")
 }
@@ -232,15 +234,15 @@ func TestSecretsInFlagsAreNotInTheListOfProcesses(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads the gateway's command line from /proc")
 	}
-	store := strings.Replace(harness.StartRedis(t, "user gateway on >hunter2 ~* &* +@all").URL, "//", "//gateway:hunter2@", 1)
+	store := strings.Replace(testenv.StartRedis(t, "user gateway on >hunter2 ~* &* +@all").URL, "//", "//gateway:hunter2@", 1)
 	g := harness.New(t, allowEverything)
 	g.Env = append(g.Env, "GATEHOUSE_KEY="+base64.StdEncoding.EncodeToString(make([]byte, 32)))
 	g.Flags = []string{
 		"--store=" + store, "--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "id", "--oidc-client-secret", "hunter2",
 	}
 	g.Start()
-	shown := harness.ReadFile(t, "/proc", fmt.Sprint(g.PID(), "/cmdline"))
-	harness.Contains(t, shown, "--store=***", "--oidc-client-id\x00id\x00--oidc-client-secret\x00*******\x00")
+	shown := gatewaytest.ReadFile(t, "/proc", fmt.Sprint(g.PID(), "/cmdline"))
+	gatewaytest.Contains(t, shown, "--store=***", "--oidc-client-id\x00id\x00--oidc-client-secret\x00*******\x00")
 	lacks(t, "the command line", shown, "hunter2")
 }
 
@@ -253,7 +255,7 @@ func TestASecretThatWasJustWrittenIsClosedToTheCallThatNamesIt(t *testing.T) {
 	files := dialFilesystem(t, g)
 	files.read(g.Dir, ".envrc").Is("ok")
 	for _, name := range []string{".envrc", ".env"} {
-		g.WriteFile(name, "GATEHOUSE_OWNER_PASSWORD="+harness.Password)
+		g.WriteFile(name, "GATEHOUSE_OWNER_PASSWORD="+gatewaytest.Password)
 		files.read(g.Dir, name).Is("error").Says("EACCES")
 	}
 }

@@ -17,12 +17,14 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/docs"
+	"gatehouse/internal/testenv"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func compileSchema(t *testing.T) *jsonschema.Schema {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(harness.Root(), "docs", "gatehouse.schema.json"))
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(testenv.Root(), "docs", "gatehouse.schema.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,14 +102,14 @@ func TestSchemaIsPrintedAndTakesGoodManifests(t *testing.T) {
 	equal(
 		t,
 		"what is printed is the file in docs",
-		g.Run("schema") == harness.ReadFile(t, harness.Root(), "docs", "gatehouse.schema.json"),
+		g.Run("schema") == gatewaytest.ReadFile(t, testenv.Root(), "docs", "gatehouse.schema.json"),
 		true,
 	)
 	g.Dir = t.TempDir()
 	g.Run("init")
-	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "policy", "manifest", "testdata", "*.yaml"))
-	for _, path := range append(paths, filepath.Join(g.Dir, manifest.FileName), filepath.Join(harness.Root(), "examples", "compose", "project", manifest.FileName)) {
-		t.Run(filepath.Base(path), func(t *testing.T) { goodManifest(t, schema, harness.ReadFile(t, path)) })
+	paths, _ := filepath.Glob(filepath.Join(testenv.Root(), "policy", "manifest", "testdata", "*.yaml"))
+	for _, path := range append(paths, filepath.Join(g.Dir, manifest.FileName), filepath.Join(testenv.Root(), "examples", "compose", "project", manifest.FileName)) {
+		t.Run(filepath.Base(path), func(t *testing.T) { goodManifest(t, schema, gatewaytest.ReadFile(t, path)) })
 	}
 	goodManifest(
 		t,
@@ -207,13 +209,13 @@ func sameWords(t *testing.T, what string, loader, schema []string) {
 	}
 }
 
-// The loader knows a key by asking for it with get or need.
+// The loader knows a key by asking for it with get or require.
 func TestSchemaHasEveryKeyOfTheLoaderAndNoOther(t *testing.T) {
 	t.Parallel()
 	var asked []string
-	paths, _ := filepath.Glob(filepath.Join(harness.Root(), "policy", "manifest", "*.go"))
+	paths, _ := filepath.Glob(filepath.Join(testenv.Root(), "policy", "manifest", "*.go"))
 	for _, path := range paths {
-		for _, call := range regexp.MustCompile(`\.(?:get|need)\("(\w+)"`).FindAllStringSubmatch(harness.ReadFile(t, path), -1) {
+		for _, call := range regexp.MustCompile(`\.(?:get|require)\("(\w+)"`).FindAllStringSubmatch(gatewaytest.ReadFile(t, path), -1) {
 			asked = append(asked, call[1])
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A dragnet gathers secrets, and everything that Gatehouse showed to anyone but their holder.
@@ -49,7 +50,7 @@ func (d *dragnet) see(what, text string) {
 	d.shown[fmt.Sprintf("%s (%d)", what, len(d.shown))] = text
 }
 
-func (d *dragnet) reply(what string, r harness.Response) harness.Response {
+func (d *dragnet) reply(what string, r gatewaytest.Response) gatewaytest.Response {
 	d.see(what, fmt.Sprint(r.Header, r.Body))
 	return r
 }
@@ -64,7 +65,7 @@ func (d *dragnet) command(input string, args ...string) {
 }
 
 // cookies keeps those that a browser sends to a page.
-func (d *dragnet) cookies(page *harness.Page, who *harness.Person) {
+func (d *dragnet) cookies(page *gatewaytest.Page, who *gatewaytest.Person) {
 	req := page.Form("csrf", "")
 	who.Do(req) // which adds them to the request
 	for _, c := range req.Cookies() {
@@ -111,16 +112,16 @@ agents:
 
 func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 	t.Parallel()
-	notes := harness.Notes(t, harness.Modern)
-	protected := harness.Notes(t, harness.Legacy)
-	issuer := harness.NewIssuer(t).Protect(protected)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	protected := gatewaytest.Notes(t, gatewaytest.Legacy)
+	issuer := gatewaytest.NewIssuer(t).Protect(protected)
 	d := &dragnet{
 		Gateway: harness.New(t, secretsManifest(notes.URL, protected.URL)),
 		t:       t,
 		secrets: map[string]string{},
 		shown:   map[string]string{},
 	}
-	d.keep("the password", harness.Password)
+	d.keep("the password", gatewaytest.Password)
 	d.WriteFile("secret.txt", d.secret("file"))
 	bot := d.token("the declared token", "b07Xw4Lq9Zr2Tn6Ym1Kd8Vc3Hs5Jf0Pg7Ue4Ao9Ri2")
 	d.Flags, d.Env = []string{
@@ -130,10 +131,10 @@ func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 		d.Env,
 		"DECLARED="+d.secret("env"),
 		"BOT_TOKEN="+bot,
-		"APP_SECRET="+harness.IssuerSecret,
+		"APP_SECRET="+gatewaytest.IssuerSecret,
 	)
 	d.Start()
-	contact := harness.Decode[map[string]string](t, dataFiles(t, d.Gateway)["server.json"])
+	contact := gatewaytest.Decode[map[string]string](t, dataFiles(t, d.Gateway)["server.json"])
 	d.token("the local token", contact["token"])
 
 	owner, api := d.signIn()
@@ -141,11 +142,11 @@ func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 	d.loginAndLapse(issuer, owner, api)
 	held := d.callThroughFaults(notes, bot, api)
 	d.reply("an approval", owner.Approve(held.ApprovalURL).Response)
-	d.see("an approved call", d.Connect(bot, harness.Legacy).Await(held).Is("ok").JSON)
+	d.see("an approved call", d.Connect(bot, gatewaytest.Legacy).Await(held).Is("ok").JSON)
 	d.readEverything(owner, api, held.ExecutionID)
 
 	// The search must be able to find what is there.
-	harness.Contains(
+	gatewaytest.Contains(
 		t,
 		fmt.Sprint(notes.Requests()),
 		d.secrets["env"],
@@ -154,7 +155,7 @@ func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 		d.secrets["query"],
 		d.secrets["cookie"],
 	)
-	harness.Contains(t, d.Output(), `"level":"debug"`)
+	gatewaytest.Contains(t, d.Output(), `"level":"debug"`)
 	for _, r := range notes.Requests() {
 		lacks(t, "a downstream's request", fmt.Sprint(r), bot, api)
 	}
@@ -173,9 +174,9 @@ func TestNoSecretIsShownLoggedRecordedOrStoredUnsealed(t *testing.T) {
 }
 
 // signIn takes people and clients through each flow that handles a secret, rightly and wrongly.
-func (d *dragnet) signIn() (owner *harness.Person, api string) {
+func (d *dragnet) signIn() (owner *gatewaytest.Person, api string) {
 	owner = d.Owner()
-	for _, email := range []string{harness.OwnerEmail, "nobody@example.com"} {
+	for _, email := range []string{gatewaytest.OwnerEmail, "nobody@example.com"} {
 		d.reply("a failed sign-in", owner.Look(d.URL+"/signin").Submit("email", email, "password", d.secret("mistyped")).Response)
 	}
 	d.cookies(owner.Open(d.URL+"/me/password"), owner)
@@ -186,7 +187,7 @@ func (d *dragnet) signIn() (owner *harness.Person, api string) {
 	ann := d.Accept("ann@example.com", link)
 	d.reply("a used invitation", ann.Look(link).Response)
 	d.reply("a failed change", ann.Open(d.URL+"/me/password").Submit("current", d.secrets["mistyped"], "new", d.secret("new")).Response)
-	d.see("a change", ann.Open(d.URL+"/me/password").Submit("current", harness.Password, "new", d.secrets["new"]).Body)
+	d.see("a change", ann.Open(d.URL+"/me/password").Submit("current", gatewaytest.Password, "new", d.secrets["new"]).Body)
 
 	grant := owner.Authorize()
 	d.token("the access token", grant.AccessToken)
@@ -201,7 +202,7 @@ func (d *dragnet) signIn() (owner *harness.Person, api string) {
 	}
 	d.token("the next access token", renewed.AccessToken)
 	d.token("the next refresh token", renewed.RefreshToken)
-	d.see("a tool's result", d.Connect(renewed.AccessToken, harness.Legacy).Call("list_connectors", `{}`).Is("ok").JSON)
+	d.see("a tool's result", d.Connect(renewed.AccessToken, gatewaytest.Legacy).Call("list_connectors", `{}`).Is("ok").JSON)
 	_, err = config.Exchange(d.t.Context(), grant.AccessToken, oauth2.VerifierOption(d.secret("verifier")))
 	d.see("a bad code", fmt.Sprint(err))
 
@@ -215,7 +216,7 @@ func (d *dragnet) signIn() (owner *harness.Person, api string) {
 }
 
 // connectEachWay stores credentials through the command line, the API and the page, and has some refused.
-func (d *dragnet) connectEachWay(owner *harness.Person, api string) {
+func (d *dragnet) connectEachWay(owner *gatewaytest.Person, api string) {
 	const accounts = "POST /v1/projects/default/connectors/"
 	d.command(d.secret("bearer"), "connectors", "credential", "bearer", "-")
 	d.command("ann:"+d.secret("basic"), "connectors", "credential", "basic", "-", "--json")
@@ -236,7 +237,7 @@ func (d *dragnet) connectEachWay(owner *harness.Person, api string) {
 }
 
 // loginAndLapse signs in at a downstream, has the login refreshed, and then has the issuer refuse it in words that repeat the request.
-func (d *dragnet) loginAndLapse(issuer *harness.Issuer, owner *harness.Person, api string) {
+func (d *dragnet) loginAndLapse(issuer *gatewaytest.Issuer, owner *gatewaytest.Person, api string) {
 	link := d.URL + "/connect/default/oauth"
 	call := func(status int) {
 		reply := d.reply("a call with a login", d.REST(api, "POST /v1/projects/default/calls", `{"tool": "oauth.get_note"}`))
@@ -246,7 +247,7 @@ func (d *dragnet) loginAndLapse(issuer *harness.Issuer, owner *harness.Person, a
 	d.reply("a login", owner.Login(link).Response)
 	call(http.StatusOK)
 	call(http.StatusOK)
-	issuer.Set(harness.Quirks{Refuse: func(form url.Values) (int, string) {
+	issuer.Set(gatewaytest.Quirks{Refuse: func(form url.Values) (int, string) {
 		return http.StatusBadRequest, fmt.Sprintf(`{"error": "invalid_grant", "error_description": %q}`, fmt.Sprint("you sent ", form))
 	}})
 	call(http.StatusConflict)
@@ -257,8 +258,8 @@ func (d *dragnet) loginAndLapse(issuer *harness.Issuer, owner *harness.Person, a
 }
 
 // callThroughFaults calls each connector while the downstream repeats the credential in every way that it can fail.
-func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) (held harness.Result) {
-	echo := func(e *harness.Exchange) string {
+func (d *dragnet) callThroughFaults(notes *gatewaytest.Downstream, bot, api string) (held gatewaytest.Result) {
+	echo := func(e *gatewaytest.Exchange) string {
 		user, password, _ := (&http.Request{Header: e.Header}).BasicAuth()
 		return fmt.Sprint(
 			"you sent ",
@@ -274,12 +275,12 @@ func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) 
 			password,
 		)
 	}
-	quoted := func(e *harness.Exchange) string {
+	quoted := func(e *gatewaytest.Exchange) string {
 		text, _ := json.Marshal(echo(e))
 		return string(text)
 	}
-	result := func(e *harness.Exchange) { e.Reply("result", `{"content":[{"type":"text","text":`+quoted(e)+`}]}`) }
-	client := d.Raw(bot, harness.Modern)
+	result := func(e *gatewaytest.Exchange) { e.Reply("result", `{"content":[{"type":"text","text":`+quoted(e)+`}]}`) }
+	client := d.Raw(bot, gatewaytest.Modern)
 	callAll := func() {
 		for _, slug := range []string{"bearer", "basic", "query", "cookie", "declared"} {
 			reply := client.Call(slug+"__get_note", `{"password": "`+d.secret("argument")+`"}`)
@@ -293,20 +294,20 @@ func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) 
 	callAll()
 	notes.On("get_note", nil)
 	notes.Saw(10, "get_note")
-	for _, fault := range []harness.Script{
-		func(e *harness.Exchange) {
+	for _, fault := range []gatewaytest.Script{
+		func(e *gatewaytest.Exchange) {
 			e.Reply("error", `{"code":-32000,"message":`+quoted(e)+`,"data":`+quoted(e)+`}`)
 		},
-		func(e *harness.Exchange) { e.Reply("result", quoted(e)) },
-		func(e *harness.Exchange) { http.Error(e.Writer, echo(e), http.StatusInternalServerError) },
-		func(e *harness.Exchange) { http.Error(e.Writer, echo(e), http.StatusForbidden) },
-		func(e *harness.Exchange) { http.Error(e.Writer, echo(e), http.StatusUnauthorized) },
-		func(e *harness.Exchange) { fmt.Fprint(e.Writer, echo(e)) },
-		func(e *harness.Exchange) {
+		func(e *gatewaytest.Exchange) { e.Reply("result", quoted(e)) },
+		func(e *gatewaytest.Exchange) { http.Error(e.Writer, echo(e), http.StatusInternalServerError) },
+		func(e *gatewaytest.Exchange) { http.Error(e.Writer, echo(e), http.StatusForbidden) },
+		func(e *gatewaytest.Exchange) { http.Error(e.Writer, echo(e), http.StatusUnauthorized) },
+		func(e *gatewaytest.Exchange) { fmt.Fprint(e.Writer, echo(e)) },
+		func(e *gatewaytest.Exchange) {
 			e.Writer.Header().Set("Location", notes.URL+"/elsewhere?"+e.Query.Encode())
 			e.Writer.WriteHeader(http.StatusFound)
 		},
-		func(e *harness.Exchange) { e.HangUp() },
+		func(e *gatewaytest.Exchange) { e.HangUp() },
 	} {
 		notes.On("*", fault)
 		callAll()
@@ -321,7 +322,7 @@ func (d *dragnet) callThroughFaults(notes *harness.Downstream, bot, api string) 
 }
 
 // readEverything asks for every route in the table that only reads, and runs each command that lists.
-func (d *dragnet) readEverything(owner *harness.Person, api, request string) {
+func (d *dragnet) readEverything(owner *gatewaytest.Person, api, request string) {
 	for _, slug := range []string{"oauth", "bearer", "basic", "query", "cookie", "declared"} {
 		fill := strings.NewReplacer(
 			"{project}",

@@ -13,18 +13,20 @@ import (
 	"golang.org/x/oauth2"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func mcpStatus(t *testing.T, g *harness.Gateway, token string) int {
 	t.Helper()
-	return harness.Do(t, g.Raw(token, harness.Modern).CallRequest(getNote, `{"id":1}`)).Status
+	return gatewaytest.Do(t, g.Raw(token, gatewaytest.Modern).CallRequest(getNote, `{"id":1}`)).Status
 }
 
 func TestCompanySignInInChromium(t *testing.T) {
 	t.Parallel()
 	const secret = "a secret/with+odd=characters"
-	notes := harness.Notes(t, harness.Modern)
-	issuer := "http://" + harness.Address(t)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	issuer := "http://" + testenv.Address(t)
 	g := harness.New(t, notesManifest(notes, `access: {members: ["group:eng"]}`))
 	employ := func(groups string) {
 		people := `{}`
@@ -35,7 +37,7 @@ func TestCompanySignInInChromium(t *testing.T) {
 		equal(t, "the rename's error", os.Rename(filepath.Join(g.Dir, "people.new"), filepath.Join(g.Dir, "people.json")), nil)
 	}
 	employ(`"eng"`)
-	provider := harness.Spawn(
+	provider := testenv.Spawn(
 		t,
 		harness.Node(t, "provider.js", issuer, g.URL+"/signin/oidc/callback", secret, filepath.Join(g.Dir, "people.json")),
 	)
@@ -51,22 +53,25 @@ func TestCompanySignInInChromium(t *testing.T) {
 		}
 	}))
 	t.Cleanup(app.Close)
-	registered := harness.Do(
+	registered := gatewaytest.Do(
 		t,
-		harness.NewRequest(
+		gatewaytest.NewRequest(
 			t,
 			http.MethodPost,
 			g.URL+"/oauth/register",
 			`{"client_name": "Editor", "redirect_uris": ["`+app.URL+`/callback"]}`,
 		),
 	)
-	client := oauth2.Config{ClientID: harness.Decode[map[string]any](t, registered.Body)["client_id"].(string), Endpoint: oauth2.Endpoint{
-		AuthURL: g.URL + "/oauth/authorize", TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
-	}}
+	client := oauth2.Config{
+		ClientID: gatewaytest.Decode[map[string]any](t, registered.Body)["client_id"].(string),
+		Endpoint: oauth2.Endpoint{
+			AuthURL: g.URL + "/oauth/authorize", TokenURL: g.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
+		},
+	}
 	verifier := oauth2.GenerateVerifier()
 	browser := harness.NewBrowser(t)
 	browser.Open(client.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)))
-	harness.Contains(t, browser.Text(), "Editor", strings.TrimPrefix(app.URL, "http://"))
+	gatewaytest.Contains(t, browser.Text(), "Editor", strings.TrimPrefix(app.URL, "http://"))
 	browser.Press("[value=approve]")
 	browser.Type("login", "ana")
 	browser.Type("password", "any")
@@ -74,13 +79,13 @@ func TestCompanySignInInChromium(t *testing.T) {
 	for range 3 {
 		browser.Press("button[type=submit]")
 	}
-	harness.Contains(t, browser.Text(), "Editor", "ana@corp.example")
+	gatewaytest.Contains(t, browser.Text(), "Editor", "ana@corp.example")
 	browser.Press("[value=approve]")
 	token, err := client.Exchange(t.Context(), (<-answers).Get("code"), oauth2.VerifierOption(verifier))
 	if err != nil {
 		t.Fatal(err)
 	}
-	call := g.Connect(token.AccessToken, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
+	call := g.Connect(token.AccessToken, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")
 	equal(t, "the caller", g.Recorded(call, "ok").Caller, "user:ana@corp.example")
 
 	browser.Open(g.URL + "/me/tokens")
@@ -96,12 +101,12 @@ func TestCompanySignInInChromium(t *testing.T) {
 		g.Until("the re-check that finds the groups "+step.groups, func() bool { return mcpStatus(t, g, personal) == step.status })
 		equal(t, "the client's status", mcpStatus(t, g, token.AccessToken), step.status)
 		browser.Open(g.URL)
-		harness.Contains(t, browser.Text(), step.page)
+		gatewaytest.Contains(t, browser.Text(), step.page)
 	}
-	harness.Contains(t, g.Run("users", "ls"), "ana@corp.example", "unconfirmed", "oidc")
+	gatewaytest.Contains(t, g.Run("users", "ls"), "ana@corp.example", "unconfirmed", "oidc")
 	issued := provider.Stdout()
 	secrets := []string{secret}
-	harness.Contains(t, issued, "issued access_token", "issued refresh_token", "issued id_token")
+	gatewaytest.Contains(t, issued, "issued access_token", "issued refresh_token", "issued id_token")
 	for _, token := range regexp.MustCompile(`issued \w+ (\S+)\n`).FindAllStringSubmatch(issued, -1) {
 		secrets = append(secrets, token[1])
 	}
@@ -117,19 +122,19 @@ func TestCompanySignInInChromium(t *testing.T) {
 
 func TestSetupAndInviteInChromium(t *testing.T) {
 	t.Parallel()
-	g := harness.New(t, notesManifest(harness.Notes(t, harness.Modern)))
+	g := harness.New(t, notesManifest(gatewaytest.Notes(t, gatewaytest.Modern)))
 	g.Env = nil // no owner from the environment
 	g.Start()
 	browser := harness.NewBrowser(t)
 	choosePassword := func(email string) {
-		browser.Type("password", harness.Password)
+		browser.Type("password", gatewaytest.Password)
 		browser.Press("main form button")
-		harness.Contains(t, browser.Text(), email, "Sign out")
+		gatewaytest.Contains(t, browser.Text(), email, "Sign out")
 	}
 	browser.Open(g.Expect(`one-time link: (\S+)\n`))
 	browser.Inspect("setup")
-	browser.Type("email", harness.OwnerEmail)
-	choosePassword(harness.OwnerEmail)
+	browser.Type("email", gatewaytest.OwnerEmail)
+	choosePassword(gatewaytest.OwnerEmail)
 
 	browser.Open(strings.TrimSpace(g.Run("users", "invite", "ana@example.com")))
 	browser.Inspect("invite")
@@ -139,36 +144,36 @@ func TestSetupAndInviteInChromium(t *testing.T) {
 func TestTheCommandLineLogsInFromAnotherMachineAndManagesPeople(t *testing.T) {
 	t.Parallel()
 	const ana, agentToken = "ana@example.com", "3f9a1c77e0b24d58a6c1f0e9d2b7483c"
-	notes := harness.Notes(t, harness.Modern)
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	g := harness.New(t, notesManifest(notes, "    auth: {type: bearer}", "agents: {bot: {connectors: all, token_env: BOT_TOKEN}}"))
 	g.Env = append(g.Env, "BOT_TOKEN="+agentToken)
 	person := g.Start().AddPerson(ana)
 
 	// She logs in from another machine, and stores an account of her own.
 	config := t.TempDir()
-	elsewhere := func(input string, env []string, args ...string) *harness.Process {
+	elsewhere := func(input string, env []string, args ...string) *testenv.Process {
 		cmd := harness.Gatehouse(t, args...)
 		cmd.Env = append([]string{"XDG_CONFIG_HOME=" + config, "HOME=" + config, "XDG_STATE_HOME=" + config}, env...)
-		p := harness.Spawn(t, cmd)
+		p := testenv.Spawn(t, cmd)
 		_, _ = p.Stdin.Write([]byte(input))
 		p.Stdin.Close()
 		return p
 	}
-	says := func(p *harness.Process, succeeds bool, text string) {
+	says := func(p *testenv.Process, succeeds bool, text string) {
 		t.Helper()
 		equal(t, p.String()+" succeeds", p.Wait() == 0, succeeds)
-		harness.Contains(t, p.Output(), text)
+		gatewaytest.Contains(t, p.Output(), text)
 	}
-	logIn := func(decision string) *harness.Process {
+	logIn := func(decision string) *testenv.Process {
 		p := elsewhere("", nil, "login", g.MCP)
 		back := person.Open(p.Expect(`(http://\S+/oauth/authorize\S+)\n`)).Submit("decision", decision).Header.Get("Location")
 		equal(
 			t,
 			"a stray answer's status",
-			harness.Do(t, harness.NewRequest(t, http.MethodGet, strings.Replace(back, "state=", "state=x", 1), "")).Status,
+			gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, strings.Replace(back, "state=", "state=x", 1), "")).Status,
 			http.StatusNotFound,
 		)
-		harness.Do(t, harness.NewRequest(t, http.MethodGet, back, ""))
+		gatewaytest.Do(t, gatewaytest.NewRequest(t, http.MethodGet, back, ""))
 		return p
 	}
 	says(logIn("deny"), false, "declined")
@@ -184,7 +189,7 @@ func TestTheCommandLineLogsInFromAnotherMachineAndManagesPeople(t *testing.T) {
 	equal(t, "the write's error", os.WriteFile(saved[0], []byte(stale), 0o600), nil)
 	says(elsewhere("her-key", nil, "connectors", "credential", "notes", "-", "--owner", "me"), true, "personal")
 	text, _ = os.ReadFile(saved[0])
-	lacks(t, "the refreshed login", string(text), harness.Decode[map[string]string](t, stale)["refresh_token"])
+	lacks(t, "the refreshed login", string(text), gatewaytest.Decode[map[string]string](t, stale)["refresh_token"])
 	says(elsewhere("", nil, "users", "ls"), false, "only an admin")
 	says(elsewhere("", nil, "logout"), true, "Logged out")
 	lacks(t, "the tokens", g.Run("tokens", "ls"), "command line")
@@ -197,12 +202,12 @@ func TestTheCommandLineLogsInFromAnotherMachineAndManagesPeople(t *testing.T) {
 
 	// The account that she stored is used, until the commands on the server's machine end her access.
 	token := person.Token()
-	g.Connect(token, harness.Modern).Call(getNote, `{"id":1}`).Is("ok")
+	g.Connect(token, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")
 	heir := g.Accept(ana, g.Run("users", "reset", ana))
 	equal(t, "her old client's status", mcpStatus(t, g, token), http.StatusUnauthorized)
 	token = heir.Token()
 	g.Run("users", "disable", ana)
 	equal(t, "a disabled person's status", mcpStatus(t, g, token), http.StatusUnauthorized)
-	harness.Contains(t, g.Run("users", "enable", ana), "Enabled")
+	gatewaytest.Contains(t, g.Run("users", "enable", ana), "Enabled")
 	lacks(t, "the output", g.Output()+g.Run("audit", "export"), agentToken, "gth_invite")
 }

@@ -3,21 +3,17 @@
 package conformance
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 
-	"gatehouse/conformance/harness"
-	"gatehouse/internal/sandbox"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // ends waits until the processes are gone. One that only waits to be reaped counts as gone.
 func ends(t *testing.T, pids ...string) {
 	t.Helper()
 	for _, pid := range pids {
-		harness.Eventually(t, "process "+pid+" to end", func() bool {
+		gatewaytest.Eventually(t, "process "+pid+" to end", func() bool {
 			state, err := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
 			if _, ran := err.(*exec.ExitError); err != nil && !ran { //nolint:errorlint // Output returns it unwrapped
 				t.Fatal(err)
@@ -25,125 +21,4 @@ func ends(t *testing.T, pids ...string) {
 			return len(state) == 0 || state[0] == 'Z'
 		})
 	}
-}
-
-func TestStdioProcessBelongsToOneAccountAndCaller(t *testing.T) {
-	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
-		own := harness.NewStage(t, "own", "stdio", era)
-		pool := harness.NewStage(t, "pool", "stdio", era)
-		g := harness.New(
-			t,
-			stagesManifest([]*harness.Stage{own}, "auth: {type: api_key, in: env, name: STAGE_KEY}")+pool.Connector("shared: true"),
-		)
-		g.Env = append(g.Env, "CLOUD_SECRET=of the gateway")
-		g.Start()
-		g.Credential("own", "red-secret", "--label", "red")
-		g.Credential("own", "blue-secret", "--label", "blue")
-		ann := g.Raw(g.Token().Secret, era)
-		bob := g.Raw(g.Token().Secret, era)
-		pid := func(c *harness.Raw, tool, account string) string {
-			text := c.Call(tool, selecting(account)).Is("ok").Text
-			return text[strings.LastIndex(text, "\n")+1:] // after the note that names the account
-		}
-		pids := map[string]bool{}
-		for range 2 {
-			for _, c := range []*harness.Raw{ann, bob} {
-				pids[pid(c, "own__pid", "red")], pids[pid(c, "own__pid", "blue")] = true, true
-			}
-		}
-		equal(t, "the processes of two callers with two accounts", len(pids), 4)
-		equal(t, "a shared process", pid(ann, "pool__pid", ""), pid(bob, "pool__pid", ""))
-
-		// Only the account's own credential is blanked, so any other would show.
-		env := ann.Call("own__env", selecting("red")).Is("ok").Says("STAGE_KEY=[redacted]", "PATH=", "HARNESS_STAGE=own").Text
-		lacks(t, "the environment", env, "GATEHOUSE_", "CLOUD_SECRET", "-secret", harness.Password)
-
-		red := pid(ann, "own__pid", "red")
-		blue := pid(ann, "own__pid", "blue")
-		g.Raw(g.Token().Secret, harness.Modern).Call("own__interview", selecting("red")).Is("ok", "input_required")
-		g.Credential("own", "new-secret", "--label", "red")
-		ends(t, red)
-		equal(t, "the other account's process", pid(ann, "own__pid", "blue"), blue)
-		g.Reload(stagesManifest([]*harness.Stage{pool}))
-		ends(t, blue)
-	})
-}
-
-func TestStdioProcessWithAnOpenQuestionEndsWithItsConnector(t *testing.T) {
-	t.Parallel()
-	g := startStages(t, stagesManifest([]*harness.Stage{harness.NewStage(t, "p", "stdio", harness.Legacy)}))
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	pid := raw.Call("p__pid", `{}`).Is("ok").Text
-	raw.Call("p__interview", `{}`).Is("ok", "input_required")
-	g.Reload("connectors: []")
-	ends(t, pid)
-}
-
-func TestStdioProcessIsRestartedAndStoppedWithItsChildren(t *testing.T) {
-	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
-		g := startStages(t, stagesManifest([]*harness.Stage{harness.NewStage(t, "p", "stdio", era)}, "timeout: 30s"))
-		token := g.Token().Secret
-		raw := g.Raw(token, era)
-		family := func() []string {
-			return []string{raw.Call("p__pid", `{}`).Is("ok").Text, raw.Call("p__spawn", `{}`).Is("ok").Text}
-		}
-		crashed := family() // the child keeps the pipes open
-		raw.Call("p__die", tagged("out of cheese")).Is("unknown").Says("exit status 3", "out of cheese")
-		ends(t, crashed...)
-
-		last := family()
-		g.Flags = []string{"--idle-timeout", "1s"}
-		g.Restart()
-		ends(t, last...)
-
-		ends(t, family()...)
-		raw.Call("p__echo", `{}`).Is("ok")
-	})
-}
-
-func TestNoiseOnStandardOutputIsPassedOver(t *testing.T) {
-	t.Parallel()
-	g := startStages(t, stagesManifest([]*harness.Stage{harness.NewStage(t, "p", "stdio", harness.Legacy)}))
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	for _, noise := range []string{
-		"Server listening", "", "\r", "42", `["a"]`, "\x1b[32mready\x1b[0m", `{"level":"info","msg":"ready"}`,
-		`got {"jsonrpc":"2.0","id":$ID}`, `{"level":"debug","request":{"jsonrpc":"2.0","id":$ID}}`, `{"level":"info","id":$ID}`,
-	} {
-		equal(t, "the answer after "+noise, raw.Call("p__say", harness.Cue{Text: noise, Tag: "done"}.String()).Text, "done")
-	}
-}
-
-func TestStdioCommandThatCannotServeSaysWhy(t *testing.T) {
-	t.Parallel()
-	g := harness.Start(t, `connectors:
-  - {slug: missing, provider: mcp, transport: stdio, command: no-such-program}
-  - {slug: failing, provider: mcp, transport: stdio, command: sh, args: [-c, "echo set API_KEY first >&2; exit 2"]}
-`)
-	raw := g.Raw(g.Token().Secret, harness.Modern)
-	raw.Call("missing__any", `{}`).Is("error", "connector_unavailable").Says("no-such-program", "install it", "gatehouse.yaml:2")
-	raw.Call("failing__any", `{}`).Is("error", "connector_unavailable").Says("exit status 2", "set API_KEY first")
-}
-
-func TestStdioConnectorIsRefusedTheDataFolder(t *testing.T) {
-	t.Parallel()
-	g := harness.Start(t, "connectors: []")
-	if err := os.Symlink(g.Data, filepath.Join(g.Dir, "link")); err != nil {
-		t.Fatal(err)
-	}
-	given := func(arg string) string {
-		return "connectors: [{slug: files, provider: mcp, transport: stdio, command: 'true', args: ['" + arg + "']}]"
-	}
-	args := []string{"link", "--root=" + g.Data, g.Data}
-	if sandbox.Supported().Missing != "" {
-		args = append(args, filepath.Dir(g.Data), "..")
-	}
-	for _, arg := range args {
-		harness.Contains(t, g.TryReload(given(arg)), "could read Gatehouse's key", "--data")
-	}
-	g.Stop()
-	refused := g.Serve()
-	equal(t, "the exit code", refused.Wait(), 1)
-	harness.Contains(t, refused.Output(), "could read Gatehouse's key")
 }

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -9,12 +8,13 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestReadRunsWriteWaitsDeleteIsRefusedAndAllSurviveARestart(t *testing.T) {
 	t.Parallel()
-	eachEra(t, func(t *testing.T, era harness.Era) {
-		notes := harness.Notes(t, era)
+	eachEra(t, func(t *testing.T, era gatewaytest.Era) {
+		notes := gatewaytest.Notes(t, era)
 		g := harness.Start(t, notesManifest(notes, "    auth: {type: bearer}", "policies:", `  - {match: "*delete*", action: block}`))
 		account := g.Credential("notes", "the-notes-secret")
 		owner := g.Owner()
@@ -51,7 +51,7 @@ func TestReadRunsWriteWaitsDeleteIsRefusedAndAllSurviveARestart(t *testing.T) {
 		notes.Saw(0, "delete_note")
 
 		approved := []string{ownerName}
-		want := []harness.Record{
+		want := []gatewaytest.Record{
 			{
 				ExecutionID: read.ExecutionID,
 				Action:      "notes.get_note",
@@ -94,7 +94,7 @@ func TestReadRunsWriteWaitsDeleteIsRefusedAndAllSurviveARestart(t *testing.T) {
 			},
 		}
 		for i := range want {
-			want[i].Kind, want[i].Project, want[i].Caller, want[i].Client, want[i].Account = "call", "default", ownerName, harness.ClientName, account
+			want[i].Kind, want[i].Project, want[i].Caller, want[i].Client, want[i].Account = "call", "default", ownerName, gatewaytest.ClientName, account
 		}
 		if diff := cmp.Diff(want, g.Audit("call"), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("the audit log (-want +got):\n%s", diff)
@@ -103,25 +103,4 @@ func TestReadRunsWriteWaitsDeleteIsRefusedAndAllSurviveARestart(t *testing.T) {
 		equal(t, "the number of connected accounts", len(g.Audit("account_connected")), 1)
 		g.Run("audit", "verify")
 	})
-}
-
-func TestDataFolderIsPrivateAndHoldsNoSecretInTheClear(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, "    auth: {type: bearer}")
-	s.Credential("notes", "the-notes-secret")
-	held := hold(s.client, `{"password":"the-held-secret"}`)
-	s.owner.Approve(held.ApprovalURL)
-	s.client.Await(held).Is("ok").Says("the-held-secret")
-
-	folder, err := os.Stat(s.Data)
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, "the folder's mode", folder.Mode().Perm(), 0o700)
-	stored := s.Output()
-	for _, content := range dataFiles(t, s.Gateway) {
-		stored += content
-	}
-	harness.Contains(t, stored, held.ExecutionID)
-	lacks(t, "the data folder or the log", stored, "the-notes-secret", "the-held-secret", s.token, harness.Password)
 }

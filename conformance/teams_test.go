@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const alwaysButton = "Approve and always allow"
@@ -17,7 +18,7 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	t.Parallel()
 	s := newScene(
 		t,
-		`    approvers: ["user:ann@example.com", "user:bob@example.com", "user:`+harness.OwnerEmail+`"]`,
+		`    approvers: ["user:ann@example.com", "user:bob@example.com", "user:`+gatewaytest.OwnerEmail+`"]`,
 		"    approvals_needed: 2",
 		"    policies: [{match: delete_note, action: require_approval, ttl: 1s}]",
 	)
@@ -26,7 +27,7 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 
 	held := hold(s.client, `{"id":1}`)
 	tab := ann.Open(held.ApprovalURL)
-	harness.Contains(t, tab.Submit("decision", "approve").Text, "You have approved", "1 approval from")
+	gatewaytest.Contains(t, tab.Submit("decision", "approve").Text, "You have approved", "1 approval from")
 	equal(t, "the status of a second vote", tab.Submit("decision", "approve").Status, http.StatusForbidden)
 	equal(
 		t,
@@ -34,8 +35,8 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 		s.owner.Open(held.ApprovalURL).Submit("decision", "approve").Status,
 		http.StatusForbidden,
 	)
-	harness.Contains(t, ann.Open(s.URL+"/approvals").Text, "Nothing needs you", "Waiting for others 1", "approved by ann@example.com")
-	harness.Contains(t, bob.Open(s.URL+"/approvals").Text, "Waiting for you 1")
+	gatewaytest.Contains(t, ann.Open(s.URL+"/approvals").Text, "Nothing needs you", "Waiting for others 1", "approved by ann@example.com")
+	gatewaytest.Contains(t, bob.Open(s.URL+"/approvals").Text, "Waiting for you 1")
 	s.notes.Saw(0, "send_note")
 	bob.Approve(held.ApprovalURL)
 	s.client.Await(held).Is("ok")
@@ -50,10 +51,10 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	ann.Approve(cancelled.ApprovalURL)
 	tab = bob.Open(cancelled.ApprovalURL)
 	equal(t, "the status of an approver's cancel", tab.Submit("decision", "cancel").Status, http.StatusForbidden)
-	harness.Contains(t, s.owner.Open(cancelled.ApprovalURL).Submit("decision", "cancel").Text, "Cancelled")
+	gatewaytest.Contains(t, s.owner.Open(cancelled.ApprovalURL).Submit("decision", "cancel").Text, "Cancelled")
 	equal(t, "the status of a later vote", tab.Submit("decision", "approve").Status, http.StatusConflict)
 	s.client.Await(cancelled).Is("denied", "approval_cancelled").Says("withdrew")
-	harness.Contains(t, s.Recorded(cancelled, "cancelled").Reason, "withdrew")
+	gatewaytest.Contains(t, s.Recorded(cancelled, "cancelled").Reason, "withdrew")
 	equal(
 		t,
 		"the status of cancelling what ran",
@@ -62,7 +63,7 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	)
 
 	s.client.Await(s.client.Call(deleteNote, `{"id":4}`).Is("pending_approval")).Is("denied", "approval_expired")
-	harness.Contains(t, bob.Open(s.URL+"/approvals").Text, "In the last week 4", "done", "Denied", "Cancelled", "Expired")
+	gatewaytest.Contains(t, bob.Open(s.URL+"/approvals").Text, "In the last week 4", "done", "Denied", "Cancelled", "Expired")
 	s.notes.Saw(1, "send_note")
 	s.notes.Saw(0, "delete_note")
 }
@@ -71,7 +72,7 @@ func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	ann := s.AddPerson("ann@example.com")
-	client := s.Connect(ann.Token(), harness.Modern)
+	client := s.Connect(ann.Token(), gatewaytest.Modern)
 	const args = `{"to":"cy@example.com","text":"Your refund is on its way."}`
 	owners := hold(s.client, args)
 	anns := hold(client, args)
@@ -81,9 +82,9 @@ func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
 		ann.Open(anns.ApprovalURL).Body+ann.Open(s.URL+"/approvals").Body,
 		"Possible duplicate",
 		owners.ExecutionID,
-		harness.OwnerEmail,
+		gatewaytest.OwnerEmail,
 	)
-	harness.Contains(t, s.owner.Open(anns.ApprovalURL).Body, "Possible duplicate", "The same arguments", owners.ExecutionID)
+	gatewaytest.Contains(t, s.owner.Open(anns.ApprovalURL).Body, "Possible duplicate", "The same arguments", owners.ExecutionID)
 
 	ann.Approve(anns.ApprovalURL)
 	client.Await(anns).Is("ok")
@@ -92,8 +93,8 @@ func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
 	unlike := hold(client, `{"to":"di@example.com","text":"Hello."}`)
 	otherAction := client.Call(deleteNote, args).Is("pending_approval")
 	page := ann.Open(hold(client, strings.Replace(args, "way.", "way!", 1)).ApprovalURL)
-	harness.Contains(t, page.Text, "Nearly the same: differs in text", "Approved · done")
-	harness.Contains(t, page.Body, anns.ExecutionID)
+	gatewaytest.Contains(t, page.Text, "Nearly the same: differs in text", "Approved · done")
+	gatewaytest.Contains(t, page.Body, anns.ExecutionID)
 	lacks(t, "the warning", page.Body, owners.ExecutionID, denied.ExecutionID, unlike.ExecutionID, otherAction.ExecutionID)
 }
 
@@ -105,7 +106,7 @@ func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 	other := hold(s.client, `{"id":2}`)
 	large := hold(s.client, `{"id":100}`)
 	tab := s.owner.Open(held.ApprovalURL)
-	harness.Contains(t, tab.Text, alwaysButton, "always_run")
+	gatewaytest.Contains(t, tab.Text, alwaysButton, "always_run")
 	equal(t, "the status", tab.Submit("decision", "always").Status, http.StatusOK)
 	equal(t, "the status of a second press", tab.Submit("decision", "always").Status, http.StatusConflict)
 	equal(t, "a retry's id", s.client.Call(sendNote, `{"id":1}`).ExecutionID, held.ExecutionID)
@@ -114,7 +115,7 @@ func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 	equal(t, "who edited the manifest", s.Audit("manifest_edited")[0].Caller, ownerName)
 
 	s.Restart()
-	client := s.Connect(s.token, harness.Modern)
+	client := s.Connect(s.token, gatewaytest.Modern)
 	client.Call(sendNote, `{"id":1}`).Is("ok").Says("replay")
 	s.notes.Saw(1, "send_note")
 	client.Call(sendNote, `{"id":2}`).Is("ok")
@@ -130,7 +131,7 @@ func TestAlwaysAllowIsOfferedOnlyWhereItWouldWorkAndWaivesNobody(t *testing.T) {
 	ann := s.AddPerson("ann@example.com")
 	bot := s.Token("--agent", "bot").Secret
 	path := filepath.Join(s.Dir, "gatehouse.yaml")
-	refused := func(why string, who *harness.Person, held harness.Result) {
+	refused := func(why string, who *gatewaytest.Person, held gatewaytest.Result) {
 		t.Helper()
 		before, _ := os.ReadFile(path)
 		page := who.Open(held.ApprovalURL)
@@ -138,23 +139,23 @@ func TestAlwaysAllowIsOfferedOnlyWhereItWouldWorkAndWaivesNobody(t *testing.T) {
 		equal(t, "pressing it anyway fails with "+why, page.Submit("decision", "always").Status >= http.StatusBadRequest, true)
 		after, _ := os.ReadFile(path)
 		equal(t, "the manifest with "+why, string(after), string(before))
-		harness.Contains(t, who.Open(held.ApprovalURL).Text, "Waiting for approval")
+		gatewaytest.Contains(t, who.Open(held.ApprovalURL).Text, "Waiting for approval")
 	}
-	refused("a member", ann, hold(s.Connect(ann.Token(), harness.Modern), `{"id":1}`))
+	refused("a member", ann, hold(s.Connect(ann.Token(), gatewaytest.Modern), `{"id":1}`))
 	const grant = "agents: {bot: {connectors: all}}"
 	for why, lines := range map[string][]string{
-		"named approvers":    {`    approvers: ["user:` + harness.OwnerEmail + `"]`, grant},
+		"named approvers":    {`    approvers: ["user:` + gatewaytest.OwnerEmail + `"]`, grant},
 		"two approvals":      {"    approvals_needed: 2", grant},
 		"a project rule":     {"policies: [{match: 'notes.*', action: require_approval}]", grant},
 		"a conditional rule": {"    policies: [{match: send_note, action: require_approval, conditions: [{arg: id, gte: 1}]}]", grant},
 		"a policy set":       {"    policy_sets: {strict: {policies: [{match: '*', action: require_approval}]}}", "agents: {bot: {connectors: all, policy_sets: {notes: strict}}}"},
 	} {
 		s.Reload(notesManifest(s.notes, lines...))
-		refused(why, s.owner, hold(s.Connect(bot, harness.Modern), fmt.Sprintf(`{"id":1,"text":%q}`, why)))
+		refused(why, s.owner, hold(s.Connect(bot, gatewaytest.Modern), fmt.Sprintf(`{"id":1,"text":%q}`, why)))
 	}
 	s.Reload(notesManifest(s.notes))
 	held := hold(s.client, `{"id":1}`)
-	harness.Contains(t, s.owner.Open(held.ApprovalURL).Text, alwaysButton)
+	gatewaytest.Contains(t, s.owner.Open(held.ApprovalURL).Text, alwaysButton)
 	if err := os.Chmod(path, 0o444); err != nil {
 		t.Fatal(err)
 	}
@@ -165,11 +166,11 @@ func TestAlwaysAllowIsOfferedOnlyWhereItWouldWorkAndWaivesNobody(t *testing.T) {
 func TestInboxAndApprovalPageInChromium(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, `    policies: [{match: delete_note, action: require_approval, approvers: ["group:finance"], approvals_needed: 2}]`)
-	client := s.Connect(s.Token("--name", "<b>Claude</b>").Secret, harness.Modern)
+	client := s.Connect(s.Token("--name", "<b>Claude</b>").Secret, gatewaytest.Modern)
 	b := harness.NewBrowser(t)
 	b.Open(s.URL + "/approvals")
-	b.SignIn(harness.OwnerEmail, harness.Password)
-	harness.Contains(t, b.Text(), "Nothing needs you")
+	b.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
+	gatewaytest.Contains(t, b.Text(), "Nothing needs you")
 	b.Script("window.sameDocument = 'yes'")
 
 	const args = `{"to":"cy\u202e@example.com","text":"<img src=x onerror=alert(1)> =1+1 \u001b[31m <!channel>","<i>cc</i>":"%s"}`
@@ -179,18 +180,18 @@ func TestInboxAndApprovalPageInChromium(t *testing.T) {
 	client.Call(deleteNote, `{"id":7}`).Is("pending_approval")
 	held := hold(client, fmt.Sprintf(args, "bob"))
 	link := fmt.Sprintf(`#for-you a[href$="%s"]`, held.ExecutionID)
-	harness.Eventually(
+	gatewaytest.Eventually(
 		t,
 		"the request to reach the inbox",
 		func() bool { return b.Script("String(!!document.querySelector('"+link+"'))") == "true" },
 	)
 	equal(t, "the page was not reloaded", b.Script("window.sameDocument"), "yes")
-	harness.Contains(t, b.Text(), "<b>Claude</b>", "Waiting for others", "Approved · done")
-	harness.Contains(t, b.Script("document.getElementById('menu-links').textContent"), "1 waiting")
+	gatewaytest.Contains(t, b.Text(), "<b>Claude</b>", "Waiting for others", "Approved · done")
+	gatewaytest.Contains(t, b.Script("document.getElementById('menu-links').textContent"), "1 waiting")
 	b.Inspect("inbox")
 
 	b.Press(link)
-	harness.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "differs in <i>cc</i>", alwaysButton)
+	gatewaytest.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "differs in <i>cc</i>", alwaysButton)
 	equal(t, "the elements made by arguments", b.Script("String(document.querySelectorAll('main img, main bdi *:not(mark)').length)"), "0")
 	b.Inspect("approval")
 	b.Press("[value=always]")

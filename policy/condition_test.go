@@ -233,9 +233,10 @@ func FuzzArgumentPath(f *testing.F) {
 		c := Condition{Arg: path, Match: match}
 		once := c.judge(&arguments{object: argumentOf(args)})
 		c.Arg = append(Path{"list"}, path...)
-		if twice := c.judge(
+		twice := c.judge(
 			&arguments{object: argumentOf(map[string]any{"list": []any{args, args}})},
-		); once == 0 ||
+		)
+		if once == 0 ||
 			(twice != once && !allDigits(path[0])) {
 			t.Errorf("once %v, twice %v", once, twice)
 		}

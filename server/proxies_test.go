@@ -25,9 +25,10 @@ func TestClientAddr(t *testing.T) {
 		{"127.0.0.1:5", []string{"192.0.2.9, unknown"}, "127.0.0.1"},
 		{"127.0.0.1:5", []string{"10.0.0.7"}, "10.0.0.7"},
 	} {
-		if got := proxies.ClientAddr(
+		got := proxies.ClientAddr(
 			&http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": c.forwarded}},
-		); got.String() != c.want {
+		)
+		if got.String() != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

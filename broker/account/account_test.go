@@ -94,11 +94,12 @@ func TestAnUnusableSecretIsRefusedUnquoted(t *testing.T) {
 	for secret, auth := range map[string]*manifest.Auth{
 		" \n": nil, "hunter2\nX-Other: 1": nil, "\xff\xfeh\x00": nil, "hunter2": {Type: "basic"}, "hunter2;a=b": {Type: "custom", In: "cookie", Name: "sid"},
 	} {
-		if _, err := account.ParseSecret(
+		_, err := account.ParseSecret(
 			&manifest.Connector{Auth: auth},
 			"",
 			secret,
-		); err == nil ||
+		)
+		if err == nil ||
 			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", secret, err)
 		}

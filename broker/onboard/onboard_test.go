@@ -80,9 +80,10 @@ func TestEveryBuiltInAppMakesASafeEntry(t *testing.T) {
 			}
 			after := plan.Draft.Manifest
 			d, _ := after.Rules.For(policy.Action{Connector: app.Name, Name: "send", Risk: policy.Write}).Usual(&policy.Caller{User: "ann"})
-			if c := after.Connector(
+			c := after.Connector(
 				app.Name,
-			); d.Verdict != verdict || c.URL != address || c.Transport != app.Transport ||
+			)
+			if d.Verdict != verdict || c.URL != address || c.Transport != app.Transport ||
 				app.Header != "" && !strings.EqualFold(c.Auth.Name, app.Header) {
 				t.Errorf("%s, read-only %v: a write gets %s with\n%s", app.Name, readOnly, d.Verdict, plan.Draft.Diff())
 			}

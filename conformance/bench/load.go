@@ -14,14 +14,15 @@ import (
 	"sync"
 	"time"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // A side is the gateway or the proxy.
 type side struct {
 	url     string
 	seats   []seat
-	process *harness.Process
+	process *testenv.Process
 	// calls counts all that it has answered, warming up included.
 	calls int
 }
@@ -104,7 +105,7 @@ func (s *side) load(t *run, callers []*caller, duration time.Duration) figures {
 }
 
 // cpuMicroseconds is a process's user and system time. Except on Linux, it is not a number.
-func cpuMicroseconds(p *harness.Process) float64 {
+func cpuMicroseconds(p *testenv.Process) float64 {
 	if runtime.GOOS != "linux" {
 		return math.NaN()
 	}
@@ -116,7 +117,7 @@ func residentMB(t *run, pid int) float64 {
 	if err != nil {
 		t.Fatalf("asking ps for the resident memory: %v", err)
 	}
-	return harness.Decode[float64](t, string(output)) * 1024 / 1e6
+	return gatewaytest.Decode[float64](t, string(output)) * 1024 / 1e6
 }
 
 // A caller is one connection, on which its share of the seats take turns.
@@ -155,7 +156,7 @@ func newTurn(t *run, url string, as seat, r row) (u turn) {
 		tool = as.slug + "__" + tool
 		u.wanted = append(u.wanted, []byte(`"gatehouse/call":{"status":"ok"`), []byte(as.account))
 	}
-	u.template = harness.NewRaw(t, url, as.token, r.era).CallRequest(tool, `{"to":"ann@example.com","text":`+text+`}`)
+	u.template = gatewaytest.NewRaw(t, url, as.token, r.era).CallRequest(tool, `{"to":"ann@example.com","text":`+text+`}`)
 	body, _ := io.ReadAll(u.template.Body) // it is in memory
 	u.rest = bytes.TrimLeft(body[len(requestStart):], "0123456789")
 	u.template.GetBody = nil

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func main() {
@@ -85,7 +86,7 @@ type row struct {
 	// tool is read or write. A write's record is on disk before it leaves.
 	tool              string
 	size, connections int
-	era               harness.Era
+	era               gatewaytest.Era
 }
 
 func (r row) String() string {
@@ -94,7 +95,7 @@ func (r row) String() string {
 	if r.size >= 1000 {
 		size = fmt.Sprint(r.size/1000, "KB")
 	}
-	if r.era == harness.Modern {
+	if r.era == gatewaytest.Modern {
 		era = "modern"
 	}
 	return fmt.Sprintf("%s %s x%d %s", r.tool, size, r.connections, era)
@@ -108,7 +109,7 @@ func allRows() (rows []row) {
 		{tool: "read", size: 100_000, connections: 8},
 		{tool: "write", size: 100_000, connections: 8},
 	} {
-		for _, r.era = range harness.Eras() {
+		for _, r.era = range gatewaytest.Eras() {
 			rows = append(rows, r)
 		}
 	}

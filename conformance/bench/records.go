@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func checkRecords(t *run, g *harness.Gateway, calls int) {
@@ -27,7 +28,7 @@ func countRecords(t *run, g *harness.Gateway) (n int) {
 	}
 	lines := bufio.NewScanner(output)
 	for lines.Scan() {
-		if r := harness.Decode[harness.Record](t, lines.Text()); r.Kind == "call" && r.Status == "ok" {
+		if r := gatewaytest.Decode[gatewaytest.Record](t, lines.Text()); r.Kind == "call" && r.Status == "ok" {
 			n++
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // idleTime is how long the polling that goes on without calls is watched.
@@ -18,7 +20,7 @@ func compareRedis(t *run, p plan) {
 	var (
 		gateways []*harness.Gateway
 		sides    []*side
-		servers  []*harness.Redis
+		servers  []*testenv.Redis
 	)
 	start := func(g *harness.Gateway) {
 		g.Flags = []string{"--log-level", "error"}
@@ -32,7 +34,7 @@ func compareRedis(t *run, p plan) {
 	settings := []string{"everysec", "always"}
 	for _, fsync := range settings {
 		// Rewriting the append-only file is a child process's work, which would land on whichever side ran next.
-		server := harness.StartRedis(t, "appendfsync "+fsync, "auto-aof-rewrite-percentage 0")
+		server := testenv.StartRedis(t, "appendfsync "+fsync, "auto-aof-rewrite-percentage 0")
 		servers = append(servers, server)
 		g := harness.New(t, manifest(echo, p.rules, "echo")).OnRedis(server.URL)
 		if fsync != "always" {
@@ -94,14 +96,14 @@ func compareRedis(t *run, p plan) {
 // the round trips that share rate limits, trips are all the others, and cpu is in µs.
 type usage struct{ seconds, calls, batches, trips, tallies, cpu, memory float64 }
 
-func readUsage(t *run, server *harness.Redis, s *side) usage {
+func readUsage(t *run, server *testenv.Redis, s *side) usage {
 	info := server.Do("INFO", "all")
 	number := func(name string) float64 {
 		match := regexp.MustCompile(`(?m)^` + name + `([\d.]+)`).FindStringSubmatch(info)
 		if match == nil {
 			return 0 // a command that has not been used is not listed
 		}
-		return harness.Decode[float64](t, match[1])
+		return gatewaytest.Decode[float64](t, match[1])
 	}
 	// A round trip ends with one write to a socket. A notice makes another, to its one subscriber.
 	notices := number("cmdstat_publish:calls=")

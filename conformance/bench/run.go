@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 )
 
 // A run stands in for a test, so that the benchmark can use the harness.
@@ -59,7 +60,7 @@ func (t *run) Cleanup(f func()) {
 
 // TempDir is under the repository, since /tmp may be in memory, where a sync costs nothing.
 func (t *run) TempDir() string {
-	parent := filepath.Join(harness.Root(), ".tools")
+	parent := filepath.Join(testenv.Root(), ".tools")
 	err := os.MkdirAll(parent, 0o755)
 	var dir string
 	if err == nil {

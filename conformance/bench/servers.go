@@ -13,22 +13,22 @@ import (
 	"strconv"
 	"strings"
 
+	"gatehouse/internal/testenv"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"gatehouse/conformance/harness"
 )
 
 // credential starts the one that the echo server asks of every request.
 const credential = "sk4bench9Qz7LmV2xR8tYw5NcJ3hKd6F"
 
 // spawnSelf starts this program as a server, and returns its URL.
-func spawnSelf(t *run, role string) (string, *harness.Process) {
+func spawnSelf(t *run, role string) (string, *testenv.Process) {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	p := harness.Spawn(t, exec.Command(self, "-serve", role))
+	p := testenv.Spawn(t, exec.Command(self, "-serve", role))
 	return p.Expect(`serving (\S+)\n`), p
 }
 

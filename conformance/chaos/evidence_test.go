@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit/verify"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // The guarantees.
@@ -29,7 +29,7 @@ type evidence struct {
 	// ledger is how often the downstream got each call.
 	ledger map[call]int
 	// records is the audit log, requests each request's status by execution id, and problems what `audit verify` found.
-	records  map[call][]harness.Record
+	records  map[call][]gatewaytest.Record
 	requests map[string]string
 	problems []verify.Problem
 	// stories and writes are what the load was told.
@@ -113,11 +113,11 @@ func (e *evidence) judgeClaim(b breaches, c call, who, status string) {
 }
 
 // record returns the call's record with this execution id, or the zero one.
-func (e *evidence) record(c call, id string) harness.Record {
+func (e *evidence) record(c call, id string) gatewaytest.Record {
 	for _, r := range e.records[c] {
 		if r.ExecutionID == id {
 			return r
 		}
 	}
-	return harness.Record{}
+	return gatewaytest.Record{}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // kill is kill -9, and a new start.
@@ -38,16 +40,16 @@ func (r *rig) spoil(n int, name string, link *proxy) {
 }
 
 // fillDisk makes a process's writes fail, some of them half done, and returns once a call has been refused for it.
-func (r *rig) fillDisk(p *harness.Process) {
+func (r *rig) fillDisk(p *testenv.Process) {
 	r.t.Helper()
 	before := r.load.unstored.Load()
 	r.limitFiles(p, fmt.Sprint(r.dice.IntN(256<<10)))
-	harness.Eventually(r.t, "a call to be refused for the full disk", func() bool { return r.load.unstored.Load() > before })
+	gatewaytest.Eventually(r.t, "a call to be refused for the full disk", func() bool { return r.load.unstored.Load() > before })
 	r.pause(300 * time.Millisecond)
 }
 
 // limitFiles sets the size past which a process can write no file.
-func (r *rig) limitFiles(p *harness.Process, size string) {
+func (r *rig) limitFiles(p *testenv.Process, size string) {
 	r.t.Helper()
 	if output, err := exec.Command("prlimit", "--pid", fmt.Sprint(p.PID()), "--fsize="+size+":").CombinedOutput(); err != nil {
 		r.t.Fatalf("prlimit: %v: %s", err, output)
@@ -57,6 +59,6 @@ func (r *rig) limitFiles(p *harness.Process, size string) {
 func (r *rig) needs(program string) {
 	r.t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
-		harness.Missing(r.t, program)
+		testenv.Missing(r.t, program)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // The downstream's tools. The manifest holds the last, and allows the others.
@@ -48,8 +49,8 @@ type story struct {
 // Each call has a number of its own as its id argument.
 type load struct {
 	origin string
-	person *harness.Person
-	client *harness.Raw
+	person *gatewaytest.Person
+	client *gatewaytest.Raw
 	at     [moments]chan struct{}
 	stop   func()
 
@@ -65,7 +66,7 @@ type load struct {
 
 func newLoad(g *harness.Gateway) *load {
 	l := &load{
-		origin: g.URL, person: g.Owner(), client: g.Raw(g.Token().Secret, harness.Modern),
+		origin: g.URL, person: g.Owner(), client: g.Raw(g.Token().Secret, gatewaytest.Modern),
 		stories: map[int]story{}, told: map[int]string{},
 	}
 	l.person.Open(g.URL + "/approvals")
@@ -104,17 +105,17 @@ func (l *load) reach(m moment) {
 }
 
 // call returns the zero outcome if no result came.
-func (l *load) call(tool string, number int) harness.Outcome {
+func (l *load) call(tool string, number int) gatewaytest.Outcome {
 	var reply struct {
 		Result struct {
 			Meta struct {
-				Call harness.Outcome `json:"gatehouse/call"`
+				Call gatewaytest.Outcome `json:"gatehouse/call"`
 			} `json:"_meta"`
 		} `json:"result"`
 	}
 	response, err := l.person.Try(l.client.CallRequest("notes__"+tool, fmt.Sprintf(`{"id":%d}`, number)))
 	if err != nil || json.Unmarshal([]byte(response.Body), &reply) != nil {
-		return harness.Outcome{}
+		return gatewaytest.Outcome{}
 	}
 	if reply.Result.Meta.Call.Reason == "store_unavailable" {
 		l.unstored.Add(1)
@@ -140,7 +141,7 @@ func (l *load) write(context.Context, *rand.Rand) {
 func (l *load) hold(ctx context.Context, dice *rand.Rand) {
 	number := int(l.numbers.Add(1))
 	tabs := decisions(dice)
-	var outcome harness.Outcome
+	var outcome gatewaytest.Outcome
 	insist(ctx, func() bool {
 		l.reach(holding)
 		outcome = l.call(held, number)
@@ -196,9 +197,10 @@ func (l *load) decide(number int, link, decision string) bool {
 	post.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	post.Header.Set("Origin", l.origin)
 	l.reach(deciding)
-	if reply, err := l.person.Try(
+	reply, err := l.person.Try(
 		post,
-	); err != nil || reply.Status != http.StatusSeeOther ||
+	)
+	if err != nil || reply.Status != http.StatusSeeOther ||
 		!strings.HasSuffix(link, reply.Header.Get("Location")) {
 		return false
 	}

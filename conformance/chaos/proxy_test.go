@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 )
 
 // A proxy carries TCP connections to one loopback address, and can spoil them.
@@ -26,7 +26,7 @@ type proxy struct {
 
 func newProxy(t *testing.T, target string) *proxy {
 	t.Helper()
-	p := &proxy{address: harness.Address(t), target: target, open: map[net.Conn]bool{}}
+	p := &proxy{address: testenv.Address(t), target: target, open: map[net.Conn]bool{}}
 	listener, err := net.Listen("tcp", p.address)
 	if err != nil {
 		t.Fatal(err)

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 )
 
 func TestReplicas(t *testing.T) {
 	r := newRig(t)
 	r.needs("prlimit")
-	redis := harness.StartRedis(t)
+	redis := testenv.StartRedis(t)
 	link := newProxy(t, redis.Addr)
 	fleet := harness.StartFleet(t, "redis://"+link.address, 3, r.manifest())
 	r.begin(fleet.Gateway)
@@ -47,7 +48,7 @@ func TestReplicas(t *testing.T) {
 // The primary's last writes never reach the replica that takes its place.
 func TestFailoverToAReplicaThatLags(t *testing.T) {
 	r := newRig(t)
-	r.failOver(func(primary *harness.Redis, replication *proxy, promoted func()) {
+	r.failOver(func(primary *testenv.Redis, replication *proxy, promoted func()) {
 		replication.deaf.Store(true)
 		time.Sleep(200*time.Millisecond + upTo(r.dice, 300*time.Millisecond))
 		primary.Kill()
@@ -62,7 +63,7 @@ func TestFailoverFromAPrimaryThatComesBack(t *testing.T) {
 		t.Skip("only in the full run")
 	}
 	r := newRig(t)
-	r.failOver(func(primary *harness.Redis, _ *proxy, promoted func()) {
+	r.failOver(func(primary *testenv.Redis, _ *proxy, promoted func()) {
 		primary.Freeze()
 		defer primary.Thaw()
 		promoted()
@@ -70,10 +71,10 @@ func TestFailoverFromAPrimaryThatComesBack(t *testing.T) {
 }
 
 // failOver runs two gateways on a primary, a replica and a Sentinel, and has fail bring the primary down.
-func (r *rig) failOver(fail func(primary *harness.Redis, replication *proxy, promoted func())) {
-	primary := harness.StartRedis(r.t)
+func (r *rig) failOver(fail func(primary *testenv.Redis, replication *proxy, promoted func())) {
+	primary := testenv.StartRedis(r.t)
 	replication := newProxy(r.t, primary.Addr)
-	follower := harness.StartRedis(r.t, "replicaof "+strings.Replace(replication.address, ":", " ", 1))
+	follower := testenv.StartRedis(r.t, "replicaof "+strings.Replace(replication.address, ":", " ", 1))
 	follower.Until("the replica to follow", func() bool {
 		primary.Do("SET", "followed", "yes")
 		return follower.Do("GET", "followed") == "yes"

@@ -13,6 +13,7 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit/verify"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 var (
@@ -37,7 +38,7 @@ const callTimeout = time.Second
 type rig struct {
 	t     *testing.T
 	dice  *rand.Rand
-	notes *harness.Downstream
+	notes *gatewaytest.Downstream
 	// link lies between the gateways and the downstream.
 	link *proxy
 	// front is what clients and commands use.
@@ -48,7 +49,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{t: t, dice: rand.New(rand.NewPCG(*seed, 1<<32)), notes: harness.Notes(t, harness.Modern)}
+	r := &rig{t: t, dice: rand.New(rand.NewPCG(*seed, 1<<32)), notes: gatewaytest.Notes(t, gatewaytest.Modern)}
 	address, err := url.Parse(r.notes.URL)
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +76,7 @@ func (r *rig) begin(front *harness.Gateway) {
 	r.front = front
 	r.load = newLoad(front)
 	for tool, m := range map[string]moment{write: writing, held: running} {
-		r.notes.On(tool, func(e *harness.Exchange) {
+		r.notes.On(tool, func(e *gatewaytest.Exchange) {
 			r.load.reach(m)
 			time.Sleep(5 * time.Millisecond) // so that a fault can land between the effect and the reply
 			e.Pass()
@@ -98,7 +99,7 @@ func (r *rig) strike(n int, name string, fault func()) {
 		r.pause(8 * time.Millisecond)
 		fault()
 		before := r.load.written.Load()
-		harness.Eventually(r.t, "a write to succeed after: "+name, func() bool { return r.load.written.Load() > before })
+		gatewaytest.Eventually(r.t, "a write to succeed after: "+name, func() bool { return r.load.written.Load() > before })
 	}
 	r.t.Logf("%3d × %s (%v)", n, name, time.Since(began).Round(100*time.Millisecond))
 }
@@ -118,7 +119,7 @@ func (r *rig) pause(limit time.Duration) { time.Sleep(upTo(r.dice, limit)) }
 func (r *rig) calm() {
 	r.t.Helper()
 	before := int(r.load.numbers.Load())
-	harness.Eventually(r.t, "an approval and a denial after the faults", func() bool {
+	gatewaytest.Eventually(r.t, "an approval and a denial after the faults", func() bool {
 		stories, _ := r.load.heard()
 		var approved, denied bool
 		for number, s := range stories {
@@ -164,7 +165,7 @@ func (r *rig) ledger() map[call]int {
 	return ledger
 }
 
-func (r *rig) number(args string) int { return harness.Decode[map[string]int](r.t, args)["id"] }
+func (r *rig) number(args string) int { return gatewaytest.Decode[map[string]int](r.t, args)["id"] }
 
 func (r *rig) requests(token string) map[string]string {
 	r.t.Helper()
@@ -173,14 +174,14 @@ func (r *rig) requests(token string) map[string]string {
 		r.t.Fatalf("listing the requests: %d %s", reply.Status, reply.Body)
 	}
 	statuses := map[string]string{}
-	for _, request := range harness.Decode[map[string][]harness.Outcome](r.t, reply.Body)["approvals"] {
+	for _, request := range gatewaytest.Decode[map[string][]gatewaytest.Outcome](r.t, reply.Body)["approvals"] {
 		statuses[request.ExecutionID] = request.Status
 	}
 	return statuses
 }
 
-func (r *rig) records() map[call][]harness.Record {
-	records := map[call][]harness.Record{}
+func (r *rig) records() map[call][]gatewaytest.Record {
+	records := map[call][]gatewaytest.Record{}
 	for _, record := range r.front.Audit("call") {
 		c := call{strings.TrimPrefix(record.Action, "notes."), r.number(string(record.Arguments))}
 		records[c] = append(records[c], record)
@@ -192,7 +193,7 @@ func (r *rig) verify() []verify.Problem {
 	r.t.Helper()
 	command := r.front.Command("audit", "verify", "--json")
 	code := command.Wait()
-	report := harness.Decode[verify.Report](r.t, command.Stdout())
+	report := gatewaytest.Decode[verify.Report](r.t, command.Stdout())
 	if (code == 0) != (len(report.Problems) == 0) {
 		r.t.Fatalf("audit verify exited with %d: %s", code, command.Output())
 	}

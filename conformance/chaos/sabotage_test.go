@@ -9,6 +9,7 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // sabotage breaks each guarantee once, after a sound run on SQLite, to see that the check notices.
@@ -16,7 +17,7 @@ func (r *rig) sabotage(g *harness.Gateway, sound *evidence) {
 	if r.t.Failed() {
 		return
 	}
-	direct := harness.NewRaw(r.t, r.notes.URL, "none", harness.Modern)
+	direct := gatewaytest.NewRaw(r.t, r.notes.URL, "none", gatewaytest.Modern)
 	// bypass sends a call to the downstream as a faulty gateway would.
 	bypass := func(e *evidence, c call) {
 		direct.Call(c.tool, fmt.Sprintf(`{"id":%d}`, c.number))

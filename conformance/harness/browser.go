@@ -6,6 +6,9 @@ import (
 	"os"
 	"os/exec"
 
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
+
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/chromedp"
 )
@@ -14,15 +17,15 @@ import (
 type Browser struct {
 	// Context is the tab, for chromedp.
 	Context context.Context
-	t       T
+	t       gatewaytest.T
 	console *console
 }
 
 // NewBrowser starts the Chromium that $CHROMIUM names, or the one on PATH.
-func NewBrowser(t T) *Browser {
+func NewBrowser(t gatewaytest.T) *Browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium(t)), chromedp.StartTimeout(Patience), chromedp.DisableGPU,
+		chromedp.ExecPath(chromium(t)), chromedp.StartTimeout(gatewaytest.Patience), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
@@ -32,27 +35,27 @@ func NewBrowser(t T) *Browser {
 	t.Cleanup(quit)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
-	Check(t, chromedp.Do(ctx))
+	gatewaytest.Check(t, chromedp.Do(ctx))
 	return &Browser{ctx, t, watchConsole(ctx)}
 }
 
-func chromium(t T) string {
+func chromium(t gatewaytest.T) string {
 	t.Helper()
 	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	Missing(t, "Chromium")
+	testenv.Missing(t, "Chromium")
 	return ""
 }
 
 func run[V any](b *Browser, action chromedp.Action[V]) V {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.Context, Patience)
+	ctx, cancel := context.WithTimeout(b.Context, gatewaytest.Patience)
 	defer cancel()
 	value, err := chromedp.Run(ctx, action)
-	Check(b.t, err)
+	gatewaytest.Check(b.t, err)
 	return value
 }
 
@@ -71,13 +74,13 @@ func (b *Browser) Type(field, text string) {
 // Press clicks what a CSS selector finds, and waits for the page that it leads to.
 func (b *Browser) Press(selector string) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.Context, Patience)
+	ctx, cancel := context.WithTimeout(b.Context, gatewaytest.Patience)
 	defer cancel()
 	for {
 		_, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))
 		// The browser refuses an element that a live page has replaced since it was found. Nothing has been clicked then.
 		if _, refused := errors.AsType[*cdproto.Error](err); !refused || ctx.Err() != nil {
-			Check(b.t, err)
+			gatewaytest.Check(b.t, err)
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -13,17 +14,17 @@ import (
 type Gateway struct {
 	gatewaytest.Site
 	// Process is the server since its latest start.
-	*Process
+	*testenv.Process
 	// Flags are added to `serve`, and Env to every command. Set them before Start.
 	Flags, Env []string
 	// Binary is an installed gatehouse to run in place of the one that the harness builds.
 	Binary string
 
-	t T
+	t gatewaytest.T
 }
 
 // Start starts a gateway on a manifest, with further flags for `serve`.
-func Start(t T, manifest string, flags ...string) *Gateway {
+func Start(t gatewaytest.T, manifest string, flags ...string) *Gateway {
 	t.Helper()
 	g := New(t, manifest)
 	g.Flags = flags
@@ -31,11 +32,11 @@ func Start(t T, manifest string, flags ...string) *Gateway {
 }
 
 // New returns a gateway that has not been started.
-func New(t T, manifest string) *Gateway {
+func New(t gatewaytest.T, manifest string) *Gateway {
 	t.Helper()
 	return &Gateway{
 		Site: gatewaytest.NewSite(t, manifest),
-		Env:  []string{"GATEHOUSE_OWNER_EMAIL=" + OwnerEmail, "GATEHOUSE_OWNER_PASSWORD=" + Password},
+		Env:  []string{"GATEHOUSE_OWNER_EMAIL=" + gatewaytest.OwnerEmail, "GATEHOUSE_OWNER_PASSWORD=" + gatewaytest.Password},
 		t:    t,
 	}
 }
@@ -49,7 +50,7 @@ func (g *Gateway) Start() *Gateway {
 }
 
 // Serve runs `gatehouse serve` and waits for nothing, for a start that should fail.
-func (g *Gateway) Serve() *Process {
+func (g *Gateway) Serve() *testenv.Process {
 	g.t.Helper()
 	return g.Command(append([]string{
 		"serve", "--manifest", filepath.Join(g.Dir, "gatehouse.yaml"), "--data", g.Data, "--listen", strings.TrimPrefix(g.URL, "http://"),
@@ -93,7 +94,7 @@ func (g *Gateway) TryReload(manifest string) (refusal string) {
 }
 
 // Command starts gatehouse with these arguments, on the gateway's folders.
-func (g *Gateway) Command(args ...string) *Process {
+func (g *Gateway) Command(args ...string) *testenv.Process {
 	g.t.Helper()
 	cmd := exec.Command(g.Binary, args...)
 	if g.Binary == "" {
@@ -101,14 +102,14 @@ func (g *Gateway) Command(args ...string) *Process {
 	}
 	cmd.Dir = g.Dir
 	cmd.Env = append([]string{"GATEHOUSE_DATA=" + g.Data}, g.Env...)
-	return Spawn(g.t, cmd)
+	return testenv.Spawn(g.t, cmd)
 }
 
 // Gatehouse returns the command that runs the binary, for Spawn.
-func Gatehouse(t T, args ...string) *exec.Cmd {
+func Gatehouse(t gatewaytest.T, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := binary()
-	Check(t, err)
+	gatewaytest.Check(t, err)
 	return exec.Command(path, args...)
 }
 
@@ -132,13 +133,16 @@ func (g *Gateway) Pipe(input string, args ...string) string {
 }
 
 // Token runs `tokens create` with these flags. With none it is the owner's personal token.
-func (g *Gateway) Token(flags ...string) Token {
+func (g *Gateway) Token(flags ...string) gatewaytest.Token {
 	g.t.Helper()
-	return Decode[Token](g.t, g.Run(append([]string{"tokens", "create", "--json"}, flags...)...))
+	return gatewaytest.Decode[gatewaytest.Token](g.t, g.Run(append([]string{"tokens", "create", "--json"}, flags...)...))
 }
 
 // Credential runs `connectors credential` with these flags. With none it makes a project account.
-func (g *Gateway) Credential(slug, secret string, flags ...string) Account {
+func (g *Gateway) Credential(slug, secret string, flags ...string) gatewaytest.Account {
 	g.t.Helper()
-	return Decode[Account](g.t, g.Pipe(secret, append([]string{"connectors", "credential", slug, "-", "--json"}, flags...)...))
+	return gatewaytest.Decode[gatewaytest.Account](
+		g.t,
+		g.Pipe(secret, append([]string{"connectors", "credential", slug, "-", "--json"}, flags...)...),
+	)
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -32,7 +33,7 @@ func Main(m interface{ Run() int }) {
 func RemoveBinary() { os.RemoveAll(binaryDir()) }
 
 func binaryDir() string {
-	return filepath.Join(Root(), ".tools", fmt.Sprint("run-", os.Getpid()))
+	return filepath.Join(testenv.Root(), ".tools", fmt.Sprint("run-", os.Getpid()))
 }
 
 // binary builds gatehouse once, with the race detector if this process has it.
@@ -53,7 +54,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it ships
 	}
 	build.Args = append(build.Args, "./cmd/gatehouse")
-	build.Dir = Root()
+	build.Dir = testenv.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building gatehouse: %w\n%s", err, output)
 	}
@@ -63,8 +64,9 @@ var binary = sync.OnceValues(func() (string, error) {
 // noteSources lists the source folders, which is how `go test` learns that a
 // cached result depends on them.
 func noteSources() error {
-	return filepath.WalkDir(Root(), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != Root() && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules") {
+	return filepath.WalkDir(testenv.Root(), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != testenv.Root() &&
+			(strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules") {
 			return fs.SkipDir
 		}
 		return err

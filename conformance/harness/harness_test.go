@@ -3,6 +3,8 @@ package harness
 import (
 	"strings"
 	"testing"
+
+	"gatehouse/internal/testenv"
 )
 
 func TestNodeListensOnLoopbackOnly(t *testing.T) {
@@ -14,7 +16,7 @@ func TestNodeListensOnLoopbackOnly(t *testing.T) {
 		import("./loopback.js?again").then(() => {
 			for (const args of [[], [() => {}], [0], ["0", () => {}], [0, "0.0.0.0"], [{port: 0, host: "::"}]]) net.createServer().listen(...args);
 		});`
-	node := Spawn(
+	node := testenv.Spawn(
 		t,
 		Node(
 			t,

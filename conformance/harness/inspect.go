@@ -8,6 +8,9 @@ import (
 	"strings"
 	"sync"
 
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
+
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
@@ -72,9 +75,9 @@ const findings = `axe.run(%s).then(found => found.violations
 // 4xx status is no error. If $SCREENSHOTS names a folder, NAME-narrow.png and NAME-wide.png go there.
 func (b *Browser) Inspect(name string) {
 	b.t.Helper()
-	axe, err := os.ReadFile(filepath.Join(Root(), "conformance", "node", "node_modules", "axe-core", "axe.min.js"))
+	axe, err := os.ReadFile(filepath.Join(testenv.Root(), "conformance", "node", "node_modules", "axe-core", "axe.min.js"))
 	if err != nil {
-		Missing(b.t, "the npm packages")
+		testenv.Missing(b.t, "the npm packages")
 	}
 	run(b, chromedp.Evaluate[bool](string(axe)+"\n;true"))
 	for _, look := range []struct {
@@ -88,13 +91,13 @@ func (b *Browser) Inspect(name string) {
 		_, err := chromedp.Call(b.Context, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
 		})
-		Check(b.t, err)
+		gatewaytest.Check(b.t, err)
 		if found := b.Script(fmt.Sprintf(findings, `{preload: false, resultTypes: ["violations"], `+look.rules+"}")); found != "" {
 			b.t.Errorf("the page %s, %s: %s", name, look.name, found)
 		}
 		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
 			b.Script("scrollTo(0, 0)") // the menu follows the window
-			Check(b.t, os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+			gatewaytest.Check(b.t, os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 		}
 	}
 	for _, m := range b.console.take() {

@@ -8,7 +8,7 @@ import (
 
 // OnRedis makes a gateway that has not been started keep its state at a store URL.
 func (g *Gateway) OnRedis(store string) *Gateway {
-	g.Env = append(g.Env, "GATEHOUSE_STORE="+store, "GATEHOUSE_KEY="+Key)
+	g.Env = append(g.Env, "GATEHOUSE_STORE="+store, "GATEHOUSE_KEY="+gatewaytest.Key)
 	return g
 }
 
@@ -31,7 +31,7 @@ type Fleet struct {
 }
 
 // StartFleet starts n replicas at once on a store URL, with further flags for `serve`.
-func StartFleet(t T, store string, n int, manifest string, flags ...string) *Fleet {
+func StartFleet(t gatewaytest.T, store string, n int, manifest string, flags ...string) *Fleet {
 	t.Helper()
 	first := New(t, manifest).OnRedis(store)
 	first.Flags = flags
@@ -53,7 +53,7 @@ func StartFleet(t T, store string, n int, manifest string, flags ...string) *Fle
 	}
 	front := *first
 	front.URL = public
-	front.MCP = public + MCPPath
+	front.MCP = public + gatewaytest.MCPPath
 	f.Gateway = &front
 	return f
 }

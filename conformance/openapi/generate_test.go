@@ -127,11 +127,12 @@ func text(schema object) string {
 	pattern, _ := schema["pattern"].(string)
 	if re, err := regexp.Compile(pattern); err == nil && pattern != "" {
 		for seed := range 100 {
-			if s := rapid.StringMatching(
+			s := rapid.StringMatching(
 				pattern,
 			).Example(
 				seed,
-			); len(s) >= least && len(s) <= most && strings.Trim(s, ".") != "" &&
+			)
+			if len(s) >= least && len(s) <= most && strings.Trim(s, ".") != "" &&
 				isPlain(s) {
 				return s
 			}

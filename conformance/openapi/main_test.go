@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -74,9 +75,5 @@ func show(t *testing.T, g *harness.Gateway, slug string) shown {
 	g.Command("connectors", "sync", slug).Wait()
 	p := g.Command("connectors", "show", slug, "--json")
 	p.Wait()
-	return harness.Decode[shown](t, p.Stdout())
-}
-
-func call(client *harness.Raw, action, args string) harness.Result {
-	return client.Call("call_connector", `{"tool":"`+action+`","args":`+args+`}`)
+	return gatewaytest.Decode[shown](t, p.Stdout())
 }

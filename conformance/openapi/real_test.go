@@ -12,7 +12,10 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools"
+	"gatehouse/tools/toolstest"
 )
 
 // An exception is an objection of the validator's that is no fault of the request.
@@ -74,11 +77,11 @@ func TestEveryOperationMakesAValidRequest(t *testing.T) {
 }
 
 func (s sample) check(t *testing.T, slug string) {
-	file := filepath.Join(harness.Root(), s.file)
+	file := filepath.Join(testenv.Root(), s.file)
 	if _, err := os.Stat(file); err != nil && strings.HasPrefix(s.file, "..") {
 		t.Skip(err)
 	} else if err != nil {
-		harness.Missing(t, s.file)
+		testenv.Missing(t, s.file)
 	}
 	api := newAPI(t)
 	g := harness.Start(t, "tools: {max: 2000}\n"+allowAll+api.connector(slug, file, "auth: {type: bearer}"))
@@ -88,7 +91,7 @@ func (s sample) check(t *testing.T, slug string) {
 	if len(imported.Actions) != s.operations {
 		t.Errorf("%d of %d operations were imported: %s %+v", len(imported.Actions), s.operations, imported.Problem, imported.Skipped)
 	}
-	client := g.Raw(g.Token().Secret, harness.Modern)
+	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
 	published := map[string][]byte{}
 	for _, tool := range rawjson.Elements(rawjson.Fields(client.Send(client.Request("tools/list", "", "")).Result).Get("tools")) {
 		published[rawjson.Fields(tool).Text("name")] = rawjson.Fields(tool).Get("inputSchema")
@@ -96,7 +99,7 @@ func (s sample) check(t *testing.T, slug string) {
 	excepted := make([]int, len(s.exceptions))
 	for _, action := range imported.Actions {
 		tool := tools.ToolName(slug, action.Name)
-		harness.ClientRules(t, tool, published[tool])
+		toolstest.ClientRules(t, tool, published[tool])
 		for _, args := range samples(t, published[tool]) {
 			if result := client.Call(tool, args); result.Status != "ok" {
 				t.Errorf("%s %.300s: %.600s", tool, args, result.Text)
@@ -123,8 +126,8 @@ func (s sample) check(t *testing.T, slug string) {
 // samples returns arguments with only what is required, and with everything.
 func samples(t *testing.T, published []byte) (all []string) {
 	for _, full := range []bool{false, true} {
-		args, err := json.Marshal(generate(harness.Decode[object](t, string(published)), full))
-		harness.Check(t, err)
+		args, err := json.Marshal(generate(gatewaytest.Decode[object](t, string(published)), full))
+		gatewaytest.Check(t, err)
 		all = append(all, string(args))
 	}
 	return slices.Compact(all)

@@ -11,37 +11,37 @@ import (
 	"strings"
 	"testing"
 
+	"gatehouse/server/gateway/gatewaytest"
+
 	"github.com/getkin/kin-openapi/openapi2"
 	"github.com/getkin/kin-openapi/openapi2conv"
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"gopkg.in/yaml.v3"
-
-	"gatehouse/conformance/harness"
 )
 
 // loadRoutes has kin-openapi read a spec, and returns its operations by the name that their action should have.
 func loadRoutes(t *testing.T, file string) map[string]*routers.Route {
 	data, err := os.ReadFile(file)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	var tree object
 	if json.Unmarshal(data, &tree) != nil {
-		harness.Check(t, yaml.Unmarshal(data, &tree))
+		gatewaytest.Check(t, yaml.Unmarshal(data, &tree))
 		delete(tree, "x-shared") // it has numbers as keys
 	}
 	dropReplies(tree)
 	data, err = json.Marshal(tree)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	var doc *openapi3.T
 	if tree["swagger"] != nil {
 		var old openapi2.T
-		harness.Check(t, json.Unmarshal(data, &old))
+		gatewaytest.Check(t, json.Unmarshal(data, &old))
 		doc, err = openapi2conv.ToV3(&old)
 	} else {
 		doc, err = openapi3.NewLoader().LoadFromData(data)
 	}
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	routes := map[string]*routers.Route{}
 	others := regexp.MustCompile(`[^A-Za-z0-9]+`)
 	for path, item := range doc.Paths.Map() {

@@ -15,6 +15,7 @@ import (
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/allocs"
 	"gatehouse/internal/rawjson"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const (
@@ -120,8 +121,8 @@ func largeValues() [][2]string {
 func BenchmarkArgumentMemory(b *testing.B) {
 	// The collector runs whenever the heap has grown a little, and says what was live.
 	g := startForLarge(b, "GOGC=5", "GODEBUG=gctrace=1,gcstoptheworld=1")
-	client := g.Raw(g.Token().Secret, harness.Modern)
-	call := func(b *testing.B, w way, value string) harness.Result {
+	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
+	call := func(b *testing.B, w way, value string) gatewaytest.Result {
 		b.Helper()
 		args := `{"tool":"` + w.action + `","args":` + strings.Replace(w.args, "$V", value, 1) + `}`
 		return client.Call("call_connector", args)
@@ -134,7 +135,7 @@ func BenchmarkArgumentMemory(b *testing.B) {
 		for _, w := range ways {
 			b.Run(value[0]+"/"+w.name, func(b *testing.B) {
 				seen := len(g.Output())
-				var result harness.Result
+				var result gatewaytest.Result
 				for b.Loop() {
 					result = call(b, w, value[1])
 				}
@@ -151,12 +152,12 @@ func BenchmarkArgumentMemory(b *testing.B) {
 func TestARequestSpellsOutOnlySoManyValues(t *testing.T) {
 	t.Parallel()
 	g := startForLarge(t)
-	client := g.Raw(g.Token().Secret, harness.Modern)
+	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
 	zeros := func(count int) string { return "[" + strings.Repeat("0,", count-1) + "0]" }
 	for _, tool := range []string{"api__form", "api__parts"} {
 		client.Call(tool, `{"body":{"v":`+zeros(10_000)+`}}`).Is("ok")
 		refused := client.Call(tool, `{"body":{"v":`+zeros(10_000)+`,"w":0}}`)
-		harness.Contains(t, refused.Reason+refused.Text, invalid, "more than 10000 values", "send fewer")
+		gatewaytest.Contains(t, refused.Reason+refused.Text, invalid, "more than 10000 values", "send fewer")
 	}
 	client.Call("api__json", `{"body":{"v":`+zeros(20_000)+`}}`).Is("ok")
 	client.Call("api__query", `{"v":`+zeros(10_001)+`}`).Says("more than 10000 values")
@@ -171,9 +172,9 @@ func startForLarge(t testing.TB, env ...string) *harness.Gateway {
 		fmt.Fprint(w, `{"data":{"save":{"a":1}}}`)
 	}))
 	t.Cleanup(api.Close)
-	mcp := harness.Notes(t, harness.Modern)
-	mcp.On("tools/list", func(e *harness.Exchange) { e.Reply("result", strings.Join(strings.Fields(largeTools), "")) })
-	mcp.On("tools/call", func(e *harness.Exchange) { e.Reply("result", `{"content":[]}`) })
+	mcp := gatewaytest.Notes(t, gatewaytest.Modern)
+	mcp.On("tools/list", func(e *gatewaytest.Exchange) { e.Reply("result", strings.Join(strings.Fields(largeTools), "")) })
+	mcp.On("tools/call", func(e *gatewaytest.Exchange) { e.Reply("result", `{"content":[]}`) })
 
 	g := harness.New(t, strings.NewReplacer("$API", api.URL, "$MCP", mcp.URL).Replace(largeManifest))
 	g.WriteFile("api.yaml", spec(largeSpec)["api.yaml"])

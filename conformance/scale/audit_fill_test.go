@@ -10,10 +10,10 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // The log's shape. Callers and connectors are drawn by Zipf's law, so a few are
@@ -31,14 +31,14 @@ const (
 // gateway's own writer, and returns the time at which half were written.
 func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 	store, err := sqlite.Open(b.Context(), data)
-	harness.Check(b, err)
+	gatewaytest.Check(b, err)
 	key, err := seal.Load(b.Context(), store, data, "")
-	harness.Check(b, err)
+	gatewaytest.Check(b, err)
 	for chain := range auditChains {
 		log, err := audit.Open(b.Context(), store, key, zerolog.Nop())
-		harness.Check(b, err)
+		gatewaytest.Check(b, err)
 		if chain == 0 {
-			harness.Check(
+			gatewaytest.Check(
 				b,
 				log.Record(
 					&audit.Call{
@@ -66,9 +66,9 @@ func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 				)
 			})
 		}
-		harness.Check(b, errors.Join(writers.Wait(), log.Close()))
+		gatewaytest.Check(b, errors.Join(writers.Wait(), log.Close()))
 	}
-	harness.Check(b, store.Close())
+	gatewaytest.Check(b, store.Close())
 	return midway
 }
 

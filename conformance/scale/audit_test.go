@@ -19,6 +19,7 @@ import (
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit/archive"
 	"gatehouse/internal/audit/query"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 var auditCalls = flag.Int("calls", 1_000_000, "how many calls BenchmarkAudit's log holds")
@@ -45,7 +46,7 @@ type auditBench struct {
 }
 
 func measureAudit(b *testing.B) {
-	notes := harness.Notes(b, harness.Modern)
+	notes := gatewaytest.Notes(b, gatewaytest.Modern)
 	g := harness.Start(b, "limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
 	token := g.Token().Secret
 	owner := g.Token("--audience", "api").Secret
@@ -60,7 +61,7 @@ func measureAudit(b *testing.B) {
 	g.Start()
 	a.row("the first page, which makes the index", 1, func() int { return a.page(owner, "") })
 	g.Restart()
-	defer a.flow(g.Raw(token, harness.Modern))()
+	defer a.flow(g.Raw(token, gatewaytest.Modern))()
 	a.row("nothing but the other calls", 1, func() int { time.Sleep(2 * time.Second); return 0 })
 	for _, params := range []string{
 		"", "caller=agent:bot0", "caller=user:person999@example.com", "caller=" + rareCaller, "caller=user:nobody@example.com",
@@ -79,13 +80,13 @@ func measureAudit(b *testing.B) {
 	a.row("archive (stored records moved)", 1, func() int {
 		var out strings.Builder
 		a.run(&out, "archive", file, "--before", midway, "--json")
-		return int(harness.Decode[archive.Trimmed](b, out.String()).Removed)
+		return int(gatewaytest.Decode[archive.Trimmed](b, out.String()).Removed)
 	})
 	a.row("verify with the archive", 1, func() int { return a.command("hold every record", "verify", file) })
 }
 
 // flow makes a hundred calls a second until it is stopped.
-func (a *auditBench) flow(client *harness.Raw) (stop func()) {
+func (a *auditBench) flow(client *gatewaytest.Raw) (stop func()) {
 	done := make(chan struct{})
 	var calling sync.WaitGroup
 	calling.Go(func() {
@@ -96,7 +97,13 @@ func (a *auditBench) flow(client *harness.Raw) (stop func()) {
 			case <-ticks:
 			}
 			began := time.Now()
-			if reply := harness.Do(a.b, client.CallRequest("notes__get_note", `{"id":1}`)); !strings.Contains(reply.Body, `"status":"ok"`) {
+			if reply := gatewaytest.Do(
+				a.b,
+				client.CallRequest("notes__get_note", `{"id":1}`),
+			); !strings.Contains(
+				reply.Body,
+				`"status":"ok"`,
+			) {
 				a.b.Errorf("a call failed: %s", reply.Body)
 				return
 			}
@@ -147,7 +154,7 @@ func (a *auditBench) row(name string, n int, run func() (entries int)) {
 
 func (a *auditBench) page(token, params string) int {
 	reply := a.g.REST(token, "GET /v1/audit?"+params, "")
-	page := harness.Decode[query.Page](a.b, reply.Body)
+	page := gatewaytest.Decode[query.Page](a.b, reply.Body)
 	if reply.Status != http.StatusOK || page.Damaged {
 		a.b.Fatalf("%s: %d %.500s", params, reply.Status, reply.Body)
 	}
@@ -174,7 +181,7 @@ func (a *auditBench) export(format string) int {
 func (a *auditBench) command(want string, args ...string) int {
 	var out strings.Builder
 	a.run(&out, args...)
-	harness.Contains(a.b, out.String(), want)
+	gatewaytest.Contains(a.b, out.String(), want)
 	return *auditCalls
 }
 

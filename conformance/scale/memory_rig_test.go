@@ -20,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // This file has the downstream and the gateway of BenchmarkMemory.
@@ -154,7 +155,7 @@ connectors:
 type rig struct {
 	*harness.Gateway
 	b     *testing.B
-	owner *harness.Person
+	owner *gatewaytest.Person
 	// idle is the resident memory in MB after a small call. The peak is counted from then.
 	idle float64
 }
@@ -165,7 +166,7 @@ func newRig(b *testing.B, warehouse string) *rig {
 	r.caller("quiet").modern.Call("w__small", `{}`).Is("ok")
 	r.idle = memory(b, r.Gateway, "VmRSS")
 	const resetPeak = "5"
-	harness.Check(b, os.WriteFile(fmt.Sprint("/proc/", r.PID(), "/clear_refs"), []byte(resetPeak), 0))
+	gatewaytest.Check(b, os.WriteFile(fmt.Sprint("/proc/", r.PID(), "/clear_refs"), []byte(resetPeak), 0))
 	go r.enforceCap()
 	return r
 }
@@ -192,20 +193,20 @@ func (r *rig) enforceCap() {
 // A caller is one agent's ways in.
 type caller struct {
 	*rig
-	modern, older *harness.Raw
+	modern, older *gatewaytest.Raw
 	apiToken      string
 }
 
 func (r *rig) caller(agent string) *caller {
 	token := r.Token("--agent", agent).Secret
-	c := &caller{rig: r, modern: r.Raw(token, harness.Modern), older: r.Raw(token, harness.Legacy)}
+	c := &caller{rig: r, modern: r.Raw(token, gatewaytest.Modern), older: r.Raw(token, gatewaytest.Legacy)}
 	c.older.Header.Set("Mcp-Protocol-Version", "2025-03-26") // which has batches
 	c.apiToken = r.Token("--agent", agent, "--audience", "api").Secret
 	return c
 }
 
 func (c *caller) rest(method, path, body string) *http.Request {
-	req := harness.NewRequest(c.b, method, c.URL+path, body)
+	req := gatewaytest.NewRequest(c.b, method, c.URL+path, body)
 	req.Header.Set("Authorization", "Bearer "+c.apiToken)
 	return req
 }
@@ -228,7 +229,7 @@ var outcomeFields = regexp.MustCompile(`"status":"(\w+)","execution_id":"[^{}]*(
 func (c *caller) send(t *tally, req *http.Request, status string) {
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
 	reply, err := client.Do(req)
-	harness.Check(c.b, err)
+	gatewaytest.Check(c.b, err)
 	defer reply.Body.Close()
 	start, outcomes := c.skim(reply.Body)
 	t.mu.Lock()
@@ -265,7 +266,7 @@ func (c *caller) skim(reply io.Reader) (start string, outcomes [][]string) {
 			break
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			harness.Check(c.b, err)
+			gatewaytest.Check(c.b, err)
 		}
 		ahead, _ = text.Peek(enough)
 		if bytes.HasPrefix(ahead, []byte(`atehouse/call":`)) {

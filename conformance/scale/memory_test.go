@@ -14,7 +14,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 const (
@@ -194,7 +194,7 @@ func unreadResults(c *caller) func(*tally) {
 	c.Recorded(held, "ok")
 	return func(t *tally) {
 		atOnce(40, func() {
-			status, _ := harness.Stall(c.b, c.rest(http.MethodGet, "/v1/approvals/"+held.ExecutionID+"/result", ""))
+			status, _ := gatewaytest.Stall(c.b, c.rest(http.MethodGet, "/v1/approvals/"+held.ExecutionID+"/result", ""))
 			c.count(t, status)
 		})
 	}
@@ -204,7 +204,9 @@ func approvalPages(c *caller) func(*tally) {
 	held := c.modern.Call("w__held", `{"items":`+listOf("0", 1_000_000)+`}`).Is("pending_approval")
 	c.owner.Open(held.ApprovalURL) // which signs in
 	return func(t *tally) {
-		atOnce(40, func() { c.count(t, c.owner.Do(harness.NewRequest(c.b, http.MethodGet, held.ApprovalURL, "")).Status) })
+		atOnce(40, func() {
+			c.count(t, c.owner.Do(gatewaytest.NewRequest(c.b, http.MethodGet, held.ApprovalURL, "")).Status)
+		})
 	}
 }
 
@@ -215,7 +217,7 @@ func unfinishedRequests(c *caller) func(*tally) {
 	return func(*tally) {
 		for n := range 1000 {
 			conn, err := net.Dial("tcp", c.host())
-			harness.Check(c.b, err)
+			gatewaytest.Check(c.b, err)
 			c.b.Cleanup(func() { _ = conn.Close() })
 			_, _ = io.WriteString(conn, headers+strings.Repeat("\n", n%2)) // The gateway may close it meanwhile.
 		}

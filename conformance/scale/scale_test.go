@@ -17,6 +17,7 @@ import (
 	"gatehouse/conformance/harness"
 	"gatehouse/conformance/sample"
 	"gatehouse/internal/rawjson"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -83,15 +84,15 @@ func (s shape) serve(b *testing.B) (manifest string, size int) {
 		"  - {match: \"*.update_*\", action: require_approval, conditions: [{arg: amount, gte: 100}]}\nconnectors:\n"
 	generator := sample.New()
 	for i, n := range s.sizes {
-		downstream := harness.Notes(b, harness.Eras()[i%2])
+		downstream := gatewaytest.Notes(b, gatewaytest.Eras()[i%2])
 		list := string(rawjson.Array(generator.Tools(n)...))
-		downstream.On("tools/list", func(e *harness.Exchange) { e.Reply("result", `{"tools":`+list+`}`) })
+		downstream.On("tools/list", func(e *gatewaytest.Exchange) { e.Reply("result", `{"tools":`+list+`}`) })
 		manifest += fmt.Sprintf("  - {slug: system%d, provider: mcp, url: %q}\n", i, downstream.URL)
 		size += len(list)
 	}
 	if s.hung {
-		downstream := harness.Notes(b, harness.Modern)
-		downstream.On("*", func(e *harness.Exchange) { <-e.Gone })
+		downstream := gatewaytest.Notes(b, gatewaytest.Modern)
+		downstream.On("*", func(e *gatewaytest.Exchange) { <-e.Gone })
 		manifest += fmt.Sprintf("  - {slug: hung, provider: mcp, url: %q}\n", downstream.URL)
 	}
 	return manifest, size
@@ -117,7 +118,7 @@ func (s shape) run(b *testing.B, g *harness.Gateway, token string) (f figures) {
 	g.Start()
 	defer g.Stop()
 	sinceStart("listening")
-	modern := g.Raw(token, harness.Modern)
+	modern := g.Raw(token, gatewaytest.Modern)
 	if reply := modern.Send(modern.Request("tools/list", "", "")); reply.Result == nil {
 		b.Fatalf("tools/list: %d %s", reply.Status, reply.Body)
 	}
@@ -130,10 +131,10 @@ func (s shape) run(b *testing.B, g *harness.Gateway, token string) (f figures) {
 	for i := range s.sizes {
 		g.Run("connectors", "sync", fmt.Sprint("system", i))
 	}
-	for _, era := range harness.Eras() {
+	for _, era := range gatewaytest.Eras() {
 		client := g.Raw(token, era)
 		list := func() *http.Request { return client.Request("tools/list", "", "") }
-		if n := len(harness.Decode[map[string]any](b, string(client.Send(list()).Result))["tools"].([]any)); n != s.listed+6 {
+		if n := len(gatewaytest.Decode[map[string]any](b, string(client.Send(list()).Result))["tools"].([]any)); n != s.listed+6 {
 			b.Fatalf("the list has %d tools, want %d", n, s.listed+6)
 		}
 		f.time(b, g, fmt.Sprintf("warm tools/list of %d, %s", s.listed+6, era), repeats, list, `"await_approval"`)
@@ -159,7 +160,7 @@ func (f *figures) time(b *testing.B, g *harness.Gateway, name string, n int, req
 	for i := range waits {
 		req := request()
 		began := time.Now()
-		reply := harness.Do(b, req)
+		reply := gatewaytest.Do(b, req)
 		waits[i] = time.Since(began)
 		if !strings.Contains(reply.Body, want) {
 			b.Fatalf("%s: want %s in %.2000s", name, want, reply.Body)
@@ -169,20 +170,20 @@ func (f *figures) time(b *testing.B, g *harness.Gateway, name string, n int, req
 	f.steps = append(f.steps, step{name, milliseconds(waits[n/2]), (milliseconds(g.CPU()) - before) / float64(n)})
 }
 
-func searchRequest(client *harness.Raw, query string) *http.Request {
+func searchRequest(client *gatewaytest.Raw, query string) *http.Request {
 	return client.CallRequest("search_connector_actions", `{"query":"`+query+`"}`)
 }
 
 // reachable counts the actions that the client can find. An empty query builds no index.
-func reachable(b *testing.B, client *harness.Raw) int {
+func reachable(b *testing.B, client *gatewaytest.Raw) int {
 	found := client.Call("search_connector_actions", `{"query":""}`).Structured
-	return harness.Decode[int](b, string(harness.Decode[map[string]jsontext.Value](b, string(found))["total"]))
+	return gatewaytest.Decode[int](b, string(gatewaytest.Decode[map[string]jsontext.Value](b, string(found))["total"]))
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // memory is the gateway's resident memory in MB: "VmRSS" now, or "VmHWM" at its peak.
 func memory(b *testing.B, g *harness.Gateway, field string) float64 {
-	status := harness.ReadFile(b, "/proc", fmt.Sprint(g.PID()), "status")
-	return harness.Decode[float64](b, regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(status)[1]) * 1024 / 1e6
+	status := gatewaytest.ReadFile(b, "/proc", fmt.Sprint(g.PID()), "status")
+	return gatewaytest.Decode[float64](b, regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(status)[1]) * 1024 / 1e6
 }

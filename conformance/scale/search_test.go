@@ -10,11 +10,13 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
-// TestSearchAccuracy puts plain requests to a gateway that has GitHub, Slack and Box. With -v
+// BenchmarkSearchAccuracy puts plain requests to a gateway that has GitHub, Slack and Box. With -v
 // it shows the figures and the misses. The last two specs are not in the repository.
-func TestSearchAccuracy(t *testing.T) {
+func BenchmarkSearchAccuracy(t *testing.B) {
 	manifest := "connectors:\n"
 	slugs := []string{"github", "slack", "box"}
 	for i, spec := range []string{
@@ -22,7 +24,7 @@ func TestSearchAccuracy(t *testing.T) {
 		"../shared/inputs/swagger20-slack.json",
 		"../shared/inputs/openapi30-box.json",
 	} {
-		spec = filepath.Join(harness.Root(), spec)
+		spec = filepath.Join(testenv.Root(), spec)
 		if _, err := os.Stat(spec); err != nil {
 			t.Skip(err)
 		}
@@ -36,20 +38,14 @@ func TestSearchAccuracy(t *testing.T) {
 	for _, slug := range slugs {
 		g.Run("connectors", "sync", slug)
 	}
-	client := g.Raw(g.Token().Secret, harness.Modern)
+	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
 	for file, least := range map[string]int{"requests.txt": 90, "held-out.txt": 75} {
 		requests := readRequests(t, client, file)
 		for _, scoped := range []bool{false, true} {
 			found := 0
 			for _, r := range requests {
-				if top := r.topFive(
-					t,
-					client,
-					scoped,
-				); slices.ContainsFunc(
-					top,
-					func(name string) bool { return slices.Contains(r.right, name) },
-				) {
+				top := r.topFive(t, client, scoped)
+				if slices.ContainsFunc(top, func(name string) bool { return slices.Contains(r.right, name) }) {
 					found++
 				} else {
 					t.Logf("missed %q: want %s, got %s", r.text, r.right, top)
@@ -68,7 +64,7 @@ type labelled struct {
 	right           []string
 }
 
-func readRequests(t *testing.T, client *harness.Raw, file string) (requests []labelled) {
+func readRequests(t *testing.B, client *gatewaytest.Raw, file string) (requests []labelled) {
 	text, err := os.ReadFile(filepath.Join("testdata", file))
 	if err != nil {
 		t.Fatal(err)
@@ -88,13 +84,13 @@ func readRequests(t *testing.T, client *harness.Raw, file string) (requests []la
 	return requests
 }
 
-func (r labelled) topFive(t *testing.T, client *harness.Raw, scoped bool) (names []string) {
+func (r labelled) topFive(t *testing.B, client *gatewaytest.Raw, scoped bool) (names []string) {
 	args := map[string]any{"query": r.text, "limit": 5}
 	if scoped {
 		args["connector"] = r.connector
 	}
 	found := client.Call("search_connector_actions", string(rawjson.Marshal(args))).Is("ok").Structured
-	for _, match := range harness.Decode[struct {
+	for _, match := range gatewaytest.Decode[struct {
 		Matches []struct {
 			Tool string `json:"tool"`
 		} `json:"matches"`

@@ -12,6 +12,8 @@ import (
 
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/rawjson"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // BenchmarkSpecs imports GitHub's OpenAPI spec, and one ten times its size. Run it with -benchtime 1x.
@@ -21,10 +23,10 @@ func BenchmarkSpecs(b *testing.B) {
 	}
 	const operations = 1234
 	github, err := os.ReadFile(
-		filepath.Join(harness.Root(), "conformance/node/node_modules/@octokit/openapi/generated/api.github.com.json"),
+		filepath.Join(testenv.Root(), "conformance/node/node_modules/@octokit/openapi/generated/api.github.com.json"),
 	)
 	if err != nil {
-		harness.Missing(b, "@octokit/openapi")
+		testenv.Missing(b, "@octokit/openapi")
 	}
 	for b.Loop() {
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -42,7 +44,7 @@ func BenchmarkSpecs(b *testing.B) {
 			g.Flags = []string{"--max-spec", "256MiB"}
 			for _, life := range []string{"first start", "restart"} {
 				began := time.Now()
-				client := g.Start().Raw(token, harness.Modern)
+				client := g.Start().Raw(token, gatewaytest.Modern)
 				g.Until("every action is there", func() bool { return reachable(b, client) == times*operations })
 				wall := milliseconds(time.Since(began))
 				cpu := milliseconds(g.CPU())

@@ -14,6 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 var duration = flag.Duration("duration", 10*time.Minute, "how long clients come and go")
@@ -41,12 +43,12 @@ type site struct {
 }
 
 func newSite(b *testing.B) *site {
-	s := &site{b: b, metrics: harness.Address(b), streams: &http.Client{Transport: &http.Transport{}}}
+	s := &site{b: b, metrics: testenv.Address(b), streams: &http.Client{Transport: &http.Transport{}}}
 	s.Gateway = harness.Start(b, fmt.Sprintf(`
 policy: {default_mode: allow_all}
 limits: [{per: caller, rate: 100000/m}]
 connectors: [{slug: old, provider: mcp, url: %q}, {slug: new, provider: mcp, url: %q}]
-`, harness.Notes(b, harness.Legacy).URL, harness.Notes(b, harness.Modern).URL), "--metrics-listen", s.metrics)
+`, gatewaytest.Notes(b, gatewaytest.Legacy).URL, gatewaytest.Notes(b, gatewaytest.Modern).URL), "--metrics-listen", s.metrics)
 	for range 5 {
 		s.tokens = append(s.tokens, s.Token().Secret)
 	}
@@ -55,9 +57,9 @@ connectors: [{slug: old, provider: mcp, url: %q}, {slug: new, provider: mcp, url
 
 // sample returns the gateway's metrics that have no labels.
 func (s *site) sample() map[string]float64 {
-	req := harness.NewRequest(s.b, http.MethodGet, "http://"+s.metrics+"/metrics", "")
+	req := gatewaytest.NewRequest(s.b, http.MethodGet, "http://"+s.metrics+"/metrics", "")
 	figures := map[string]float64{}
-	for line := range strings.Lines(harness.Do(s.b, req).Body) {
+	for line := range strings.Lines(gatewaytest.Do(s.b, req).Body) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if n, err := strconv.ParseFloat(value, 64); err == nil {
 			figures[name] = n
@@ -70,15 +72,15 @@ func (s *site) sample() map[string]float64 {
 }
 
 // listen opens the client's stream for notices, and returns what drops its connection.
-func (s *site) listen(raw *harness.Raw, era harness.Era) (drop func()) {
+func (s *site) listen(raw *gatewaytest.Raw, era gatewaytest.Era) (drop func()) {
 	req := raw.Request("subscriptions/listen", "", `"notifications":{"toolsListChanged":true}`)
-	if era == harness.Legacy {
+	if era == gatewaytest.Legacy {
 		req = raw.Post("")
 		req.Method = http.MethodGet
 	}
 	ctx, cancel := context.WithCancel(s.b.Context())
 	resp, err := s.streams.Do(req.WithContext(ctx)) //nolint:bodyclose // drop closes it
-	harness.Check(s.b, err)
+	gatewaytest.Check(s.b, err)
 	if kind := resp.Header.Get("Content-Type"); kind != "text/event-stream" {
 		s.b.Fatalf("want a stream, got %d %s", resp.StatusCode, kind)
 	}
@@ -87,14 +89,14 @@ func (s *site) listen(raw *harness.Raw, era harness.Era) (drop func()) {
 
 // arrive brings the n-th client, which reads and writes. Half say goodbye when they leave, and half vanish.
 func (s *site) arrive(n int) (leave func()) {
-	era := harness.Eras()[n%2]
+	era := gatewaytest.Eras()[n%2]
 	token := s.tokens[n%len(s.tokens)]
-	var call func(tool, args string) harness.Result
+	var call func(tool, args string) gatewaytest.Result
 	if n%4 < 2 {
 		client := s.Connect(token, era)
 		client.Listed()
-		if era == harness.Legacy {
-			harness.Check(s.b, client.SetLoggingLevel(s.b.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+		if era == gatewaytest.Legacy {
+			gatewaytest.Check(s.b, client.SetLoggingLevel(s.b.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
 		}
 		call = client.Call
 		leave = func() { client.Close() }
@@ -111,7 +113,7 @@ func (s *site) arrive(n int) (leave func()) {
 func BenchmarkIdleClients(b *testing.B) {
 	s := newSite(b)
 	for n := range idleClients {
-		era := harness.Eras()[n%2]
+		era := gatewaytest.Eras()[n%2]
 		b.Cleanup(s.listen(s.Raw(s.tokens[n%len(s.tokens)], era), era))
 	}
 	s.arrive(0)()

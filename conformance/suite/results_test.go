@@ -10,7 +10,7 @@ import (
 	"testing"
 	"text/tabwriter"
 
-	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // results holds each scenario's checks, by the scenario's name.
@@ -31,14 +31,14 @@ func readResults(t *testing.T, dir, prefix string) results {
 	pattern := regexp.MustCompile(`^` + prefix + `(.+)-\d{4}-\d\d-\d\dT[\d-]+Z/checks\.json$`)
 	found := results{}
 	folder := os.DirFS(dir)
-	harness.Check(t, fs.WalkDir(folder, ".", func(path string, _ fs.DirEntry, err error) error {
+	gatewaytest.Check(t, fs.WalkDir(folder, ".", func(path string, _ fs.DirEntry, err error) error {
 		match := pattern.FindStringSubmatch(path)
 		if err != nil || match == nil {
 			return err
 		}
 		text, err := fs.ReadFile(folder, path)
 		if err == nil {
-			found[match[1]] = harness.Decode[[]finding](t, string(text))
+			found[match[1]] = gatewaytest.Decode[[]finding](t, string(text))
 		}
 		return err
 	}))

@@ -19,6 +19,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -27,7 +29,7 @@ const suitePackage = "node_modules/@modelcontextprotocol/conformance"
 
 // A revision says what must pass for one revision of the protocol.
 type revision struct {
-	era harness.Era
+	era gatewaytest.Era
 	// server and client count the scored scenarios.
 	server, client int
 	// These are the unscored scenarios that must pass as well.
@@ -36,11 +38,11 @@ type revision struct {
 
 func revisions() []revision {
 	return []revision{{
-		era: harness.Legacy, server: 30, client: 18,
+		era: gatewaytest.Legacy, server: 30, client: 18,
 		moreServer: []string{"json-schema-2020-12", "server-session-lifecycle"},
 		moreClient: []string{"json-schema-2020-12-preservation", "auth/client-credentials-basic"},
 	}, {
-		era: harness.Modern, server: 37, client: 32,
+		era: gatewaytest.Modern, server: 37, client: 32,
 		moreServer: []string{"json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"},
 		moreClient: []string{"json-schema-2020-12-preservation"},
 	}}
@@ -93,9 +95,9 @@ func refusals() map[string]string {
 
 // runServer puts the gateway between the suite and the Go SDK's fixture.
 // Several replicas share a Redis behind a round-robin balancer.
-func runServer(t *testing.T, fixture string, era harness.Era, replicas int) results {
-	address := harness.Address(t)
-	server := harness.Spawn(t, exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == harness.Modern)))
+func runServer(t *testing.T, fixture string, era gatewaytest.Era, replicas int) results {
+	address := testenv.Address(t)
+	server := testenv.Spawn(t, exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == gatewaytest.Modern)))
 	server.Until("the fixture listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
@@ -106,7 +108,7 @@ connectors: [{slug: fixture, provider: mcp, url: "http://` + address + `/mcp", t
 `
 	var fleet *harness.Fleet
 	if replicas > 1 {
-		fleet = harness.StartFleet(t, harness.StartRedis(t).URL, replicas, manifest)
+		fleet = harness.StartFleet(t, testenv.StartRedis(t).URL, replicas, manifest)
 	} else {
 		g := harness.Start(t, manifest)
 		fleet = &harness.Fleet{Gateway: g, Replicas: []*harness.Gateway{g}}
@@ -125,13 +127,13 @@ connectors: [{slug: fixture, provider: mcp, url: "http://` + address + `/mcp", t
 // since the suite cannot send one. Host and Origin arrive as the suite sent them.
 func withToken(t *testing.T, g *harness.Gateway) string {
 	target, err := url.Parse(g.URL)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Host = r.In.Host
 		},
-		Transport:     harness.Bearer(g.Owner().Token()).Transport,
+		Transport:     gatewaytest.Bearer(g.Owner().Token()).Transport,
 		FlushInterval: -1,
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -152,22 +154,22 @@ func runAuthorization(t *testing.T) results {
 	g := harness.Start(t, "connectors: []")
 	dir := t.TempDir()
 	owner := g.Owner()
-	callback := harness.Address(t)
+	callback := testenv.Address(t)
 	_, port, _ := net.SplitHostPort(callback)
 	suite := start(t, dir, "authorization", "--url", g.URL, "--client-id", owner.Authorize().ClientID, "--resource", g.MCP, "--port", port)
 	suite.Expect("Callback server started")
 	answer := owner.Consent(suite.Expect(`(\S+/oauth/authorize\?\S+)\n`))
 	redirect, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+callback+"/callback?"+answer.Encode(), nil)
-	harness.Check(t, err)
+	gatewaytest.Check(t, err)
 	redirect.Close = true // the suite exits once no connection is open
-	harness.Do(t, redirect)
+	gatewaytest.Do(t, redirect)
 	if code := suite.Wait(); code != 0 {
 		t.Errorf("the suite exited with %d", code)
 	}
 	return readResults(t, dir, "authorization-server-")
 }
 
-func runClient(t *testing.T, driver string, era harness.Era, scenarios []string) results {
+func runClient(t *testing.T, driver string, era gatewaytest.Era, scenarios []string) results {
 	dir := t.TempDir()
 	// The group returns once all its parallel scenarios have ended.
 	t.Run("scenarios", func(t *testing.T) {
@@ -183,29 +185,29 @@ func runClient(t *testing.T, driver string, era harness.Era, scenarios []string)
 	return readResults(t, dir, "")
 }
 
-func runClientScenario(t *testing.T, resultsDir, driver string, era harness.Era, scenario string) {
+func runClientScenario(t *testing.T, resultsDir, driver string, era gatewaytest.Era, scenario string) {
 	// Without --force the suite skips an extension, which belongs to no revision.
 	suite := start(t, resultsDir, "client", "--command", driver, "--scenario", scenario, "--spec-version", string(era), "--force")
 	// Its exit code is no guide: that takes a warning for a failure, and a busy machine earns one for timing.
 	suite.Wait()
 	output := suite.Output()
 	if reason, refused := refusals()[scenario]; refused {
-		harness.Contains(t, output, reason)
+		gatewaytest.Contains(t, output, reason)
 	} else if strings.Contains(output, "Client exited with code") || strings.Contains(output, "Client timed out") {
 		t.Errorf("the driver failed in %s", scenario)
 	}
 }
 
-func start(t *testing.T, resultsDir string, args ...string) *harness.Process {
+func start(t *testing.T, resultsDir string, args ...string) *testenv.Process {
 	args = slices.Concat([]string{suitePackage + "/dist/index.js"}, args, []string{"--output-dir", resultsDir})
-	return harness.Spawn(t, harness.Node(t, args...))
+	return testenv.Spawn(t, harness.Node(t, args...))
 }
 
 // required returns the scenarios that the suite scores for a revision.
-func required(t *testing.T, era harness.Era) (scenarios struct{ Server, Client []string }) {
+func required(t *testing.T, era gatewaytest.Era) (scenarios struct{ Server, Client []string }) {
 	text, err := os.ReadFile(filepath.Join(harness.Node(t).Dir, suitePackage, "requirements", string(era)+".yaml"))
-	harness.Check(t, err)
-	harness.Check(t, yaml.Unmarshal(text, &scenarios))
+	gatewaytest.Check(t, err)
+	gatewaytest.Check(t, yaml.Unmarshal(text, &scenarios))
 	return scenarios
 }
 

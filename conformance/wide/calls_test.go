@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/conformance/sample"
+	"gatehouse/server/gateway/gatewaytest"
 	"gatehouse/tools/rest"
 )
 
@@ -38,7 +38,7 @@ func (m *meter) put(name, slug string, n int) trial {
 func results(m *meter) {
 	m.launch("connectors:\n"+m.mcp("json")+m.mcp("events"), "json", "events")
 	for _, slug := range []string{"json", "events"} {
-		direct := harness.NewRaw(m.b, m.url+"/"+slug, "", harness.Legacy)
+		direct := gatewaytest.NewRaw(m.b, m.url+"/"+slug, "", gatewaytest.Legacy)
 		for _, n := range []int{kb, 100 * kb, 2 * mb, 20 * mb} {
 			t := m.get("result as "+slug, slug, n)
 			t.direct = m.call(direct, "get", sized(n))
@@ -49,7 +49,7 @@ func results(m *meter) {
 
 func arguments(m *meter) {
 	m.launch(allowAll+"connectors:\n"+m.mcp("json"), "json")
-	direct := harness.NewRaw(m.b, m.url+"/json", "", harness.Legacy)
+	direct := gatewaytest.NewRaw(m.b, m.url+"/json", "", gatewaytest.Legacy)
 	for _, n := range []int{kb, 100 * kb, 5 * mb} {
 		t := m.put("arguments of a write", "json", n)
 		t.direct = m.call(direct, "put", m.desk.records(n))
@@ -115,7 +115,7 @@ func providers(m *meter) {
 // doors are the other ways to make a call.
 func doors(m *meter) {
 	m.launch(allowAll+"connectors:\n"+m.mcp("json"), "json")
-	legacy := m.g.Raw(m.token, harness.Legacy)
+	legacy := m.g.Raw(m.token, gatewaytest.Legacy)
 	named := func(action, args string) string { return `{"tool":"json.` + action + `","args":` + args + `}` }
 	for _, door := range []struct {
 		name string
@@ -165,7 +165,7 @@ func people(m *meter) {
 	m.launch("connectors:\n"+m.mcp("json"), "json")
 	grant := m.owner.Authorize()
 	refresh := m.send(func() *http.Request {
-		req := harness.NewRequest(
+		req := gatewaytest.NewRequest(
 			m.b,
 			http.MethodPost,
 			m.g.URL+"/oauth/token",
@@ -176,21 +176,21 @@ func people(m *meter) {
 	})
 	rotate := plainly(func() string {
 		reply := refresh()()
-		grant.RefreshToken, _ = harness.Decode[map[string]any](m.b, reply)["refresh_token"].(string)
+		grant.RefreshToken, _ = gatewaytest.Decode[map[string]any](m.b, reply)["refresh_token"].(string)
 		return reply
 	})
 	api := m.g.Token("--audience", "api").Secret
 	made := 0
 	for _, n := range []int{10, 1000} {
 		for ; made < n; made++ {
-			harness.Contains(m.b, m.g.REST(api, "POST /v1/tokens", "{}").Body, "gth_")
+			gatewaytest.Contains(m.b, m.g.REST(api, "POST /v1/tokens", "{}").Body, "gth_")
 		}
 		tokens := size{n, "tokens"}
 		m.time(trial{name: "token refresh", size: tokens, op: rotate, want: []string{"access_token"}})
-		m.time(trial{name: "page /me/tokens", size: tokens, op: m.page("/me/tokens"), want: []string{harness.ClientName}})
+		m.time(trial{name: "page /me/tokens", size: tokens, op: m.page("/me/tokens"), want: []string{gatewaytest.ClientName}})
 	}
 	for _, path := range []string{"/me/password", "/projects/default/access"} {
-		m.time(trial{name: "page " + path, size: once, op: m.page(path), want: []string{harness.OwnerEmail}})
+		m.time(trial{name: "page " + path, size: once, op: m.page(path), want: []string{gatewaytest.OwnerEmail}})
 	}
 	m.time(trial{name: "gatehouse version", size: once, op: m.command("version"), want: []string{"gatehouse"}})
 	for _, n := range []int{kb, 2 * mb} {

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/conformance/sample"
 	"gatehouse/internal/rawjson"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // stdioVariable makes the test binary a desk on standard input and output.
@@ -64,7 +64,7 @@ func (d *desk) answer(message []byte) []string {
 		return []string{
 			head,
 			`,"result":{"protocolVersion":"` + string(
-				harness.Legacy,
+				gatewaytest.Legacy,
 			) + `","capabilities":{"tools":{}},"serverInfo":{"name":"desk","version":"1"}}}`,
 		}
 	case method == "tools/list":

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 func TestMain(m *testing.M) {
@@ -59,8 +60,8 @@ type meter struct {
 	// g is the latest gateway. The token, the client and the browser are its owner's.
 	g      *harness.Gateway
 	token  string
-	client *harness.Raw
-	owner  *harness.Person
+	client *gatewaytest.Raw
+	owner  *gatewaytest.Person
 	// commands is the CPU time of the commands so far.
 	commands time.Duration
 }
@@ -73,7 +74,7 @@ func (m *meter) launch(manifest string, slugs ...string) {
 	m.g = harness.Start(m.b, unlimited+manifest, "--max-pending", "100000")
 	m.owner = m.g.Owner()
 	m.token = m.owner.Token()
-	m.client = m.g.Raw(m.token, harness.Modern)
+	m.client = m.g.Raw(m.token, gatewaytest.Modern)
 	for _, slug := range slugs {
 		m.g.Run("connectors", "sync", slug)
 	}
@@ -177,7 +178,7 @@ func (m *meter) send(request func() *http.Request) operation {
 	}
 }
 
-func (m *meter) call(client *harness.Raw, tool, args string) operation {
+func (m *meter) call(client *gatewaytest.Raw, tool, args string) operation {
 	return m.send(func() *http.Request { return client.CallRequest(tool, args) })
 }
 
@@ -186,7 +187,7 @@ func (m *meter) rest(request, body string) operation {
 	method, path, _ := strings.Cut(request, " ")
 	token := m.g.Token("--audience", "api").Secret
 	return m.send(func() *http.Request {
-		req := harness.NewRequest(m.b, method, m.g.URL+path, body)
+		req := gatewaytest.NewRequest(m.b, method, m.g.URL+path, body)
 		req.Header.Set("Authorization", "Bearer "+token)
 		return req
 	})
@@ -195,7 +196,7 @@ func (m *meter) rest(request, body string) operation {
 // page times a page of the console, without what a browser would do with it.
 func (m *meter) page(path string) operation {
 	return plainly(func() string {
-		reply := m.owner.Do(harness.NewRequest(m.b, http.MethodGet, m.g.URL+path, ""))
+		reply := m.owner.Do(gatewaytest.NewRequest(m.b, http.MethodGet, m.g.URL+path, ""))
 		if reply.Status != http.StatusOK {
 			m.b.Fatalf("%s: %d %.2000s", path, reply.Status, reply.Body)
 		}

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"gatehouse/conformance/harness"
 	"gatehouse/conformance/sample"
 	"gatehouse/internal/rawjson"
+	"gatehouse/server/gateway/gatewaytest"
 )
 
 // restart times a start until the gateway listens, and then the operations that follow it.
@@ -36,9 +36,9 @@ func (m *meter) reload(manifest string, then operation) operation {
 
 // catalogued is a manifest's line for the connector desk, with n of the sample's tools.
 func (m *meter) catalogued(n int) string {
-	downstream := harness.Notes(m.b, harness.Modern)
+	downstream := gatewaytest.Notes(m.b, gatewaytest.Modern)
 	list := string(rawjson.Array(sample.New().Tools(n)...))
-	downstream.On("tools/list", func(e *harness.Exchange) { e.Reply("result", `{"tools":`+list+`}`) })
+	downstream.On("tools/list", func(e *gatewaytest.Exchange) { e.Reply("result", `{"tools":`+list+`}`) })
 	return "  - {slug: desk, provider: mcp, url: " + downstream.URL + "}\n"
 }
 

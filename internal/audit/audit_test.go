@@ -50,7 +50,7 @@ func TestHeldCallEndsDaysLaterInAnotherProcess(t *testing.T) {
 			must(t, first.Record(call(id, "pending_approval"), true))
 		}
 		must(t, first.Close())
-		time.Sleep(48 * time.Hour)
+		s.Sleep(48 * time.Hour)
 
 		second := s.Open()
 		for _, id := range []string{"ran", "died"} {

@@ -24,13 +24,14 @@ func TestSplitKeepsValuesAsWritten(t *testing.T) {
 	if got := string(o.Object("in").Get("x")); got != "1.50" {
 		t.Errorf("inner value is %s", got)
 	}
-	if changed := o.With(
+	changed := o.With(
 		"b",
 		rawjson.String("x"),
 	).Without(
 		"in",
 		"list",
-	); string(changed.JSON()) != `{"b":"x","a":"\u00e9"}` || len(o) != 4 ||
+	)
+	if string(changed.JSON()) != `{"b":"x","a":"\u00e9"}` || len(o) != 4 ||
 		o.Text("b") != "" {
 		t.Errorf("With and Without gave %s and left %s", changed.JSON(), o.JSON())
 	}

@@ -91,9 +91,10 @@ func TestListings(t *testing.T) {
 		{"note", &policy.Caller{Agent: "unknown"}, policy.Block, false, true},
 	} {
 		rules := m.Rules.For(policy.Action{Connector: "bank", Name: tc.name, Risk: policy.Read})
-		if d, conditional := rules.Usual(
+		d, conditional := rules.Usual(
 			tc.caller,
-		); d.Verdict != tc.usual || conditional != tc.conditional ||
+		)
+		if d.Verdict != tc.usual || conditional != tc.conditional ||
 			rules.Hidden(tc.caller) != tc.hidden {
 			t.Errorf("%s for %+v: %s, conditional %v, hidden %v", tc.name, tc.caller, d.Verdict, conditional, rules.Hidden(tc.caller))
 		}

@@ -237,12 +237,13 @@ func TestImports(t *testing.T) {
 		"":                                  "x.yaml:1: the file is empty",
 		"agents: {bot: {}}":                 "already declared at gatehouse.yaml:2",
 	} {
-		if _, err := loadText(
+		_, err := loadText(
 			t,
 			"imports: [x.yaml]\nagents: {bot: {}}",
 			"x.yaml",
 			text,
-		); err == nil ||
+		)
+		if err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}

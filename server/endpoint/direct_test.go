@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"gatehouse/server/gateway/gatewaytest"
 
-	"gatehouse/conformance/harness"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -192,10 +192,10 @@ func variants() (cases []variant) {
 	return append(cases, variant{})
 }
 
-func (c variant) request(raw *harness.Raw, era harness.Era) *http.Request {
+func (c variant) request(raw *gatewaytest.Raw, era gatewaytest.Era) *http.Request {
 	body := `{"jsonrpc":"2.0","id":<id>,"method":"tools/call","params":{"name":"notes__get_note","arguments":<args>,"_meta":{<meta>}}}`
 	meta := `<extra>`
-	if era == harness.Modern {
+	if era == gatewaytest.Modern {
 		meta += `,"io.modelcontextprotocol/protocolVersion":<version>,` +
 			`"io.modelcontextprotocol/clientInfo":<info>,"io.modelcontextprotocol/clientCapabilities":<can>`
 	}
@@ -215,7 +215,7 @@ func (c variant) request(raw *harness.Raw, era harness.Era) *http.Request {
 	)
 	body = ordinary.Replace(strings.Replace(body, "<meta>", meta, 1))
 	req := raw.Post(body)
-	if era == harness.Modern {
+	if era == gatewaytest.Modern {
 		req.Header.Set("Mcp-Method", "tools/call")
 		req.Header.Set("Mcp-Name", getNote)
 	}
@@ -234,7 +234,7 @@ func (c variant) request(raw *harness.Raw, era harness.Era) *http.Request {
 var executionID = regexp.MustCompile(`"execution_id":"[^"]*"`)
 
 // comparableReply spells a reply one way, keeping every digit.
-func comparableReply(r harness.Response) string {
+func comparableReply(r gatewaytest.Response) string {
 	body := jsontext.Value(executionID.ReplaceAllString(r.Body, `"execution_id":""`))
 	_ = body.Format(
 		jsontext.ReorderRawObjects(true),
@@ -246,8 +246,8 @@ func comparableReply(r harness.Response) string {
 
 // Each variant is sent as it is, and again with an Accept header that only the SDK takes. The replies must be equal.
 func TestDirectAnswersEqualThoseThroughTheSDK(t *testing.T) {
-	notes := harness.Notes(t, harness.Modern)
-	notes.On("get_note", func(e *harness.Exchange) {
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	notes.On("get_note", func(e *gatewaytest.Exchange) {
 		switch e.Args {
 		case `{"id":404}`:
 			e.Reply("error", `{"code":4040,"message":"no <such> note","data":`+exactValue+`}`)
@@ -258,13 +258,13 @@ func TestDirectAnswersEqualThoseThroughTheSDK(t *testing.T) {
 		}
 	})
 	s := serve(t, "policies: [{match: '*delete*', action: block}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
-	send := func(req *http.Request) (reply harness.Response, throughSDK bool) {
+	send := func(req *http.Request) (reply gatewaytest.Response, throughSDK bool) {
 		before := s.sdkRequests.Load()
-		reply = harness.Do(t, req)
+		reply = gatewaytest.Do(t, req)
 		return reply, s.sdkRequests.Load() > before
 	}
-	for _, era := range harness.Eras() {
-		raw := harness.NewRaw(t, s.url, s.token, era)
+	for _, era := range gatewaytest.Eras() {
+		raw := gatewaytest.NewRaw(t, s.url, s.token, era)
 		reply, throughSDK := send(variant{}.request(raw, era))
 		if throughSDK || !strings.Contains(reply.Body, `"status":"ok"`) {
 			t.Fatalf("%s: the ordinary call was not run directly: through the SDK %v, reply %.300s", era, throughSDK, reply.Body)

@@ -138,10 +138,11 @@ func TestDenyingPassesTheNoteOn(t *testing.T) {
 		"Denied by "+owner,
 		"Wrong <customer>",
 	)
-	if got := d.await(
+	got := d.await(
 		caller,
 		held,
-	); got.Reason != broker.ReasonDenied || !strings.Contains(got.Text, "Wrong <customer>") ||
+	)
+	if got.Reason != broker.ReasonDenied || !strings.Contains(got.Text, "Wrong <customer>") ||
 		d.sent.Load() != 0 {
 		t.Errorf("sent %d times; the client got %+v", d.sent.Load(), got)
 	}

@@ -46,12 +46,13 @@ func TestAClientIsShownBeforeTheProviderIs(t *testing.T) {
 		http.StatusOK,
 		"Acts as",
 	)
-	if to := before.submit(
+	to := before.submit(
 		"decision",
 		"deny",
 	).header.Get(
 		"Location",
-	); !strings.HasPrefix(
+	)
+	if !strings.HasPrefix(
 		to,
 		"https://app.example/cb?error=access_denied",
 	) {

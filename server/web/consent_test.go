@@ -63,9 +63,10 @@ func TestAPersonSignsInConsentsAndTheClientGetsAToken(t *testing.T) {
 	s := start(t)
 	f := s.newFlow("Claude Code", loopback)
 	consent := s.browser().get(f.link()).want(http.StatusOK, "Sign in").signIn(owner).want(http.StatusOK, "Claude Code", owner, "support")
-	if c := f.finish(
+	c := f.finish(
 		consent.submit("decision", "approve"),
-	); c.Email != owner || c.Project != "support" || c.Agent != "" ||
+	)
+	if c.Email != owner || c.Project != "support" || c.Agent != "" ||
 		c.Client != "Claude Code" {
 		t.Errorf("caller = %+v", c)
 	}
@@ -80,13 +81,10 @@ func TestTwoSignInsInterleavedInOneBrowserBothFinish(t *testing.T) {
 	signInTwo := b.get(two.link())
 	consentOne := signInOne.signIn(owner)
 	consentTwo := signInTwo.signIn(owner)
-	if a, b := one.finish(
-		consentOne.submit("decision", "approve"),
-	), two.finish(
-		consentTwo.submit("decision", "approve"),
-	); a.Client != "One" ||
-		b.Client != "Two" {
-		t.Errorf("callers = %+v, %+v", a, b)
+	first := one.finish(consentOne.submit("decision", "approve"))
+	second := two.finish(consentTwo.submit("decision", "approve"))
+	if first.Client != "One" || second.Client != "Two" {
+		t.Errorf("callers = %+v, %+v", first, second)
 	}
 }
 
@@ -198,9 +196,10 @@ func TestConsentOffersThePersonsProjectsAndTheirAgents(t *testing.T) {
 		" selected",
 	)
 	page.submit("decision", "approve", "project", "finance").want(http.StatusNotFound, "no project named")
-	if c := f.finish(
+	c := f.finish(
 		page.submit("decision", "approve", "project", "sales", "agent", "triage"),
-	); c.Project != "sales" ||
+	)
+	if c.Project != "sales" ||
 		c.Agent != "triage" {
 		t.Errorf("caller = %+v", c)
 	}

@@ -133,7 +133,7 @@ func TestArchiveLeavesWhatIsStillAwaited(t *testing.T) {
 			l.Verified()
 		}
 		leaves("lost:unknown 1:pending_approval 2:denied 3:running 4:denied", `the call "1" has no outcome`)
-		time.Sleep(48 * time.Hour) // By then a call that was sent is taken never to get an outcome.
+		s.Sleep(48 * time.Hour) // By then a call that was sent is taken never to get an outcome.
 		l.Finish(audit.Outcome{ExecutionID: "1", Status: "denied"})
 		leaves("3:running 4:denied", `the call "3" has no outcome`)
 

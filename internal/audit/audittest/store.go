@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
@@ -51,8 +52,19 @@ func NewStore(t testing.TB) *Store {
 	dir := t.TempDir()
 	s, err := sqlite.Open(t.Context(), dir)
 	Must(t, err)
-	t.Cleanup(func() { Must(t, s.Close()) })
-	return &Store{Store: s, Dir: dir, Key: seal.NewRandom(), t: t}
+	wrapped := &Store{Store: s, Dir: dir, Key: seal.NewRandom(), t: t}
+	t.Cleanup(func() { Must(t, wrapped.Close()) })
+	return wrapped
+}
+
+// Sleep lets a long stretch of fake time pass. The database is closed meanwhile, since its upkeep would run for every second of it.
+// No log may be writing.
+func (s *Store) Sleep(d time.Duration) {
+	Must(s.t, s.Close())
+	time.Sleep(d)
+	reopened, err := sqlite.Open(s.t.Context(), s.Dir)
+	Must(s.t, err)
+	s.Store = reopened
 }
 
 func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
