@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,9 +13,12 @@ import (
 
 	"gatehouse/broker"
 	"gatehouse/broker/admin"
+	"gatehouse/broker/inventory"
+	"gatehouse/broker/project"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
+	"gatehouse/server/api"
 	"gatehouse/server/gateway"
 )
 
@@ -22,7 +27,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain ACTION [ARGS_JSON]",
 		Short: "Say what would happen to a call, and by which rule",
 		Long: "Explain decides a call without making it. With --risk it reads the manifest and needs no server.\n" +
-			"Without it, it asks the running server, which knows the action's real risk.",
+			"With --manifest alone it reads that file, and takes the action's risk from the running server, if there is one.\n" +
+			"With neither, it asks the running server, which decides by the manifest in force.",
 		Example: `  gatehouse policy explain billing.create_refund '{"amount": 12000}' --risk write --caller group:support`,
 		Args:    cobra.RangeArgs(1, 2),
 	}
@@ -46,11 +52,17 @@ func newExplainCommand() *cobra.Command {
 		if err != nil {
 			return &exitError{exitUsage, err}
 		}
+		if err := refuseEmptyManifest(cmd, *path); err != nil {
+			return err
+		}
 		var e manifest.Explanation
-		if *risk == "" {
+		switch {
+		case *risk != "":
+			e, err = explainFromFile(*path, r.project, query)
+		case *path != "":
+			e, err = explainNamedManifest(r, *path, q, query)
+		default:
 			e, err = explainOnServer(r, q)
-		} else {
-			e, err = explainFromFile(*path, query)
 		}
 		if err != nil {
 			return err
@@ -84,12 +96,72 @@ func explainOnServer(r *remote, q admin.Question) (none manifest.Explanation, _ 
 	return askProject[manifest.Explanation](r, http.MethodPost, "/explain", q)
 }
 
-func explainFromFile(path string, query manifest.Query) (none manifest.Explanation, _ error) {
+// explainFromFile decides with no server. It refuses a manifest that is not the named project's, if one is named.
+func explainFromFile(path, projectName string, query manifest.Query) (none manifest.Explanation, _ error) {
 	m, err := gateway.LoadManifest(path)
 	if err != nil {
 		return none, err
 	}
+	if projectName != "" && projectName != m.Project {
+		return none, exit(exitUsage, "--risk decides from %s, whose project is %q and not %q; name the right file with --manifest",
+			m.Path, m.Project, projectName)
+	}
 	return m.Explain(query, nil, nil)
+}
+
+// explainNamedManifest decides by the manifest at path, when no risk was given.
+// A server that has this very manifest in force gives the answer, since it also knows of held changes and of the
+// request that the action sends. Any other server supplies only the action's risk and its schema's defaults.
+func explainNamedManifest(r *remote, path string, q admin.Question, query manifest.Query) (none manifest.Explanation, _ error) {
+	m, err := gateway.LoadManifest(path)
+	if err != nil {
+		return none, err
+	}
+	r.project = cmp.Or(r.project, m.Project)
+	list, err := fetchProjects(r)
+	if isStopped(r, err) {
+		return explainUnknownAction(r, m, query, "no server is running")
+	}
+	if err != nil {
+		return none, fmt.Errorf("%w; or give --risk, to decide from the manifest alone", err)
+	}
+	if slices.Contains(list.Projects, api.Project{Name: r.project, Manifest: m.Hash}) {
+		return explainOnServer(r, q)
+	}
+	known, err := askProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
+	if err != nil {
+		return none, fmt.Errorf("%w; or give --risk, to decide from the manifest alone", err)
+	}
+	action, defaults, found := findAction(known, m, query.Action)
+	if !found {
+		return explainUnknownAction(r, m, query, "the server does not know this action")
+	}
+	r.remark("Decided from %s, which is not the manifest in force. The action's risk and defaults are the server's.", m.Path)
+	return m.Explain(query, []policy.Action{action}, defaults)
+}
+
+// explainUnknownAction has an answer only if the action's risk makes no difference. why says why the risk is not known.
+func explainUnknownAction(r *remote, m *manifest.Manifest, query manifest.Query, why string) (manifest.Explanation, error) {
+	r.remark("Only %s is used, because %s. Give the action's risk with --risk.", m.Path, why)
+	return m.Explain(query, nil, nil)
+}
+
+// findAction looks up "<slug>.<name>" in a server's inventory.
+// It passes over a connector to which m gives another source, since that may have other actions.
+func findAction(known inventory.Project, m *manifest.Manifest, fullName string) (_ policy.Action, _ policy.Defaults, found bool) {
+	slug, name, _ := strings.Cut(fullName, ".")
+	declared := m.Connector(slug)
+	for _, served := range known.Connectors {
+		if declared == nil || served.Slug != slug || served.Source != project.SourceOf(declared) {
+			continue
+		}
+		for _, action := range served.Actions {
+			if action.Name == name {
+				return served.Action(action), defaultsOf(action), true
+			}
+		}
+	}
+	return policy.Action{}, nil, false
 }
 
 func describeExplanation(s *sheet, e manifest.Explanation) {

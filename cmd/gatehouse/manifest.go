@@ -32,3 +32,11 @@ func wrongFolder(served string) error {
 	return fmt.Errorf("this folder has no manifest, and the server was started with %s\n"+
 		"Run this from there, or name that with --manifest. To start afresh here, run `gatehouse init` first", served)
 }
+
+// refuseEmptyManifest keeps `--manifest "$UNSET"` from being answered by another manifest than the one that was meant.
+func refuseEmptyManifest(cmd *cobra.Command, path string) error {
+	if cmd.Flags().Changed("manifest") && path == "" {
+		return exit(exitUsage, "--manifest is empty; name a file, or leave the flag out")
+	}
+	return nil
+}

@@ -74,6 +74,9 @@ func newReplayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&path, "manifest", "", "the manifest to try (default gatehouse.yaml, or kortix.yaml)")
 	cmd.Flags().StringVar(&since, "since", "7d", "only calls from this time ago, date (UTC) or RFC 3339 time")
 	return newRemote(cmd).withProject().withJSON().runs(func(r *remote, _ []string) error {
+		if err := refuseEmptyManifest(cmd, path); err != nil {
+			return err
+		}
 		m, err := gateway.LoadManifest(path)
 		if err != nil {
 			return err
