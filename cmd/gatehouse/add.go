@@ -110,7 +110,12 @@ func (a *adder) add(m *manifest.Manifest, what string) error {
 	if err != nil {
 		return fmt.Errorf("nothing was added: %w", err)
 	}
+	if err := a.write(plan.Draft); err != nil {
+		return err
+	}
+	awaitLocalReload(a.importer.remote, plan.Draft.Manifest)
 	report := editReport{
+		File:     plan.Draft.Path,
 		Slug:     plan.Entry.Slug,
 		Provider: plan.Entry.Provider,
 		Status:   plan.Status,
@@ -118,7 +123,7 @@ func (a *adder) add(m *manifest.Manifest, what string) error {
 		Tools:    plan.Tools,
 		Notes:    plan.Notes,
 	}
-	return a.save(plan.Draft, report, func(s *sheet) { describePlan(s, plan) })
+	return a.print(report, func(s *sheet) { describePlan(s, plan) })
 }
 
 func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {

@@ -70,6 +70,9 @@ func (im *importer) run(m *manifest.Manifest) (err error) {
 			return err
 		}
 		m = draft.Manifest
+		if k == nil { // Otherwise storeSecrets waits.
+			awaitLocalReload(im.remote, m)
+		}
 	}
 	report := importReport{From: im.from, File: m.Path, MCPURL: origin + "/v1/mcp", Servers: im.storeSecrets(k, m, imports)}
 	if _, stopped := k.(storeKeeper); stopped && im.settings.Store == "" {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"gatehouse/auth"
 	"gatehouse/broker/admin"
@@ -15,9 +14,6 @@ import (
 	"gatehouse/server/api"
 	"gatehouse/server/gateway"
 )
-
-// reloadPatience is how long a running server gets to put a manifest in force.
-const reloadPatience = 10 * time.Second
 
 // A keeper is where imported secrets go: a running server, or the store of one that is stopped.
 type keeper interface {
@@ -61,11 +57,9 @@ type serverKeeper struct{ *remote }
 
 // await goes by the manifest's hash, since a secret must not go to another manifest's connector of the same name.
 func (k serverKeeper) await(m *manifest.Manifest) error {
-	for deadline := time.Now().Add(reloadPatience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		list, err := fetchProjects(k.remote)
-		if err != nil || slices.Contains(list.Projects, api.Project{Name: m.Project, Manifest: m.Hash}) {
-			return err
-		}
+	inForce, err := awaitInForce(k.remote, m)
+	if inForce || err != nil {
+		return err
 	}
 	return fmt.Errorf(
 		"the server at %s is not running this %s; deploy it there, look in the server's log for why it was refused, or name the server's own with --manifest",

@@ -83,11 +83,8 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 
 // askServer returns nothing where there is no server. One that was named, or that turns the request down, leaves a note.
 func (s *survey) askServer(server *remote, m *manifest.Manifest) []inventory.Connector {
-	whole := server.cmd.Context()
-	ctx, cancel := context.WithTimeout(whole, listPatience)
-	defer cancel()
-	server.cmd.SetContext(ctx)
-	defer server.cmd.SetContext(whole)
+	_, restore := server.limitTo(listPatience)
+	defer restore()
 	server.project = m.Project
 	inventory, err := askProject[inventory.Project](server, http.MethodGet, "/inventory", nil)
 	if err != nil && (server.server != "" || server.via.URL != "") {

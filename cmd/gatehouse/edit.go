@@ -64,11 +64,3 @@ func (e *editor) write(draft *manifest.Draft) error {
 	}
 	return nil
 }
-
-func (e *editor) save(draft *manifest.Draft, report editReport, describe func(*sheet)) error {
-	if err := e.write(draft); err != nil {
-		return err
-	}
-	report.File = draft.Path
-	return e.print(report, describe)
-}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,6 +26,8 @@ type remote struct {
 	data    *string
 	server  string
 	project string
+	// fixedRoute, if it is set, is used whatever the flags and the login say.
+	fixedRoute *route
 	// via is the route of the latest request.
 	via route
 }
@@ -55,6 +58,17 @@ func (r *remote) withJSON() *remote {
 func (r *remote) runs(f func(r *remote, args []string) error) *cobra.Command {
 	r.cmd.RunE = func(_ *cobra.Command, args []string) error { return f(r, args) }
 	return r.cmd
+}
+
+// limitTo bounds the time of all the command's requests together, until restore is called.
+func (r *remote) limitTo(limit time.Duration) (_ context.Context, restore func()) {
+	unlimited := r.cmd.Context()
+	ctx, cancel := context.WithTimeout(unlimited, limit)
+	r.cmd.SetContext(ctx)
+	return ctx, func() {
+		r.cmd.SetContext(unlimited)
+		cancel()
+	}
 }
 
 // ask makes one request and decodes its reply. In may be nil.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,6 +84,9 @@ func (rm *remover) run(slug string) error {
 		}
 		m = draft.Manifest
 		report.File = draft.Path
+		if rm.keepAccounts { // Otherwise erase waits.
+			awaitLocalReload(rm.remote, m)
+		}
 	}
 	var failure error
 	if whyKept == nil && (inForce || stored.Count > 0) {
@@ -115,7 +117,7 @@ func (rm *remover) survey(m *manifest.Manifest, slug string) (stored admin.Store
 		return stored, false, err
 	}
 	stored, err = askProject[admin.StoredAccounts](rm.remote, http.MethodGet, connectorPath(slug)+"/removal", nil)
-	return stored, slices.Contains(list.Projects, api.Project{Name: m.Project, Manifest: m.Hash}), err
+	return stored, isInForce(list, m), err
 }
 
 func (rm *remover) askFirst(slug string, stored admin.StoredAccounts) error {
@@ -147,7 +149,7 @@ func (rm *remover) erase(m *manifest.Manifest, slug string) ([]admin.ErasedAccou
 			return nil, fmt.Errorf("the server at %s does not have this change in force (%w); "+
 				"deploy it, or see the server's log", rm.remote.via.URL, err)
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(reloadPoll)
 	}
 }
 

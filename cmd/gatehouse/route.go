@@ -25,6 +25,9 @@ func (r route) local() bool { return r.mend == "" }
 // route chooses, in this order: --server, with GATEHOUSE_TOKEN or else the login
 // made there; --data; the login; the default data folder.
 func (r *remote) route() (_ route, err error) {
+	if r.fixedRoute != nil {
+		return *r.fixedRoute, nil
+	}
 	server := r.server
 	token := strings.TrimSpace(os.Getenv("GATEHOUSE_TOKEN"))
 	if server != "" {
