@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"gatehouse/broker/health"
 	"gatehouse/broker/listing"
@@ -43,8 +44,9 @@ func diagnoseProject(r *remote) (checks []diagnosis) {
 	if err != nil {
 		return append(checks, diagnosis{"connectors of " + r.project, checkFailed, err.Error(), mendAsAdmin})
 	}
+	accountHolders := sync.OnceValue(func() map[string]int { return countAccountHolders(r) })
 	for _, c := range connectors {
-		checks = append(checks, diagnoseConnector(r.project, c.ConnectorInfo))
+		checks = append(checks, diagnoseConnector(r.project, c.ConnectorInfo, accountHolders))
 		if slices.ContainsFunc(c.Actions, func(a listing.ActionInfo) bool { return a.Held != "" }) {
 			checks = append(checks, diagnosis{"changes at " + r.project + "/" + c.Slug, checkWarning,
 				"some of its actions have changed, and their calls are held",
@@ -80,12 +82,39 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 	return checks
 }
 
-func diagnoseConnector(project string, c listing.ConnectorInfo) diagnosis {
+// countAccountHolders returns, by slug, how many people and agents can run as an account that has no known problem.
+// Only an admin may learn that, so for anyone else the map is empty.
+func countAccountHolders(r *remote) map[string]int {
+	access, err := askProject[api.AccessList](r, http.MethodGet, "/access", nil)
+	if err != nil {
+		return nil
+	}
+	// A fixed account may be the implicit one, which has no secret, so it counts only once it has worked.
+	usable := func(a listing.AccountInfo) bool { return a.Problem == "" && (!a.Fixed || a.Health == health.Working) }
+	holders := map[string]int{}
+	for _, caller := range access.Callers {
+		for _, c := range caller.Connectors {
+			if slices.ContainsFunc(c.Accounts, usable) {
+				holders[c.Slug]++
+			}
+		}
+	}
+	return holders
+}
+
+// diagnoseConnector judges a connector as the person who runs doctor has it. It calls accountHolders, which
+// is costly in a large project, only if that person has no account there.
+func diagnoseConnector(project string, c listing.ConnectorInfo, accountHolders func() map[string]int) diagnosis {
 	name := "connector " + project + "/" + c.Slug
 	which := c.Slug + " --project " + project
 	refused := slices.ContainsFunc(c.Accounts, func(a listing.AccountInfo) bool { return a.NeedsCredential })
+	lacksAccount := c.Status == "not_connected" && c.Health != health.Failing
 	switch {
-	case c.Status == "not_connected" && c.Health != health.Failing:
+	case lacksAccount && c.Problem == "" && accountHolders()[c.Slug] > 0:
+		// Where each person connects their own account, an admin need not have one.
+		return diagnosis{name, checkOK, fmt.Sprintf("it has an account for %s; you have none, so it was not tried as you",
+			counted(accountHolders()[c.Slug], "other caller")), ""}
+	case lacksAccount:
 		return diagnosis{name, checkWarning, cmp.Or(c.Problem, "you have no working account for it"),
 			fmt.Sprintf("For one of your own, run `gatehouse connectors connect %s`. To share one, add `--owner project`, "+
 				"or store a key with `gatehouse connectors credential %[1]s -`.", which)}
