@@ -12,7 +12,7 @@ import (
 
 // Keeper returns what stores the changes to an account's login, until the account is revoked or given another
 // credential. Those changes leave its Revision alone, so connections and pending approvals outlast a refresh.
-func (b *Book) Keeper(s Scope, of *Account) oauth.Keeper {
+func (b *Book) Keeper(s Scope, of *Account) oauth.UpdateFunc {
 	id := of.ID
 	revision := of.Revision
 	return func(ctx context.Context, change func(*oauth.Login) error) error {

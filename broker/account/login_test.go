@@ -46,7 +46,7 @@ type fleet struct {
 	store   *watched
 	key     *seal.Key
 	issuer  *gatewaytest.Issuer
-	site    *oauth.Site
+	site    *oauth.ResourceServer
 	scope   account.Scope
 	stirred atomic.Int64
 }
@@ -68,12 +68,12 @@ func newFleet(t *testing.T) *fleet {
 	}
 	guard := egress.New(egress.Options{})
 	t.Cleanup(guard.Close)
-	f.site = &oauth.Site{
+	f.site = &oauth.ResourceServer{
 		URL:         f.issuer.URL + "/mcp",
 		RedirectURL: gatewaytest.RedirectURI,
 		HTTP:        guard.Client(egress.Scope{Declared: []string{f.issuer.URL}}),
 		Challenge:   func(context.Context) (oauth.Challenge, error) { return oauth.Challenge{}, nil },
-		Place: func(token string) (*tools.Credential, error) {
+		NewCredential: func(token string) (*tools.Credential, error) {
 			return account.Secret{Value: token}.Credential(&manifest.Connector{})
 		},
 	}
@@ -89,10 +89,10 @@ func (f *fleet) book() *account.Book {
 // signIn stores a login, as adjust leaves it.
 func (f *fleet) signIn(adjust func(*oauth.Login)) *account.Account {
 	ctx := f.Context()
-	desk := oauth.NewDesk(f.store, f.key)
-	link := must(desk.Begin(ctx, f.site, oauth.Start{}))
+	flows := oauth.NewFlows(f.store, f.key)
+	link := must(flows.Begin(ctx, f.site, oauth.BeginOptions{}))
 	answer := must(url.Parse(gatewaytest.Do(f, must(http.NewRequest(http.MethodGet, link, nil))).Header.Get("Location"))).Query()
-	login := must(desk.Finish(ctx, f.site, must(desk.Resume(ctx, f.site, "", answer)), answer))
+	login := must(flows.Finish(ctx, f.site, must(flows.Resume(ctx, f.site, "", answer)), answer))
 	adjust(login)
 	return must(f.book().Connect(ctx, f.scope, account.Connection{Label: "work", Secret: account.Secret{Login: login}}))
 }
@@ -101,7 +101,7 @@ func (f *fleet) signIn(adjust func(*oauth.Login)) *account.Account {
 func (f *fleet) replica() *oauth.Source {
 	book := f.book()
 	a := book.In(f.scope)[0]
-	return must(oauth.NewDesk(f.store, f.key).Source(f.site, must(book.Secret(a)).Login, book.Keeper(f.scope, a)))
+	return must(oauth.NewFlows(f.store, f.key).Source(f.site, must(book.Secret(a)).Login, book.Keeper(f.scope, a)))
 }
 
 func (f *fleet) saved() (*account.Account, *oauth.Login) {
@@ -217,7 +217,7 @@ func TestTokensOfAReplicaThatWasTakenForDeadUndoTheLapse(t *testing.T) {
 	a := book.In(f.scope)[0]
 	keep := book.Keeper(f.scope, a)
 	var cutOff atomic.Bool
-	source := must(oauth.NewDesk(f.store, f.key).Source(f.site, must(book.Secret(a)).Login,
+	source := must(oauth.NewFlows(f.store, f.key).Source(f.site, must(book.Secret(a)).Login,
 		func(ctx context.Context, change func(*oauth.Login) error) error {
 			if cutOff.Load() {
 				return errors.New("the store cannot be reached")

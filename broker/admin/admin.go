@@ -36,7 +36,7 @@ type Parts struct {
 	Revoker  *Revoker
 
 	Accounts *account.Book
-	Logins   *oauth.Desk
+	Logins   *oauth.Flows
 	Library  *catalogue.Library
 	Audit    *audit.Log
 	Key      *seal.Key

@@ -24,7 +24,7 @@ func (l oauthLogin) ways(ctx context.Context) (LoginWays, error) {
 	issuer, obstacle := site.Discover(ctx)
 	if obstacle == nil {
 		ways.ClientCredentials = issuer.TakesClientCredentials()
-		obstacle = site.Obstacle(issuer)
+		obstacle = site.CheckSignIn(issuer)
 	}
 	if obstacle != nil {
 		// That a connector has no OAuth is worth saying only if the manifest expects it to.
@@ -43,7 +43,7 @@ func (l oauthLogin) ways(ctx context.Context) (LoginWays, error) {
 }
 
 func (l oauthLogin) begin(ctx context.Context, browser string, note loginNote, replaced *account.Account) (string, error) {
-	start := oauth.Start{Browser: browser, Note: rawjson.Marshal(note)}
+	start := oauth.BeginOptions{Browser: browser, Note: rawjson.Marshal(note)}
 	if replaced != nil {
 		start.Previous = l.dialer.SecretOf(replaced).Login
 	}

@@ -35,7 +35,7 @@ func (l vendorLogin) begin(ctx context.Context, browser string, note loginNote, 
 		return "", couldNotConnect(l.connector, err)
 	}
 	note.Remote.ID = id
-	return page, l.attempts.Expect(ctx, site, browser, state, oauth.Attempt{Note: rawjson.Marshal(note)})
+	return page, l.attempts.SaveAttempt(ctx, site, browser, state, oauth.Attempt{Note: rawjson.Marshal(note)})
 }
 
 // finish stores the account if the vendor says that it works. It then removes at the

@@ -21,7 +21,7 @@ type Logins struct {
 	accounts *Accounts
 	dialer   *project.Dialer
 	// attempts keeps each login while the person is away.
-	attempts *oauth.Desk
+	attempts *oauth.Flows
 }
 
 // LoginWays says how a connector can be signed in to.

@@ -172,7 +172,7 @@ func (q *inquiry) guessTransport(u *url.URL) string {
 
 // signIn says how an account would be connected. It reads the server's OAuth metadata, and registers nothing.
 func (q *inquiry) signIn(ctx context.Context, challenge oauth.Challenge) apps.SignIn {
-	site := &oauth.Site{
+	site := &oauth.ResourceServer{
 		URL: q.source, HTTP: q.prober.Client(q.project, q.connector()),
 		Challenge: func(context.Context) (oauth.Challenge, error) { return challenge, nil },
 	}

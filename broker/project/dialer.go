@@ -49,13 +49,13 @@ type Dialer struct {
 	opts     DialerOptions
 	key      *seal.Key
 	accounts *account.Book
-	logins   *oauth.Desk
+	logins   *oauth.Flows
 	// challenges holds the oauth.Challenge with which each connector last asked for a credential.
 	challenges sync.Map
 }
 
 // NewDialer returns a Dialer for the stored accounts.
-func NewDialer(key *seal.Key, accounts *account.Book, logins *oauth.Desk, opts DialerOptions) *Dialer {
+func NewDialer(key *seal.Key, accounts *account.Book, logins *oauth.Flows, opts DialerOptions) *Dialer {
 	opts.MaxResult = cmp.Or(opts.MaxResult, DefaultMaxResult)
 	opts.MaxSpec = cmp.Or(opts.MaxSpec, DefaultMaxSpec)
 	return &Dialer{opts: opts, key: key, accounts: accounts, logins: logins}
@@ -64,7 +64,7 @@ func NewDialer(key *seal.Key, accounts *account.Book, logins *oauth.Desk, opts D
 // NewUnstoredDialer returns a Dialer that has no store, so the only accounts that it knows are those that a manifest declares.
 func NewUnstoredDialer(opts DialerOptions) *Dialer {
 	key := seal.NewRandom()
-	return NewDialer(key, account.Unstored(key), oauth.Unstored(), opts)
+	return NewDialer(key, account.Unstored(key), oauth.NewUnstoredFlows(), opts)
 }
 
 // Connector returns the connector for an entry of a manifest that is not in force. Imported is the

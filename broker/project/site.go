@@ -41,15 +41,15 @@ func (d *Dialer) ReconnectURL(c *Connector, a *account.Account) string {
 }
 
 // Site describes a connector to the OAuth client.
-func (d *Dialer) Site(c *Connector) *oauth.Site {
+func (d *Dialer) Site(c *Connector) *oauth.ResourceServer {
 	page := d.ConnectURL(c)
-	site := &oauth.Site{
+	site := &oauth.ResourceServer{
 		Name:        c.StoreKey,
 		URL:         c.FullAddress,
 		RedirectURL: page + CallbackPath,
 		HTTP:        d.Client(c),
 		Challenge:   func(ctx context.Context) (oauth.Challenge, error) { return d.challenge(ctx, c) },
-		Place: func(token string) (*tools.Credential, error) {
+		NewCredential: func(token string) (*tools.Credential, error) {
 			return account.Secret{Value: token}.Credential(c.Connector)
 		},
 	}
@@ -65,9 +65,9 @@ func (d *Dialer) Site(c *Connector) *oauth.Site {
 }
 
 // FormerSite is Site for an account whose connector has moved or is gone. It is only good for revoking the account's tokens.
-func (d *Dialer) FormerSite(p *Project, a *account.Account) *oauth.Site {
+func (d *Dialer) FormerSite(p *Project, a *account.Account) *oauth.ResourceServer {
 	scope := egress.Scope{Declared: []string{a.Address}, Allow: p.EgressAllow}
-	return &oauth.Site{HTTP: d.opts.Guard.Client(scope)}
+	return &oauth.ResourceServer{HTTP: d.opts.Guard.Client(scope)}
 }
 
 // ClientDocument returns Gatehouse's client metadata document for a connector (MCP authorization, "Client ID

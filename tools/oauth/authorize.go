@@ -33,8 +33,8 @@ type Attempt struct {
 	SendsIssuer bool `json:"sends_issuer"`
 }
 
-// A Start is what a sign-in begins with.
-type Start struct {
+// BeginOptions are the options of [Flows.Begin].
+type BeginOptions struct {
 	// Browser is a secret of the browser that begins it. Only that browser can finish it.
 	Browser string
 	// Previous is the login that it replaces, or nil. Its scopes are asked for again, with those that it lacked.
@@ -44,13 +44,13 @@ type Start struct {
 }
 
 // Begin starts a person's sign-in, and returns the address to send their browser to (RFC 6749, section 4.1.1).
-// When the browser comes back, pass its query to [Desk.Resume] and then to [Desk.Finish].
-func (f *Desk) Begin(ctx context.Context, site *Site, start Start) (string, error) {
-	server, err := site.Discover(ctx)
+// When the browser comes back, pass its query to [Flows.Resume] and then to [Flows.Finish].
+func (f *Flows) Begin(ctx context.Context, downstream *ResourceServer, opts BeginOptions) (string, error) {
+	server, err := downstream.Discover(ctx)
 	if err != nil {
 		return "", err
 	}
-	if err := site.Obstacle(server); err != nil {
+	if err := downstream.CheckSignIn(server); err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -58,19 +58,19 @@ func (f *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 
 	var login Login
 	login.setServer(server)
-	login.Scopes = scopesToAskFor(server, start.Previous)
-	login.Client, err = f.chooseClient(ctx, site, server, login.Scopes)
+	login.Scopes = scopesToAskFor(server, opts.Previous)
+	login.Client, err = f.chooseClient(ctx, downstream, server, login.Scopes)
 	if err != nil {
 		return "", err
 	}
 	state := rand.Text()
 	attempt := Attempt{
-		Note:        start.Note,
+		Note:        opts.Note,
 		Login:       login,
 		Verifier:    oauth2.GenerateVerifier(),
 		SendsIssuer: server.AuthorizationResponseIssParameterSupported,
 	}
-	if err := f.Expect(ctx, site, start.Browser, state, attempt); err != nil {
+	if err := f.SaveAttempt(ctx, downstream, opts.Browser, state, attempt); err != nil {
 		return "", err
 	}
 
@@ -81,13 +81,13 @@ func (f *Desk) Begin(ctx context.Context, site *Site, start Start) (string, erro
 	}
 	config := login.config(login.Client)
 	config.Endpoint.AuthURL = server.AuthorizationEndpoint
-	config.RedirectURL = site.RedirectURL
+	config.RedirectURL = downstream.RedirectURL
 	return config.AuthCodeURL(state, options...), nil
 }
 
 // scopesToAskFor adds to the server's scopes those that the previous login, which may be nil,
 // had or lacked (MCP authorization, "Step-Up Authorization Flow"), and the one that earns a refresh token.
-func scopesToAskFor(server *Server, previous *Login) []string {
+func scopesToAskFor(server *AuthorizationServer, previous *Login) []string {
 	scopes := server.Scopes
 	if previous != nil && previous.Issuer == server.Issuer {
 		scopes = union(scopes, previous.Scopes, previous.Wanted)
@@ -99,23 +99,23 @@ func scopesToAskFor(server *Server, previous *Login) []string {
 	return scopes
 }
 
-// Expect stores an attempt until this browser comes back with this state.
+// SaveAttempt stores an attempt until this browser comes back with this state.
 // Begin does so itself. This is for a sign-in that someone else begins, such as a vendor.
-func (f *Desk) Expect(ctx context.Context, site *Site, browser, state string, attempt Attempt) error {
-	if err := f.attempts.put(ctx, f.attemptKey(site, browser, state), attempt, time.Now().Add(attemptLifetime)); err != nil {
+func (f *Flows) SaveAttempt(ctx context.Context, downstream *ResourceServer, browser, state string, attempt Attempt) error {
+	if err := f.attempts.put(ctx, f.attemptKey(downstream, browser, state), attempt, time.Now().Add(attemptLifetime)); err != nil {
 		return fmt.Errorf("storing a sign-in: %w", err)
 	}
 	return nil
 }
 
-// attemptKey ties an attempt to its browser as well as to its state (RFC 6749, section 10.12), and to its site.
-func (f *Desk) attemptKey(site *Site, browser, state string) string {
-	return f.recordKey(site.Name, site.URL, browser, state)
+// attemptKey ties an attempt to its browser as well as to its state (RFC 6749, section 10.12), and to its downstream.
+func (f *Flows) attemptKey(downstream *ResourceServer, browser, state string) string {
+	return f.recordKey(downstream.Name, downstream.URL, browser, state)
 }
 
 // Resume returns, only once, the attempt that an answer at the redirect URL belongs to.
-func (f *Desk) Resume(ctx context.Context, site *Site, browser string, answer url.Values) (*Attempt, error) {
-	attempt, err := f.attempts.take(ctx, f.attemptKey(site, browser, answer.Get("state")))
+func (f *Flows) Resume(ctx context.Context, downstream *ResourceServer, browser string, answer url.Values) (*Attempt, error) {
+	attempt, err := f.attempts.take(ctx, f.attemptKey(downstream, browser, answer.Get("state")))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, failf("this sign-in was begun in another browser, has been used, or is over %.0f minutes old: start again here",
 			attemptLifetime.Minutes())
@@ -127,18 +127,18 @@ func (f *Desk) Resume(ctx context.Context, site *Site, browser string, answer ur
 }
 
 // Finish checks the server's answer, and exchanges its code for a login (RFC 6749, section 4.1.3).
-func (f *Desk) Finish(ctx context.Context, site *Site, attempt *Attempt, answer url.Values) (*Login, error) {
+func (f *Flows) Finish(ctx context.Context, downstream *ResourceServer, attempt *Attempt, answer url.Values) (*Login, error) {
 	if err := attempt.checkAnswer(answer); err != nil {
 		return nil, err
 	}
 	login := attempt.Login
 	code := answer.Get("code")
 	exchange := func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
-		config.RedirectURL = site.RedirectURL
+		config.RedirectURL = downstream.RedirectURL
 		options := append(login.resourceOption(), oauth2.VerifierOption(attempt.Verifier))
 		return config.Exchange(ctx, code, options...)
 	}
-	if err := login.requestTokens(ctx, site, exchange, code, attempt.Verifier); err != nil {
+	if err := login.requestTokens(ctx, downstream, exchange, code, attempt.Verifier); err != nil {
 		return nil, fmt.Errorf("%w; try again, and tell an admin if it happens again", err)
 	}
 	if client := login.Client; client.Registration != "" {

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"gatehouse/internal/store"
 )
@@ -25,7 +21,7 @@ const (
 	methodBasic = "client_secret_basic"
 )
 
-// A Client is who Gatehouse is to an authorization server.
+// A Client is who Gatehouse is to an authorization server (RFC 6749, section 2).
 type Client struct {
 	ID     string `json:"id"`
 	Secret string `json:"secret,omitempty"`
@@ -61,10 +57,10 @@ func Document(id, redirectURL string) ClientDocument {
 	}
 }
 
-// Obstacle says why a person cannot sign in at the server, or returns nil if they can.
-func (s *Site) Obstacle(server *Server) error {
-	given := s.Settings
-	namedInManifest := given.Issuer != "" || given.AuthorizationEndpoint != ""
+// CheckSignIn returns an error that says why a person cannot sign in at the server, or nil if they can.
+func (s *ResourceServer) CheckSignIn(server *AuthorizationServer) error {
+	settings := s.Settings
+	namedInManifest := settings.Issuer != "" || settings.AuthorizationEndpoint != ""
 	switch {
 	case server.AuthorizationEndpoint == "":
 		return failf("its authorization server has no page to sign in at")
@@ -72,19 +68,19 @@ func (s *Site) Obstacle(server *Server) error {
 		// A client must not go on unless it knows that PKCE is checked (MCP authorization, "Authorization Code Protection").
 		return failf("its authorization server does not say that it supports PKCE: " +
 			"if it does, an admin can name it as auth.oauth.issuer in the manifest")
-	case given.ClientID == "" && s.documentFor(server) == "" && server.RegistrationEndpoint == "":
+	case settings.ClientID == "" && s.documentFor(server) == "" && server.RegistrationEndpoint == "":
 		return failf("it does not let Gatehouse register itself as a client: %s", s.howToRegisterByHand())
 	}
 	return nil
 }
 
-func (s *Site) howToRegisterByHand() string {
+func (s *ResourceServer) howToRegisterByHand() string {
 	return "an admin can register one there with the redirect URL " + s.RedirectURL + " and name it as auth.oauth.client_id in the manifest"
 }
 
 // documentFor returns the URL of the metadata document to use as the client's id, or "". A registration
 // endpoint in the manifest comes first, for a Gatehouse whose document the server cannot reach.
-func (s *Site) documentFor(server *Server) string {
+func (s *ResourceServer) documentFor(server *AuthorizationServer) string {
 	// A server with no metadata cannot say that it takes documents, so the manifest is believed.
 	if s.Settings.ClientMetadataURL != "" && server.Issuer == "" {
 		return s.Settings.ClientMetadataURL
@@ -97,58 +93,48 @@ func (s *Site) documentFor(server *Server) string {
 
 // chooseClient returns the client to sign in as. It prefers the manifest's, then a metadata
 // document, then a registration (MCP authorization, "Client Registration").
-func (f *Desk) chooseClient(ctx context.Context, site *Site, server *Server, scopes []string) (Client, error) {
-	if site.Settings.ClientID != "" {
-		return f.declaredClient(ctx, site, server)
+func (f *Flows) chooseClient(
+	ctx context.Context,
+	downstream *ResourceServer,
+	server *AuthorizationServer,
+	scopes []string,
+) (Client, error) {
+	if downstream.Settings.ClientID != "" {
+		return f.declaredClient(ctx, downstream, server)
 	}
-	if document := site.documentFor(server); document != "" {
+	if document := downstream.documentFor(server); document != "" {
 		return Client{ID: document, Method: methodNone}, nil
 	}
-	return f.registeredClient(ctx, site, server, scopes)
+	return f.registeredClient(ctx, downstream, server, scopes)
 }
 
 // declaredClient returns the manifest's client, without its secret, once it has checked that there is one.
-func (f *Desk) declaredClient(ctx context.Context, site *Site, server *Server) (Client, error) {
-	client := Client{ID: site.Settings.ClientID, Declared: true, Method: methodNone}
-	if site.Settings.ClientSecretEnv != "" {
+func (f *Flows) declaredClient(ctx context.Context, downstream *ResourceServer, server *AuthorizationServer) (Client, error) {
+	client := Client{ID: downstream.Settings.ClientID, Declared: true, Method: methodNone}
+	if downstream.Settings.ClientSecretEnv != "" {
 		client.Method = server.secretMethod()
 	}
-	if _, err := site.withSecret(client); err != nil {
+	if _, err := downstream.withSecret(client); err != nil {
 		return Client{}, err
 	}
-	return client, f.bindToIssuer(ctx, site, server, client.ID)
-}
-
-// registeredClient returns an earlier registration, or makes a new one.
-//
-// A server that has forgotten a client never sends the browser back to say so. So a
-// registration leaves the store for a sign-in, and only one that ends well puts it back.
-func (f *Desk) registeredClient(ctx context.Context, site *Site, server *Server, scopes []string) (Client, error) {
-	key := f.recordKey(site.RedirectURL, server.Issuer, server.TokenEndpoint, server.RegistrationEndpoint, strings.Join(scopes, " "))
-	client, err := f.registrations.take(ctx, key)
-	if !errors.Is(err, store.ErrNotFound) {
-		return client, err
-	}
-	client, err = site.register(ctx, server, scopes)
-	client.Registration = key
-	return client, err
+	return client, f.bindToIssuer(ctx, downstream, server, client.ID)
 }
 
 // bindToIssuer holds a client that someone registered by hand to the first issuer that it was used with, so
 // that a downstream cannot get its secret by naming another (MCP authorization, "Authorization Server Binding").
 // A server that the manifest itself names needs no such check.
-func (f *Desk) bindToIssuer(ctx context.Context, site *Site, server *Server, clientID string) error {
-	namedInManifest := !site.Learned && (site.Settings.Issuer != "" || site.Settings.TokenEndpoint != "")
+func (f *Flows) bindToIssuer(ctx context.Context, downstream *ResourceServer, server *AuthorizationServer, clientID string) error {
+	namedInManifest := !downstream.Learned && (downstream.Settings.Issuer != "" || downstream.Settings.TokenEndpoint != "")
 	if namedInManifest || f.issuers == nil {
 		return nil
 	}
 	named := server.Issuer
 	setting := "issuer"
-	if site.Settings.TokenEndpoint != "" {
-		named = originOf(site.Settings.TokenEndpoint)
+	if downstream.Settings.TokenEndpoint != "" {
+		named = originOf(downstream.Settings.TokenEndpoint)
 		setting = "token_endpoint"
 	}
-	first, err := f.issuers.Update(ctx, f.recordKey(site.Name, clientID), func(row *store.Row[string]) error {
+	first, err := f.issuers.Update(ctx, f.recordKey(downstream.Name, clientID), func(row *store.Row[string]) error {
 		row.Value = cmp.Or(row.Value, named)
 		return nil
 	})
@@ -163,7 +149,7 @@ func (f *Desk) bindToIssuer(ctx context.Context, site *Site, server *Server, cli
 }
 
 // withSecret fills in the secret of the manifest's client, from the environment. Any other client is returned as it is.
-func (s *Site) withSecret(c Client) (Client, error) {
+func (s *ResourceServer) withSecret(c Client) (Client, error) {
 	if !c.Declared || c.Method == methodNone {
 		return c, nil
 	}
@@ -179,49 +165,9 @@ func (s *Site) withSecret(c Client) (Client, error) {
 }
 
 // secretMethod is how to send a secret. Basic is what a server means by saying nothing (RFC 8414, section 2).
-func (s *Server) secretMethod() string {
+func (s *AuthorizationServer) secretMethod() string {
 	if slices.Contains(s.TokenEndpointAuthMethodsSupported, methodPost) {
 		return methodPost
 	}
 	return methodBasic
-}
-
-// register makes Gatehouse a client of the server (RFC 7591, section 3). It asks to be a public one where that is allowed.
-func (s *Site) register(ctx context.Context, server *Server, scopes []string) (Client, error) {
-	about := Document("", s.RedirectURL)
-	request := &oauthex.ClientRegistrationMetadata{
-		ClientName: about.Name, RedirectURIs: about.RedirectURIs, GrantTypes: about.GrantTypes, ResponseTypes: about.Responses,
-		TokenEndpointAuthMethod: methodNone, Scope: strings.Join(scopes, " "), ApplicationType: "native",
-	}
-	methods := server.TokenEndpointAuthMethodsSupported
-	if len(methods) > 0 && !slices.Contains(methods, methodNone) {
-		request.TokenEndpointAuthMethod = server.secretMethod()
-	}
-	// An OpenID provider may allow a loopback redirect only to a native
-	// client (MCP authorization, "Application Type and Redirect URI Constraints").
-	if strings.HasPrefix(s.RedirectURL, "https:") {
-		request.ApplicationType = "web"
-	}
-	accepted := false
-	httpClient := s.clientWith(func(req *http.Request) (*http.Response, error) {
-		resp, err := s.HTTP.Transport.RoundTrip(req)
-		accepted = err == nil && resp.StatusCode/100 == 2
-		return resp, err
-	})
-	reply, err := oauthex.RegisterClient(ctx, server.RegistrationEndpoint, request, httpClient)
-	if err != nil {
-		why := quote("", err.Error())
-		if accepted {
-			// The SDK's error quotes the reply, which may hold the new secret.
-			why = "its reply could not be read"
-		}
-		return Client{}, failf("Gatehouse could not register itself as a client (%s): try again, or %s", why, s.howToRegisterByHand())
-	}
-	client := Client{ID: reply.ClientID, Method: methodNone}
-	if reply.ClientSecret != "" && reply.TokenEndpointAuthMethod != methodNone {
-		client.Secret = reply.ClientSecret
-		client.Expires = reply.ClientSecretExpiresAt
-		client.Method = cmp.Or(reply.TokenEndpointAuthMethod, server.secretMethod())
-	}
-	return client, nil
 }

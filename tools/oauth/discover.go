@@ -44,8 +44,9 @@ func ChallengeOf(resp *http.Response) Challenge {
 	return Challenge{}
 }
 
-// A Server is a site's authorization server. Its Issuer is "" where the manifest gives only endpoints.
-type Server struct {
+// An AuthorizationServer issues the tokens for a downstream (RFC 6749, section 1.1).
+// Its Issuer is "" where the manifest gives only endpoints.
+type AuthorizationServer struct {
 	oauthex.AuthServerMeta
 	// Resource (RFC 8707) and Scopes are what to ask it for. Either may be empty.
 	Resource string
@@ -53,53 +54,53 @@ type Server struct {
 }
 
 // TakesClientCredentials reports whether the server may have that grant. One that publishes no metadata may.
-func (s *Server) TakesClientCredentials() bool {
+func (s *AuthorizationServer) TakesClientCredentials() bool {
 	return s.Issuer == "" || s.AuthorizationEndpoint == "" || slices.Contains(s.GrantTypesSupported, "client_credentials")
 }
 
-// Discover finds the site's authorization server (MCP authorization, "Authorization Server Discovery").
-// Whatever the site's settings give takes the place of what is found. Its errors are of type [*Error].
-func (s *Site) Discover(ctx context.Context) (*Server, error) {
+// Discover finds the downstream's authorization server (MCP authorization, "Authorization Server Discovery").
+// Whatever the downstream's settings give takes the place of what is found. Its errors are of type [*Error].
+func (s *ResourceServer) Discover(ctx context.Context) (*AuthorizationServer, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	given := s.Settings
+	settings := s.Settings
 	challenge, challengeErr := s.Challenge(ctx)
 	resource, err := s.resourceMetadata(ctx, challenge)
-	if err != nil && given.Issuer == "" && given.TokenEndpoint == "" {
+	if err != nil && settings.Issuer == "" && settings.TokenEndpoint == "" {
 		return nil, err
 	}
 	// After the manifest's scopes, the order is that of MCP authorization, "Scope Selection Strategy".
-	server := &Server{Resource: resource.Resource}
-	for _, scopes := range [][]string{given.Scopes, challenge.Scopes, resource.ScopesSupported} {
+	server := &AuthorizationServer{Resource: resource.Resource}
+	for _, scopes := range [][]string{settings.Scopes, challenge.Scopes, resource.ScopesSupported} {
 		if len(server.Scopes) == 0 {
 			server.Scopes = scopes
 		}
 	}
 	// A token endpoint in the manifest is not mixed with the endpoints of a server that the manifest does not name.
-	if given.Issuer != "" || given.TokenEndpoint == "" {
+	if settings.Issuer != "" || settings.TokenEndpoint == "" {
 		err := s.readServerMetadata(ctx, server, resource.AuthorizationServers)
 		if errors.Is(err, ErrNotOffered) && challengeErr != nil {
 			// The downstream did not answer at all, which is the more useful thing to say.
 			return nil, failf("%v", challengeErr)
 		}
-		if err != nil && given.TokenEndpoint == "" {
+		if err != nil && settings.TokenEndpoint == "" {
 			return nil, err
 		}
 	}
-	server.Issuer = cmp.Or(server.Issuer, given.Issuer)
-	server.AuthorizationEndpoint = cmp.Or(given.AuthorizationEndpoint, server.AuthorizationEndpoint)
-	server.TokenEndpoint = cmp.Or(given.TokenEndpoint, server.TokenEndpoint)
-	server.RegistrationEndpoint = cmp.Or(given.RegistrationEndpoint, server.RegistrationEndpoint)
-	server.RevocationEndpoint = cmp.Or(given.RevocationEndpoint, server.RevocationEndpoint)
-	if given.AuthMethod != "" {
-		server.TokenEndpointAuthMethodsSupported = []string{given.AuthMethod}
+	server.Issuer = cmp.Or(server.Issuer, settings.Issuer)
+	server.AuthorizationEndpoint = cmp.Or(settings.AuthorizationEndpoint, server.AuthorizationEndpoint)
+	server.TokenEndpoint = cmp.Or(settings.TokenEndpoint, server.TokenEndpoint)
+	server.RegistrationEndpoint = cmp.Or(settings.RegistrationEndpoint, server.RegistrationEndpoint)
+	server.RevocationEndpoint = cmp.Or(settings.RevocationEndpoint, server.RevocationEndpoint)
+	if settings.AuthMethod != "" {
+		server.TokenEndpointAuthMethodsSupported = []string{settings.AuthMethod}
 	}
 	return server, nil
 }
 
-// readServerMetadata fills in server from the metadata (RFC 8414) of the issuer
+// readServerMetadata fills in server from the metadata (RFC 8414, section 3) of the issuer
 // that the settings name, or else of the first of those that the downstream names.
-func (s *Site) readServerMetadata(ctx context.Context, server *Server, namedByDownstream []string) error {
+func (s *ResourceServer) readServerMetadata(ctx context.Context, server *AuthorizationServer, namedByDownstream []string) error {
 	issuer := s.Settings.Issuer
 	if issuer == "" && len(namedByDownstream) > 0 {
 		issuer = namedByDownstream[0]
@@ -124,13 +125,13 @@ func (s *Site) readServerMetadata(ctx context.Context, server *Server, namedByDo
 }
 
 // followRedirects sends a request that holds no secret, and follows the redirects that the guard allows.
-func (s *Site) followRedirects(req *http.Request) (*http.Response, error) {
+func (s *ResourceServer) followRedirects(req *http.Request) (*http.Response, error) {
 	return egress.Follow(s.HTTP, req)
 }
 
 // resourceMetadata returns the downstream's own metadata (RFC 9728), which is empty if it has none. It does not
 // use the SDK's reader, which wants the resource spelled exactly as the URL (section 3.3), as many servers do not.
-func (s *Site) resourceMetadata(ctx context.Context, challenge Challenge) (oauthex.ProtectedResourceMetadata, error) {
+func (s *ResourceServer) resourceMetadata(ctx context.Context, challenge Challenge) (oauthex.ProtectedResourceMetadata, error) {
 	var none oauthex.ProtectedResourceMetadata
 	own, err := url.Parse(s.URL)
 	if err != nil {
@@ -163,7 +164,7 @@ func (s *Site) resourceMetadata(ctx context.Context, challenge Challenge) (oauth
 	return none, failure
 }
 
-func (s *Site) getJSON(ctx context.Context, address string, into any) error {
+func (s *ResourceServer) getJSON(ctx context.Context, address string, into any) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err

@@ -20,25 +20,25 @@ import (
 )
 
 // siteOf returns a site whose 401 points at the issuer's resource metadata. Every name is 127.0.0.1 to it.
-func siteOf(t *testing.T, allow ...string) (*oauth.Site, *gatewaytest.Issuer, *oauth.Desk) {
+func siteOf(t *testing.T, allow ...string) (*oauth.ResourceServer, *gatewaytest.Issuer, *oauth.Flows) {
 	notes := gatewaytest.Notes(t, gatewaytest.Modern)
 	issuer := gatewaytest.NewIssuer(t).Protect(notes)
 	guard := egress.New(egress.Options{Resolver: func(context.Context, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 	}})
 	t.Cleanup(guard.Close)
-	return &oauth.Site{
+	return &oauth.ResourceServer{
 		URL: notes.URL, RedirectURL: gatewaytest.RedirectURI, HTTP: guard.Client(egress.Scope{Declared: []string{notes.URL}, Allow: allow}),
 		Challenge: func(context.Context) (oauth.Challenge, error) {
 			return oauth.Challenge{MetadataURL: issuer.URL + "/resource"}, nil
 		},
-	}, issuer, oauth.NewDesk(storetest.Open(t), seal.NewRandom())
+	}, issuer, oauth.NewFlows(storetest.Open(t), seal.NewRandom())
 }
 
 // signIn returns the query of the authorization request, and how the sign-in ended.
-func signIn(t *testing.T, desk *oauth.Desk, site *oauth.Site) (url.Values, error) {
+func signIn(t *testing.T, flows *oauth.Flows, site *oauth.ResourceServer) (url.Values, error) {
 	t.Helper()
-	link, err := desk.Begin(t.Context(), site, oauth.Start{})
+	link, err := flows.Begin(t.Context(), site, oauth.BeginOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -48,19 +48,19 @@ func signIn(t *testing.T, desk *oauth.Desk, site *oauth.Site) (url.Values, error
 	}
 	defer resp.Body.Close()
 	back, _ := resp.Location()
-	attempt, err := desk.Resume(t.Context(), site, "", back.Query())
+	attempt, err := flows.Resume(t.Context(), site, "", back.Query())
 	if err == nil {
-		_, err = desk.Finish(t.Context(), site, attempt, back.Query())
+		_, err = flows.Finish(t.Context(), site, attempt, back.Query())
 	}
 	return resp.Request.URL.Query(), err
 }
 
 func TestALearnedAddressMustBeAllowed(t *testing.T) {
 	for _, allow := range [][]string{nil, {"localhost"}} {
-		site, issuer, desk := siteOf(t, allow...)
+		site, issuer, flows := siteOf(t, allow...)
 		_, port, _ := net.SplitHostPort(strings.TrimPrefix(issuer.URL, "http://"))
 		issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"token_endpoint": "http://localhost:" + port + "/token"}})
-		_, err := signIn(t, desk, site)
+		_, err := signIn(t, flows, site)
 		refused := strings.Contains(fmt.Sprint(err), "egress.allow")
 		if refused != (allow == nil) || len(issuer.Saw("/token")) != len(allow) {
 			t.Errorf("allowing %v gave %d token requests and the error %v", allow, len(issuer.Saw("/token")), err)
@@ -69,21 +69,21 @@ func TestALearnedAddressMustBeAllowed(t *testing.T) {
 }
 
 func TestACodeDoesNotFollowARedirect(t *testing.T) {
-	site, issuer, desk := siteOf(t)
+	site, issuer, flows := siteOf(t)
 	moved := httptest.NewServer(http.RedirectHandler(issuer.URL+"/token", http.StatusTemporaryRedirect))
 	defer moved.Close()
 	issuer.Set(gatewaytest.Quirks{Metadata: map[string]any{"token_endpoint": moved.URL}})
-	if _, err := signIn(t, desk, site); err == nil || len(issuer.Saw("/token")) > 0 {
+	if _, err := signIn(t, flows, site); err == nil || len(issuer.Saw("/token")) > 0 {
 		t.Errorf("the code was sent on; the error is %v", err)
 	}
 }
 
 func TestWhichClientIsUsed(t *testing.T) {
 	const document = "https://gatehouse.test/client.json"
-	site, issuer, desk := siteOf(t)
+	site, issuer, flows := siteOf(t)
 	want := func(id string) {
 		t.Helper()
-		if asked, _ := signIn(t, desk, site); asked.Get("client_id") != id {
+		if asked, _ := signIn(t, flows, site); asked.Get("client_id") != id {
 			t.Errorf("the client is %q, want %q", asked.Get("client_id"), id)
 		}
 	}
@@ -112,9 +112,9 @@ func TestServersThatCannotBeUsed(t *testing.T) {
 		"no page to sign in at":   {"authorization_endpoint": nil},
 		"reply could not be read": {"registration_endpoint": garbled.URL},
 	} {
-		site, issuer, desk := siteOf(t)
+		site, issuer, flows := siteOf(t)
 		issuer.Set(gatewaytest.Quirks{Metadata: metadata})
-		_, err := signIn(t, desk, site)
+		_, err := signIn(t, flows, site)
 		_, worded := errors.AsType[*oauth.Error](err)
 		if !worded || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "a-fresh-secret") {
 			t.Errorf("the error is %v, want %q", err, want)

@@ -26,7 +26,7 @@ func failf(format string, args ...any) *Error { return &Error{text: fmt.Sprintf(
 func tokenError(err error, secrets []string) *Error {
 	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
 	if !answered {
-		return failf("its token endpoint gave no token (%s)", tools.Excerpt([]byte(blank(err.Error(), secrets))))
+		return failf("its token endpoint gave no token (%s)", tools.Excerpt([]byte(redact(err.Error(), secrets))))
 	}
 	status := refusal.Response.StatusCode
 	description := refusal.ErrorDescription
@@ -45,10 +45,10 @@ func quote(code, description string, secrets ...string) string {
 	if code != "" && description != "" {
 		code += ": "
 	}
-	return "“" + tools.Excerpt([]byte(blank(code+description, secrets))) + "”"
+	return "“" + tools.Excerpt([]byte(redact(code+description, secrets))) + "”"
 }
 
-// blank returns text with each of the secrets hidden.
-func blank(text string, secrets []string) string {
+// redact returns text with each of the secrets hidden.
+func redact(text string, secrets []string) string {
 	return tools.NewCredential("", "", "", secrets...).BlankText(text)
 }

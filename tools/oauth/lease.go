@@ -39,7 +39,7 @@ func (w *leaseWatch) note(lease time.Time) {
 func (s *Source) awaitLease(ctx context.Context, staleSerial int) (login Login, leased bool, err error) {
 	for {
 		var mustWait bool
-		err := s.keep(context.WithoutCancel(ctx), func(l *Login) error {
+		err := s.update(context.WithoutCancel(ctx), func(l *Login) error {
 			err := s.tryLease(l, staleSerial)
 			login = *l
 			mustWait = errors.Is(err, errLeased)
@@ -70,12 +70,12 @@ func (s *Source) awaitLease(ctx context.Context, staleSerial int) (login Login, 
 // tryLease takes the lease on l, or lapses l if it has expired and cannot be renewed. It
 // returns errUnchanged if l needs neither, and errLeased if a live process has the lease.
 func (s *Source) tryLease(l *Login, staleSerial int) error {
-	alreadyReplaced := l.Serial != staleSerial && !passed(l.RenewAt)
+	alreadyReplaced := l.Serial != staleSerial && !hasPassed(l.RenewAt)
 	if l.Lapsed != "" || alreadyReplaced {
 		return errUnchanged
 	}
 	if !l.renewable() {
-		if !passed(l.Expires) {
+		if !hasPassed(l.Expires) {
 			return errUnchanged
 		}
 		l.Lapsed = "its login has expired"
@@ -91,7 +91,7 @@ func (s *Source) tryLease(l *Login, staleSerial int) error {
 
 // isAbandoned reports whether the process that holds l's lease has died.
 func (s *Source) isAbandoned(l *Login) bool {
-	if s.flows.Alone && l.LeaseHolder != s.flows.process {
+	if s.flows.SoleProcess && l.LeaseHolder != s.flows.process {
 		return true
 	}
 	return l.Lease.Equal(s.watch.lease) && s.watch.polls >= abandonedAfterPolls
@@ -113,7 +113,7 @@ func (s *Source) keepExtendingLease(ctx context.Context) (stop func()) {
 			case <-stopped:
 				return
 			case <-time.After(extendEvery):
-				_ = s.keep(ctx, extend) // The next extension makes up for a failure.
+				_ = s.update(ctx, extend) // The next extension makes up for a failure.
 			}
 		}
 	}()

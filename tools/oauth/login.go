@@ -48,7 +48,7 @@ type Login struct {
 }
 
 // setServer fixes where the login's secrets go, and what it asks for there.
-func (l *Login) setServer(s *Server) {
+func (l *Login) setServer(s *AuthorizationServer) {
 	l.Issuer = s.Issuer
 	l.TokenEndpoint = s.TokenEndpoint
 	l.RevocationEndpoint = s.RevocationEndpoint
@@ -95,27 +95,27 @@ func (l *Login) secretsWith(c Client) []string {
 	return secrets
 }
 
-// clientAt returns the login's client with its secret. The secret of the manifest's client belongs
+// clientFor returns the login's client with its secret. The secret of the manifest's client belongs
 // to the server that the manifest names now, so it is not given to a login at another.
-func (l *Login) clientAt(site *Site) (Client, error) {
-	if l.Client.Declared && l.isAtAnotherServer(site) {
+func (l *Login) clientFor(downstream *ResourceServer) (Client, error) {
+	if l.Client.Declared && l.isAtAnotherServer(downstream) {
 		return Client{}, &Error{
 			Code: "invalid_grant",
 			text: "the manifest now names another authorization server than the one that it signed in at",
 		}
 	}
-	return site.withSecret(l.Client)
+	return downstream.withSecret(l.Client)
 }
 
-// isAtAnotherServer reports whether the site's settings name an authorization server that is not the login's.
-func (l *Login) isAtAnotherServer(site *Site) bool {
-	given := site.Settings
-	otherIssuer := given.Issuer != "" && strings.TrimSuffix(given.Issuer, "/") != strings.TrimSuffix(l.Issuer, "/")
-	if given.TokenEndpoint == "" {
+// isAtAnotherServer reports whether the downstream's settings name an authorization server that is not the login's.
+func (l *Login) isAtAnotherServer(downstream *ResourceServer) bool {
+	settings := downstream.Settings
+	otherIssuer := settings.Issuer != "" && strings.TrimSuffix(settings.Issuer, "/") != strings.TrimSuffix(l.Issuer, "/")
+	if settings.TokenEndpoint == "" {
 		return otherIssuer
 	}
 	// A login that was made from endpoints alone has no issuer to compare.
-	return originOf(given.TokenEndpoint) != originOf(l.TokenEndpoint) || (otherIssuer && l.Issuer != "")
+	return originOf(settings.TokenEndpoint) != originOf(l.TokenEndpoint) || (otherIssuer && l.Issuer != "")
 }
 
 // A tokenRequest asks the token endpoint for tokens, with one type of grant.
@@ -123,14 +123,14 @@ type tokenRequest func(context.Context, *oauth2.Config) (*oauth2.Token, error)
 
 // requestTokens makes one request to the token endpoint, and puts the tokens in l.
 // sentSecrets are those that the request sends beside the login's own, and are kept out of any error.
-func (l *Login) requestTokens(ctx context.Context, site *Site, request tokenRequest, sentSecrets ...string) error {
-	client, err := l.clientAt(site)
+func (l *Login) requestTokens(ctx context.Context, downstream *ResourceServer, request tokenRequest, sentSecrets ...string) error {
+	client, err := l.clientFor(downstream)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	ctx = context.WithValue(ctx, oauth2.HTTPClient, site.clientWith(site.sendTokenRequest))
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, downstream.clientWith(downstream.sendTokenRequest))
 	token, err := request(ctx, l.config(client))
 	if err != nil {
 		return tokenError(err, append(sentSecrets, l.secretsWith(client)...))
@@ -149,7 +149,7 @@ func (l *Login) requestTokens(ctx context.Context, site *Site, request tokenRequ
 
 // sendTokenRequest is the transport to a token endpoint. Slack puts the person's token under
 // authed_user, so this moves it to the top of the reply, where RFC 6749, section 5.1, has it.
-func (s *Site) sendTokenRequest(req *http.Request) (*http.Response, error) {
+func (s *ResourceServer) sendTokenRequest(req *http.Request) (*http.Response, error) {
 	resp, err := s.HTTP.Transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
@@ -169,27 +169,27 @@ func (s *Site) sendTokenRequest(req *http.Request) (*http.Response, error) {
 
 // refresh trades the refresh token for new tokens (RFC 6749, section 6).
 // It sends no resource: the grant has one already, and Entra refuses it here.
-func (l *Login) refresh(ctx context.Context, site *Site) error {
-	return l.requestTokens(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+func (l *Login) refresh(ctx context.Context, downstream *ResourceServer) error {
+	return l.requestTokens(ctx, downstream, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: l.RefreshToken}).Token()
 	})
 }
 
 // requestClientToken gets a token with the client's own credentials (RFC 6749, section 4.4).
 // The first time, it also finds the authorization server.
-func (f *Desk) requestClientToken(ctx context.Context, site *Site, l *Login) error {
+func (f *Flows) requestClientToken(ctx context.Context, downstream *ResourceServer, l *Login) error {
 	if l.TokenEndpoint == "" {
-		server, err := site.Discover(ctx)
+		server, err := downstream.Discover(ctx)
 		if err != nil {
 			return err
 		}
-		if err := f.bindToIssuer(ctx, site, server, l.Client.ID); err != nil {
+		if err := f.bindToIssuer(ctx, downstream, server, l.Client.ID); err != nil {
 			return err
 		}
 		l.setServer(server)
 		l.Client.Method = server.secretMethod()
 	}
-	return l.requestTokens(ctx, site, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+	return l.requestTokens(ctx, downstream, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
 		grant := clientcredentials.Config{
 			ClientID: config.ClientID, ClientSecret: config.ClientSecret, Scopes: config.Scopes,
 			TokenURL: config.Endpoint.TokenURL, AuthStyle: config.Endpoint.AuthStyle,

@@ -2,65 +2,32 @@
 // discovery, client registration, the authorization code and client credentials grants, refresh and revocation.
 // It follows the MCP specification's "Authorization" page, and must not know of callers, accounts or pages.
 //
+// A [ResourceServer] describes the downstream, and discovers its [AuthorizationServer]. A person signs in through
+// [Flows.Begin], [Flows.Resume] and [Flows.Finish], which yield a [Login]. A [Source] then gives calls that login's
+// access token, and refreshes it.
+//
 // The text of its errors is about the downstream, which it calls "it", and follows the connector's name.
 package oauth
 
 import (
-	"context"
 	"crypto/rand"
-	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
-	"gatehouse/policy/manifest"
-	"gatehouse/tools"
 )
 
 // stepTimeout bounds each step that talks to an authorization server.
 const stepTimeout = 20 * time.Second
 
-// A Site is a downstream, as far as signing in to it goes.
-type Site struct {
-	// Name tells sites apart across restarts, and URL is the protected resource.
-	Name, URL string
-	// Settings take the place of what discovery would learn.
-	Settings manifest.OAuth
-	// Learned is set where any issuer or token endpoint in Settings comes from an API's spec, and not from the manifest.
-	Learned bool
-	// HTTP is a guarded client, which follows no redirects.
-	HTTP *http.Client
-	// Challenge returns what the downstream answers to a request with no credential.
-	Challenge func(context.Context) (Challenge, error)
-	// Place makes the credential that carries an access token.
-	Place func(token string) (*tools.Credential, error)
-	// RedirectURL is this site's alone, so that one server cannot have another's
-	// code delivered to it (RFC 9700, section 4.4.2.2).
-	RedirectURL string
-	// DocumentURL is where [Document] is served, or "" if that is not over https.
-	DocumentURL string
-}
-
-// A transportFunc is a function as an [http.RoundTripper].
-type transportFunc func(*http.Request) (*http.Response, error)
-
-func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// clientWith returns the site's HTTP client with another transport, for a library whose requests we must see or change.
-func (s *Site) clientWith(transport transportFunc) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: s.HTTP.CheckRedirect}
-}
-
-// Desk runs sign-ins, and makes the sources that renew their tokens. It stores what outlasts one request:
+// Flows runs the OAuth flows that sign in, and makes the sources that renew their tokens. It stores what outlasts one request:
 // the clients that Gatehouse has registered, the sign-ins that are under way, and the issuer that each
 // client belongs to. A finished [Login] is for its caller to store.
-type Desk struct {
-	// Alone means that no other process can have the store open, so a lease that an
+type Flows struct {
+	// SoleProcess means that no other process can have the store open, so a lease that an
 	// earlier process left behind need not be waited for. Set it before the first use.
-	Alone bool
+	SoleProcess bool
 
 	// process tells this process's leases from the others'.
 	process       string
@@ -74,9 +41,9 @@ type Desk struct {
 // AttemptKind is the kind of the records that hold sign-ins under way.
 const AttemptKind = "downstream_attempt"
 
-// NewDesk returns Desk that keep their records in db.
-func NewDesk(db store.Store, key *seal.Key) *Desk {
-	return &Desk{
+// NewFlows returns a Flows that keeps its records in db, sealed with key.
+func NewFlows(db store.Store, key *seal.Key) *Flows {
+	return &Flows{
 		process:       rand.Text(),
 		key:           key,
 		registrations: sealedTable[Client]{Table: store.NewTable[[]byte](db, "downstream_client"), sealKey: key},
@@ -85,40 +52,10 @@ func NewDesk(db store.Store, key *seal.Key) *Desk {
 	}
 }
 
-// Unstored returns Desk that remember nothing, and serve only for client credentials.
-func Unstored() *Desk { return &Desk{} }
+// NewUnstoredFlows returns a Flows that remembers nothing, and serves only for the client credentials grant.
+func NewUnstoredFlows() *Flows { return &Flows{} }
 
 // recordKey returns a key for the store that stands for the parts, and gives none of them away.
-func (f *Desk) recordKey(parts ...string) string {
+func (f *Flows) recordKey(parts ...string) string {
 	return f.key.Digest("downstream oauth", rawjson.Marshal(parts))
-}
-
-// A sealedTable stores values that hold secrets. Each is sealed to its own key, so it cannot be moved to another.
-type sealedTable[T any] struct {
-	*store.Table[[]byte]
-	sealKey *seal.Key
-}
-
-// put stores a value in place of any other.
-func (t sealedTable[T]) put(ctx context.Context, key string, value T, expires time.Time) error {
-	_, err := t.Update(ctx, key, func(row *store.Row[[]byte]) error {
-		row.Value = t.sealKey.Seal(rawjson.Marshal(value), key)
-		row.Expires = expires
-		return nil
-	})
-	return err
-}
-
-// take removes a value and returns it. Of several takers one gets it, and the others get [store.ErrNotFound].
-func (t sealedTable[T]) take(ctx context.Context, key string) (value T, err error) {
-	sealed, err := t.Take(ctx, key)
-	if err != nil {
-		return value, err
-	}
-	plain, err := t.sealKey.Open(sealed, key)
-	if err != nil {
-		return value, err
-	}
-	err = json.Unmarshal(plain, &value)
-	return value, err
 }

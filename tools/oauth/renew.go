@@ -9,7 +9,7 @@ import (
 	"gatehouse/tools"
 )
 
-// saveRetryDelay spaces the attempts to save tokens that the keeper could not store.
+// saveRetryDelay spaces the attempts to save tokens that could not be stored.
 const saveRetryDelay = 500 * time.Millisecond
 
 // replace gets a token that is newer than stale. Callers that arrive together share one attempt and its outcome.
@@ -69,9 +69,9 @@ func (s *Source) renew(ctx context.Context, staleSerial int) (Login, error) {
 	next := login
 	var requestErr error
 	if next.Unattended {
-		requestErr = s.flows.requestClientToken(uncancelled, s.site, &next)
+		requestErr = s.flows.requestClientToken(uncancelled, s.downstream, &next)
 	} else {
-		requestErr = next.refresh(uncancelled, s.site)
+		requestErr = next.refresh(uncancelled, s.downstream)
 	}
 	if refusesClient(requestErr) && next.Client.Registration != "" {
 		// If this fails, the next sign-in finds out for itself that the registration is dead.
@@ -129,7 +129,7 @@ func endsLogin(l *Login, err error) bool {
 // in the background until it has worked or the login is gone. The caller holds s.renewing.
 func (s *Source) save(ctx context.Context, change func(*Login) error) (Login, error) {
 	var saved Login
-	err := s.keep(ctx, func(l *Login) error {
+	err := s.update(ctx, func(l *Login) error {
 		err := change(l)
 		saved = *l
 		return err

@@ -9,25 +9,25 @@ import (
 	"gatehouse/tools"
 )
 
-// Revoke asks the server to end the login's tokens (RFC 7009). The login must have a RevocationEndpoint.
-func (l *Login) Revoke(ctx context.Context, site *Site) error {
-	client, err := l.clientAt(site)
+// Revoke asks the server to end the login's tokens (RFC 7009, section 2). The login must have a RevocationEndpoint.
+func (l *Login) Revoke(ctx context.Context, downstream *ResourceServer) error {
+	client, err := l.clientFor(downstream)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout/2)
 	defer cancel()
 	if l.RefreshToken == "" {
-		return l.revokeToken(ctx, site, client, "access_token", l.AccessToken)
+		return l.revokeToken(ctx, downstream, client, "access_token", l.AccessToken)
 	}
-	err = l.revokeToken(ctx, site, client, "refresh_token", l.RefreshToken)
+	err = l.revokeToken(ctx, downstream, client, "refresh_token", l.RefreshToken)
 	// Not every server can revoke an access token, and it soon ends by itself.
-	_ = l.revokeToken(ctx, site, client, "access_token", l.AccessToken)
+	_ = l.revokeToken(ctx, downstream, client, "access_token", l.AccessToken)
 	return err
 }
 
 // revokeToken sends the request of RFC 7009, section 2.1.
-func (l *Login) revokeToken(ctx context.Context, site *Site, client Client, typeHint, token string) error {
+func (l *Login) revokeToken(ctx context.Context, downstream *ResourceServer, client Client, typeHint, token string) error {
 	form := url.Values{"token": {token}, "token_type_hint": {typeHint}}
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	if client.Method == methodBasic {
@@ -43,7 +43,7 @@ func (l *Login) revokeToken(ctx context.Context, site *Site, client Client, type
 		return err
 	}
 	req.Header = header
-	resp, err := site.HTTP.Do(req)
+	resp, err := downstream.HTTP.Do(req)
 	if err != nil {
 		return err
 	}

@@ -20,16 +20,16 @@ const (
 	maxMissingScopes = 100
 )
 
-// A Keeper stores one login. It lets change alter the login as it is stored now, and saves the result, as
+// An UpdateFunc updates one stored login. It lets change alter the login as it is stored now, and saves the result, as
 // one atomic step. It may run change more than once. If change fails, nothing is saved and its error is
 // returned. Once the login is no longer stored, the error is [tools.ErrWithdrawn].
-type Keeper func(ctx context.Context, change func(*Login) error) error
+type UpdateFunc func(ctx context.Context, change func(*Login) error) error
 
-// errUnchanged is how a change tells its Keeper that there is nothing to save.
+// errUnchanged is how a change tells its UpdateFunc that there is nothing to save.
 var errUnchanged = errors.New("unchanged")
 
-// InMemory keeps a login that no other process shares.
-func InMemory(login Login) Keeper {
+// InMemory returns the UpdateFunc of a login that no other process shares.
+func InMemory(login Login) UpdateFunc {
 	var mu sync.Mutex
 	return func(_ context.Context, change func(*Login) error) error {
 		mu.Lock()
@@ -45,15 +45,15 @@ func InMemory(login Login) Keeper {
 
 // A Source is a [tools.CredentialSource] for one login. While its token is good, it does no I/O and takes no lock.
 type Source struct {
-	flows *Desk
-	site  *Site
-	keep  Keeper
-	token atomic.Pointer[accessToken]
+	flows      *Flows
+	downstream *ResourceServer
+	update     UpdateFunc
+	token      atomic.Pointer[accessToken]
 
 	// renewing is a lock that a caller can give up waiting for. It is held by
 	// the one caller that is replacing the token, and guards the fields below.
 	renewing chan struct{}
-	// unsaved is a change with new tokens that the keeper could not store yet. They may be the only good ones.
+	// unsaved is a change with new tokens that could not be stored yet. They may be the only good ones.
 	unsaved func(*Login) error
 	// saveScheduled is set while a timer waits to try unsaved again.
 	saveScheduled bool
@@ -71,27 +71,27 @@ type accessToken struct {
 	renewAt, expires time.Time
 }
 
-// passed reports whether t has come. The zero time never does.
-func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
+// hasPassed reports whether t has come. The zero time never does.
+func hasPassed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
-// Source returns the source for a login, which keep has stored.
-func (f *Desk) Source(site *Site, login *Login, keep Keeper) (*Source, error) {
-	s := &Source{flows: f, site: site, keep: keep, renewing: make(chan struct{}, 1)}
+// Source returns the source for a login, which update reads and writes.
+func (f *Flows) Source(downstream *ResourceServer, login *Login, update UpdateFunc) (*Source, error) {
+	s := &Source{flows: f, downstream: downstream, update: update, renewing: make(chan struct{}, 1)}
 	return s, s.useTokenOf(login)
 }
 
 // ClientSource returns the source for a client's own credentials. Each process gets
 // its own tokens, since getting one spends nothing.
-func (f *Desk) ClientSource(site *Site, id, secret string) (*Source, error) {
+func (f *Flows) ClientSource(downstream *ResourceServer, id, secret string) (*Source, error) {
 	login := Login{Unattended: true, Client: Client{ID: id, Secret: secret}}
-	return f.Source(site, &login, InMemory(login))
+	return f.Source(downstream, &login, InMemory(login))
 }
 
 // useTokenOf makes the login's access token the one that calls get.
 func (s *Source) useTokenOf(l *Login) error {
 	token := &accessToken{serial: l.Serial, renewAt: l.RenewAt, expires: l.Expires}
 	if l.AccessToken != "" {
-		credential, err := s.site.Place(l.AccessToken)
+		credential, err := s.downstream.NewCredential(l.AccessToken)
 		if err != nil {
 			return tools.Fail(tools.Refused, "its access token cannot be sent: %w", err)
 		}
@@ -107,14 +107,14 @@ func (s *Source) Held() *tools.Credential { return s.token.Load().credential }
 // Credential implements [tools.CredentialSource]. It renews a token shortly before its end.
 func (s *Source) Credential(ctx context.Context) (*tools.Credential, error) {
 	token := s.token.Load()
-	if token.credential != nil && !passed(token.renewAt) {
+	if token.credential != nil && !hasPassed(token.renewAt) {
 		return token.credential, nil
 	}
 	err := s.replace(ctx, token)
 	if err == nil {
 		return s.token.Load().credential, nil
 	}
-	if token.credential == nil || passed(token.expires) || errors.Is(err, tools.ErrUnauthorized) {
+	if token.credential == nil || hasPassed(token.expires) || errors.Is(err, tools.ErrUnauthorized) {
 		return nil, err
 	}
 	// The old token still works, so it is used, and renewing is tried again a little later.
@@ -143,7 +143,7 @@ func (s *Source) Rejected(ctx context.Context, used *tools.Credential, resp *htt
 // the call that lacked them. The login goes on working for the scopes that it has.
 func (s *Source) noteMissingScopes(ctx context.Context, scopes []string) error {
 	advice := ""
-	err := s.keep(ctx, func(l *Login) error {
+	err := s.update(ctx, func(l *Login) error {
 		if l.Unattended {
 			advice = "; grant it to the client, and list it in auth.oauth.scopes"
 		}

@@ -21,11 +21,11 @@ const maxSignIns = 3
 // A visitor is the connect page and the person at it, around the real OAuth client.
 // Until it has signed in, it is also the credential source.
 type visitor struct {
-	desk      *oauth.Desk
-	site      *oauth.Site
+	flows     *oauth.Flows
+	site      *oauth.ResourceServer
 	given     rawjson.Object
 	challenge oauth.Challenge
-	keep      oauth.Keeper
+	keep      oauth.UpdateFunc
 }
 
 func (*visitor) Credential(context.Context) (*tools.Credential, error) { return nil, nil }
@@ -47,12 +47,12 @@ func withSignIns(ctx context.Context, c *client, name string, given rawjson.Obje
 		return err
 	}
 	defer db.Close()
-	v := &visitor{desk: oauth.NewDesk(db, seal.NewRandom()), given: given}
+	v := &visitor{flows: oauth.NewFlows(db, seal.NewRandom()), given: given}
 	connector := c.target.Connector
-	v.site = &oauth.Site{
+	v.site = &oauth.ResourceServer{
 		Name: name, URL: connector.URL, HTTP: c.target.Client, RedirectURL: "http://127.0.0.1:1/callback",
 		Challenge: func(context.Context) (oauth.Challenge, error) { return v.challenge, nil },
-		Place: func(token string) (*tools.Credential, error) {
+		NewCredential: func(token string) (*tools.Credential, error) {
 			return account.Secret{Value: token}.Credential(connector)
 		},
 	}
@@ -82,15 +82,15 @@ func withSignIns(ctx context.Context, c *client, name string, given rawjson.Obje
 
 func (v *visitor) connect(ctx context.Context) (*oauth.Source, error) {
 	if v.site.Name == "auth/client-credentials-basic" {
-		return v.desk.ClientSource(v.site, v.given.Text("client_id"), v.given.Text("client_secret"))
+		return v.flows.ClientSource(v.site, v.given.Text("client_id"), v.given.Text("client_secret"))
 	}
-	start := oauth.Start{Browser: "driver"}
+	start := oauth.BeginOptions{Browser: "driver"}
 	if v.keep != nil {
 		if err := v.keep(ctx, func(l *oauth.Login) error { start.Previous = new(*l); return nil }); err != nil {
 			return nil, err
 		}
 	}
-	link, err := v.desk.Begin(ctx, v.site, start)
+	link, err := v.flows.Begin(ctx, v.site, start)
 	if err != nil {
 		return nil, err
 	}
@@ -103,14 +103,14 @@ func (v *visitor) connect(ctx context.Context) (*oauth.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	attempt, err := v.desk.Resume(ctx, v.site, start.Browser, back.Query())
+	attempt, err := v.flows.Resume(ctx, v.site, start.Browser, back.Query())
 	if err != nil {
 		return nil, err
 	}
-	login, err := v.desk.Finish(ctx, v.site, attempt, back.Query())
+	login, err := v.flows.Finish(ctx, v.site, attempt, back.Query())
 	if err != nil {
 		return nil, err
 	}
 	v.keep = oauth.InMemory(*login)
-	return v.desk.Source(v.site, login, v.keep)
+	return v.flows.Source(v.site, login, v.keep)
 }

@@ -107,8 +107,8 @@ func (c *Core) open(ctx context.Context, opts Options) error {
 		return fmt.Errorf("loading accounts: %w", err)
 	}
 	c.onClose(accounts.Close)
-	logins := oauth.NewDesk(opts.Store, opts.Key)
-	logins.Alone = opts.Fleet == nil
+	logins := oauth.NewFlows(opts.Store, opts.Key)
+	logins.SoleProcess = opts.Fleet == nil
 	opts.Dialer.PublicURL = opts.PublicURL
 	c.Dialer = project.NewDialer(opts.Key, accounts, logins, opts.Dialer)
 	revoker := admin.NewRevoker(c.Projects, c.Dialer, accounts, opts.Audit, opts.Log)
