@@ -12,19 +12,20 @@ import (
 	"gatehouse/internal/visible"
 )
 
-// The headers of an archive. The first says how many records it holds, and the
-// second, repeated, why some that are old enough stay in the store.
-// The third is "true" where max_bytes has left records for another archive.
+// The headers of a reply that carries an archive.
 const (
+	// ArchiveRecordsHeader says how many records the archive holds.
 	ArchiveRecordsHeader = "Gatehouse-Records"
-	ArchiveHeldHeader    = "Gatehouse-Held"
-	ArchiveMoreHeader    = "Gatehouse-More"
+	// ArchiveHeldHeader, which may be repeated, says why some records that are old enough stay in the store.
+	ArchiveHeldHeader = "Gatehouse-Held"
+	// ArchiveMoreHeader is "true" where max_bytes has left records for another archive.
+	ArchiveMoreHeader = "Gatehouse-More"
 )
 
 // archive streams the old records that can go.
 func (a *API) archive(w http.ResponseWriter, r request) error {
 	const maxReasons = 10
-	if err := r.mustOwn("archive the audit log"); err != nil {
+	if err := r.requireOwner("archive the audit log"); err != nil {
 		return err
 	}
 	before, err := query.ParseTime("before", strings.TrimSpace(r.query.Get("before")))
@@ -39,12 +40,12 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if r.query.Has("max_bytes") {
-		room, err := strconv.ParseInt(r.query.Get("max_bytes"), 10, 64)
-		if err != nil || room <= 0 {
+		maxBytes, err := strconv.ParseInt(r.query.Get("max_bytes"), 10, 64)
+		if err != nil || maxBytes <= 0 {
 			return errkind.Errorf(errkind.ErrInvalid, "max_bytes must be a whole number above zero, such as 1000000")
 		}
 		var more bool
-		if plan, more, err = a.archiver.FirstStep(r.Context(), plan, room); err != nil {
+		if plan, more, err = a.archiver.FirstStep(r.Context(), plan, maxBytes); err != nil {
 			return err
 		}
 		w.Header().Set(ArchiveMoreHeader, strconv.FormatBool(more))
@@ -58,7 +59,7 @@ func (a *API) archive(w http.ResponseWriter, r request) error {
 }
 
 func (a *API) trim(r request) (archive.Trimmed, error) {
-	if err := r.mustOwn("archive the audit log"); err != nil {
+	if err := r.requireOwner("archive the audit log"); err != nil {
 		return archive.Trimmed{}, err
 	}
 	return a.archiver.Trim(r.Context(), r.upload(), r.caller.Name())

@@ -25,21 +25,21 @@ type Progress struct {
 	Checked int64 `json:"checked"`
 }
 
-// verifies makes a handler of a function that reads what is to be verified.
-func (a *API) verifies(read func(request) (verify.Options, error)) handler {
+// replyVerification makes a handler of a function that reads what is to be verified.
+func (a *API) replyVerification(read func(request) (verify.Options, error)) handler {
 	return handler{out: reflect.TypeFor[verify.Report](), serve: func(w http.ResponseWriter, r request) error {
-		if err := r.mustOwn("verify the audit log"); err != nil {
+		if err := r.requireOwner("verify the audit log"); err != nil {
 			return err
 		}
-		progress, err := r.flag("progress")
+		progress, err := r.boolParam("progress")
 		if err != nil {
 			return err
 		}
-		what, err := read(r)
+		opts, err := read(r)
 		if err != nil {
 			return err
 		}
-		if r.caller, err = r.identify(); err != nil {
+		if r.caller, err = r.reauthenticate(); err != nil {
 			return err
 		}
 		w.Header().Set("Content-Type", jsonType)
@@ -48,12 +48,12 @@ func (a *API) verifies(read func(request) (verify.Options, error)) handler {
 				control := http.NewResponseController(w)
 				_ = control.EnableFullDuplex() // archives are read meanwhile; HTTP/2 needs no asking
 				w.Header().Set("Content-Type", jsonlType)
-				what.Progress = func(records int64) {
+				opts.Progress = func(records int64) {
 					writeLine(out, Progress{records})
 					_ = control.Flush()
 				}
 			}
-			report, err := verify.Log(r.Context(), a.audit, what)
+			report, err := verify.Log(r.Context(), a.audit, opts)
 			if err == nil {
 				writeLine(out, report)
 			}
@@ -69,19 +69,19 @@ func readVerifyRequest(r request) (verify.Options, error) {
 }
 
 // readArchives takes a VerifyRequest on the first line, and archives after it.
-func (a *API) readArchives(r request) (what verify.Options, err error) {
-	if what.Alone, err = r.flag("alone"); err != nil {
-		return what, err
+func (a *API) readArchives(r request) (opts verify.Options, err error) {
+	if opts.Alone, err = r.boolParam("alone"); err != nil {
+		return opts, err
 	}
 	body := r.upload()
 	dec := jsontext.NewDecoder(io.LimitReader(body, a.opts.MaxRequest))
 	var in VerifyRequest
 	if first, err := dec.ReadValue(); err != nil || decodeBody(first, &in) != nil {
-		return what, errkind.Errorf(errkind.ErrInvalid, `the body must be a line such as {} or {"heads": […]}, and then the archives`)
+		return opts, errkind.Errorf(errkind.ErrInvalid, `the body must be a line such as {} or {"heads": […]}, and then the archives`)
 	}
 	archives := bufio.NewReader(io.MultiReader(bytes.NewReader(dec.UnreadBuffer()), body))
 	_, _ = archives.ReadSlice('\n') // the rest of the first line
-	what.Heads = in.Heads
-	what.Archives = archives
-	return what, nil
+	opts.Heads = in.Heads
+	opts.Archives = archives
+	return opts, nil
 }

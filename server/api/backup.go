@@ -8,11 +8,9 @@ import (
 	"gatehouse/internal/store"
 )
 
-const binaryType = "application/octet-stream"
-
 // backup streams the whole store, sealed. It is recorded first, so the backup holds its own record.
 func (a *API) backup(w http.ResponseWriter, r request) error {
-	if err := r.mustOwn("take a backup"); err != nil {
+	if err := r.requireOwner("take a backup"); err != nil {
 		return err
 	}
 	begun := audit.Event{Kind: "backup_begun", Actor: r.caller.Name(), Client: r.caller.Client}

@@ -33,10 +33,10 @@ func (r request) readBody(body io.Reader, into any) error {
 	return decodeBody(text, into)
 }
 
-// mostFields is more than any route takes.
-const mostFields = 100
+// maxBodyFields is more than any route takes.
+const maxBodyFields = 100
 
-// decodeBody takes an empty text for {}. Its errors quote no value, which could be a secret.
+// decodeBody decodes JSON strictly, and treats an empty text as {}. Its errors quote no value, which could be a secret.
 func decodeBody(text []byte, into any) error {
 	if len(text) == 0 {
 		return nil
@@ -46,27 +46,27 @@ func decodeBody(text []byte, into any) error {
 	if err == nil && jsontext.Value(text).Kind() == '{' {
 		err = refuseRepeats(text)
 	}
-	misfit, isJSON := errors.AsType[*json.SemanticError](err)
+	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
 	switch {
 	case err == nil:
 		return nil
-	case !isJSON:
+	case !isSemantic:
 		return errkind.Errorf(errkind.ErrInvalid, "the body cannot be read: %s", rawjson.Explain(err))
 	case errors.Is(err, json.ErrUnknownName):
 		return errkind.Errorf(
 			errkind.ErrInvalid,
 			"this route takes no field %.80q: check its spelling and case",
-			misfit.JSONPointer.LastToken(),
+			semantic.JSONPointer.LastToken(),
 		)
-	case misfit.JSONPointer == "":
+	case semantic.JSONPointer == "":
 		return errkind.Errorf(errkind.ErrInvalid, "the body must be a JSON object")
 	}
-	return errkind.Errorf(errkind.ErrInvalid, "the value at %.80q has the wrong type", misfit.JSONPointer)
+	return errkind.Errorf(errkind.ErrInvalid, "the value at %.80q has the wrong type", semantic.JSONPointer)
 }
 
 // refuseRepeats refuses a body with a repeated name at any depth. It leaves a call's arguments to the broker.
 func refuseRepeats(body []byte) error {
-	fields, err := rawjson.SplitWithin(body, mostFields)
+	fields, err := rawjson.SplitWithin(body, maxBodyFields)
 	if err != nil {
 		return err
 	}
@@ -78,10 +78,10 @@ func refuseRepeats(body []byte) error {
 	return nil
 }
 
-// A lastCheck is an empty reader that ends in its own error, if it has one.
-type lastCheck func() error
+// A checkAtEOF is an empty reader that fails if the function does. Placed after a body, it runs once that has been read.
+type checkAtEOF func() error
 
-func (check lastCheck) Read([]byte) (int, error) { return 0, cmp.Or(check(), io.EOF) }
+func (check checkAtEOF) Read([]byte) (int, error) { return 0, cmp.Or(check(), io.EOF) }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	text := append(rawjson.Marshal(body), '\n')

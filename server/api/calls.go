@@ -41,38 +41,43 @@ type CallReply struct {
 	Result jsontext.Value `json:"result,omitzero"`
 }
 
-// governs makes a handler of a function that gives a call's result.
-func governs(f func(request) (*broker.Result, error)) handler {
+// replyCall makes a handler of a function that returns a call's result.
+func replyCall(f func(request) (*broker.Result, error)) handler {
 	return handler{out: reflect.TypeFor[CallReply](), serve: func(w http.ResponseWriter, r request) error {
 		result, err := f(r)
 		if err != nil {
 			return err
 		}
-		// What came from the downstream is joined on as text, so that it is not encoded again.
-		reply := rawjson.Fields(rawjson.Marshal(CallReply{Outcome: result.Outcome, Message: result.Text}))
-		if result.Error != nil && result.Reason == broker.ReasonDownstream {
-			reply = reply.With("downstream_error", rawjson.Marshal(result.Error))
-		}
-		parts := [][]byte{append(reply.JSON(), '\n')}
-		if result.Body != nil {
-			unannotated := broker.Result{Outcome: result.Outcome, Body: result.Body}
-			start := bytes.TrimSuffix(reply.With("result", nil).JSON(), []byte("}"))
-			parts = wire.PartsOf(start, unannotated.ToolResult(), "}\n")
-		}
+		parts := encodeCallReply(result)
 		w.Header().Set("Content-Type", jsonType)
 		if result.Reason == broker.ReasonCallerBusy || result.Reason == broker.ReasonOverloaded {
 			w.Header().Set("Retry-After", flow.RetryAfter)
 		}
 		w.WriteHeader(statusOf(result.Outcome))
 		for _, part := range parts {
-			_, _ = w.Write(part) // fails only when the client has gone
+			_, _ = w.Write(part) // This fails only when the client has gone.
 		}
 		return nil
 	}}
 }
 
-// statusOf gives a 5xx only where a repeat does no harm, because HTTP clients and proxies repeat those:
-// the call did not leave, only reads, or is answered from the store.
+// encodeCallReply returns the JSON of a [CallReply], in parts that are to be written one after another.
+// What came from the downstream is joined on as text, so that it is not encoded again.
+func encodeCallReply(result *broker.Result) [][]byte {
+	reply := rawjson.Fields(rawjson.Marshal(CallReply{Outcome: result.Outcome, Message: result.Text}))
+	if result.Error != nil && result.Reason == broker.ReasonDownstream {
+		reply = reply.With("downstream_error", rawjson.Marshal(result.Error))
+	}
+	if result.Body == nil {
+		return [][]byte{append(reply.JSON(), '\n')}
+	}
+	unannotated := broker.Result{Outcome: result.Outcome, Body: result.Body}
+	upToResult := bytes.TrimSuffix(reply.With("result", nil).JSON(), []byte("}"))
+	return wire.PartsOf(upToResult, unannotated.ToolResult(), "}\n")
+}
+
+// statusOf returns the HTTP status for a call's outcome. It is a 5xx only where a repeat does no harm, because HTTP
+// clients and proxies repeat those: the call did not leave, only reads, or is answered from the store.
 func statusOf(o broker.Outcome) int {
 	switch {
 	case o.Reason == broker.ReasonCallerBusy:
@@ -126,18 +131,18 @@ func (a *API) call(r request) (*broker.Result, error) {
 	} else if in.Tool == "" {
 		req.Malformed = `the body names no action: give "tool" as <connector>.<name>`
 	}
-	if r.caller, err = r.identify(); err != nil {
+	if r.caller, err = r.reauthenticate(); err != nil {
 		return nil, err
 	}
 	return a.core.Broker.Call(r.Context(), r.caller, req), nil
 }
 
 func (a *API) await(r request) (*broker.Result, error) {
-	patience := broker.AwaitTime
+	wait := broker.AwaitTime
 	if r.query.Has("wait") {
 		seconds, err := strconv.ParseUint(r.query.Get("wait"), 10, 8)
-		patience = time.Duration(seconds) * time.Second
-		if err != nil || patience > broker.AwaitTime {
+		wait = time.Duration(seconds) * time.Second
+		if err != nil || wait > broker.AwaitTime {
 			return nil, errkind.Errorf(
 				errkind.ErrInvalid,
 				"wait must be a whole number of seconds from 0 to %.0f: to wait longer, ask again",
@@ -147,10 +152,11 @@ func (a *API) await(r request) (*broker.Result, error) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(a.open, cancel)()
-	result, err := a.core.Broker.Await(ctx, r.caller, r.PathValue("id"), patience)
-	if _, ended := r.identify(); ended != nil {
-		return nil, ended
+	stop := context.AfterFunc(a.waits, cancel)
+	defer stop()
+	result, err := a.core.Broker.Await(ctx, r.caller, r.PathValue("id"), wait)
+	if _, authErr := r.reauthenticate(); authErr != nil {
+		return nil, authErr
 	}
 	return result, err
 }

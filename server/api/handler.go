@@ -10,9 +10,15 @@ import (
 	"gatehouse/internal/errkind"
 )
 
-const jsonType, jsonlType, csvType = "application/json", "application/x-ndjson", "text/csv"
+// The media types of requests and replies.
+const (
+	jsonType   = "application/json"
+	jsonlType  = "application/x-ndjson"
+	csvType    = "text/csv"
+	binaryType = "application/octet-stream"
+)
 
-// A handler answers a request, and says what it takes and gives.
+// A handler answers a request. Its other fields describe the request and the reply, for the OpenAPI description.
 type handler struct {
 	// serve returns an error only before it has written anything.
 	serve func(http.ResponseWriter, request) error
@@ -24,8 +30,8 @@ type handler struct {
 	uploads bool
 }
 
-// gives makes a handler of a function whose result is the reply.
-func gives[Out any](f func(request) (Out, error)) handler {
+// replyJSON makes a handler that sends the result of f as JSON.
+func replyJSON[Out any](f func(request) (Out, error)) handler {
 	return handler{out: reflect.TypeFor[Out](), serve: func(w http.ResponseWriter, r request) error {
 		if r.Method == http.MethodGet {
 			if err := r.reply.AwaitTurn(r.Context()); err != nil {
@@ -40,22 +46,22 @@ func gives[Out any](f func(request) (Out, error)) handler {
 	}}
 }
 
-// takes is gives for a function that also reads the request's body.
-func takes[In, Out any](f func(request, In) (Out, error)) handler {
-	return gives(func(r request) (out Out, err error) {
+// exchangeJSON is replyJSON for a function that also takes the request's JSON body.
+func exchangeJSON[In, Out any](f func(request, In) (Out, error)) handler {
+	return replyJSON(func(r request) (out Out, err error) {
 		var in In
 		if err := r.readBody(r.Body, &in); err != nil {
 			return out, err
 		}
-		if r.caller, err = r.identify(); err != nil {
+		if r.caller, err = r.reauthenticate(); err != nil {
 			return out, err
 		}
 		return f(r, in)
-	}).reading(reflect.TypeFor[In]())
+	}).withBody(reflect.TypeFor[In]())
 }
 
-// does makes a handler of a function with no result.
-func does(f func(request) error) handler {
+// replyNoContent makes a handler of a function with no result.
+func replyNoContent(f func(request) error) handler {
 	return handler{serve: func(w http.ResponseWriter, r request) error {
 		err := f(r)
 		if err == nil {
@@ -65,8 +71,8 @@ func does(f func(request) error) handler {
 	}}
 }
 
-// streams makes a handler of a function that writes one of these media types itself.
-func streams(f func(http.ResponseWriter, request) error, media ...string) handler {
+// replyStream makes a handler of a function that writes one of these media types itself.
+func replyStream(f func(http.ResponseWriter, request) error, media ...string) handler {
 	return handler{media: media, serve: func(w http.ResponseWriter, r request) error {
 		if err := r.reply.Stream(r.Context()); err != nil {
 			return err
@@ -75,18 +81,20 @@ func streams(f func(http.ResponseWriter, request) error, media ...string) handle
 	}}
 }
 
-func (h handler) reading(body reflect.Type) handler {
+// withBody names the type of the JSON body that the handler reads.
+func (h handler) withBody(body reflect.Type) handler {
 	h.in = body
 	return h
 }
 
-func (h handler) uploading() handler {
+// withUpload says that the handler reads its body with request.upload.
+func (h handler) withUpload() handler {
 	h.uploads = true
 	return h
 }
 
-// with names the parameters that the handler takes in the query.
-func (h handler) with(query ...string) handler {
+// withQuery names the parameters that the handler takes in the query.
+func (h handler) withQuery(query ...string) handler {
 	h.query = query
 	return h
 }

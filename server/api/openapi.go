@@ -76,7 +76,7 @@ func (d *describer) operation(r route) object {
 	}
 	operation := object{"operationId": r.id, "summary": r.summary, "parameters": parameters, "responses": d.responses(r.handler)}
 	if r.in != nil {
-		body := d.refer(r.in, true)
+		body := d.schemaRef(r.in, true)
 		operation["requestBody"] = object{"required": d.err == nil && len(d.schemas[r.in.Name()].Required) > 0, "content": asJSON(body)}
 	}
 	if r.uploads {
@@ -86,14 +86,14 @@ func (d *describer) operation(r route) object {
 }
 
 func (d *describer) responses(h handler) object {
-	failure := d.refer(reflect.TypeFor[Failure](), false)
+	failure := d.schemaRef(reflect.TypeFor[Failure](), false)
 	responses := object{"default": object{"description": "The request was refused, or failed.", "content": asJSON(failure)}}
 	add := func(status int, description string, content object) {
 		responses[strconv.Itoa(status)] = object{"description": description, "content": content}
 	}
 	switch {
 	case h.out == reflect.TypeFor[CallReply]():
-		reply := d.refer(h.out, false)
+		reply := d.schemaRef(h.out, false)
 		either := asJSON(object{"oneOf": []object{reply, failure}})
 		add(http.StatusOK, "The call ran.", asJSON(reply))
 		add(http.StatusAccepted, "The call is held for approval, or approved and still running.", asJSON(reply))
@@ -105,7 +105,7 @@ func (d *describer) responses(h handler) object {
 		add(http.StatusTooManyRequests, "A limit is used up.", either)
 		add(http.StatusServiceUnavailable, "The call was not sent, and can be made again.", asJSON(reply))
 	case h.out != nil:
-		add(http.StatusOK, "Success.", asJSON(d.refer(h.out, false)))
+		add(http.StatusOK, "Success.", asJSON(d.schemaRef(h.out, false)))
 	case h.media != nil:
 		content := object{}
 		for _, media := range h.media {
@@ -120,9 +120,9 @@ func (d *describer) responses(h handler) object {
 
 func asJSON(schema object) object { return object{jsonType: object{"schema": schema}} }
 
-// refer adds a type's schema under the type's name, and returns the reference to it.
+// schemaRef adds a type's schema under the type's name, and returns the reference to it.
 // Requests are closed to other fields. Replies are not, so that they can grow.
-func (d *describer) refer(t reflect.Type, closed bool) object {
+func (d *describer) schemaRef(t reflect.Type, closed bool) object {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -130,7 +130,7 @@ func (d *describer) refer(t reflect.Type, closed bool) object {
 		schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: specialTypes()})
 		d.err = errors.Join(d.err, err)
 		d.schemas[t.Name()] = schema
-		tidy(schema, closed)
+		adjustSchema(schema, closed)
 		if err == nil && t == reflect.TypeFor[CallReply]() {
 			// Everywhere else in the API, a status is that of an approval request.
 			schema.Properties["status"] = enum(callstatus.OfResults()...)
@@ -139,8 +139,8 @@ func (d *describer) refer(t reflect.Type, closed bool) object {
 	return object{"$ref": "#/components/schemas/" + t.Name()}
 }
 
-// tidy drops the null that the library allows for slices and pointers, which this API never sends.
-func tidy(s *jsonschema.Schema, closed bool) {
+// adjustSchema drops the null that the library allows for slices and pointers, which this API never sends.
+func adjustSchema(s *jsonschema.Schema, closed bool) {
 	if s == nil {
 		return
 	}
@@ -153,9 +153,9 @@ func tidy(s *jsonschema.Schema, closed bool) {
 		s.AdditionalProperties = nil
 	}
 	for _, property := range s.Properties {
-		tidy(property, closed)
+		adjustSchema(property, closed)
 	}
-	tidy(s.Items, closed)
+	adjustSchema(s.Items, closed)
 }
 
 // specialTypes are those whose Go kind does not tell their JSON form.

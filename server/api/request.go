@@ -17,9 +17,9 @@ import (
 type request struct {
 	*http.Request
 	caller *policy.Caller
-	// identify authenticates it again. A body can be held back until its sender has
-	// lost their rights, so whatever reads one, or waits, does that next.
-	identify func() (*policy.Caller, error)
+	// reauthenticate checks the token again. A sender can hold a body back until they have lost
+	// their rights, so a handler calls this after it has read a body or has waited.
+	reauthenticate func() (*policy.Caller, error)
 	// upload is the body without the limit on its size or on the time it takes.
 	// It ends in an error if the caller has lost their rights meanwhile.
 	upload func() io.Reader
@@ -32,9 +32,9 @@ type request struct {
 }
 
 func (a *API) newRequest(reply *flow.Reply, r *http.Request, caller *policy.Caller) request {
-	identify := func() (*policy.Caller, error) { return a.authenticate(r) }
-	stillAllowed := lastCheck(func() error {
-		_, err := identify()
+	reauthenticate := func() (*policy.Caller, error) { return a.authenticate(r) }
+	stillAllowed := checkAtEOF(func() error {
+		_, err := reauthenticate()
 		return err
 	})
 	upload := func() io.Reader {
@@ -42,17 +42,17 @@ func (a *API) newRequest(reply *flow.Reply, r *http.Request, caller *policy.Call
 		return io.MultiReader(r.Body, stillAllowed)
 	}
 	return request{
-		Request: r, caller: caller, identify: identify, upload: upload,
+		Request: r, caller: caller, reauthenticate: reauthenticate, upload: upload,
 		cost: a.core.Memory.RequestCost(a.opts.MaxRequest), reply: reply,
 	}
 }
 
 func (r request) project() string { return r.PathValue("project") }
 
-// number reads a parameter that is a whole number.
-func (r request) number(name string, least, usual, most int) (int, error) {
+// intParam reads a query parameter that is a whole number from least to most. It returns fallback if that is not given.
+func (r request) intParam(name string, least, fallback, most int) (int, error) {
 	if !r.query.Has(name) {
-		return usual, nil
+		return fallback, nil
 	}
 	n, err := strconv.Atoi(r.query.Get(name))
 	if err != nil || n < least || n > most {
@@ -61,8 +61,8 @@ func (r request) number(name string, least, usual, most int) (int, error) {
 	return n, nil
 }
 
-// flag reads a parameter that is true or false.
-func (r request) flag(name string) (bool, error) {
+// boolParam reads a query parameter that is true or false. One that is not given is false.
+func (r request) boolParam(name string) (bool, error) {
 	set, err := strconv.ParseBool(r.query.Get(name))
 	if err != nil && r.query.Has(name) {
 		return false, errkind.Errorf(errkind.ErrInvalid, "%s must be true or false", name)
@@ -70,8 +70,8 @@ func (r request) flag(name string) (bool, error) {
 	return set, nil
 }
 
-// mustOwn refuses all but the owner something that spans every project.
-func (r request) mustOwn(act string) error {
+// requireOwner refuses every caller but the server's owner. act completes "only the server's owner can".
+func (r request) requireOwner(act string) error {
 	if !r.caller.Owner {
 		return errkind.Errorf(errkind.ErrForbidden, "only the server's owner can %s, which spans every project", act)
 	}

@@ -5,10 +5,10 @@ import (
 	"net/http"
 )
 
-// stream lets write answer, and makes sure that a failure midway does not look like an end.
-// The answer fails if the caller's access ends meanwhile.
+// stream has write produce the reply's body, which stops if the caller's access ends meanwhile. It returns an error only
+// if nothing was written. After that, a failure breaks the connection, so that it does not look like the end.
 func (a *API) stream(w http.ResponseWriter, r request, write func(io.Writer) error) error {
-	out := &watchedWriter{Writer: a.auth.Callers.WhileCurrent(r.caller, w)}
+	out := &trackingWriter{Writer: a.auth.Callers.WhileCurrent(r.caller, w)}
 	err := write(out)
 	if err == nil || !out.written {
 		return err
@@ -21,12 +21,13 @@ func (a *API) stream(w http.ResponseWriter, r request, write func(io.Writer) err
 	panic(http.ErrAbortHandler)
 }
 
-type watchedWriter struct {
+// A trackingWriter notes whether anything has been written, and so whether the status has been sent.
+type trackingWriter struct {
 	io.Writer
 	written bool
 }
 
-func (w *watchedWriter) Write(p []byte) (int, error) {
+func (w *trackingWriter) Write(p []byte) (int, error) {
 	w.written = true
 	return w.Writer.Write(p)
 }
