@@ -11,9 +11,9 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// ownTLS serves the certificate in two PEM files. It reads them again as clients
+// reloadingTLSConfig serves the certificate in two PEM files. It reads them again as clients
 // connect, at most once a second, so a renewal needs no restart.
-func ownTLS(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) {
+func reloadingTLSConfig(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) {
 	if certFile == "" || keyFile == "" {
 		return nil, errors.New("--tls-cert and --tls-key go together: give both, or neither")
 	}
@@ -27,11 +27,12 @@ func ownTLS(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) {
 	warn := &rate.Sometimes{Interval: time.Minute}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		reread.Do(func() {
-			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
-				current.Store(&renewed)
-			} else {
+			renewed, err := tls.LoadX509KeyPair(certFile, keyFile)
+			if err != nil {
 				warn.Do(func() { log.Warn().Err(err).Msg("certificate not reloaded; the last good one is in use") })
+				return
 			}
+			current.Store(&renewed)
 		})
 		return current.Load(), nil
 	}}, nil

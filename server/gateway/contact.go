@@ -48,8 +48,8 @@ func LastServed(dataDir string) (paths []string) {
 	return paths
 }
 
-// announce writes the contact and the list of manifests, even if the disk is full.
-func (g *Gateway) announce() error {
+// writeContactFiles writes the contact and the list of manifests, even if the disk is full.
+func (g *Gateway) writeContactFiles() error {
 	contactPath := filepath.Join(g.settings.Data, contactFile)
 	g.closers.add(func() { _ = os.Remove(contactPath) })
 	giveBack := g.borrowReserve()

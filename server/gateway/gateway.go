@@ -10,19 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	stdlog "log"
-	"net"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/rs/zerolog"
 
 	"gatehouse/auth/oauthserver"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/store"
-	"gatehouse/server"
-	"gatehouse/server/endpoint"
 	"gatehouse/server/flow"
 	"gatehouse/server/gateway/core"
 	"gatehouse/tools/provider/mcp"
@@ -82,7 +76,7 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := g.planMemory(); err != nil {
+	if err := g.applyMemoryPlan(); err != nil {
 		return err
 	}
 	listeners, err := g.listen(ctx)
@@ -91,14 +85,14 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 	}
 
 	// A gateway must start even on a full store, because only a running one can archive the audit log to make room.
-	ctx, started := store.WithNeedUntil(ctx, store.Recovery)
-	defer started()
+	ctx, endRecovery := store.WithNeedUntil(ctx, store.Recovery)
+	defer endRecovery()
 	g.Storage, err = OpenStorage(ctx, g.settings)
 	if err != nil {
 		return err
 	}
 	g.closers.addFallible(g.Storage.Close)
-	if err := g.govern(ctx); err != nil {
+	if err := g.openCore(ctx); err != nil {
 		return err
 	}
 	if err := g.Load(ctx, manifests...); err != nil {
@@ -115,52 +109,11 @@ func (g *Gateway) start(ctx context.Context) (err error) {
 	if err := g.serveMetrics(ctx); err != nil {
 		return err
 	}
-	g.watch(manifests)
+	g.watchManifests(manifests)
 	if err := g.serve(listeners); err != nil {
 		return err
 	}
-	return g.announce()
-}
-
-// serve answers MCP, the REST API and the pages on each listener.
-func (g *Gateway) serve(listeners []net.Listener) error {
-	s := g.settings
-	handler, err := server.New(server.Options{
-		Core:           g.Core,
-		OAuth:          g.oauth,
-		Backup:         g.writeBackup,
-		Ready:          g.ready,
-		AllowedOrigins: s.AllowedOrigins,
-		LoopbackOnly:   s.loopbackOnly(),
-		Log:            s.Log,
-		Endpoint:       endpoint.Options{Key: g.Key, Fleet: g.fleet, Version: s.Version, MaxRequest: s.MaxRequest, Log: s.Log},
-	})
-	if err != nil {
-		return err
-	}
-	web := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 30 * time.Second,
-		ReadTimeout:       2 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		// Longer replies set deadlines of their own as they go.
-		WriteTimeout: 3 * time.Minute,
-		ErrorLog:     stdlog.New(s.Log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
-	}
-	g.connections.Watch(web)
-	g.failed = make(chan error, len(listeners))
-	for _, listener := range listeners {
-		go func() { g.failed <- web.Serve(listener) }()
-	}
-	g.closers.addGraceful(func(ctx context.Context) error {
-		handler.EndStreams()
-		if err := web.Shutdown(ctx); err != nil {
-			return web.Close()
-		}
-		return nil
-	})
-	return nil
+	return g.writeContactFiles()
 }
 
 // Wait serves until ctx ends or a listener fails, and then closes the gateway.

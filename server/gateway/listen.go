@@ -19,7 +19,8 @@ func (g *Gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	}
 	if !weburl.IsLoopback(host) && !strings.HasPrefix(strings.ToLower(s.PublicURL), "https://") {
 		return nil, fmt.Errorf("--listen %s is reachable from other machines, where passwords and tokens would travel unencrypted: "+
-			"put a TLS proxy in front (or use --tls-cert) and give its https address as --public-url, or listen on %s", s.Listen, DefaultListen)
+			"put a TLS proxy in front (or use --tls-cert) and give its https address as --public-url, or listen on %s",
+			s.Listen, DefaultListen)
 	}
 	listener, err := g.bind(ctx, s.Listen)
 	if err != nil {
@@ -28,7 +29,7 @@ func (g *Gateway) listen(ctx context.Context) ([]net.Listener, error) {
 	scheme := "http://"
 	bound := *listener.Addr().(*net.TCPAddr)
 	if s.TLSCert != "" || s.TLSKey != "" {
-		config, err := ownTLS(s.TLSCert, s.TLSKey, s.Log)
+		config, err := reloadingTLSConfig(s.TLSCert, s.TLSKey, s.Log)
 		if err != nil {
 			return nil, err
 		}

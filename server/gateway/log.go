@@ -21,7 +21,7 @@ type maskedLog struct{ to io.Writer }
 
 func (m maskedLog) Write(line []byte) (int, error) {
 	secrets := guardrail.NewFinder()
-	maskText := func(text string) string { return mask.Text(text, longestLogText, secrets) }
+	maskText := func(text string) string { return mask.Text(text, maxLogText, secrets) }
 	masked, err := rawjson.MapStrings(line, maskText)
 	if err != nil {
 		masked = []byte(maskText(string(line)))

@@ -10,8 +10,8 @@ import (
 const (
 	// linesPerMinute is how often one message is logged in a minute.
 	linesPerMinute = 60
-	// longestLogText bounds each text in a line of the log, which may quote a caller or a downstream.
-	longestLogText = 4 << 10
+	// maxLogText bounds each text in a line of the log, which may quote a caller or a downstream.
+	maxLogText = 4 << 10
 )
 
 // A logLimit keeps a fault that a client can cause again and again from filling the disk that the log goes to.

@@ -18,7 +18,7 @@ func TestARepeatedFaultCannotFillTheServersLog(t *testing.T) {
 			log.Error().Str("quoted", strings.Repeat("a client's words ", 1000)).Msg("it failed")
 		}
 		log.Warn().Msg("something else")
-		if lines := strings.Count(out.String(), "\n"); lines != linesPerMinute+1 || out.Len() > lines*(longestLogText+100) {
+		if lines := strings.Count(out.String(), "\n"); lines != linesPerMinute+1 || out.Len() > lines*(maxLogText+100) {
 			t.Errorf("%d lines of %d bytes", lines, out.Len())
 		}
 		time.Sleep(time.Minute)

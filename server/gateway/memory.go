@@ -14,8 +14,8 @@ import (
 
 const (
 	defaultMaxMemory = 1_000_000_000
-	// leastMemory leaves calls a few megabytes beside the program itself.
-	leastMemory = 96 << 20
+	// minMemory leaves calls a few megabytes beside the program itself.
+	minMemory = 96 << 20
 	// outsideHeap is the resident memory that Go's limit does not cover: the program's own pages, and SQLite's cache.
 	outsideHeap = 64 << 20
 )
@@ -25,8 +25,8 @@ type memoryPlan int64
 
 // planMemory returns --max-memory or, without the flag, a default that fits the largest call and the container.
 func planMemory(s Settings, containerLimit func() (uint64, error)) (memoryPlan, error) {
-	if s.MaxMemory > 0 && s.MaxMemory < leastMemory {
-		return 0, fmt.Errorf("--max-memory must be at least %s", humanize.IBytes(leastMemory))
+	if s.MaxMemory > 0 && s.MaxMemory < minMemory {
+		return 0, fmt.Errorf("--max-memory must be at least %s", humanize.IBytes(minMemory))
 	}
 	if s.MaxMemory > 0 {
 		return memoryPlan(s.MaxMemory), nil
@@ -37,7 +37,7 @@ func planMemory(s Settings, containerLimit func() (uint64, error)) (memoryPlan, 
 	}
 	// An error means that there is no limit, or no way to read it.
 	if limit, err := containerLimit(); err == nil && limit < uint64(plan) {
-		plan = memoryPlan(max(limit, leastMemory))
+		plan = memoryPlan(max(limit, minMemory))
 	}
 	return plan, nil
 }
@@ -48,7 +48,8 @@ func (p memoryPlan) heap() int64 { return (int64(p) - outsideHeap) * 7 / 8 }
 // budget returns what calls may hold. The rest of the heap is for catalogues, accounts and garbage.
 func (p memoryPlan) budget() *memory.Budget { return memory.NewBudget(p.heap() * 3 / 4) }
 
-// connections returns the bound on those that no lease counts. The least has room for a browser and a few clients.
+// connections returns the limit on the memory of connections that no lease counts.
+// Its minimum has room for a browser and a few clients.
 func (p memoryPlan) connections() *flow.Connections {
 	return flow.NewConnections(max(p.heap()/8, 8<<20))
 }
@@ -61,8 +62,8 @@ func (p memoryPlan) fitsLargestCall(s Settings) bool {
 // HeapLimit is the size that the heap should stay under. A program that runs one gateway gives it to the garbage collector.
 func (g *Gateway) HeapLimit() int64 { return g.memory.heap() }
 
-// planMemory settles the gateway's plan, and warns if that refuses calls which the other limits allow.
-func (g *Gateway) planMemory() error {
+// applyMemoryPlan sets the gateway's plan, and warns if that refuses calls which the other limits allow.
+func (g *Gateway) applyMemoryPlan() error {
 	plan, err := planMemory(g.settings, memlimit.FromCgroup)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func TestMemoryPlan(t *testing.T) {
 		"no container":                  {container: unreadable, want: 1e9, fits: true},
 		"a container with no limit":     {container: math.MaxUint64, want: 1e9, fits: true},
 		"a smaller container":           {container: 256 << 20, want: 256 << 20},
-		"a container that is too small": {container: 32 << 20, want: leastMemory},
+		"a container that is too small": {container: 32 << 20, want: minMemory},
 		"the flag, over the container":  {flag: 4e9, container: 256 << 20, want: 4e9, fits: true},
 		"a raised --max-result":         {maxResult: 128 << 20, want: 2e9, fits: true},
 		"that in a container":           {maxResult: 128 << 20, container: 1.5e9, want: 1.5e9},

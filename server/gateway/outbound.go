@@ -18,25 +18,38 @@ func NewGuard() *egress.Guard { return egress.New(egress.Options{Proxy: http.Pro
 
 // CheckOutbound refuses values of HTTPS_PROXY and SSL_CERT_FILE that Go would silently ignore.
 func CheckOutbound() error {
-	if address := cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy")); address != "" {
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		// The message does not quote it, because it may hold a password.
-		if proxy, err := url.Parse(address); err != nil || proxy.Host == "" || proxy.Scheme != "http" && proxy.Scheme != "https" {
-			return errors.New(
-				"HTTPS_PROXY must be an http or https address, such as http://proxy.example.com:3128, with any user and password percent-encoded",
-			)
-		}
+	if err := checkProxy(cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"))); err != nil {
+		return err
 	}
-	if path := os.Getenv("SSL_CERT_FILE"); path != "" {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return fmt.Errorf("SSL_CERT_FILE: %w", err)
-		}
-		if !x509.NewCertPool().AppendCertsFromPEM(text) {
-			return fmt.Errorf("SSL_CERT_FILE: %s holds no certificate: it must be PEM, with a line -----BEGIN CERTIFICATE-----", path)
-		}
+	return checkCertFile(os.Getenv("SSL_CERT_FILE"))
+}
+
+func checkProxy(address string) error {
+	if address == "" {
+		return nil
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	proxy, err := url.Parse(address)
+	if err == nil && proxy.Host != "" && (proxy.Scheme == "http" || proxy.Scheme == "https") {
+		return nil
+	}
+	// The message does not quote the address, because it may hold a password.
+	return errors.New("HTTPS_PROXY must be an http or https address, such as http://proxy.example.com:3128, " +
+		"with any user and password percent-encoded")
+}
+
+func checkCertFile(path string) error {
+	if path == "" {
+		return nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("SSL_CERT_FILE: %w", err)
+	}
+	if !x509.NewCertPool().AppendCertsFromPEM(text) {
+		return fmt.Errorf("SSL_CERT_FILE: %s holds no certificate: it must be PEM, with a line -----BEGIN CERTIFICATE-----", path)
 	}
 	return nil
 }

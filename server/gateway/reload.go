@@ -92,8 +92,8 @@ func CheckFolders(c *manifest.Connector, manifestDir, dataDir string) error {
 	return nil
 }
 
-// watch reloads each manifest when it changes. A bad one leaves the last good one in force.
-func (g *Gateway) watch(manifests []*manifest.Manifest) {
+// watchManifests reloads each manifest when it changes. A bad one leaves the last good one in force.
+func (g *Gateway) watchManifests(manifests []*manifest.Manifest) {
 	ctx, stop := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	for _, m := range manifests {

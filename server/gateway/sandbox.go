@@ -79,7 +79,7 @@ func ownPaths(s Settings) sandbox.Protected {
 	// It may have been started by a link, which the next start will follow again.
 	invoked, _ := exec.LookPath(os.Args[0])
 	readOnly = append(readOnly, running, invoked)
-	return sandbox.Protected{Secret: fromWorkDir(secret...), ReadOnly: fromWorkDir(readOnly...)}
+	return sandbox.Protected{Secret: absolutePaths(secret...), ReadOnly: absolutePaths(readOnly...)}
 }
 
 func projectPaths(m *manifest.Manifest) sandbox.Protected {
@@ -91,8 +91,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// fromWorkDir makes paths absolute, and leaves out the empty ones.
-func fromWorkDir(paths ...string) []string {
+// absolutePaths makes paths absolute, and leaves out the empty ones.
+func absolutePaths(paths ...string) []string {
 	dir, _ := os.Getwd()
 	var absolute []string
 	for _, path := range paths {
@@ -113,15 +113,15 @@ func environmentFiles(dir string) []string {
 	var paths []string
 	for _, name := range []string{".env", ".envrc", "environment", "gatehouse.env"} {
 		path := filepath.Join(dir, name)
-		if setsOwnEnvironment(startOf(path)) {
+		if setsOwnEnvironment(readFileStart(path)) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// startOf returns the first part of a regular file, or "".
-func startOf(path string) string {
+// readFileStart returns the first part of a regular file, or "".
+func readFileStart(path string) string {
 	const most = 256 << 10
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {

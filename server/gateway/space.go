@@ -27,7 +27,7 @@ func (st *Storage) ready(ctx context.Context) error {
 	return err
 }
 
-// space is the zero Space while the store does not answer.
+// space measures the store's room. It returns the zero Space while the store does not answer.
 func (st *Storage) space() store.Space {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
@@ -50,9 +50,12 @@ func (st *Storage) watchSpace() {
 	st.closers.add(func() { close(stop) })
 	go func() {
 		var before store.Space
-		for ticks := time.Tick(spaceWatchEvery); ; {
+		ticks := time.Tick(spaceWatchEvery)
+		for {
 			now := st.space()
-			if now.Full && !before.Full || now.Low() && !before.Low() {
+			becameFull := now.Full && !before.Full
+			becameLow := now.Low() && !before.Low()
+			if becameFull || becameLow {
 				st.settings.Log.Warn().Str("mend", now.Remedy()).Msg(now.Problem())
 			}
 			before = now
@@ -74,11 +77,17 @@ func (m spaceMetrics) Collect(to chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int64) {
 		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(value))
 	}
-	flag := map[bool]int64{true: 1}
 	space := m.space()
 	gauge("gatehouse_store_free_bytes", "Room on the data folder's disk, or under Redis's maxmemory.", space.Free)
 	gauge("gatehouse_store_size_bytes", "The size of that disk, or that maxmemory. 0 if there is none.", space.Total)
 	gauge("gatehouse_store_reserve_bytes", "Disk space that is held back for archiving and backing up.", space.Reserve)
-	gauge("gatehouse_store_low", "1 if it is time to make room on the disk, or in Redis.", flag[space.Low()])
-	gauge("gatehouse_store_full", "1 if calls are refused for want of room.", flag[space.Full])
+	gauge("gatehouse_store_low", "1 if it is time to make room on the disk, or in Redis.", oneIf(space.Low()))
+	gauge("gatehouse_store_full", "1 if calls are refused for want of room.", oneIf(space.Full))
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

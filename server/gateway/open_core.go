@@ -17,8 +17,8 @@ import (
 	"gatehouse/tools/provider/mcp"
 )
 
-// govern starts the parts that are below HTTP, as the settings say.
-func (g *Gateway) govern(ctx context.Context) error {
+// openCore starts the parts that are below HTTP, as the settings say.
+func (g *Gateway) openCore(ctx context.Context) error {
 	s := g.settings
 	guard := NewGuard()
 	proxies, err := server.ParseProxies(s.TrustedProxies)
