@@ -16,36 +16,38 @@ func newAccessCommand() *cobra.Command {
 	return newRemote(&cobra.Command{
 		Use:   "access",
 		Short: "List who reaches which connector, and as which account",
-		Long:  "Access has a row for each person or agent and each connector that they reach. It is for admins.\nREADS and WRITES count the actions that are allowed/held/blocked, unless a rule's conditions decide.",
-		Args:  cobra.NoArgs,
+		Long: "Access has a row for each person or agent and each connector that they reach. It is for admins.\n" +
+			"READS and WRITES count the actions that are allowed/held/blocked, unless a rule's conditions decide.",
+		Args: cobra.NoArgs,
 	}).withProject().withJSON().runs(func(r *remote, _ []string) error {
-		list, err := askProject[api.AccessList](r, http.MethodGet, "/access", nil)
+		list, err := requestProject[api.AccessList](r, http.MethodGet, "/access", nil)
 		if err != nil {
 			return err
 		}
-		return r.print(list, func(s *sheet) { describeAccess(s, list.Callers) })
+		return r.print(list, func(w *textWriter) { describeAccess(w, list.Callers) })
 	})
 }
 
-func describeAccess(s *sheet, callers []admin.CallerAccess) {
+func describeAccess(w *textWriter, callers []admin.CallerAccess) {
 	tally := func(t project.Tally) string { return fmt.Sprintf("%d/%d/%d", t.Allow, t.Ask, t.Block) }
-	s.row("CALLER", "ROLE", "CONNECTOR", "READS", "WRITES", "RUNS AS", "MAY CHOOSE")
+	w.row("CALLER", "ROLE", "CONNECTOR", "READS", "WRITES", "RUNS AS", "MAY CHOOSE")
 	for _, caller := range callers {
 		if len(caller.Connectors) == 0 {
-			s.row(caller.Caller, caller.Role, "", "", "", "", "")
+			w.row(caller.Caller, caller.Role, "", "", "", "", "")
 		}
 		for _, c := range caller.Connectors {
 			runsAs := ""
 			others := []string{}
 			for _, a := range c.Accounts {
-				if name := a.Label + " (" + a.OwnerType + ")"; c.RunsAs != nil && *c.RunsAs == a.Ref {
+				name := a.Label + " (" + a.OwnerType + ")"
+				if c.RunsAs != nil && *c.RunsAs == a.Ref {
 					runsAs = name
 				} else {
 					others = append(others, name)
 				}
 			}
-			s.row(caller.Caller, caller.Role, c.Slug, tally(c.Reads), tally(c.Writes), runsAs, strings.Join(others, ", "))
+			w.row(caller.Caller, caller.Role, c.Slug, tally(c.Reads), tally(c.Writes), runsAs, strings.Join(others, ", "))
 		}
 	}
-	s.line("Actions are counted as allowed/held/blocked.")
+	w.line("Actions are counted as allowed/held/blocked.")
 }

@@ -13,12 +13,12 @@ import (
 )
 
 func fetchAccounts(r *remote, slug string) (api.AccountList, error) {
-	return askProject[api.AccountList](r, http.MethodGet, connectorPath(slug)+"/accounts", nil)
+	return requestProject[api.AccountList](r, http.MethodGet, connectorPath(slug)+"/accounts", nil)
 }
 
 func newAccountsCommand() *cobra.Command {
 	var newDefault string
-	cmd := &cobra.Command{Use: "accounts SLUG", Short: "List a connector's accounts, or choose the default", Args: takes("SLUG")}
+	cmd := &cobra.Command{Use: "accounts SLUG", Short: "List a connector's accounts, or choose the default", Args: requireArgs("SLUG")}
 	cmd.Flags().StringVar(&newDefault, "default", "", "make the account with this `label` or id its owner's default")
 	return newRemote(cmd).withProject().withJSON().completes(connectorSlugs).runs(func(r *remote, args []string) error {
 		slug := args[0]
@@ -31,7 +31,7 @@ func newAccountsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.print(list, func(s *sheet) { describeAccounts(s, slug, list.Accounts) })
+		return r.print(list, func(w *textWriter) { describeAccounts(w, slug, list.Accounts) })
 	})
 }
 
@@ -56,21 +56,26 @@ func setDefault(r *remote, slug, name string) error {
 			named[1].ConnectionID,
 		)
 	}
-	_, err = askProject[listing.AccountInfo](r, http.MethodPatch, connectionPath(named[0].ConnectionID), account.Change{Default: new(true)})
+	_, err = requestProject[listing.AccountInfo](
+		r,
+		http.MethodPatch,
+		connectionPath(named[0].ConnectionID),
+		account.Change{Default: new(true)},
+	)
 	return err
 }
 
-func describeAccounts(s *sheet, slug string, accounts []listing.AccountInfo) {
+func describeAccounts(w *textWriter, slug string, accounts []listing.AccountInfo) {
 	if len(accounts) == 0 {
-		s.line("No accounts. Add one with: gatehouse connectors connect %s, or with a key: gatehouse connectors credential %[1]s -", slug)
+		w.line("No accounts. Add one with: gatehouse connectors connect %s, or with a key: gatehouse connectors credential %[1]s -", slug)
 		return
 	}
-	s.row("ID", "LABEL", "OWNER", "DEFAULT", "AUDIENCE", "HEALTH", "PROBLEM")
+	w.row("ID", "LABEL", "OWNER", "DEFAULT", "AUDIENCE", "HEALTH", "PROBLEM")
 	for _, a := range accounts {
 		isDefault := ""
 		if a.Default {
 			isDefault = "yes"
 		}
-		s.row(a.ConnectionID, a.Label, a.OwnerType, isDefault, strings.Join(a.Audience, ", "), string(a.Health), a.Problem)
+		w.row(a.ConnectionID, a.Label, a.OwnerType, isDefault, strings.Join(a.Audience, ", "), string(a.Health), a.Problem)
 	}
 }

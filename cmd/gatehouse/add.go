@@ -18,8 +18,8 @@ import (
 
 const addUsage = "gatehouse connectors add APP|URL|FILE"
 
-// fileLook matches what is meant as a path, whether or not a file is there.
-var fileLook = regexp.MustCompile(`(?i)^[./\\]|\.(json|ya?ml)$`)
+// pathPattern matches what is meant as a path, whether or not a file is there.
+var pathPattern = regexp.MustCompile(`(?i)^[./\\]|\.(json|ya?ml)$`)
 
 // An adder is `connectors add`.
 type adder struct {
@@ -33,9 +33,11 @@ func newAddCommand() *cobra.Command {
 	a := &adder{editor: newEditor(&cobra.Command{
 		Use:   "add APP|URL|FILE",
 		Short: "Add an app, a server or an API to the manifest",
-		Long: "Add takes a name from `gatehouse connectors apps`, the address of an MCP server or a GraphQL endpoint, or the address or path of an\n" +
+		Long: "Add takes a name from `gatehouse connectors apps`, " +
+			"the address of an MCP server or a GraphQL endpoint, or the address or path of an\n" +
 			"OpenAPI or Postman file. The new connector's writes wait for approval, and the rest of the manifest stays as it is.",
-		Example: "  gatehouse connectors add linear\n  gatehouse connectors add https://api.example.com/openapi.json --name billing --read-only\n" +
+		Example: "  gatehouse connectors add linear\n" +
+			"  gatehouse connectors add https://api.example.com/openapi.json --name billing --read-only\n" +
 			"  gatehouse connectors add --from ~/.cursor/mcp.json",
 	})}
 	flags := a.cmd.Flags()
@@ -80,7 +82,8 @@ func newAddCommand() *cobra.Command {
 }
 
 func (a *adder) checkArgs(_ *cobra.Command, args []string) error {
-	switch from := a.importer.from != ""; {
+	from := a.importer.from != ""
+	switch {
 	case from && len(args) > 0:
 		return errors.New("--from adds every server in its file, and takes no app or address beside it")
 	case !from && a.importer.owner != "":
@@ -102,8 +105,8 @@ func (a *adder) checkFolder() error {
 	return nil
 }
 
-func (a *adder) add(m *manifest.Manifest, what string) error {
-	plan, err := a.plan(m, what)
+func (a *adder) add(m *manifest.Manifest, source string) error {
+	plan, err := a.plan(m, source)
 	if wanted, ok := errors.AsType[*onboard.ChoiceError](err); ok {
 		err = fmt.Errorf("%w with --%s", err, wanted.Choice)
 	}
@@ -123,40 +126,42 @@ func (a *adder) add(m *manifest.Manifest, what string) error {
 		Tools:    plan.Tools,
 		Notes:    plan.Notes,
 	}
-	return a.print(report, func(s *sheet) { describePlan(s, plan) })
+	return a.print(report, func(w *textWriter) { describePlan(w, plan) })
 }
 
-func (a *adder) plan(m *manifest.Manifest, what string) (*onboard.Plan, error) {
+// plan drafts the connector for a source, which is a hosted app, an address, a built-in app, a file or an app in the registry.
+func (a *adder) plan(m *manifest.Manifest, source string) (*onboard.Plan, error) {
 	prober, done := newProber(m, *a.importer.remote.data)
 	defer done()
 	if _, ok := prober.Providers[a.choices.Provider].(*hosted.Provider); ok {
 		if err := gateway.CheckOutbound(); err != nil {
 			return nil, err
 		}
-		return onboard.Hosted(a.cmd.Context(), prober, m, what, a.choices)
+		return onboard.Hosted(a.cmd.Context(), prober, m, source, a.choices)
 	}
-	if strings.Contains(what, "://") {
+	if strings.Contains(source, "://") {
 		if err := gateway.CheckOutbound(); err != nil {
 			return nil, err
 		}
-		return onboard.URL(a.cmd.Context(), prober, m, what, a.choices)
+		return onboard.URL(a.cmd.Context(), prober, m, source, a.choices)
 	}
-	app, err := onboard.Builtin(what)
-	switch info, missing := os.Stat(what); {
-	case err == nil:
-	case missing == nil && !info.IsDir():
+	app, err := onboard.Builtin(source)
+	info, statErr := os.Stat(source)
+	switch {
+	case err == nil: // A built-in app comes before a file of the same name.
+	case statErr == nil && !info.IsDir():
 		if err := gateway.CheckOutbound(); err != nil && !a.choices.Offline { // its references may lead to the web
 			return nil, err
 		}
-		return onboard.File(a.cmd.Context(), prober, m, what, a.choices)
-	case onboard.HoldsCredential(what) && strings.ContainsAny(what, "/@?"):
+		return onboard.File(a.cmd.Context(), prober, m, source, a.choices)
+	case onboard.HoldsCredential(source) && strings.ContainsAny(source, "/@?"):
 		return nil, onboard.ErrCredential
-	case fileLook.MatchString(what):
-		return nil, fmt.Errorf("there is no file %s: check the path, or start an address with https://", what)
-	case apps.IsRegistryName(what):
-		if app, err = a.lookUp(what); err != nil {
+	case pathPattern.MatchString(source):
+		return nil, fmt.Errorf("there is no file %s: check the path, or start an address with https://", source)
+	case apps.IsRegistryName(source):
+		if app, err = a.lookUp(source); err != nil {
 			// An address without its scheme has the form of a registry's name.
-			return nil, fmt.Errorf("%w\nIf you meant an address, write it in full: https://%s", err, what)
+			return nil, fmt.Errorf("%w\nIf you meant an address, write it in full: https://%s", err, source)
 		}
 	default:
 		return nil, exit(

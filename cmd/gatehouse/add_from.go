@@ -58,24 +58,24 @@ func (im *importer) run(m *manifest.Manifest) (err error) {
 	if err != nil {
 		return fmt.Errorf("nothing was added: %w", err)
 	}
-	var k keeper
+	var store accountStore
 	if slices.ContainsFunc(imports, hasSecretToStore) {
-		if k, err = im.openKeeper(m); err != nil {
+		if store, err = im.openAccountStore(m); err != nil {
 			return fmt.Errorf("nothing was added, because the secrets could not be stored: %w", err)
 		}
-		defer func() { err = errors.Join(err, k.close()) }()
+		defer func() { err = errors.Join(err, store.close()) }()
 	}
 	if draft != nil {
 		if err := im.write(draft); err != nil {
 			return err
 		}
 		m = draft.Manifest
-		if k == nil { // Otherwise storeSecrets waits.
+		if store == nil { // Otherwise storeSecrets waits.
 			awaitLocalReload(im.remote, m)
 		}
 	}
-	report := importReport{From: im.from, File: m.Path, MCPURL: origin + "/v1/mcp", Servers: im.storeSecrets(k, m, imports)}
-	if _, stopped := k.(storeKeeper); stopped && im.settings.Store == "" {
+	report := importReport{From: im.from, File: m.Path, MCPURL: origin + "/v1/mcp", Servers: im.storeSecrets(store, m, imports)}
+	if _, stopped := store.(offlineStore); stopped && im.settings.Store == "" {
 		report.Data = im.settings.Data
 	}
 	return cmp.Or(im.print(report, report.describe), report.failure())
@@ -101,27 +101,27 @@ func (im *importer) plan(m *manifest.Manifest, origin string) ([]onboard.Import,
 	}.Plan(m, servers)
 }
 
-func hasSecretToStore(one onboard.Import) bool {
-	_, missing := one.Credential()
-	return one.Connector != nil && len(one.Secrets) > 0 && one.Variable == "" && missing == ""
+func hasSecretToStore(imported onboard.Import) bool {
+	_, missing := imported.Credential()
+	return imported.Connector != nil && len(imported.Secrets) > 0 && imported.Variable == "" && missing == ""
 }
 
 // storeSecrets gives each connector its account. One failure does not stop the others.
-func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboard.Import) []importedServer {
-	var unready error
-	if k != nil {
-		unready = k.await(m)
+func (im *importer) storeSecrets(store accountStore, m *manifest.Manifest, imports []onboard.Import) []importedServer {
+	var awaitErr error
+	if store != nil {
+		awaitErr = store.await(m)
 	}
 	servers := make([]importedServer, len(imports))
-	for i, one := range imports {
+	for i, imported := range imports {
 		s := &servers[i]
-		*s = newImportedServer(one)
-		if !hasSecretToStore(one) {
+		*s = newImportedServer(imported)
+		if !hasSecretToStore(imported) {
 			continue
 		}
-		err := unready
+		err := awaitErr
 		if err == nil {
-			s.Account, s.Reason, err = im.storeSecret(k, one)
+			s.Account, s.Reason, err = im.storeSecret(store, imported)
 		}
 		if err != nil {
 			s.Account = accountFailed
@@ -132,13 +132,13 @@ func (im *importer) storeSecrets(k keeper, m *manifest.Manifest, imports []onboa
 }
 
 // storeSecret never replaces a credential, since the file's may be an older one or someone else's.
-func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note string, _ error) {
+func (im *importer) storeSecret(store accountStore, imported onboard.Import) (status, note string, _ error) {
 	conn := admin.Connection{Owner: cmp.Or(im.owner, "me")}
 	ownerType := account.Member
 	if im.owner == account.Project {
 		ownerType = account.Project
 	}
-	accounts, err := k.accounts(one.Connector)
+	accounts, err := store.accounts(imported.Connector)
 	if err != nil {
 		return "", "", err
 	}
@@ -153,8 +153,8 @@ func (im *importer) storeSecret(k keeper, one onboard.Import) (status, note stri
 			accountPhrase(a.Ref), a.Problem, a.Connector, conn.Owner, a.Label)
 		return accountMissing, note, nil
 	}
-	conn.Secret, _ = one.Credential()
-	a, err := k.connect(one.Connector, conn)
+	conn.Secret, _ = imported.Credential()
+	a, err := store.connect(imported.Connector, conn)
 	note = "its secret is in " + accountPhrase(a.Ref)
 	if a.Problem != "" {
 		note += ", but trying it failed: " + a.Problem

@@ -15,8 +15,8 @@ import (
 	"gatehouse/server/gateway"
 )
 
-// A keeper is where imported secrets go: a running server, or the store of one that is stopped.
-type keeper interface {
+// An accountStore is where imported secrets go: a running server, or the store of one that is stopped.
+type accountStore interface {
 	// await returns once accounts can be stored for the manifest's connectors.
 	await(*manifest.Manifest) error
 	accounts(*manifest.Connector) ([]listing.AccountInfo, error)
@@ -24,68 +24,67 @@ type keeper interface {
 	close() error
 }
 
-// openKeeper changes no manifest, so that a refusal here leaves it as it was.
-func (im *importer) openKeeper(m *manifest.Manifest) (keeper, error) {
+// openAccountStore changes no manifest, so that a refusal here leaves it as it was.
+func (im *importer) openAccountStore(m *manifest.Manifest) (accountStore, error) {
 	r := im.remote
 	r.project = m.Project
 	list, err := fetchProjects(r)
-	switch local := r.via.local(); {
+	switch {
 	case isStopped(r, err):
-		return openStoreKeeper(r.cmd.Context(), im.settings, m)
+		return openOfflineStore(r.cmd.Context(), im.settings, m)
 	case err != nil:
 		return nil, err
 	case !slices.ContainsFunc(list.Projects, func(p api.Project) bool { return p.Name == m.Project }):
 		return nil, exit(
 			exitNotFound,
 			"the server at %s has no project %q that you can open; name its manifest with --manifest, or another data folder with --data",
-			r.via.URL,
+			r.lastRoute.URL,
 			m.Project,
 		)
-	case local:
-		return serverKeeper{r}, serverKeeper{r}.await(m)
 	}
-	return serverKeeper{r}, nil
+	store := onlineStore{r}
+	if r.lastRoute.local() {
+		return store, store.await(m)
+	}
+	return store, nil
 }
 
-// isStopped reports whether a request failed because the data folder has no running server.
-func isStopped(r *remote, err error) bool {
-	_, silent := errors.AsType[*lostError](err)
-	return errors.Is(err, errNoServer) || silent && r.via.local() // a server that was killed leaves its address behind
-}
-
-type serverKeeper struct{ *remote }
+// An onlineStore stores accounts through a running server's API.
+type onlineStore struct{ *remote }
 
 // await goes by the manifest's hash, since a secret must not go to another manifest's connector of the same name.
-func (k serverKeeper) await(m *manifest.Manifest) error {
-	inForce, err := awaitInForce(k.remote, m)
+func (s onlineStore) await(m *manifest.Manifest) error {
+	inForce, err := awaitInForce(s.remote, m)
 	if inForce || err != nil {
 		return err
 	}
 	return fmt.Errorf(
-		"the server at %s is not running this %s; deploy it there, look in the server's log for why it was refused, or name the server's own with --manifest",
-		k.via.URL,
+		"the server at %s is not running this %s; deploy it there, "+
+			"look in the server's log for why it was refused, or name the server's own with --manifest",
+		s.lastRoute.URL,
 		m.Path,
 	)
 }
 
-func (k serverKeeper) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
-	list, err := fetchAccounts(k.remote, c.Slug)
+func (s onlineStore) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
+	list, err := fetchAccounts(s.remote, c.Slug)
 	return list.Accounts, err
 }
 
-func (k serverKeeper) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
-	return storeCredential(k.remote, c.Slug, conn)
+func (s onlineStore) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
+	return storeCredential(s.remote, c.Slug, conn)
 }
 
-func (serverKeeper) close() error { return nil }
+func (onlineStore) close() error { return nil }
 
-type storeKeeper struct {
+// An offlineStore writes accounts straight to the store of a server that is stopped.
+type offlineStore struct {
 	ctx     context.Context
 	storage *gateway.Storage
-	depot   *admin.Offline
+	offline *admin.Offline
 }
 
-func openStoreKeeper(ctx context.Context, s gateway.Settings, m *manifest.Manifest) (keeper, error) {
+func openOfflineStore(ctx context.Context, s gateway.Settings, m *manifest.Manifest) (accountStore, error) {
 	s.Key = os.Getenv("GATEHOUSE_KEY")
 	storage, err := gateway.OpenStorage(ctx, s)
 	if err != nil {
@@ -95,24 +94,24 @@ func openStoreKeeper(ctx context.Context, s gateway.Settings, m *manifest.Manife
 	if err != nil {
 		return nil, errors.Join(err, storage.Close())
 	}
-	depot, err := admin.OpenOffline(ctx, storage.Store, storage.Key, storage.Audit, m, owner)
+	offline, err := admin.OpenOffline(ctx, storage.Store, storage.Key, storage.Audit, m, owner)
 	if err != nil {
 		return nil, errors.Join(err, storage.Close())
 	}
-	return storeKeeper{ctx: ctx, storage: storage, depot: depot}, nil
+	return offlineStore{ctx: ctx, storage: storage, offline: offline}, nil
 }
 
-func (k storeKeeper) close() error {
-	k.depot.Close()
-	return k.storage.Close()
+func (s offlineStore) close() error {
+	s.offline.Close()
+	return s.storage.Close()
 }
 
-func (storeKeeper) await(*manifest.Manifest) error { return nil }
+func (offlineStore) await(*manifest.Manifest) error { return nil }
 
-func (k storeKeeper) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
-	return k.depot.Accounts(c), nil
+func (s offlineStore) accounts(c *manifest.Connector) ([]listing.AccountInfo, error) {
+	return s.offline.Accounts(c), nil
 }
 
-func (k storeKeeper) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
-	return k.depot.Connect(k.ctx, c, conn)
+func (s offlineStore) connect(c *manifest.Connector, conn admin.Connection) (listing.AccountInfo, error) {
+	return s.offline.Connect(s.ctx, c, conn)
 }

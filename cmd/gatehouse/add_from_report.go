@@ -47,34 +47,36 @@ type importedServer struct {
 	Limited bool   `json:"tools_limited,omitzero"`
 	Warning string `json:"warning,omitempty"`
 
-	itself, stdio bool
+	// isGatehouse marks the client's entry for Gatehouse itself, and stdio a new connector that runs a command.
+	isGatehouse, stdio bool
 }
 
-func newImportedServer(one onboard.Import) importedServer {
-	s := importedServer{Name: one.Name, Line: one.Line, Status: "present"}
-	if one.Skipped != nil {
+func newImportedServer(imported onboard.Import) importedServer {
+	s := importedServer{Name: imported.Name, Line: imported.Line, Status: "present"}
+	if imported.Skipped != nil {
 		s.Status = "skipped"
-		s.Reason = one.Skipped.Error()
-		s.itself = errors.Is(one.Skipped, clientconfig.ErrItself)
+		s.Reason = imported.Skipped.Error()
+		s.isGatehouse = errors.Is(imported.Skipped, clientconfig.ErrItself)
 		return s
 	}
-	s.Slug = one.Connector.Slug
-	if one.New {
+	s.Slug = imported.Connector.Slug
+	if imported.New {
 		s.Status = "added"
-		s.Copied = one.Copied
-		s.stdio = one.Connector.Transport == "stdio"
-		s.Limited = one.Limited
-		s.Warning = one.Overruled
+		s.Copied = imported.Copied
+		s.stdio = imported.Connector.Transport == "stdio"
+		s.Limited = imported.Limited
+		s.Warning = imported.Overruled
 	}
-	for _, secret := range one.Secrets {
+	for _, secret := range imported.Secrets {
 		if secret.Written {
 			s.Secrets = append(s.Secrets, secret.Where)
 		}
 	}
-	switch _, missing := one.Credential(); {
-	case one.Variable != "":
+	_, missing := imported.Credential()
+	switch {
+	case imported.Variable != "":
 		s.Account = accountDeclared
-		s.Reason = fmt.Sprintf("a project account, shared by all members, reads $%s where the server runs", one.Variable)
+		s.Reason = fmt.Sprintf("a project account, shared by all members, reads $%s where the server runs", imported.Variable)
 	case missing != "":
 		s.Account = accountMissing
 		s.Reason = fmt.Sprintf("no account yet (%s), or: gatehouse connectors connect %s", missing, s.Slug)
@@ -100,7 +102,7 @@ func (r importReport) names(of func(importedServer) bool) string {
 	return strings.Join(names, ", ")
 }
 
-func (r importReport) describe(out *sheet) {
+func (r importReport) describe(out *textWriter) {
 	added := 0
 	out.row("SERVER", "CONNECTOR", "STATUS", "NOTE")
 	for _, s := range r.Servers {
@@ -150,7 +152,7 @@ func (r importReport) aboutWrites() string {
 }
 
 // describeSource says what to do with the client's file.
-func (r importReport) describeSource(out *sheet) {
+func (r importReport) describeSource(out *textWriter) {
 	out.line("")
 	if slices.ContainsFunc(r.Servers, func(s importedServer) bool { return len(s.Secrets) > 0 }) {
 		out.line("%s was not changed, and still holds these secrets:", r.From)
@@ -163,9 +165,9 @@ func (r importReport) describeSource(out *sheet) {
 		}
 	}
 	unfinished := func(s importedServer) bool {
-		return s.Status == "skipped" && !s.itself || s.Account == accountFailed || s.Account == accountMissing
+		return s.Status == "skipped" && !s.isGatehouse || s.Account == accountFailed || s.Account == accountMissing
 	}
-	if done := r.names(func(s importedServer) bool { return !unfinished(s) && !s.itself }); done != "" {
+	if done := r.names(func(s importedServer) bool { return !unfinished(s) && !s.isGatehouse }); done != "" {
 		out.line("You can now replace these entries in it: %s", done)
 		out.line(`with this one: "gatehouse": %s`, r.entry())
 	}
@@ -187,7 +189,7 @@ func (r importReport) failure() error {
 	if failed := r.names(func(s importedServer) bool { return s.Account == accountFailed }); failed != "" {
 		return fmt.Errorf("the secrets of %s were not stored; mend that, and run this again to finish", failed)
 	}
-	if !slices.ContainsFunc(r.Servers, func(s importedServer) bool { return s.Slug != "" || s.itself }) {
+	if !slices.ContainsFunc(r.Servers, func(s importedServer) bool { return s.Slug != "" || s.isGatehouse }) {
 		return fmt.Errorf("none of the servers in %s could be taken", r.From)
 	}
 	return nil

@@ -11,27 +11,27 @@ import (
 // toolsShown is how many tools of each risk a long list is cut to.
 const toolsShown = 10
 
-func describePlan(s *sheet, p *onboard.Plan) {
-	s.line("Added %s, %s, to %s.", p.Entry.Slug, p.What(), p.Draft.Path)
+func describePlan(w *textWriter, p *onboard.Plan) {
+	w.line("Added %s, %s, to %s.", p.Entry.Slug, p.What(), p.Draft.Path)
 	if p.Address != "" {
-		s.line("Calls go to %s", p.Address)
+		w.line("Calls go to %s", p.Address)
 	}
-	describeTools(s, p)
+	describeTools(w, p)
 	for _, note := range p.Notes {
-		s.line("%s", note)
+		w.line("%s", note)
 	}
-	s.line("")
-	s.line("Next:")
-	s.row("  gatehouse serve", "unless it is running with this manifest, and so has picked this up")
-	describeSignIn(s, p)
+	w.line("")
+	w.line("Next:")
+	w.row("  gatehouse serve", "unless it is running with this manifest, and so has picked this up")
+	describeSignIn(w, p)
 }
 
-func describeTools(s *sheet, p *onboard.Plan) {
+func describeTools(w *textWriter, p *onboard.Plan) {
 	if len(p.Tools) == 0 {
 		return
 	}
-	s.line("")
-	s.line("It has %s, of which %d can write:", counted(len(p.Tools), "tool"), p.Writes)
+	w.line("")
+	w.line("It has %s, of which %d can write:", counted(len(p.Tools), "tool"), p.Writes)
 	seen := map[policy.Risk]int{}
 	hidden := 0
 	for _, tool := range p.Tools {
@@ -40,10 +40,10 @@ func describeTools(s *sheet, p *onboard.Plan) {
 			hidden++
 			continue
 		}
-		s.row("  "+tool.Name, string(tool.Risk), string(tool.Decision))
+		w.row("  "+tool.Name, string(tool.Risk), string(tool.Decision))
 	}
 	if hidden > 0 {
-		s.line(
+		w.line(
 			"  and %d more; in all %d destructive, %d write, %d read",
 			hidden,
 			seen[policy.Destructive],
@@ -51,12 +51,12 @@ func describeTools(s *sheet, p *onboard.Plan) {
 			seen[policy.Read],
 		)
 	}
-	s.line("")
+	w.line("")
 }
 
-func describeSignIn(s *sheet, p *onboard.Plan) {
+func describeSignIn(w *textWriter, p *onboard.Plan) {
 	slug := p.Entry.Slug
-	step := func(command, why string) { s.row("  gatehouse connectors "+command, why) }
+	step := func(command, why string) { w.row("  gatehouse connectors "+command, why) }
 	switch p.SignIn {
 	case apps.OAuth:
 		step("connect "+slug, "signs you in, in the browser")
@@ -64,14 +64,15 @@ func describeSignIn(s *sheet, p *onboard.Plan) {
 		step("credential "+slug+" -", "asks for your token or key, and stores it sealed")
 	case apps.OAuthClient:
 		step("connect "+slug, "signs you in, once it has a client")
-		s.line("")
-		s.line(
-			"It wants a client that is registered beforehand. Register one with the vendor, with this redirect URL (or the same path at your --public-url):",
+		w.line("")
+		w.line(
+			"It wants a client that is registered beforehand. Register one with the vendor, " +
+				"with this redirect URL (or the same path at your --public-url):",
 		)
-		s.line("  http://%s%s%s", gateway.DefaultListen, project.ConnectPath(p.Draft.Manifest.Project, slug), project.CallbackPath)
-		s.line("Then give the connector this line, and start the server with the client's secret in that variable:")
-		s.line("  auth: {oauth: {client_id: YOUR_CLIENT_ID, client_secret_env: CLIENT_SECRET}}")
-		s.line("If the vendor also issues tokens, `gatehouse connectors credential %s -` is quicker.", slug)
+		w.line("  http://%s%s%s", gateway.DefaultListen, project.ConnectPath(p.Draft.Manifest.Project, slug), project.CallbackPath)
+		w.line("Then give the connector this line, and start the server with the client's secret in that variable:")
+		w.line("  auth: {oauth: {client_id: YOUR_CLIENT_ID, client_secret_env: CLIENT_SECRET}}")
+		w.line("If the vendor also issues tokens, `gatehouse connectors credential %s -` is quicker.", slug)
 	case apps.None:
 		step("show "+slug, "lists its tools; it has asked for no account")
 	default:

@@ -14,7 +14,7 @@ import (
 
 func newApprovalsCommand() *cobra.Command {
 	byID := func(use, short string) *remote {
-		return newRemote(&cobra.Command{Use: use + " ID", Short: short, Args: takes("ID")}).withJSON().completes(pendingIDs)
+		return newRemote(&cobra.Command{Use: use + " ID", Short: short, Args: requireArgs("ID")}).withJSON().completes(pendingIDs)
 	}
 	var denial api.Denial
 	deny := byID("deny", "Deny a held call")
@@ -24,11 +24,11 @@ func newApprovalsCommand() *cobra.Command {
 		byID("wait", "Wait for a held call of your own, and print its result").runs(waitForApproval),
 		byID("cancel", "Cancel a held call of your own").runs(cancelApproval),
 		deny.runs(func(r *remote, args []string) error {
-			a, err := ask[api.Approval](r, http.MethodPost, approvalPath(args[0])+"/deny", denial)
+			a, err := requestJSON[api.Approval](r, http.MethodPost, approvalPath(args[0])+"/deny", denial)
 			if err != nil {
 				return err
 			}
-			return r.print(a, func(s *sheet) { s.line("Denied %s, which %s asked for.", a.Action, a.Caller) })
+			return r.print(a, func(w *textWriter) { w.line("Denied %s, which %s asked for.", a.Action, a.Caller) })
 		}))
 }
 
@@ -38,11 +38,11 @@ func approvalPath(id string) string {
 	if _, last, isLink := strings.Cut(id, "/approvals/"); isLink {
 		id = last
 	}
-	return "/v1/approvals/" + segment(id)
+	return "/v1/approvals/" + pathSegment(id)
 }
 
 func fetchApprovals(r *remote, status callstatus.Status) (api.ApprovalList, error) {
-	return ask[api.ApprovalList](
+	return requestJSON[api.ApprovalList](
 		r,
 		http.MethodGet,
 		"/v1/approvals?"+url.Values{"project": {r.project}, "status": {string(status)}}.Encode(),
@@ -66,54 +66,54 @@ func newListApprovalsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.print(list, func(s *sheet) {
+		return r.print(list, func(w *textWriter) {
 			if len(list.Approvals) == 0 {
-				s.line("No calls are waiting for approval.")
+				w.line("No calls are waiting for approval.")
 				return
 			}
-			s.row("ID", "STATUS", "PROJECT", "ACTION", "CALLER", "ACCOUNT", "ASKED (UTC)")
+			w.row("ID", "STATUS", "PROJECT", "ACTION", "CALLER", "ACCOUNT", "ASKED (UTC)")
 			for _, a := range list.Approvals {
-				s.row(a.ID, string(a.Status), a.Project, a.Action, a.Caller, a.Account.Label, inUTC(a.Created))
+				w.row(a.ID, string(a.Status), a.Project, a.Action, a.Caller, a.Account.Label, inUTC(a.Created))
 			}
 		})
 	})
 }
 
 func openApproval(r *remote, args []string) error {
-	a, err := ask[api.Approval](r, http.MethodGet, approvalPath(args[0]), nil)
+	a, err := requestJSON[api.Approval](r, http.MethodGet, approvalPath(args[0]), nil)
 	if err != nil {
 		return err
 	}
-	err = r.print(a, func(s *sheet) {
-		s.row("action", a.Action+" ("+string(a.Risk)+")")
-		s.row("status", string(a.Status))
-		s.row("project", a.Project)
-		s.row("caller", a.Caller)
-		s.row("client", a.Client)
-		s.row("account", a.Account.Label)
-		s.row("arguments", string(a.Args))
-		s.row("reason", a.Reason)
-		s.row("link", a.URL)
+	err = r.print(a, func(w *textWriter) {
+		w.row("action", a.Action+" ("+string(a.Risk)+")")
+		w.row("status", string(a.Status))
+		w.row("project", a.Project)
+		w.row("caller", a.Caller)
+		w.row("client", a.Client)
+		w.row("account", a.Account.Label)
+		w.row("arguments", string(a.Args))
+		w.row("reason", a.Reason)
+		w.row("link", a.URL)
 	})
 	r.browse(a.URL)
 	return err
 }
 
 func cancelApproval(r *remote, args []string) error {
-	a, err := ask[api.Approval](r, http.MethodPost, approvalPath(args[0])+"/cancel", nil)
+	a, err := requestJSON[api.Approval](r, http.MethodPost, approvalPath(args[0])+"/cancel", nil)
 	if err != nil {
 		return err
 	}
-	return r.print(a, func(s *sheet) { s.line("Cancelled %s. It was not sent.", a.Action) })
+	return r.print(a, func(w *textWriter) { w.line("Cancelled %s. It was not sent.", a.Action) })
 }
 
 func waitForApproval(r *remote, args []string) error {
-	reply, err := askCall(r, http.MethodGet, approvalPath(args[0])+"/result?wait=0", nil)
+	reply, err := requestCall(r, http.MethodGet, approvalPath(args[0])+"/result?wait=0", nil)
 	if err == nil && reply.ApprovalURL != "" {
 		reply, err = awaitCall(r, reply)
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(printCall(r, reply), verdictOf(reply))
+	return errors.Join(printCall(r, reply), callError(reply))
 }

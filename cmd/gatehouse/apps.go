@@ -65,27 +65,27 @@ func newAppsCommand() *cobra.Command {
 		query := strings.TrimSpace(strings.Join(args, " "))
 		list := appList{Apps: apps.Search(query)}
 		list.Total = len(list.Apps)
-		var trouble error
+		var searchErr error
 		if query != "" || opts.Refresh {
 			registry, err := openRegistry()
 			if err != nil {
 				return err
 			}
 			var found apps.Result
-			found, trouble = searchRegistry(cmd, registry, query, opts, *showProgress)
+			found, searchErr = searchRegistry(cmd, registry, query, opts, *showProgress)
 			if query != "" {
 				list.Apps = append(list.Apps, found.Apps...)
-				list.Total = list.Total + found.Total
+				list.Total += found.Total
 			}
-			list.Notes = registryNotes(found, trouble)
+			list.Notes = registryNotes(found, searchErr)
 		}
 		for _, note := range list.Notes {
 			out.remark("Note: %s", note)
 		}
-		if err := out.print(list, func(s *sheet) { list.describe(s, query) }); err != nil {
+		if err := out.print(list, func(w *textWriter) { list.describe(w, query) }); err != nil {
 			return err
 		}
-		if trouble != nil && opts.Refresh {
+		if searchErr != nil && opts.Refresh {
 			return &exitError{exitUnreachable, errors.New("the copy of the registry was not brought up to date")}
 		}
 		return nil
@@ -114,15 +114,16 @@ func searchRegistry(
 	return registry.Search(cmd.Context(), query, opts)
 }
 
-func registryNotes(found apps.Result, trouble error) (notes []string) {
-	if trouble != nil {
-		notes = strings.Split(trouble.Error(), "\n")
+func registryNotes(found apps.Result, searchErr error) (notes []string) {
+	if searchErr != nil {
+		notes = strings.Split(searchErr.Error(), "\n")
 	}
 	switch {
 	case found.Checked.IsZero():
 		return append(
 			notes,
-			"there is no complete copy of the registry yet, so third-party apps may be missing; `gatehouse connectors apps --refresh` makes one",
+			"there is no complete copy of the registry yet, "+
+				"so third-party apps may be missing; `gatehouse connectors apps --refresh` makes one",
 		)
 	case !found.UpToDate:
 		return append(notes, "third-party apps are from a copy of the registry made "+humanize.Time(found.Checked))
@@ -130,12 +131,12 @@ func registryNotes(found apps.Result, trouble error) (notes []string) {
 	return notes
 }
 
-func (l *appList) describe(s *sheet, query string) {
+func (l *appList) describe(w *textWriter, query string) {
 	if len(l.Apps) == 0 {
-		s.line("No app matches %q. If you know its address: gatehouse connectors add URL", query)
+		w.line("No app matches %q. If you know its address: gatehouse connectors add URL", query)
 		return
 	}
-	s.row("NAME", "FROM", "SIGN-IN", "ADDRESS", "DESCRIPTION")
+	w.row("NAME", "FROM", "SIGN-IN", "ADDRESS", "DESCRIPTION")
 	for _, a := range l.Apps {
 		from := "built-in"
 		description := a.Description
@@ -148,14 +149,14 @@ func (l *appList) describe(s *sheet, query string) {
 		if a.Deprecated {
 			description = "(deprecated) " + description
 		}
-		s.row(a.Name, from, string(a.SignIn), a.URL, description)
+		w.row(a.Name, from, string(a.SignIn), a.URL, description)
 	}
-	s.line("")
+	w.line("")
 	if more := l.Total - len(l.Apps); more > 0 {
-		s.line("%s more match: add a word, or raise --limit.", humanize.Comma(int64(more)))
+		w.line("%s more match: add a word, or raise --limit.", humanize.Comma(int64(more)))
 	}
 	if l.Apps[len(l.Apps)-1].ThirdParty {
-		s.line("Anyone can publish a third-party app, and nobody has checked it. See who runs its address before you sign in.")
+		w.line("Anyone can publish a third-party app, and nobody has checked it. See who runs its address before you sign in.")
 	}
-	s.line("Add one with: gatehouse connectors add NAME")
+	w.line("Add one with: gatehouse connectors add NAME")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -61,18 +60,23 @@ func newAuditListCommand() *cobra.Command {
 	limit := cmd.Flags().IntP("limit", "n", 50, "how many to list, 1,000 at most")
 	cursor := cmd.Flags().String("cursor", "", "go on where an earlier list ended")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
-		page, err := ask[query.Page](r, http.MethodGet, "/v1/audit"+withFilters("limit", strconv.Itoa(*limit), "cursor", *cursor), nil)
+		page, err := requestJSON[query.Page](
+			r,
+			http.MethodGet,
+			"/v1/audit"+withFilters("limit", strconv.Itoa(*limit), "cursor", *cursor),
+			nil,
+		)
 		if err != nil {
 			return err
 		}
-		err = r.print(page, func(s *sheet) {
+		err = r.print(page, func(w *textWriter) {
 			if len(page.Entries) == 0 {
-				s.line("No entries match.")
+				w.line("No entries match.")
 				return
 			}
-			s.row("TIME (UTC)", "STATUS", "PROJECT", "CALLER", "ACTION", "ACCOUNT", "EXECUTION ID")
+			w.row("TIME (UTC)", "STATUS", "PROJECT", "CALLER", "ACTION", "ACCOUNT", "EXECUTION ID")
 			for _, e := range page.Entries {
-				s.row(entryCells(e)...)
+				w.row(entryCells(e)...)
 			}
 		})
 		if page.Next != "" && !r.asJSON {
@@ -97,80 +101,6 @@ func entryCells(e *audit.Entry) []string {
 	return []string{inUTC(e.Time), status, e.Project, e.Caller, action, e.Account.Label, e.ExecutionID}
 }
 
-func newAuditShowCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show EXECUTION_ID", Short: "Tell one call's whole story", Args: cobra.ExactArgs(1)}
-	return newRemote(cmd).withJSON().runs(func(r *remote, args []string) error {
-		story, err := ask[query.Story](r, http.MethodGet, "/v1/audit/calls/"+segment(args[0]), nil)
-		if err != nil {
-			return err
-		}
-		return r.print(story, func(s *sheet) { describeStory(s, story) })
-	})
-}
-
-func describeStory(s *sheet, story query.Story) {
-	c := story.Call
-	s.row("Action", strings.TrimSpace(c.Action+" "+aside(c.Risk)))
-	s.row("Status", strings.TrimSpace(string(c.Status)+" "+aside(c.Reason)))
-	s.row("Project", c.Project)
-	s.row("Caller", c.Caller)
-	s.row("Client", c.Client)
-	s.row("Account", strings.TrimSpace(c.Account.Label+" "+aside(c.Account.OwnerType, c.Account.ConnectionID)))
-	s.row("Decision", strings.TrimSpace(c.Decision+" "+aside(c.Source, c.Rule)))
-	s.row("Manifest", c.Manifest)
-	s.row("Arguments", string(c.Arguments))
-	if note := argumentsNote(c); note != "" {
-		s.row("", note)
-	}
-	s.row("Digest", c.ArgumentsDigest)
-	for _, name := range slices.Sorted(maps.Keys(c.Detail)) {
-		s.row(name, c.Detail[name])
-	}
-	s.row("Record", fmt.Sprintf("%d of chain %s", c.Seq, c.Chain))
-	s.line("")
-	for _, step := range story.Steps {
-		notes := []string{step.Reason}
-		if len(step.ApprovedBy) > 0 {
-			notes = append(notes, "approved by "+strings.Join(step.ApprovedBy, " and "))
-		}
-		if step.DeniedBy != "" {
-			notes = append(notes, "denied by "+step.DeniedBy)
-		}
-		if step.DurationMS > 0 {
-			notes = append(notes, fmt.Sprintf("%d ms", step.DurationMS))
-		}
-		s.row(step.Time.Format("2006-01-02 15:04:05.000 UTC"), strings.TrimSpace(string(step.Status)+" "+aside(notes...)))
-	}
-}
-
-// argumentsNote says how a record's arguments differ from those that were sent, or is "".
-func argumentsNote(e *audit.Entry) string {
-	if e.ArgumentsOmitted {
-		return aside(fmt.Sprintf("only the digest of these %d bytes was kept: the caller had used up the day's room in the log",
-			e.ArgumentsBytes))
-	}
-	var notes []string
-	if e.ArgumentsInvalid {
-		notes = append(notes, "not a JSON object, so left out")
-	}
-	if e.ArgumentsMasked {
-		notes = append(notes, "secrets masked")
-	}
-	if e.ArgumentsCut {
-		notes = append(notes, "shortened")
-	}
-	return aside(notes...)
-}
-
-// aside puts the notes that are not empty in brackets.
-func aside(notes ...string) string {
-	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
-	if len(notes) == 0 {
-		return ""
-	}
-	return "(" + strings.Join(notes, ", ") + ")"
-}
-
 func newTailCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tail",
@@ -182,7 +112,7 @@ func newTailCommand() *cobra.Command {
 	withFilters := filterFlags(cmd)
 	limit := cmd.Flags().IntP("limit", "n", 10, "how many earlier entries to begin with")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
-		body, err := r.send(http.MethodGet, "/v1/audit/tail"+withFilters("limit", strconv.Itoa(*limit)), nil)
+		body, err := r.requestBody(http.MethodGet, "/v1/audit/tail"+withFilters("limit", strconv.Itoa(*limit)), nil)
 		if err != nil {
 			return err
 		}
@@ -198,7 +128,7 @@ func newTailCommand() *cobra.Command {
 			}
 			cells := entryCells(&e)
 			cells[1] = fmt.Sprintf("%-16s", cmp.Or(cells[1], "-"))
-			return printSheet(cmd.OutOrStdout(), func(s *sheet) { s.row(cells...) })
+			return printText(cmd.OutOrStdout(), func(w *textWriter) { w.row(cells...) })
 		})
 		if cmd.Context().Err() != nil {
 			return nil // an interrupt is how a tail ends
@@ -221,7 +151,7 @@ func newExportCommand() *cobra.Command {
 		if r.asJSON && *format != "jsonl" {
 			return exit(exitUsage, "--json means --format jsonl; keep one of the two")
 		}
-		body, err := r.send(http.MethodGet, "/v1/audit/export"+withFilters("format", *format), nil)
+		body, err := r.requestBody(http.MethodGet, "/v1/audit/export"+withFilters("format", *format), nil)
 		if err != nil {
 			return err
 		}

@@ -40,11 +40,11 @@ func newArchiveCommand() *cobra.Command {
 			return err
 		}
 		if done.Records == 0 {
-			return r.print(done, func(s *sheet) {
-				s.line("There is nothing to archive, so no file was written. To take newer records, give a later --before, such as 1h.")
+			return r.print(done, func(w *textWriter) {
+				w.line("There is nothing to archive, so no file was written. To take newer records, give a later --before, such as 1h.")
 			})
 		}
-		return r.print(done, func(s *sheet) { s.line("Moved %s to %s.", counted(int(done.Records), "record"), path) })
+		return r.print(done, func(w *textWriter) { w.line("Moved %s to %s.", counted(int(done.Records), "record"), path) })
 	})
 }
 
@@ -77,17 +77,17 @@ func resumeArchive(r *remote, path string, p *progress) (archive.Trimmed, error)
 }
 
 func notArchived(err error) error {
-	mend := "mend that and run the command again"
+	fix := "mend that and run the command again"
 	if disk.IsFull(err) {
-		mend = "name a file on another disk"
+		fix = "name a file on another disk"
 	}
-	return fmt.Errorf("the archive was not written (%w), and nothing was removed; %s", err, mend)
+	return fmt.Errorf("the archive was not written (%w), and nothing was removed; %s", err, fix)
 }
 
 // fetchArchive reports false if no record can go.
 func fetchArchive(r *remote, path, before string, p *progress) (written bool, _ error) {
 	defer p.end()
-	reply, err := r.expect(http.MethodGet, "/v1/audit/archive?before="+url.QueryEscape(before), nil)
+	reply, err := r.requestOK(http.MethodGet, "/v1/audit/archive?before="+url.QueryEscape(before), nil)
 	if err != nil {
 		return false, err
 	}
@@ -112,7 +112,7 @@ func trim(r *remote, path string, p *progress) (archive.Trimmed, error) {
 		return archive.Trimmed{}, err
 	}
 	defer file.Close()
-	return ask[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", io.TeeReader(file, p))
+	return requestJSON[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", io.TeeReader(file, p))
 }
 
 // openArchive unpacks a compressed archive. It names a file that is plainly something else, which the server could not.

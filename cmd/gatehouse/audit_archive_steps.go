@@ -31,24 +31,25 @@ const largestStep = 64 << 20
 
 // archiveInSteps makes a new, compressed file. After an error, that holds all the records that have left the store.
 func archiveInSteps(r *remote, path, before string) (done archive.Trimmed, _ error) {
-	defer borrowReserve(r, path)()
+	endLoan := borrowReserve(r, path)
+	defer endLoan()
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
 		return done, notArchived(err)
 	}
 	defer file.Close()
-	var whole int64 // the length of the steps that are on disk
+	var completeLength int64 // the length of the steps that are on disk
 	for more := true; more; {
-		start := whole
+		start := completeLength
 		var records bool
 		records, more, err = appendStep(r, file, before)
 		if err != nil || !records {
-			return done, errors.Join(stoppedAfter(done, path, err), cutBack(file, whole))
+			return done, errors.Join(stoppedAfter(done, path, err), truncateToComplete(file, completeLength))
 		}
-		if whole, err = file.Seek(0, io.SeekEnd); err != nil {
+		if completeLength, err = file.Seek(0, io.SeekEnd); err != nil {
 			return done, err
 		}
-		step, err := trimStep(r, io.NewSectionReader(file, start, whole-start))
+		step, err := trimStep(r, io.NewSectionReader(file, start, completeLength-start))
 		if err != nil {
 			return done, err
 		}
@@ -67,7 +68,7 @@ func appendStep(r *remote, file *os.File, before string) (records, more bool, _ 
 	}
 	// Half of the room is enough even for what does not compress, and leaves the server some to remove it with.
 	size := max(min(usage.Free/2, largestStep), 1)
-	reply, err := r.expect(http.MethodGet, fmt.Sprintf("/v1/audit/archive?before=%s&max_bytes=%d", url.QueryEscape(before), size), nil)
+	reply, err := r.requestOK(http.MethodGet, fmt.Sprintf("/v1/audit/archive?before=%s&max_bytes=%d", url.QueryEscape(before), size), nil)
 	if err != nil {
 		return false, false, err
 	}
@@ -92,7 +93,7 @@ func trimStep(r *remote, step io.Reader) (archive.Trimmed, error) {
 	if err != nil {
 		return archive.Trimmed{}, err
 	}
-	return ask[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", content)
+	return requestJSON[archive.Trimmed](r, http.MethodPost, "/v1/audit/archive", content)
 }
 
 // stoppedAfter words a failure to write a step. It passes nil through.
@@ -107,18 +108,18 @@ func stoppedAfter(done archive.Trimmed, path string, err error) error {
 		counted(int(done.Records), "record"), path, err)
 }
 
-// cutBack takes a step that is not whole off the end of a file, and removes a file that has no other.
-func cutBack(file *os.File, whole int64) error {
+// truncateToComplete takes a step that is not whole off the end of a file, and removes a file that has no other.
+func truncateToComplete(file *os.File, completeLength int64) error {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	if whole == 0 {
+	if completeLength == 0 {
 		return os.Remove(file.Name())
 	}
-	return os.Truncate(file.Name(), whole)
+	return os.Truncate(file.Name(), completeLength)
 }
 
-// dropUnfinishedStep mends a compressed archive whose last step an interruption has cut short. The server has
+// dropUnfinishedStep repairs a compressed archive whose last step an interruption has cut short. The server has
 // removed none of that step's records. Any other file, a damaged one too, is left as it is.
 func dropUnfinishedStep(path string) error {
 	file, err := os.Open(path)
@@ -130,11 +131,11 @@ func dropUnfinishedStep(path string) error {
 	if start, _ := buffered.Peek(len(gzipStart)); string(start) != gzipStart {
 		return nil
 	}
-	var whole int64
+	var completeLength int64
 	for {
 		err := skipStep(buffered)
-		if errors.Is(err, io.ErrUnexpectedEOF) && whole > 0 {
-			return cutBack(file, whole)
+		if errors.Is(err, io.ErrUnexpectedEOF) && completeLength > 0 {
+			return truncateToComplete(file, completeLength)
 		}
 		if err != nil {
 			return nil // It is the end, or damage that the server will name.
@@ -143,7 +144,7 @@ func dropUnfinishedStep(path string) error {
 		if err != nil {
 			return err
 		}
-		whole = read - int64(buffered.Buffered())
+		completeLength = read - int64(buffered.Buffered())
 	}
 }
 

@@ -26,7 +26,8 @@ func newVerifyCommand() *cobra.Command {
 			"It checks each chain's end against the signed head that the server keeps in its data folder.\n" +
 			"Given the heads of an earlier run, it also finds a whole data folder that was put back to an older copy.\n" +
 			"Given archives, it also checks them, and that with the store they hold every record.",
-		Example: "  gatehouse audit verify --json > monday.json\n  gatehouse audit verify --heads monday.json\n  gatehouse audit verify archives/*.jsonl",
+		Example: "  gatehouse audit verify --json > monday.json\n" +
+			"  gatehouse audit verify --heads monday.json\n  gatehouse audit verify archives/*.jsonl",
 	}
 	headsFile := cmd.Flags().String("heads", "", "a `file` that holds what an earlier verify --json printed")
 	alone := cmd.Flags().Bool("alone", false, "check each archive by itself, and not the store")
@@ -45,11 +46,11 @@ func newVerifyCommand() *cobra.Command {
 				)
 			}
 		}
-		report, err := askToVerify(r, req, archives, *alone, newProgress(cmd, *shown, "records checked"))
+		report, err := requestVerification(r, req, archives, *alone, newProgress(cmd, *shown, "records checked"))
 		if err != nil {
 			return err
 		}
-		err = r.print(report, func(s *sheet) { describeReport(s, report, len(req.Heads), len(archives), *alone) })
+		err = r.print(report, func(w *textWriter) { describeReport(w, report, len(req.Heads), len(archives), *alone) })
 		if err == nil && !report.OK {
 			err = errors.New("the audit log is not as it was written; keep a copy of the data folder, and compare it with a backup")
 		}
@@ -57,7 +58,7 @@ func newVerifyCommand() *cobra.Command {
 	})
 }
 
-func askToVerify(r *remote, req api.VerifyRequest, archives []string, alone bool, p *progress) (report verify.Report, _ error) {
+func requestVerification(r *remote, req api.VerifyRequest, archives []string, alone bool, p *progress) (report verify.Report, _ error) {
 	defer p.end()
 	path := "/v1/audit/verify?progress=true"
 	in := any(req)
@@ -74,7 +75,7 @@ func askToVerify(r *remote, req api.VerifyRequest, archives []string, alone bool
 		path = fmt.Sprint("/v1/audit/archive/verify?progress=true&alone=", alone)
 		in = io.MultiReader(parts...)
 	}
-	body, err := r.send(http.MethodPost, path, in)
+	body, err := r.requestBody(http.MethodPost, path, in)
 	if err != nil {
 		return report, err
 	}
@@ -115,26 +116,26 @@ func readHeads(path string) ([]chain.Head, error) {
 	return earlier.Heads, nil
 }
 
-func describeReport(s *sheet, report verify.Report, earlierHeads, archives int, alone bool) {
+func describeReport(w *textWriter, report verify.Report, earlierHeads, archives int, alone bool) {
 	for _, p := range report.Problems {
-		s.line("FAIL %s", p)
+		w.line("FAIL %s", p)
 	}
 	if !report.OK {
 		return
 	}
 	if alone {
-		s.line("ok: %s in %s", counted(int(report.Records), "record"), counted(archives, "archive"))
+		w.line("ok: %s in %s", counted(int(report.Records), "record"), counted(archives, "archive"))
 		return
 	}
-	s.line("ok: %s in %s", counted(int(report.Records), "record"), counted(len(report.Heads), "chain"))
+	w.line("ok: %s in %s", counted(int(report.Records), "record"), counted(len(report.Heads), "chain"))
 	if archives > 0 {
-		s.line("The store and the %s given hold every record.", counted(archives, "archive"))
+		w.line("The store and the %s given hold every record.", counted(archives, "archive"))
 	} else if report.Archived > 0 {
-		s.line("To check the %s too, name the archive files.", counted(int(report.Archived), "archived record"))
+		w.line("To check the %s too, name the archive files.", counted(int(report.Archived), "archived record"))
 	}
 	if earlierHeads > 0 {
-		s.line("Nothing was cut off before the %s given.", counted(earlierHeads, "head"))
+		w.line("Nothing was cut off before the %s given.", counted(earlierHeads, "head"))
 	} else {
-		s.line("To find a data folder that was put back to an older copy too, keep the output of --json elsewhere for --heads.")
+		w.line("To find a data folder that was put back to an older copy too, keep the output of --json elsewhere for --heads.")
 	}
 }

@@ -21,19 +21,21 @@ func newBackupCommand() *cobra.Command {
 		Short: "Copy a running server's store to a new, sealed file",
 		Long: "Backup copies people, tokens, accounts, approvals, catalogues and the audit log while the server runs.\n" +
 			"The file opens only with the server's master key, which is not in it: keep that as well, somewhere else.",
-		Args: takes("FILE"),
+		Args: requireArgs("FILE"),
 	}
 	return newRemote(cmd).runs(func(r *remote, args []string) error {
 		path := args[0]
 		if _, err := os.Lstat(path); err == nil {
 			return exit(exitUsage, "%s exists, and a backup replaces nothing; name a new file", path)
 		}
-		defer borrowReserve(r, path)()
-		body, err := r.send(http.MethodGet, "/v1/backup", nil)
+		endLoan := borrowReserve(r, path)
+		defer endLoan()
+		body, err := r.requestBody(http.MethodGet, "/v1/backup", nil)
 		if err != nil {
 			return err
 		}
 		defer body.Close()
+		// The file is written from the pipe, so a backup that fails its check fails the write too.
 		checked, checking := io.Pipe()
 		defer checked.Close()
 		go func() { checking.CloseWithError(backup.Check(io.TeeReader(body, checking))) }()
@@ -44,8 +46,8 @@ func newBackupCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("the backup was not written (%w); check the folder and the server's log, and run the command again", err)
 		}
-		return printSheet(cmd.OutOrStdout(), func(s *sheet) {
-			s.line("Wrote %s. Restoring it needs the server's master key, which is not in it.", path)
+		return printText(cmd.OutOrStdout(), func(w *textWriter) {
+			w.line("Wrote %s. Restoring it needs the server's master key, which is not in it.", path)
 		})
 	})
 }
@@ -58,7 +60,7 @@ func newRestoreCommand() *cobra.Command {
 			"It needs the master key that the server had at the backup: in GATEHOUSE_KEY, or as master.key in the data folder.\n" +
 			"It ends every token and connected client, since any of them may have been revoked after the backup.\n" +
 			"If it is interrupted, no server starts on the store until the same command has been run again.",
-		Args: takes("FILE"),
+		Args: requireArgs("FILE"),
 	}
 	keepTokens := cmd.Flags().Bool("keep-tokens", false,
 		"for a move between stores: keep tokens and connected clients, even those revoked since the backup")
@@ -69,27 +71,27 @@ func newRestoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printSheet(cmd.OutOrStdout(), func(s *sheet) {
-			s.line("Restored the backup of %s.", restored.Taken.Format(time.RFC3339))
+		return printText(cmd.OutOrStdout(), func(w *textWriter) {
+			w.line("Restored the backup of %s.", restored.Taken.Format(time.RFC3339))
 			if restored.OpenCalls > 0 {
-				s.line(
+				w.line(
 					"Ended %s as unknown: what was open at the backup may have run since, and will not be sent.",
 					counted(restored.OpenCalls, "held call"),
 				)
 			}
-			describeWhatCameBack(s, *keepTokens)
+			describeWhatCameBack(w, *keepTokens)
 		})
 	})
 }
 
-func describeWhatCameBack(s *sheet, keptTokens bool) {
+func describeWhatCameBack(w *textWriter, keptTokens bool) {
 	if keptTokens {
-		s.line("Kept the tokens and connected clients. Any that was revoked since the backup works again: revoke it again.")
+		w.line("Kept the tokens and connected clients. Any that was revoked since the backup works again: revoke it again.")
 	} else {
-		s.line("Ended every stored token and connected client. Connect clients again, and make new tokens.")
-		s.line("A saved `gatehouse login` has ended too. Commands that name the server's folder with --data work as before.")
+		w.line("Ended every stored token and connected client. Connect clients again, and make new tokens.")
+		w.line("A saved `gatehouse login` has ended too. Commands that name the server's folder with --data work as before.")
 	}
-	s.line("Browser sessions and invite and reset links have ended.")
-	s.line("People, passwords and accounts are as they were then. Whoever was disabled since can sign in, " +
+	w.line("Browser sessions and invite and reset links have ended.")
+	w.line("People, passwords and accounts are as they were then. Whoever was disabled since can sign in, " +
 		"a changed password is the old one, and a removed account is back: disable, reset and remove those again.")
 }

@@ -56,7 +56,7 @@ func newCheckCommand() *cobra.Command {
 			known = surveyConnectors(r, m)
 		}
 		report := newCheckReport(m, known)
-		return errors.Join(report.failure(), r.print(report, func(s *sheet) { report.describe(s, m) }))
+		return errors.Join(report.failure(), r.print(report, func(w *textWriter) { report.describe(w, m) }))
 	})
 }
 
@@ -107,18 +107,18 @@ func newCheckReport(m *manifest.Manifest, s survey) checkReport {
 	return r
 }
 
-func (r checkReport) describe(s *sheet, m *manifest.Manifest) {
+func (r checkReport) describe(w *textWriter, m *manifest.Manifest) {
 	for _, note := range r.Notes {
-		s.line("note: %s", note)
+		w.line("note: %s", note)
 	}
 	for _, warning := range r.Warnings {
-		s.line("warning: %s", warning)
+		w.line("warning: %s", warning)
 	}
 	for _, t := range r.failedTests() {
-		s.line("FAIL %s: %s: %s", t.Place, t.Action, t.Failure)
+		w.line("FAIL %s: %s: %s", t.Place, t.Action, t.Failure)
 	}
 	if r.OK {
-		s.line(
+		w.line(
 			"ok: %s (%s, %s, %s passed)",
 			m.Path,
 			counted(len(m.Connectors), "connector"),

@@ -15,11 +15,11 @@ import (
 	"gatehouse/tools/schema"
 )
 
-// listPatience is how long `check` waits for all the connectors together.
-const listPatience = 10 * time.Second
+// listTimeout is how long `check` waits for all the connectors together.
+const listTimeout = 10 * time.Second
 
 // liveActions asks the connectors of m themselves, with no server. It returns each one's actions, or why it has none.
-// Whole is the manifest that m is a part of, all of whose files a stdio server is kept from.
+// whole is the manifest that m is a part of, all of whose files a stdio server is kept from.
 func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]inventory.Connector, map[string]error) {
 	if err := gateway.CheckOutbound(); err != nil {
 		unreached := map[string]error{}
@@ -32,7 +32,7 @@ func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]invent
 	}
 	prober, done := newProber(whole, *server.data)
 	defer done()
-	ctx, cancel := context.WithTimeoutCause(server.cmd.Context(), listPatience, fmt.Errorf("it did not answer within %v", listPatience))
+	ctx, cancel := context.WithTimeoutCause(server.cmd.Context(), listTimeout, fmt.Errorf("it did not answer within %v", listTimeout))
 	defer cancel()
 	return prober.Probe(ctx, m)
 }
@@ -49,11 +49,11 @@ type survey struct {
 // surveyConnectors takes what a running server knows of the connectors that it has too, and asks the others themselves.
 func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 	s := survey{known: map[string]lint.Connector{}}
-	for _, stock := range s.askServer(server, m) {
-		if c := m.Connector(stock.Slug); c != nil && c.Enabled && project.SourceOf(c) == stock.Source {
-			s.known[c.Slug] = lint.Connector{Actions: lintActions(stock), Accounts: stock.Accounts, AllAccounts: true}
-			if stock.Problem != "" {
-				s.problems = append(s.problems, fmt.Sprintf("at the server, %s has a problem: %s", c.Slug, stock.Problem))
+	for _, connector := range s.askServer(server, m) {
+		if c := m.Connector(connector.Slug); c != nil && c.Enabled && project.SourceOf(c) == connector.Source {
+			s.known[c.Slug] = lint.Connector{Actions: lintActions(connector), Accounts: connector.Accounts, AllAccounts: true}
+			if connector.Problem != "" {
+				s.problems = append(s.problems, fmt.Sprintf("at the server, %s has a problem: %s", c.Slug, connector.Problem))
 			}
 		}
 	}
@@ -65,15 +65,15 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 	if n := len(m.Connectors) - len(rest.Connectors); n > 0 {
 		s.notes = append(
 			s.notes,
-			fmt.Sprintf("the actions and accounts of %s are those of the server at %s", counted(n, "connector"), server.via.URL),
+			fmt.Sprintf("the actions and accounts of %s are those of the server at %s", counted(n, "connector"), server.lastRoute.URL),
 		)
 	}
 	listed, unreached := liveActions(server, m, &rest)
-	for slug, stock := range listed {
+	for slug, connector := range listed {
 		known := s.known[slug]
-		known.Actions = lintActions(stock)
+		known.Actions = lintActions(connector)
 		if !known.AllAccounts {
-			known.Accounts = stock.Accounts
+			known.Accounts = connector.Accounts
 		}
 		s.known[slug] = known
 	}
@@ -83,19 +83,19 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 
 // askServer returns nothing where there is no server. One that was named, or that turns the request down, leaves a note.
 func (s *survey) askServer(server *remote, m *manifest.Manifest) []inventory.Connector {
-	_, restore := server.limitTo(listPatience)
+	_, restore := server.limitTo(listTimeout)
 	defer restore()
 	server.project = m.Project
-	inventory, err := askProject[inventory.Project](server, http.MethodGet, "/inventory", nil)
-	if err != nil && (server.server != "" || server.via.URL != "") {
+	known, err := requestProject[inventory.Project](server, http.MethodGet, "/inventory", nil)
+	if err != nil && (server.server != "" || server.lastRoute.URL != "") {
 		s.notes = append(s.notes, fmt.Sprintf("the server's actions and accounts were not used: %v", err))
 	}
-	return inventory.Connectors
+	return known.Connectors
 }
 
-func lintActions(stock inventory.Connector) (actions []lint.Action) {
-	for _, a := range stock.Actions {
-		actions = append(actions, lint.Action{Action: stock.Action(a), Arguments: schema.NewOutline(a.InputSchema), Builtin: a.Builtin})
+func lintActions(connector inventory.Connector) (actions []lint.Action) {
+	for _, a := range connector.Actions {
+		actions = append(actions, lint.Action{Action: connector.Action(a), Arguments: schema.NewOutline(a.InputSchema), Builtin: a.Builtin})
 	}
 	return actions
 }

@@ -14,8 +14,8 @@ import (
 	"gatehouse/internal/visible"
 )
 
-// completionPatience is how long the Tab key may take.
-const completionPatience = 3 * time.Second
+// completionTimeout is how long the Tab key may take.
+const completionTimeout = 3 * time.Second
 
 // A wordSource asks the server for the words that could complete what has been typed.
 type wordSource func(r *remote, typed string) ([]string, error)
@@ -38,7 +38,7 @@ func completing(words func(typed string) ([]string, error)) cobra.CompletionFunc
 
 func offer(cmd *cobra.Command, typed string, words func(string) ([]string, error)) ([]string, cobra.ShellCompDirective) {
 	directive := cobra.ShellCompDirectiveNoFileComp
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	cmd.SetContext(ctx)
 	if flagsFromEnvironment(cmd.Flags()) != nil {
@@ -74,7 +74,7 @@ func actionNames(r *remote, typed string) (names []string, err error) {
 		}
 		return names, err
 	}
-	c, err := askProject[listing.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
+	c, err := requestProject[listing.ConnectorDetail](r, http.MethodGet, connectorPath(slug), nil)
 	for _, a := range c.Actions {
 		names = append(names, described(a.Tool, string(a.Risk), string(a.Decision)))
 	}

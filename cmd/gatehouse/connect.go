@@ -22,18 +22,18 @@ func newConnectCommand() *cobra.Command {
 		Use:   "connect SLUG",
 		Short: "Connect an account in the browser",
 		Long:  "Connect prints the link to the page that signs in to the connector or takes its key, and on a terminal opens it.",
-		Args:  takes("SLUG"),
+		Args:  requireArgs("SLUG"),
 	}
 	cmd.Flags().StringVar(&req.Owner, "owner", "me", "me, or project to share the account")
 	cmd.Flags().StringVar(&req.Label, "label", "", "the account's name")
 	return newRemote(cmd).withProject().withJSON().completes(connectorSlugs).runs(func(r *remote, args []string) error {
-		link, err := askProject[api.ConnectLink](r, http.MethodPost, connectorPath(args[0])+"/connect", req)
+		link, err := requestProject[api.ConnectLink](r, http.MethodPost, connectorPath(args[0])+"/connect", req)
 		if err != nil {
 			return err
 		}
-		err = r.print(link, func(s *sheet) {
+		err = r.print(link, func(w *textWriter) {
 			r.remark("Finish in the browser. `gatehouse connectors accounts %s` then lists the account.", args[0])
-			s.line("%s", link.URL)
+			w.line("%s", link.URL)
 		})
 		r.browse(link.URL)
 		return err
@@ -97,8 +97,8 @@ func newCredentialCommand() *cobra.Command {
 		} else if a.Notice != "" {
 			r.remark("%s Choose it with: gatehouse connectors accounts %s --default LABEL", a.Notice, slug)
 		}
-		return r.print(a, func(s *sheet) {
-			s.line("%s the %s account %q for %s (%s).", done, a.OwnerType, a.Label, slug, a.ConnectionID)
+		return r.print(a, func(w *textWriter) {
+			w.line("%s the %s account %q for %s (%s).", done, a.OwnerType, a.Label, slug, a.ConnectionID)
 		})
 	})
 }
@@ -119,5 +119,5 @@ func confirmReplacing(cmd *cobra.Command, accounts []listing.AccountInfo, conn a
 }
 
 func storeCredential(r *remote, slug string, conn admin.Connection) (listing.AccountInfo, error) {
-	return askProject[listing.AccountInfo](r, http.MethodPost, connectorPath(slug)+"/accounts", conn)
+	return requestProject[listing.AccountInfo](r, http.MethodPost, connectorPath(slug)+"/accounts", conn)
 }

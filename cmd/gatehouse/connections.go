@@ -13,41 +13,48 @@ import (
 )
 
 func newConnectionsCommand() *cobra.Command {
+	rename := &cobra.Command{Use: "rename ID LABEL", Short: "Give an account another label", Args: requireArgs("ID", "LABEL")}
+	audience := &cobra.Command{
+		Use:   "audience ID WHO...",
+		Short: "Say who may use a project account",
+		Long: "Audience replaces the account's list with these entries: user:EMAIL, group:NAME, domain:example.com or agent:NAME.\n" +
+			"The word everyone opens it to all who reach the connector.",
+		Example: "  gatehouse connectors connections audience conn_x7 group:support agent:triage",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 || args[0] == "" {
+				return errors.New("give the account's ID and who may use it, such as group:support, or everyone")
+			}
+			return nil
+		},
+	}
+	revoke := &cobra.Command{Use: "revoke ID", Short: "Remove an account and its credential", Args: requireArgs("ID")}
 	byID := func(cmd *cobra.Command) *remote { return newRemote(cmd).withProject().completes(accountIDs) }
 	return commandGroup("connections", "Rename, share and revoke accounts",
-		byID(&cobra.Command{Use: "rename ID LABEL", Short: "Give an account another label", Args: takes("ID", "LABEL")}).withJSON().
-			runs(func(r *remote, args []string) error {
-				return changeAccount(r, args[0], account.Change{Label: &args[1]})
-			}),
-		byID(&cobra.Command{
-			Use:     "audience ID WHO...",
-			Short:   "Say who may use a project account",
-			Long:    "Audience replaces the account's list with these entries: user:EMAIL, group:NAME, domain:example.com or agent:NAME.\nThe word everyone opens it to all who reach the connector.",
-			Example: "  gatehouse connectors connections audience conn_x7 group:support agent:triage",
-			Args: func(_ *cobra.Command, args []string) error {
-				if len(args) < 2 || args[0] == "" {
-					return errors.New("give the account's ID and who may use it, such as group:support, or everyone")
-				}
-				return nil
-			},
-		}).withJSON().runs(func(r *remote, args []string) error {
-			audience := policy.People(args[1:])
-			if len(audience) == 1 && audience[0] == "everyone" {
-				audience = policy.People{}
-			}
-			return changeAccount(r, args[0], account.Change{Audience: &audience})
-		}),
-		byID(&cobra.Command{Use: "revoke ID", Short: "Remove an account and its credential", Args: takes("ID")}).runs(revokeAccount))
+		byID(rename).withJSON().runs(renameAccount),
+		byID(audience).withJSON().runs(setAudience),
+		byID(revoke).runs(revokeAccount))
 }
 
-func connectionPath(id string) string { return "/connections/" + segment(strings.TrimSpace(id)) }
+func renameAccount(r *remote, args []string) error {
+	return changeAccount(r, args[0], account.Change{Label: &args[1]})
+}
+
+func setAudience(r *remote, args []string) error {
+	audience := policy.People(args[1:])
+	if len(audience) == 1 && audience[0] == "everyone" {
+		audience = policy.People{}
+	}
+	return changeAccount(r, args[0], account.Change{Audience: &audience})
+}
+
+func connectionPath(id string) string { return "/connections/" + pathSegment(strings.TrimSpace(id)) }
 
 func changeAccount(r *remote, id string, change account.Change) error {
-	a, err := askProject[listing.AccountInfo](r, http.MethodPatch, connectionPath(id), change)
+	a, err := requestProject[listing.AccountInfo](r, http.MethodPatch, connectionPath(id), change)
 	if err != nil {
 		return err
 	}
-	return r.print(a, func(s *sheet) { describeAccounts(s, a.Connector, []listing.AccountInfo{a}) })
+	return r.print(a, func(w *textWriter) { describeAccounts(w, a.Connector, []listing.AccountInfo{a}) })
 }
 
 func revokeAccount(r *remote, args []string) error {
@@ -55,5 +62,5 @@ func revokeAccount(r *remote, args []string) error {
 	if err != nil {
 		return err
 	}
-	return revoke(r, project+"/connections/", args[0])
+	return deleteAndReport(r, project+"/connections/", args[0])
 }

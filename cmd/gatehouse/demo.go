@@ -76,7 +76,7 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	agentToken, err := furnishDemo(ctx, g, deskToken)
+	agentToken, err := setUpDemo(ctx, g, deskToken)
 	if err != nil {
 		return errors.Join(err, g.Close())
 	}
@@ -88,7 +88,8 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 		ManifestPath: s.Manifests[0], AuditCommand: invocation() + " audit export --data " + shellWord(s.Data),
 	})
 	// The person may edit the rules or revoke the agent under it, which is no reason to stop serving.
-	if err := demo.Tour(ctx, screen, g.Core.Auth.MCPURL(), agentToken); ctx.Err() == nil {
+	err = demo.Tour(ctx, screen, g.Core.Auth.MCPURL(), agentToken)
+	if ctx.Err() == nil {
 		if err != nil {
 			s.Log.Error().Err(err).Msg("the demo's agent gave up")
 		}
@@ -121,8 +122,8 @@ func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error
 	return s, os.WriteFile(s.Manifests[0], []byte(demo.Manifest(deskURL)), 0o600)
 }
 
-// furnishDemo does what an owner would do first: it connects an account, and makes the agent's token.
-func furnishDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
+// setUpDemo does what an owner would do first: it connects an account, and makes the agent's token.
+func setUpDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
 	owner, err := g.Core.Auth.Callers.Authenticate(g.Core.Auth.Callers.LocalToken(), auth.API)
 	if err != nil {
 		return "", err

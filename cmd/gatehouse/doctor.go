@@ -13,10 +13,16 @@ type diagnosis struct {
 	// Status is ok, warning or failed.
 	Status string `json:"status"`
 	Detail string `json:"detail"`
-	Mend   string `json:"mend,omitempty"`
+	// Fix says what to do about a warning or a failure.
+	Fix string `json:"mend,omitempty"`
 }
 
-const checkOK, checkWarning, checkFailed = "ok", "warning", "failed"
+// The statuses of a diagnosis.
+const (
+	checkOK      = "ok"
+	checkWarning = "warning"
+	checkFailed  = "failed"
+)
 
 func newDoctorCommand() *cobra.Command {
 	return newRemote(&cobra.Command{
@@ -32,7 +38,7 @@ func runDoctor(r *remote, _ []string) error {
 	if err != nil {
 		return err
 	}
-	checks := append([]diagnosis{store}, diagnoseWayIn(r)...)
+	checks := append([]diagnosis{store}, diagnosePublicURL(r)...)
 	checks = append(checks, diagnoseProjects(r)...)
 	failed := 0
 	for _, d := range checks {
@@ -40,11 +46,11 @@ func runDoctor(r *remote, _ []string) error {
 			failed++
 		}
 	}
-	err = r.print(map[string]any{"ok": failed == 0, "checks": checks}, func(s *sheet) {
+	err = r.print(map[string]any{"ok": failed == 0, "checks": checks}, func(w *textWriter) {
 		for _, d := range checks {
-			s.line("%-8s %s: %s", d.Status, d.Check, d.Detail)
-			if d.Mend != "" {
-				s.line("%-8s %s", "", d.Mend)
+			w.line("%-8s %s: %s", d.Status, d.Check, d.Detail)
+			if d.Fix != "" {
+				w.line("%-8s %s", "", d.Fix)
 			}
 		}
 	})
@@ -56,7 +62,7 @@ func runDoctor(r *remote, _ []string) error {
 
 // diagnoseStore returns an error where there is no server to ask.
 func diagnoseStore(r *remote) (diagnosis, error) {
-	reply, err := r.exchange(http.MethodGet, "/readyz", nil)
+	reply, err := r.roundTrip(http.MethodGet, "/readyz", nil)
 	if err != nil {
 		return diagnosis{}, err
 	}
@@ -66,8 +72,9 @@ func diagnoseStore(r *remote) (diagnosis, error) {
 			"store",
 			checkFailed,
 			fmt.Sprintf("/readyz answers HTTP %d", reply.StatusCode),
-			"Check that the Redis in --store is running, or that the data folder's disk has room. The server's log has the cause, under \"not ready\".",
+			"Check that the Redis in --store is running, or that the data folder's disk has room. " +
+				"The server's log has the cause, under \"not ready\".",
 		}, nil
 	}
-	return diagnosis{"store", checkOK, "it answers the server at " + r.via.URL, ""}, nil
+	return diagnosis{"store", checkOK, "it answers the server at " + r.lastRoute.URL, ""}, nil
 }

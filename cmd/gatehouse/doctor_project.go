@@ -12,20 +12,22 @@ import (
 	"gatehouse/server/api"
 )
 
-const mendAsAdmin = "Mend what failed above, and run this as an admin of the project."
+const fixAsAdmin = "Mend what failed above, and run this as an admin of the project."
 
 func diagnoseProjects(r *remote) (checks []diagnosis) {
 	projects := []string{r.project}
 	if r.project == "" {
 		var err error
 		if projects, err = projectNames(r); err != nil {
-			return []diagnosis{{"connectors", checkFailed, err.Error(), mendAsAdmin}}
+			return []diagnosis{{"connectors", checkFailed, err.Error(), fixAsAdmin}}
 		}
 	}
-	for _, r.project = range projects {
+	for _, name := range projects {
+		r.project = name
 		for _, d := range diagnoseProject(r) {
 			// Company sign-in and the store's room are the same for every project.
-			if !slices.ContainsFunc(checks, func(made diagnosis) bool { return made == d || made.Check == d.Check && isRoom(d) }) {
+			isRepeat := func(made diagnosis) bool { return made == d || (made.Check == d.Check && isSpaceCheck(d)) }
+			if !slices.ContainsFunc(checks, isRepeat) {
 				checks = append(checks, d)
 			}
 		}
@@ -34,15 +36,15 @@ func diagnoseProjects(r *remote) (checks []diagnosis) {
 }
 
 func diagnoseProject(r *remote) (checks []diagnosis) {
-	setUp, err := askProject[api.Diagnosis](r, http.MethodGet, "/diagnosis", nil)
+	setUp, err := requestProject[api.Diagnosis](r, http.MethodGet, "/diagnosis", nil)
 	if err != nil {
-		checks = append(checks, diagnosis{"set-up of " + r.project, checkWarning, "not checked: " + err.Error(), mendAsAdmin})
+		checks = append(checks, diagnosis{"set-up of " + r.project, checkWarning, "not checked: " + err.Error(), fixAsAdmin})
 	} else {
-		checks = append(diagnoseRoom(setUp.Space), diagnoseSetUp(r.project, setUp)...)
+		checks = append(diagnoseSpace(setUp.Space), diagnoseSetUp(r.project, setUp)...)
 	}
 	connectors, err := syncConnectors(r, setUp.Connectors, api.SyncRequest{})
 	if err != nil {
-		return append(checks, diagnosis{"connectors of " + r.project, checkFailed, err.Error(), mendAsAdmin})
+		return append(checks, diagnosis{"connectors of " + r.project, checkFailed, err.Error(), fixAsAdmin})
 	}
 	accountHolders := sync.OnceValue(func() map[string]int { return countAccountHolders(r) })
 	for _, c := range connectors {
@@ -60,7 +62,7 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 	switch {
 	case d.SignInProblem != "":
 		checks = append(checks, diagnosis{"company sign-in", checkFailed, d.SignInProblem,
-			cmp.Or(certificateMend(d.SignInProblem), "Check --oidc-issuer, and that the server's machine can reach it.")})
+			cmp.Or(certificateFix(d.SignInProblem), "Check --oidc-issuer, and that the server's machine can reach it.")})
 	case d.SignIn != "":
 		checks = append(checks, diagnosis{"company sign-in", checkOK, "it is set up with " + d.SignIn, ""})
 	}
@@ -85,7 +87,7 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 // countAccountHolders returns, by slug, how many people and agents can run as an account that has no known problem.
 // Only an admin may learn that, so for anyone else the map is empty.
 func countAccountHolders(r *remote) map[string]int {
-	access, err := askProject[api.AccessList](r, http.MethodGet, "/access", nil)
+	access, err := requestProject[api.AccessList](r, http.MethodGet, "/access", nil)
 	if err != nil {
 		return nil
 	}
@@ -122,7 +124,7 @@ func diagnoseConnector(project string, c listing.ConnectorInfo, accountHolders f
 		return diagnosis{name, checkFailed, c.Problem,
 			fmt.Sprintf("Give it a credential that works: `gatehouse connectors accounts %s` lists the accounts.", which)}
 	case c.Problem != "" || c.Status == "unavailable":
-		return diagnosis{name, checkFailed, cmp.Or(c.Problem, c.Status), cmp.Or(certificateMend(c.Problem),
+		return diagnosis{name, checkFailed, cmp.Or(c.Problem, c.Status), cmp.Or(certificateFix(c.Problem),
 			"Check its entry in the manifest, and that the server's machine can reach it (HTTPS_PROXY, NO_PROXY).")}
 	case c.Status == "loading":
 		return diagnosis{name, checkFailed, "it has not given its actions yet",

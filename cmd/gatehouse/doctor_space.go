@@ -11,10 +11,10 @@ import (
 // The names of the check of the store's room.
 const diskCheck, memoryCheck = "disk", "Redis's memory"
 
-func isRoom(d diagnosis) bool { return d.Check == diskCheck || d.Check == memoryCheck }
+func isSpaceCheck(d diagnosis) bool { return d.Check == diskCheck || d.Check == memoryCheck }
 
-// diagnoseRoom has no line for a store that knows of no bound.
-func diagnoseRoom(space store.Space) []diagnosis {
+// diagnoseSpace has no line for a store that knows of no bound.
+func diagnoseSpace(space store.Space) []diagnosis {
 	check := diskCheck
 	if space.InMemory {
 		check = memoryCheck

@@ -41,8 +41,8 @@ func codeOf(err error) int {
 	return exitUsage
 }
 
-// codeFailures gives exitFailed to each error of these commands that has no code of its own.
-func codeFailures(cmd *cobra.Command) {
+// setDefaultExitCodes gives exitFailed to each error of these commands that has no code of its own.
+func setDefaultExitCodes(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			err := run(cmd, args)
@@ -53,7 +53,7 @@ func codeFailures(cmd *cobra.Command) {
 		}
 	}
 	for _, below := range cmd.Commands() {
-		codeFailures(below)
+		setDefaultExitCodes(below)
 	}
 }
 

@@ -67,7 +67,7 @@ func newExplainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.print(e, func(s *sheet) { describeExplanation(s, e) })
+		return r.print(e, func(w *textWriter) { describeExplanation(w, e) })
 	})
 }
 
@@ -93,7 +93,7 @@ func explainOnServer(r *remote, q admin.Question) (none manifest.Explanation, _ 
 	if _, err := r.route(); err != nil {
 		return none, exit(exitUnreachable, "%w; or give --risk, to decide from the manifest alone", err)
 	}
-	return askProject[manifest.Explanation](r, http.MethodPost, "/explain", q)
+	return requestProject[manifest.Explanation](r, http.MethodPost, "/explain", q)
 }
 
 // explainFromFile decides with no server. It refuses a manifest that is not the named project's, if one is named.
@@ -128,7 +128,7 @@ func explainNamedManifest(r *remote, path string, q admin.Question, query manife
 	if slices.Contains(list.Projects, api.Project{Name: r.project, Manifest: m.Hash}) {
 		return explainOnServer(r, q)
 	}
-	known, err := askProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
+	known, err := requestProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
 	if err != nil {
 		return none, fmt.Errorf("%w; or give --risk, to decide from the manifest alone", err)
 	}
@@ -164,10 +164,10 @@ func findAction(known inventory.Project, m *manifest.Manifest, fullName string) 
 	return policy.Action{}, nil, false
 }
 
-func describeExplanation(s *sheet, e manifest.Explanation) {
+func describeExplanation(w *textWriter, e manifest.Explanation) {
 	row := func(label, value string) {
 		if value != "" {
-			s.row(label, value)
+			w.row(label, value)
 		}
 	}
 	row("decision", string(e.Decision))

@@ -18,16 +18,18 @@ func createDurably(path string, content io.Reader) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		return err
 	}
 	// Unlike a rename, a link fails if the name was taken meanwhile.
-	if err := os.Link(file.Name(), path); errors.Is(err, fs.ErrExist) {
+	err = os.Link(file.Name(), path)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		// The file system has no links.
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
 		return err
-	} else if err != nil { // the file system has no links
-		if err := os.Rename(file.Name(), path); err != nil {
-			return err
-		}
 	}
 	return datadir.SyncFolder(filepath.Dir(path))
 }

@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// leastRoom is how far even a small heap may grow between collections, so that it is not collected a hundred times a second.
+// minHeapGrowth is how far even a small heap may grow between collections, so that it is not collected a hundred times a second.
 // Less would save about 4 MB and cost a seventh of the rate of small calls. Ten times as much costs 37 MB for 5% more calls.
-const leastRoom = 6 << 20
+const minHeapGrowth = 6 << 20
 
-// roomPerAccount is how much further the heap may grow between collections for each account in use.
-const roomPerAccount = 12 << 10
+// heapGrowthPerAccount is how much further the heap may grow between collections for each account in use.
+const heapGrowthPerAccount = 12 << 10
 
 // limitHeap tells the garbage collector what size to stay under. An operator's own GOMEMLIMIT stands.
 func limitHeap(bytes int64) {
@@ -33,7 +33,8 @@ func paceCollector(ctx context.Context, accountsInUse func() int) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for percent := usual; ; {
+	percent := usual
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -41,7 +42,7 @@ func paceCollector(ctx context.Context, accountsInUse func() int) {
 		}
 		metrics.Read(live)
 		size := max(live[0].Value.Uint64(), 1<<20)
-		extra := 100 * (max(leastRoom, size) - size + roomPerAccount*uint64(accountsInUse())) / size
+		extra := 100 * (max(minHeapGrowth, size) - size + heapGrowthPerAccount*uint64(accountsInUse())) / size
 		if now := usual + int(min(extra, mostExtra)); now != percent {
 			percent = now
 			debug.SetGCPercent(percent)

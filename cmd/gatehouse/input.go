@@ -56,7 +56,8 @@ func readSecret(cmd *cobra.Command, slug string) (string, error) {
 // readHidden reads one line. Pasted PEM or JSON goes on to an empty line, so that the rest of it does not reach the shell.
 func readHidden(cmd *cobra.Command, fd int) ([]byte, error) {
 	secret, err := term.ReadPassword(fd)
-	if err != nil || !bytes.HasPrefix(secret, []byte("-----BEGIN")) && string(bytes.TrimSpace(secret)) != "{" {
+	hasMoreLines := bytes.HasPrefix(secret, []byte("-----BEGIN")) || string(bytes.TrimSpace(secret)) == "{"
+	if err != nil || !hasMoreLines {
 		return secret, err
 	}
 	cmd.PrintErr("\nEnd it with an empty line: ")

@@ -23,14 +23,14 @@ func newRotateCommand() *cobra.Command {
 		newKey := os.Getenv("GATEHOUSE_NEW_KEY")
 		var printErr error
 		err := gateway.RotateKey(ctx, settings, newKey, func(retiredFile string) {
-			printErr = printSheet(cmd.OutOrStdout(), func(s *sheet) {
+			printErr = printText(cmd.OutOrStdout(), func(w *textWriter) {
 				if newKey != "" {
-					s.line("The store now opens only with the new key: set GATEHOUSE_KEY to it before any server starts.")
+					w.line("The store now opens only with the new key: set GATEHOUSE_KEY to it before any server starts.")
 				} else {
-					s.line("The store now opens only with the new %s: keep a copy of it. Move the old key, %s, somewhere else.",
+					w.line("The store now opens only with the new %s: keep a copy of it. Move the old key, %s, somewhere else.",
 						seal.FileName, retiredFile)
 				}
-				s.line("Earlier backups still need the old key, so take a new one.")
+				w.line("Earlier backups still need the old key, so take a new one.")
 			})
 		})
 		return cmp.Or(err, printErr)

@@ -19,7 +19,7 @@ import (
 	"gatehouse/internal/weburl"
 )
 
-const loginPatience = 10 * time.Minute
+const loginTimeout = 10 * time.Minute
 
 func newLoginCommand() *cobra.Command {
 	return &cobra.Command{
@@ -29,7 +29,7 @@ func newLoginCommand() *cobra.Command {
 			"until `gatehouse logout`, unless they are given --data or --server.\n\n" +
 			"A script, or a machine with no browser, sets GATEHOUSE_SERVER and GATEHOUSE_TOKEN instead.",
 		Example: "  gatehouse login https://gatehouse.example.com",
-		Args:    takes("URL"),
+		Args:    requireArgs("URL"),
 		RunE:    logIn,
 	}
 }
@@ -45,7 +45,7 @@ func logIn(cmd *cobra.Command, args []string) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(
 		cmd.Context(),
-		loginPatience,
+		loginTimeout,
 		errors.New("nobody finished signing in within 10 minutes; run the command again"),
 	)
 	defer cancel()
@@ -85,11 +85,11 @@ func logIn(cmd *cobra.Command, args []string) error {
 	if err := newLogin(server, token).save(); err != nil {
 		return err
 	}
-	return printSheet(cmd.OutOrStdout(), func(s *sheet) {
+	return printText(cmd.OutOrStdout(), func(w *textWriter) {
 		if old != nil && old.revoke(ctx) != nil {
-			s.line("Your earlier login could not be ended on its server; revoke it at %s/me/tokens.", old.Server)
+			w.line("Your earlier login could not be ended on its server; revoke it at %s/me/tokens.", old.Server)
 		}
-		s.line("Logged in to %s. Commands go there until `gatehouse logout`.", server)
+		w.line("Logged in to %s. Commands go there until `gatehouse logout`.", server)
 	})
 }
 
@@ -112,11 +112,12 @@ func issuerOf(ctx context.Context, server string) (string, error) {
 	defer reply.Body.Close()
 	var metadata serverMetadata
 	err = json.UnmarshalRead(io.LimitReader(reply.Body, 1<<20), &metadata)
-	switch origin, _ := serverOrigin(metadata.Issuer); {
+	origin, _ := serverOrigin(metadata.Issuer)
+	switch {
 	case err != nil || origin == "":
 		return "", fmt.Errorf("what answers at %s (HTTP %d) is not a Gatehouse; give its public URL", server, reply.StatusCode)
-	case oneSpelling(origin) != oneSpelling(server):
-		// Or one server could name another, and be handed the code that a person got there.
+	case canonicalOrigin(origin) != canonicalOrigin(server):
+		// Otherwise one server could name another, and be handed the code that a person got there.
 		return "", fmt.Errorf(
 			"what answers at %s calls itself %.200q; if that is the server that you mean, log in to that address",
 			server,
@@ -126,8 +127,8 @@ func issuerOf(ctx context.Context, server string) (string, error) {
 	return metadata.Issuer, nil
 }
 
-// oneSpelling gives the loopback names of an origin one form.
-func oneSpelling(origin string) string {
+// canonicalOrigin gives the loopback names of an origin one form.
+func canonicalOrigin(origin string) string {
 	if u, err := url.Parse(origin); err == nil && weburl.IsLocalhost(u.Hostname()) {
 		return u.Scheme + "://localhost:" + u.Port()
 	}
@@ -169,7 +170,7 @@ func logOut(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if saved == nil {
-		return printSheet(cmd.OutOrStdout(), func(s *sheet) { s.line("You are not logged in.") })
+		return printText(cmd.OutOrStdout(), func(w *textWriter) { w.line("You are not logged in.") })
 	}
 	if err := forgetLogin(); err != nil {
 		return err
@@ -181,5 +182,5 @@ func logOut(cmd *cobra.Command, _ []string) error {
 			saved.Server,
 		)
 	}
-	return printSheet(cmd.OutOrStdout(), func(s *sheet) { s.line("Logged out of %s.", saved.Server) })
+	return printText(cmd.OutOrStdout(), func(w *textWriter) { w.line("Logged out of %s.", saved.Server) })
 }

@@ -18,7 +18,10 @@ func TestLoginRefusesAServerThatNamesAnother(t *testing.T) {
 		"itself":              {issuer: func(own string) string { return own }},
 		"itself as localhost": {issuer: func(own string) string { return strings.Replace(own, "127.0.0.1", "localhost", 1) }},
 		"another port":        {issuer: func(string) string { return another.URL }, refused: true},
-		"another host":        {issuer: func(own string) string { return strings.Replace(own, "127.0.0.1", "gate.example", 1) }, refused: true},
+		"another host": {
+			issuer:  func(own string) string { return strings.Replace(own, "127.0.0.1", "gate.example", 1) },
+			refused: true,
+		},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, `{"issuer": %q}`, tc.issuer("http://"+r.Host))

@@ -1,5 +1,8 @@
 // Gatehouse is an MCP server that governs what AI clients do to real systems.
 // This package is its command line, and nothing else: server/gateway wires the parts together.
+//
+// Most files hold one command. A command that talks to a server does so through a [remote] (remote.go, route.go and
+// request.go), prints through an [output], and chooses its exit code by returning an [exitError].
 package main
 
 import (
@@ -82,6 +85,6 @@ func newRootCommand() *cobra.Command {
 			Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "gatehouse", version()) },
 		},
 	)
-	codeFailures(root)
+	setDefaultExitCodes(root)
 	return root
 }

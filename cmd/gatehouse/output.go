@@ -26,54 +26,54 @@ type output struct {
 func (o *output) addJSONFlag() { o.cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON") }
 
 // print prints data as JSON if that was asked for, and otherwise what describe writes.
-func (o *output) print(data any, describe func(*sheet)) error {
+func (o *output) print(data any, describe func(*textWriter)) error {
 	if o.asJSON {
 		return printIndented(o.cmd.OutOrStdout(), data)
 	}
-	return printSheet(o.cmd.OutOrStdout(), describe)
+	return printText(o.cmd.OutOrStdout(), describe)
 }
 
 // remark tells the person something, apart from the output that a script reads.
 func (o *output) remark(format string, args ...any) {
-	_ = printSheet(o.cmd.ErrOrStderr(), func(s *sheet) { s.line(format, args...) })
+	_ = printText(o.cmd.ErrOrStderr(), func(w *textWriter) { w.line(format, args...) })
 }
 
 // browse opens a page of the server's, if a person is at the terminal. The link has been printed, so a failure is no loss.
 func (o *output) browse(link string) {
-	if _, ok := terminalOf(
-		o.cmd.OutOrStdout(),
-	); ok && !o.asJSON &&
-		(strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://")) {
-		browser.Stdout = nil
-		browser.Stderr = nil
-		_ = browser.OpenURL(link)
+	_, onTerminal := terminalOf(o.cmd.OutOrStdout())
+	isWebLink := strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://")
+	if !onTerminal || o.asJSON || !isWebLink {
+		return
 	}
+	browser.Stdout = nil
+	browser.Stderr = nil
+	_ = browser.OpenURL(link)
 }
 
-// A sheet is output for a person: lines, and rows that align with their
+// A textWriter is output for a person: lines, and rows that align with their
 // neighbours. No text put on it can control the terminal or start a new line.
-type sheet struct{ out *tabwriter.Writer }
+type textWriter struct{ out *tabwriter.Writer }
 
-func printSheet(w io.Writer, describe func(*sheet)) error {
+func printText(to io.Writer, describe func(*textWriter)) error {
 	var text bytes.Buffer
-	s := &sheet{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
-	describe(s)
-	_ = s.out.Flush() // a buffer does not fail
-	_, err := text.WriteTo(w)
+	w := &textWriter{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
+	describe(w)
+	_ = w.out.Flush() // a buffer does not fail
+	_, err := text.WriteTo(to)
 	return err
 }
 
-func (s *sheet) line(format string, args ...any) {
-	_, _ = fmt.Fprintln(s.out, visible.Text(fmt.Sprintf(format, args...)))
+func (w *textWriter) line(format string, args ...any) {
+	_, _ = fmt.Fprintln(w.out, visible.Text(fmt.Sprintf(format, args...)))
 }
 
 // row shows an empty cell as "-", so that every row has every column.
-func (s *sheet) row(cells ...string) {
+func (w *textWriter) row(cells ...string) {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
 		shown[i] = visible.Text(cmp.Or(cell, "-"))
 	}
-	_, _ = fmt.Fprintln(s.out, strings.Join(shown, "\t"))
+	_, _ = fmt.Fprintln(w.out, strings.Join(shown, "\t"))
 }
 
 // printIndented prints v as JSON, with hidden characters as escapes and a line break at the end.
@@ -93,6 +93,7 @@ func printIndented(w io.Writer, v any) error {
 // inUTC is how every command shows a time. A table names the zone in its heading.
 func inUTC(t time.Time) string { return t.UTC().Format(time.DateTime) }
 
+// counted writes a number with its noun, such as "1 call" or "2 calls".
 func counted(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// reloadPatience is how long a running server gets to put a manifest in force.
-	reloadPatience = 10 * time.Second
+	// reloadTimeout is how long a running server gets to put a manifest in force.
+	reloadTimeout = 10 * time.Second
 	// reloadPoll is how often it is asked meanwhile.
 	reloadPoll = 100 * time.Millisecond
 )
 
 // awaitLocalReload returns once the data folder's server has a manifest that was just saved in force, so that the
 // next command sees the change. It returns at once if no server there is running on that file. A server that does not
-// follow within reloadPatience causes only a warning, because the edit has been made.
+// follow within reloadTimeout causes only a warning, because the edit has been made.
 func awaitLocalReload(r *remote, saved *manifest.Manifest) {
 	if !wasServed(*r.data, saved.Path) {
 		return
@@ -56,9 +56,9 @@ func wasServed(dataFlag, path string) bool {
 	})
 }
 
-// awaitInForce reports whether the server has exactly this manifest in force within reloadPatience.
+// awaitInForce reports whether the server has exactly this manifest in force within reloadTimeout.
 func awaitInForce(r *remote, m *manifest.Manifest) (bool, error) {
-	ctx, restore := r.limitTo(reloadPatience)
+	ctx, restore := r.limitTo(reloadTimeout)
 	defer restore()
 	for {
 		list, err := fetchProjects(r)

@@ -40,7 +40,7 @@ func newRemoveCommand() *cobra.Command {
 		Long: "Rm takes the connector out of the file that declares it. The rest of the file stays as it is.\n" +
 			"Once the running server has the change in force, it revokes and erases everyone's accounts at the connector.\n" +
 			"With no server they are kept: run the command again later to erase them.",
-		Args: takes("SLUG"),
+		Args: requireArgs("SLUG"),
 	})
 	rm := &remover{editor: e, remote: newRemote(e.cmd)}
 	e.cmd.Flags().BoolVar(&rm.keepAccounts, "keep-accounts", false, "keep its stored accounts, which work again if it comes back")
@@ -116,7 +116,7 @@ func (rm *remover) survey(m *manifest.Manifest, slug string) (stored admin.Store
 	if err != nil {
 		return stored, false, err
 	}
-	stored, err = askProject[admin.StoredAccounts](rm.remote, http.MethodGet, connectorPath(slug)+"/removal", nil)
+	stored, err = requestProject[admin.StoredAccounts](rm.remote, http.MethodGet, connectorPath(slug)+"/removal", nil)
 	return stored, isInForce(list, m), err
 }
 
@@ -139,31 +139,31 @@ func (rm *remover) askFirst(slug string, stored admin.StoredAccounts) error {
 // erase has the server erase the accounts as soon as it, and every other replica, has the manifest in force.
 func (rm *remover) erase(m *manifest.Manifest, slug string) ([]admin.ErasedAccount, error) {
 	request := api.EraseRequest{Manifest: m.Hash}
-	deadline := time.Now().Add(reloadPatience)
+	deadline := time.Now().Add(reloadTimeout)
 	for {
-		done, err := askProject[api.Erasure](rm.remote, http.MethodPost, connectorPath(slug)+"/removal", request)
+		done, err := requestProject[api.Erasure](rm.remote, http.MethodPost, connectorPath(slug)+"/removal", request)
 		if !errors.Is(err, errConflict) {
 			return done.Erased, err
 		}
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("the server at %s does not have this change in force (%w); "+
-				"deploy it, or see the server's log", rm.remote.via.URL, err)
+				"deploy it, or see the server's log", rm.remote.lastRoute.URL, err)
 		}
 		time.Sleep(reloadPoll)
 	}
 }
 
-func (r removalReport) describe(s *sheet) {
+func (r removalReport) describe(w *textWriter) {
 	if r.edited {
-		s.line("Removed %s from %s.", r.Slug, r.File)
+		w.line("Removed %s from %s.", r.Slug, r.File)
 	}
 	if r.Kept != "" {
-		s.line("Its stored accounts, if it has any, are kept and not revoked, because %s.", r.Kept)
-		s.line("They work again if it comes back. "+
+		w.line("Its stored accounts, if it has any, are kept and not revoked, because %s.", r.Kept)
+		w.line("They work again if it comes back. "+
 			"To erase them, run `gatehouse connectors rm %s` with the server running.", r.Slug)
 	}
 	if len(r.Erased) > 0 {
-		s.line("Erased %s.", counted(len(r.Erased), "account"))
+		w.line("Erased %s.", counted(len(r.Erased), "account"))
 	}
 	for _, a := range r.Erased {
 		owner := "a personal account"
@@ -171,9 +171,9 @@ func (r removalReport) describe(s *sheet) {
 			owner = "the project's account"
 		}
 		if a.NotRevoked == "" {
-			s.line("  revoked: %s %q", owner, a.Label)
+			w.line("  revoked: %s %q", owner, a.Label)
 		} else {
-			s.line("  not revoked: %s %q: %s", owner, a.Label, a.NotRevoked)
+			w.line("  not revoked: %s %q: %s", owner, a.Label, a.NotRevoked)
 		}
 	}
 }

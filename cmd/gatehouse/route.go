@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,60 +16,74 @@ import (
 // A route is the server that a command talks to, and its token there.
 type route struct {
 	gateway.Contact
-	// mend says what to do if the server refuses the token. It is "" for the data folder's own server.
-	mend string
+	// fix says what to do if the server refuses the token. It is "" for the data folder's own server.
+	fix string
 }
 
 // local reports whether it leads to the data folder's own server.
-func (r route) local() bool { return r.mend == "" }
+func (r route) local() bool { return r.fix == "" }
 
-// route chooses, in this order: --server, with GATEHOUSE_TOKEN or else the login
+// route chooses the server and the token, in this order: --server, with GATEHOUSE_TOKEN or else the login
 // made there; --data; the login; the default data folder.
-func (r *remote) route() (_ route, err error) {
+func (r *remote) route() (route, error) {
 	if r.fixedRoute != nil {
 		return *r.fixedRoute, nil
 	}
-	server := r.server
 	token := strings.TrimSpace(os.Getenv("GATEHOUSE_TOKEN"))
-	if server != "" {
-		if server, err = serverOrigin(server); err != nil {
-			return route{}, fmt.Errorf("--server: %w", err)
-		}
+	if r.server != "" {
+		return routeToServer(r.cmd.Context(), r.server, token)
 	}
-	switch {
-	case token != "" && server == "":
+	if token != "" {
 		// Ignoring it would run the command as someone else.
 		return route{}, errors.New("GATEHOUSE_TOKEN is set, but no server; set GATEHOUSE_SERVER too, or unset it")
-	case token != "":
-		return route{
-			Contact: gateway.Contact{URL: server, Token: token},
-			mend:    "set GATEHOUSE_TOKEN to a token from `gatehouse tokens create --audience api`",
-		}, nil
 	}
-	var saved *login
-	if server != "" || *r.data == "" {
-		if saved, err = readLogin(); err != nil {
+	if *r.data == "" {
+		saved, err := readLogin()
+		if err != nil {
 			return route{}, err
 		}
+		if saved != nil {
+			return routeWithLogin(r.cmd.Context(), saved)
+		}
 	}
-	switch {
-	case server != "" && (saved == nil || saved.Server != server):
+	contact, err := readContact(*r.data)
+	return route{Contact: contact}, err
+}
+
+// routeToServer returns the route to the address in --server. If token is "", it uses the login that was made there.
+func routeToServer(ctx context.Context, address, token string) (route, error) {
+	server, err := serverOrigin(address)
+	if err != nil {
+		return route{}, fmt.Errorf("--server: %w", err)
+	}
+	if token != "" {
+		return route{
+			Contact: gateway.Contact{URL: server, Token: token},
+			fix:     "set GATEHOUSE_TOKEN to a token from `gatehouse tokens create --audience api`",
+		}, nil
+	}
+	saved, err := readLogin()
+	if err != nil {
+		return route{}, err
+	}
+	if saved == nil || saved.Server != server {
 		return route{}, fmt.Errorf("you are not logged in to %s; run `gatehouse login %[1]s`, or set GATEHOUSE_TOKEN", server)
-	case saved == nil:
-		local, err := readContact(*r.data)
-		return route{Contact: local}, err
 	}
-	token, err = saved.accessToken(r.cmd.Context())
+	return routeWithLogin(ctx, saved)
+}
+
+func routeWithLogin(ctx context.Context, saved *login) (route, error) {
+	token, err := saved.accessToken(ctx)
 	return route{
 		Contact: gateway.Contact{URL: saved.Server, Token: token},
-		mend:    fmt.Sprintf("run `gatehouse login %s`", saved.Server),
+		fix:     fmt.Sprintf("run `gatehouse login %s`", saved.Server),
 	}, err
 }
 
 // serverOrigin reads a server's address, which may be pasted with a path such as /v1/mcp.
 func serverOrigin(address string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
 		return "", errors.New("write the server's address like https://gatehouse.example.com")
 	}
 	return weburl.Origin(u), nil
@@ -83,10 +98,17 @@ func readContact(dataDir string) (c gateway.Contact, err error) {
 	c, err = gateway.ReadContact(dataDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, fmt.Errorf(
-			"%w on the data folder %s: start one with `gatehouse serve`, name its folder with --data, or reach one elsewhere with `gatehouse login URL`",
+			"%w on the data folder %s: start one with `gatehouse serve`, "+
+				"name its folder with --data, or reach one elsewhere with `gatehouse login URL`",
 			errNoServer,
 			dataDir,
 		)
 	}
 	return c, err
+}
+
+// isStopped reports whether a request failed because the data folder has no running server.
+func isStopped(r *remote, err error) bool {
+	_, silent := errors.AsType[*noReplyError](err)
+	return errors.Is(err, errNoServer) || silent && r.lastRoute.local() // a server that was killed leaves its address behind
 }

@@ -36,9 +36,10 @@ func TestCommands(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			growing := mcp.NewServer(&mcp.Implementation{Name: "growing"}, nil)
+			serveGrowing := func(*http.Request) *mcp.Server { return growing }
 			for name, handler := range map[string]http.Handler{
 				"DESK":    demo.HelpDesk("desk-secret"),
-				"GROWING": mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return growing }, &mcp.StreamableHTTPOptions{Stateless: true}),
+				"GROWING": mcp.NewStreamableHTTPHandler(serveGrowing, &mcp.StreamableHTTPOptions{Stateless: true}),
 			} {
 				downstream := httptest.NewServer(handler)
 				env.Defer(downstream.Close)

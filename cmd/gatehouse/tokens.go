@@ -14,19 +14,14 @@ import (
 )
 
 func newTokensCommand() *cobra.Command {
+	list := &cobra.Command{Use: "ls", Short: "List the tokens and connected clients", Args: cobra.NoArgs}
+	revoke := &cobra.Command{Use: "revoke ID", Short: "End a token, or disconnect a client", Args: requireArgs("ID")}
 	return commandGroup(
 		"tokens",
 		"Create, list and revoke tokens",
 		newCreateTokenCommand(),
-		newRemote(&cobra.Command{Use: "ls", Short: "List the tokens and connected clients", Args: cobra.NoArgs}).
-			withProject().withJSON().runs(listTokens),
-		newRemote(
-			&cobra.Command{Use: "revoke ID", Short: "End a token, or disconnect a client", Args: takes("ID")},
-		).completes(
-			tokenIDs,
-		).runs(
-			revokeToken,
-		),
+		newRemote(list).withProject().withJSON().runs(listTokens),
+		newRemote(revoke).completes(tokenIDs).runs(revokeToken),
 	)
 }
 
@@ -61,7 +56,7 @@ func newCreateTokenCommand() *cobra.Command {
 		}
 		req.Project = r.project
 		req.Audience = auth.Audience(audience)
-		t, err := ask[api.NewToken](r, http.MethodPost, "/v1/tokens", req)
+		t, err := requestJSON[api.NewToken](r, http.MethodPost, "/v1/tokens", req)
 		if err != nil {
 			return err
 		}
@@ -80,7 +75,7 @@ func newCreateTokenCommand() *cobra.Command {
 			)
 			r.remark("Send it as `Authorization: Bearer TOKEN`. It is shown only this once:")
 		}
-		return r.print(t, func(s *sheet) { s.line("%s", t.Secret) })
+		return r.print(t, func(w *textWriter) { w.line("%s", t.Secret) })
 	})
 }
 
@@ -102,7 +97,7 @@ func expiryOf(t auth.Token) string {
 }
 
 func fetchTokens(r *remote) (api.TokenList, error) {
-	return ask[api.TokenList](r, http.MethodGet, "/v1/tokens", nil)
+	return requestJSON[api.TokenList](r, http.MethodGet, "/v1/tokens", nil)
 }
 
 func listTokens(r *remote, _ []string) error {
@@ -111,14 +106,14 @@ func listTokens(r *remote, _ []string) error {
 		return err
 	}
 	list.Tokens = slices.DeleteFunc(list.Tokens, func(t auth.Token) bool { return r.project != "" && t.Project != r.project })
-	return r.print(list, func(s *sheet) {
+	return r.print(list, func(w *textWriter) {
 		if len(list.Tokens) == 0 {
-			s.line("No tokens. Make one with: gatehouse tokens create")
+			w.line("No tokens. Make one with: gatehouse tokens create")
 			return
 		}
-		s.row("ID", "KIND", "FOR", "PROJECT", "AUDIENCE", "CREATED (UTC)", "BY", "EXPIRES (UTC)", "NAME")
+		w.row("ID", "KIND", "FOR", "PROJECT", "AUDIENCE", "CREATED (UTC)", "BY", "EXPIRES (UTC)", "NAME")
 		for _, t := range list.Tokens {
-			s.row(
+			w.row(
 				t.ID,
 				string(t.Kind),
 				holderOf(t),
@@ -133,4 +128,4 @@ func listTokens(r *remote, _ []string) error {
 	})
 }
 
-func revokeToken(r *remote, args []string) error { return revoke(r, "/v1/tokens/", args[0]) }
+func revokeToken(r *remote, args []string) error { return deleteAndReport(r, "/v1/tokens/", args[0]) }

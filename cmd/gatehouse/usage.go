@@ -36,8 +36,8 @@ func noUnknownCommand(group *cobra.Command, args []string) error {
 	return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], group.CommandPath(), strings.Join(names, ", "))
 }
 
-// takes requires exactly these arguments, none of them empty.
-func takes(names ...string) cobra.PositionalArgs {
+// requireArgs requires exactly these arguments, none of them empty.
+func requireArgs(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != len(names) || slices.Contains(args, "") {
 			return fmt.Errorf("give one %s: %s %s", strings.Join(names, " and one "), cmd.CommandPath(), strings.Join(names, " "))

@@ -14,7 +14,7 @@ import (
 
 func newUsersCommand() *cobra.Command {
 	onPerson := func(name, short string, run func(*remote, []string) error) *cobra.Command {
-		return newRemote(&cobra.Command{Use: name + " EMAIL", Short: short, Args: takes("EMAIL")}).withJSON().runs(run)
+		return newRemote(&cobra.Command{Use: name + " EMAIL", Short: short, Args: requireArgs("EMAIL")}).withJSON().runs(run)
 	}
 	return commandGroup(
 		"users",
@@ -33,7 +33,7 @@ func newUsersCommand() *cobra.Command {
 }
 
 func inviteUser(r *remote, args []string) error {
-	link, err := ask[auth.Invitation](r, http.MethodPost, "/v1/users", api.InviteRequest{Email: args[0]})
+	link, err := requestJSON[auth.Invitation](r, http.MethodPost, "/v1/users", api.InviteRequest{Email: args[0]})
 	if err != nil {
 		return err
 	}
@@ -48,11 +48,11 @@ func inviteUser(r *remote, args []string) error {
 }
 
 func confirmUser(r *remote, args []string) error {
-	person, err := ask[auth.Person](r, http.MethodPatch, "/v1/users/"+segment(args[0]), api.UserChange{Confirmed: new(true)})
+	person, err := requestJSON[auth.Person](r, http.MethodPatch, "/v1/users/"+pathSegment(args[0]), api.UserChange{Confirmed: new(true)})
 	if err != nil {
 		return err
 	}
-	return r.print(person, func(s *sheet) { s.line("Confirmed %s, who can now approve calls.", person.Email) })
+	return r.print(person, func(w *textWriter) { w.line("Confirmed %s, who can now approve calls.", person.Email) })
 }
 
 // howToConfirm takes the person's email.
@@ -60,7 +60,7 @@ const howToConfirm = "They cannot approve until an admin confirms them on the co
 	"or on the server's machine with: gatehouse users confirm %s"
 
 func resetUser(r *remote, args []string) error {
-	link, err := ask[auth.Invitation](r, http.MethodPost, "/v1/users/"+segment(args[0])+"/reset", nil)
+	link, err := requestJSON[auth.Invitation](r, http.MethodPost, "/v1/users/"+pathSegment(args[0])+"/reset", nil)
 	if err != nil {
 		return err
 	}
@@ -75,38 +75,38 @@ func printInvitation(r *remote, link auth.Invitation, done string) error {
 		}
 		r.remark("Send them this link privately. It sets their password, once, until %s UTC:", inUTC(link.Expires))
 	}
-	return r.print(link, func(s *sheet) { s.line("%s", link.URL) })
+	return r.print(link, func(w *textWriter) { w.line("%s", link.URL) })
 }
 
 func setDisabled(disabled bool) func(*remote, []string) error {
 	return func(r *remote, args []string) error {
-		person, err := ask[auth.Person](r, http.MethodPatch, "/v1/users/"+segment(args[0]), api.UserChange{Disabled: &disabled})
+		person, err := requestJSON[auth.Person](r, http.MethodPatch, "/v1/users/"+pathSegment(args[0]), api.UserChange{Disabled: &disabled})
 		if err != nil {
 			return err
 		}
-		return r.print(person, func(s *sheet) {
+		return r.print(person, func(w *textWriter) {
 			if disabled {
-				s.line("Disabled %s. Their sessions, clients and personal tokens have ended.", person.Email)
-				describeLeftBehind(r, s, person)
+				w.line("Disabled %s. Their sessions, clients and personal tokens have ended.", person.Email)
+				describeLeftBehind(r, w, person)
 				return
 			}
-			s.line("Enabled %s.", person.Email)
+			w.line("Enabled %s.", person.Email)
 			if person.NeedsConfirmation {
-				s.line(howToConfirm, person.Email)
+				w.line(howToConfirm, person.Email)
 			}
 		})
 	}
 }
 
 // describeLeftBehind names what disabling a person does not settle.
-func describeLeftBehind(r *remote, s *sheet, person auth.Person) {
+func describeLeftBehind(r *remote, w *textWriter, person auth.Person) {
 	list, err := fetchTokens(r)
 	if err != nil {
-		s.line("Agents' tokens that they made still work, and could not be listed (%v): look in `gatehouse tokens ls`.", err)
+		w.line("Agents' tokens that they made still work, and could not be listed (%v): look in `gatehouse tokens ls`.", err)
 	}
 	for _, t := range list.Tokens {
 		if t.Kind == auth.AgentToken && t.CreatedBy == "user:"+person.Email {
-			s.line(
+			w.line(
 				"They made a token for %s in %s, which stays. If they may have a copy, replace it and run: gatehouse tokens revoke %s",
 				holderOf(t),
 				t.Project,
@@ -115,27 +115,27 @@ func describeLeftBehind(r *remote, s *sheet, person auth.Person) {
 		}
 	}
 	for _, project := range person.ApproverIn {
-		s.line("They were an approver in %s: check that its manifest's `approvers` leave enough people to decide.", project)
+		w.line("They were an approver in %s: check that its manifest's `approvers` leave enough people to decide.", project)
 	}
 }
 
 func listUsers(r *remote, _ []string) error {
-	list, err := ask[api.UserList](r, http.MethodGet, "/v1/users", nil)
+	list, err := requestJSON[api.UserList](r, http.MethodGet, "/v1/users", nil)
 	if err != nil {
 		return err
 	}
-	return r.print(list, func(s *sheet) {
+	return r.print(list, func(w *textWriter) {
 		if len(list.Users) == 0 {
-			s.line("Nobody yet. Open the setup link that the server printed.")
+			w.line("Nobody yet. Open the setup link that the server printed.")
 			return
 		}
-		s.row("EMAIL", "STATUS", "SIGN-IN", "ROLES", "GROUPS")
+		w.row("EMAIL", "STATUS", "SIGN-IN", "ROLES", "GROUPS")
 		for _, p := range list.Users {
-			s.row(p.Email, p.Status, p.SignIn, rolesOf(p), strings.Join(p.Groups, ", "))
+			w.row(p.Email, p.Status, p.SignIn, rolesOf(p), strings.Join(p.Groups, ", "))
 		}
 		for _, p := range list.Users {
 			if p.NeedsConfirmation && p.Status != "disabled" {
-				s.line("%s was %s. "+howToConfirm, p.Email, p.ConfirmationReason, p.Email)
+				w.line("%s was %s. "+howToConfirm, p.Email, p.ConfirmationReason, p.Email)
 			}
 		}
 	})

@@ -14,7 +14,8 @@ import (
 
 const (
 	calls = "POST /v1/projects/support/calls"
-	mail  = `{"tool":"desk.send_mail","args":{"to":"bo@customer.example","ticket":4179,"subject":"Hi","body":"Hello"},"reason":"they asked"}`
+	mail  = `{"tool":"desk.send_mail","args":{"to":"bo@customer.example","ticket":4179,"subject":"Hi","body":"Hello"},` +
+		`"reason":"they asked"}`
 )
 
 // ends makes a request that must give a call's reply with this HTTP status and reason.
@@ -134,7 +135,11 @@ func TestApprovalsAreListedShownAndDenied(t *testing.T) {
 
 func TestAConnectLinkFillsInThePage(t *testing.T) {
 	r := start(t)
-	for body, query := range map[string]string{``: "", `{"owner":"me"}`: "?owner=me", `{"owner":"project","label":"a&b"}`: "?label=a%26b&owner=project"} {
+	for body, query := range map[string]string{
+		``:                                  "",
+		`{"owner":"me"}`:                    "?owner=me",
+		`{"owner":"project","label":"a&b"}`: "?label=a%26b&owner=project",
+	} {
 		equal(t, get[ConnectLink](r, r.admin, "POST "+desk+"/connect", body).URL, "http://127.0.0.1:7420/connect/support/desk"+query)
 	}
 	refused(t, r.do(r.admin, "POST "+desk+"/connect", `{"owner":"all"}`), 400, "invalid_request", "me or project")
