@@ -59,7 +59,7 @@ func newExplainCommand() *cobra.Command {
 		switch {
 		case *risk != "":
 			e, err = explainFromFile(*path, r.project, query)
-		case *path != "":
+		case typedOnCommandLine(cmd, "manifest"): // GATEHOUSE_MANIFEST is the server's own, and may list several files.
 			e, err = explainNamedManifest(r, *path, q, query)
 		default:
 			e, err = explainOnServer(r, q)

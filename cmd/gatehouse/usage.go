@@ -46,6 +46,15 @@ func requireArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// fromVariable is the annotation of a flag that got its value from the environment.
+const fromVariable = "gatehouse_from_variable"
+
+// typedOnCommandLine reports whether a flag was passed, and not merely set by its variable.
+func typedOnCommandLine(cmd *cobra.Command, name string) bool {
+	flag := cmd.Flags().Lookup(name)
+	return flag.Changed && flag.Annotations[fromVariable] == nil
+}
+
 // flagsFromEnvironment gives each flag that was not passed the value of its GATEHOUSE_* variable.
 func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
@@ -54,6 +63,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if f.Changed || value == "" || err != nil || f.Name == "help" || f.Name == "version" {
 			return
 		}
+		_ = flags.SetAnnotation(f.Name, fromVariable, []string{name}) // It fails only for a flag that does not exist.
 		values := []string{value}
 		if f.Value.Type() == "stringArray" {
 			values = strings.Split(value, ",")
