@@ -59,11 +59,10 @@ func newLoginScene(t *testing.T, lines ...string) *loginScene {
 	return s
 }
 
-func (s *loginScene) says(t *testing.T, page *gatewaytest.Page, parts ...string) *gatewaytest.Page {
+func (s *loginScene) says(t *testing.T, page *gatewaytest.Page, parts ...string) {
 	t.Helper()
 	s.shown = append(s.shown, page.Body)
 	gatewaytest.Contains(t, page.Text, parts...)
-	return page
 }
 
 func (s *loginScene) read() gatewaytest.Result {

@@ -20,9 +20,9 @@ func stagesManifest(stages []*gatewaytest.Stage, settings ...string) string {
 }
 
 // startStages starts a gateway, and waits until it has the stages' catalogues.
-func startStages(t *testing.T, manifest string, flags ...string) *harness.Gateway {
+func startStages(t *testing.T, manifest string) *harness.Gateway {
 	t.Helper()
-	g := harness.Start(t, manifest, flags...)
+	g := harness.Start(t, manifest)
 	g.Until("the catalogues", func() bool { return !strings.Contains(g.Run("connectors", "ls", "--json"), `"loading"`) })
 	return g
 }

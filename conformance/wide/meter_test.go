@@ -133,7 +133,7 @@ func (m *meter) repeat(t trial, op operation, want []string) (median, cpu time.D
 	for began := time.Now(); len(waits) < fewestTimes || len(waits) < mostTimes && time.Since(began) < budget; {
 		wait, spent := m.once(t.name, op, want)
 		waits = append(waits, wait)
-		cpu = cpu + spent
+		cpu += spent
 	}
 	slices.Sort(waits)
 	return waits[len(waits)/2], cpu / time.Duration(len(waits))

@@ -108,8 +108,6 @@ func wholeRunes(text string, n int) int {
 }
 
 // unsafeString returns b as a string without a copy, so that a call with no secret costs no allocation.
-func unsafeString(
-	b []byte,
-) string {
-	return unsafe.String(unsafe.SliceData(b), len(b))
-} //nolint:gosec // no unsafeString outlives its bytes
+func unsafeString(b []byte) string {
+	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // No such string outlives its bytes.
+}

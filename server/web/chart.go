@@ -63,7 +63,7 @@ func newChart(hours []query.Hour) chart {
 			c.Series[s].Total += n
 			sum += n
 		}
-		c.Total = c.Total + sum
+		c.Total += sum
 		busiest = max(busiest, sum)
 	}
 	top := axisTop(busiest)

@@ -22,9 +22,11 @@ func clientSetups(address string) []clientSetup {
 		Then: "Then press Connect. Claude calls from Anthropic’s servers, so they must be able to reach the address.",
 	}
 	if !strings.HasPrefix(address, "https:") {
-		claude.Then = "This address will not work yet: Claude calls from Anthropic’s servers. Put Gatehouse behind a public https address, and give that as --public-url."
+		claude.Then = "This address will not work yet: Claude calls from Anthropic’s servers. " +
+			"Put Gatehouse behind a public https address, and give that as --public-url."
 	}
 	cursor := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `{"url":%q}`, address))
+	cursorLink := "cursor://anysphere.cursor-deeplink/mcp/install?name=gatehouse&config=" + url.QueryEscape(cursor)
 	vscode := fmt.Sprintf(`{"name":"gatehouse","type":"http","url":%q}`, address)
 	return []clientSetup{
 		claude,
@@ -38,9 +40,7 @@ func clientSetups(address string) []clientSetup {
 			Name: "Cursor",
 			How:  "Or add this to ~/.cursor/mcp.json.",
 			Text: fmt.Sprintf(`{"mcpServers": {"gatehouse": {"url": %q}}}`, address),
-			Install: template.URL(
-				"cursor://anysphere.cursor-deeplink/mcp/install?name=gatehouse&config=" + url.QueryEscape(cursor),
-			), //nolint:gosec // our own address, escaped
+			Install: template.URL(cursorLink), //nolint:gosec // It holds our own address, escaped.
 		},
 		{
 			Name: "Codex",

@@ -84,7 +84,7 @@ func TestBuiltinAppsLoadAsConnectors(t *testing.T) {
 		}
 		entries = append(entries, e)
 		if a.ReadOnlyURL != "" {
-			e.Slug = e.Slug + "-read-only"
+			e.Slug += "-read-only"
 			e.URL = a.ReadOnlyURL
 			entries = append(entries, e)
 		}

@@ -118,7 +118,7 @@ func (p *pass) walk(ctx context.Context) error {
 		read += len(got.entries)
 		p.Began = cmp.Or(p.Began, got.served)
 		p.Cursor = got.next
-		p.Pages = p.Pages + 1
+		p.Pages++
 		switch {
 		case p.Cursor == "":
 			p.position = position{Checked: time.Now(), Since: p.Began}

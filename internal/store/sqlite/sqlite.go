@@ -150,6 +150,7 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 		if format == 0 {
 			tables = schema
 		}
+		//nolint:gosec // Both parts are constants.
 		script += fmt.Sprintf(`BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT;`, tables, store.Format)
 	}
 	_, err := s.writer.ExecContext(ctx, script)

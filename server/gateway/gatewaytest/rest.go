@@ -41,8 +41,8 @@ func (g *Site) API(request, body string) string {
 // TryAPI is API for a request that may be refused.
 func (g *Site) TryAPI(request, body string) Response {
 	g.t.Helper()
-	if strings.Contains(request, "{project}") {
-		request = strings.Replace(request, "{project}", g.Project(), 1)
+	if before, after, found := strings.Cut(request, "{project}"); found {
+		request = before + g.Project() + after
 	}
 	contact, err := gateway.ReadContact(g.Data)
 	Check(g.t, err)

@@ -44,10 +44,10 @@ func TestABadSpecTakesOnlyItsOwnConnector(t *testing.T) {
 		"refs.json":    {referenceBomb(), "its references blow up"},
 	}
 	api := newAPI(t)
-	manifest := allowAll + api.connector("good", "good.json", "")
+	manifest := allowAll + api.connector("good", "good.json")
 	slug := strings.NewReplacer(".", "-").Replace
 	for name := range specs {
-		manifest += api.connector(slug(name), name, "")
+		manifest += api.connector(slug(name), name)
 	}
 	g := gatewaytest.New(t, manifest)
 	g.Settings.MaxSpec = 1 << 20
@@ -83,7 +83,7 @@ func TestTheLastGoodImportOutlastsItsHost(t *testing.T) {
 		}
 	}))
 	defer host.Close()
-	g := gatewaytest.Start(t, allowAll+newAPI(t).connector("notes", host.URL+"/latest", ""))
+	g := gatewaytest.Start(t, allowAll+newAPI(t).connector("notes", host.URL+"/latest"))
 	token := g.Token().Secret
 	works := func(problem string) {
 		t.Helper()

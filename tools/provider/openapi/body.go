@@ -212,7 +212,7 @@ func (im *importer) withFiles(s *shape, b *requestBody, depth int) (*shape, erro
 	}
 	im.spend(memberCost * len(s.children))
 	if im.stopped != nil {
-		return s, nil
+		return s, nil //nolint:nilerr // The import as a whole reports why it stopped.
 	}
 	out := &shape{keywords: s.keywords}
 	for _, c := range s.children {

@@ -52,8 +52,8 @@ func (a *api) take(t *testing.T) (*http.Request, string) {
 	return r, string(a.body)
 }
 
-func (a *api) connector(slug, spec, more string) string {
-	return fmt.Sprintf("  - {slug: %s, provider: openapi, spec: %q, base_url: %q, %s}\n", slug, spec, a.URL, more)
+func (a *api) connector(slug, spec string) string {
+	return fmt.Sprintf("  - {slug: %s, provider: openapi, spec: %q, base_url: %q}\n", slug, spec, a.URL)
 }
 
 // shown is what the REST API says of a connector.

@@ -12,7 +12,7 @@ func TestRequestsOnTheWire(t *testing.T) {
 	t.Parallel()
 	api := newAPI(t)
 	testdata := filepath.Join(testenv.Root(), "tools/provider/openapi/testdata")
-	g := gatewaytest.Start(t, allowAll+api.connector("new", testdata+"/shapes.yaml", "")+api.connector("old", testdata+"/swagger.yaml", ""))
+	g := gatewaytest.Start(t, allowAll+api.connector("new", testdata+"/shapes.yaml")+api.connector("old", testdata+"/swagger.yaml"))
 	show(t, g, "new")
 	g.Credential("new", "the-shapes-key")
 	client := g.Raw(g.Token().Secret, gatewaytest.Modern)

@@ -73,7 +73,7 @@ func (r *reader) gather(n node, p *parts) error {
 	}
 	r.spend(memberCost)
 	if r.stopped != nil {
-		return nil
+		return nil //nolint:nilerr // The import as a whole reports why it stopped.
 	}
 	p.seen[n.identity()] = true
 	o := r.object(n)
