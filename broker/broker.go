@@ -2,7 +2,7 @@
 // reach the connector, whose account the call runs as and whether it waits for a person, and records it before it leaves.
 // The package must not know of HTTP, tokens or pages: the caller is an argument.
 //
-// To follow a call, start at pipeline.go. Each step there has a file of its own.
+// To follow a call, start at pipeline.go.
 package broker
 
 import (

@@ -102,7 +102,8 @@ func (c *call) invoke(ctx context.Context) *Result {
 	return result
 }
 
-// invocation returns what the provider is given. It holds the very arguments that were judged, and nothing of the caller or the rules.
+// invocation returns what the provider is given. It holds the very arguments that were judged,
+// nothing of the rules, and of the caller only opaque keys.
 func (c *call) invocation() *tools.Invocation {
 	invocation := &tools.Invocation{
 		Method:    c.Method,

@@ -11,10 +11,14 @@
 // the default. The first rule that applies decides. Where a condition cannot tell whether an argument matches,
 // the stricter answer wins.
 //
-// To add a key to rules, give [Rule] a field and read it in package manifest. If the key needs a new fact
-// about the call, add that to Input. Then test it in Rule.concerns, and count it in Rule.appliesToEveryCall. A
-// [VerdictTable] knows only of callers and conditions, so it must be taught the key too. Last, add the key to
-// docs/gatehouse.schema.json, which a test compares with the loader, and describe it in docs/reference/policy.md.
+// # Adding a key to rules
+//
+//  1. Give [Rule] a field, and read it in manifest/rule.go.
+//  2. If the key needs a new fact about the call, add that to [Input], and set it wherever an Input is built.
+//  3. Test it in Rule.concerns, and count it in Rule.appliesToEveryCall.
+//  4. Teach it to all else that reasons about rules without a call: [VerdictTable], isUnconditional in
+//     manifest/edit_rule.go, and lint/shadow.go and lint/writes.go. They would take the rule to apply always.
+//  5. Add it to docs/gatehouse.schema.json, which a test compares with the loader, and to docs/reference/policy.md.
 package policy
 
 import (

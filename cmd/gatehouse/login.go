@@ -35,7 +35,12 @@ func newLoginCommand() *cobra.Command {
 }
 
 func newLogoutCommand() *cobra.Command {
-	return &cobra.Command{Use: "logout", Short: "End the login, here and on its server", Args: cobra.NoArgs, RunE: logOut}
+	return &cobra.Command{
+		Use:   "logout",
+		Short: "End the login, here and on its server, and cancel its held calls",
+		Args:  cobra.NoArgs,
+		RunE:  logOut,
+	}
 }
 
 func logIn(cmd *cobra.Command, args []string) error {

@@ -37,9 +37,9 @@ func clientSetups(address string) []clientSetup {
 			Then: "Then type /mcp in Claude Code to sign in.",
 		},
 		{
-			Name: "Cursor",
-			How:  "Or add this to ~/.cursor/mcp.json.",
-			Text: fmt.Sprintf(`{"mcpServers": {"gatehouse": {"url": %q}}}`, address),
+			Name:    "Cursor",
+			How:     "Or add this to ~/.cursor/mcp.json.",
+			Text:    fmt.Sprintf(`{"mcpServers": {"gatehouse": {"url": %q}}}`, address),
 			Install: template.URL(cursorLink), //nolint:gosec // It holds our own address, escaped.
 		},
 		{

@@ -13,9 +13,12 @@
 // Then make it known:
 //
 //  1. Give it its name and its keys in policy/manifest/provider.go, and the same in docs/gatehouse.schema.json.
-//  2. Add it under that name to the map in server/gateway/providers.go.
-//  3. If `gatehouse add` and the console should offer it, add it to the list in broker/onboard/onboard.go.
-//  4. Describe it under docs/reference, and test it in its own folder on an in-process gateway, as routes does.
+//  2. Put each key's field on manifest.Connector. If it says where actions come from or where calls go, add it to
+//     sourceFields, addressesOf and egressScope in broker/project/connector.go. Approvals and the outbound guard rely on those.
+//  3. Add the provider under its name to the map in server/gateway/providers.go.
+//  4. If `gatehouse connectors add` and the console should offer it, add it to the list in broker/onboard/onboard.go,
+//     and teach detect.go there to recognise it.
+//  5. Describe it under docs/reference, and test it in its own folder on an in-process gateway, as routes does.
 //
 // # What a provider must do
 //
