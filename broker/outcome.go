@@ -35,14 +35,21 @@ func (b *Broker) pending(r *approval.Request) *Result {
 			who = "An approver must open this link to read the exact call and approve or deny it:"
 		}
 	}
-	link := b.Inbox.URL(r)
-	expires := r.Expires.UTC().Truncate(time.Second)
-	result := aboutRequest(r, callstatus.PendingApproval, ReasonRequireApproval,
-		"Not run yet: %s is waiting for approval. %s\n%s\nApproving runs the call once, so do not send it again or change it. "+
-			"Call await_approval with execution_id %q to get its result. The request expires at %s.",
-		r.Action, who, link, r.ID, timestamp(expires))
-	result.ApprovalURL = link
-	result.ExpiresAt = expires
+	result := aboutRequest(r, callstatus.PendingApproval, ReasonRequireApproval, "")
+	result.ApprovalURL = b.Inbox.URL(r)
+	result.ExpiresAt = r.Expires.UTC().Truncate(time.Second)
+	links := who + "\n" + result.ApprovalURL
+	wait := fmt.Sprintf("call await_approval with execution_id %q to get its result", r.ID)
+	if waiting := b.Inbox.Queue.CountPending(r.Batch()); waiting > 1 {
+		result.BatchURL = b.Inbox.BatchURL(r.Batch())
+		links = fmt.Sprintf("Show the user only this link, where all %d of your waiting calls can be read and decided at once:\n%s\n"+
+			"(This call alone is at %s )", waiting, result.BatchURL, result.ApprovalURL)
+		wait = fmt.Sprintf("call await_approval once, with all their ids as execution_ids. This call's execution_id is %q", r.ID)
+	}
+	result.Text = fmt.Sprintf("Not run yet: %s is waiting for approval. Approving runs the call once, so do not send it again or change it.\n"+
+		"If you have more calls to make that do not depend on this one, make them all first: they are approved together, "+
+		"and run in the order that you made them.\n%s\nThen %s. The request expires at %s.",
+		r.Action, links, wait, timestamp(result.ExpiresAt))
 	if r.Source == policy.SourceRiskRose || r.Source == policy.SourcePin {
 		result.Held = r.Description
 		result.Text += "\n" + result.Held

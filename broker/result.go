@@ -63,6 +63,7 @@ type Outcome struct {
 	Account           account.Ref       `json:"account,omitzero"`
 	Reason            string            `json:"reason,omitempty"`
 	ApprovalURL       string            `json:"approval_url,omitempty"`
+	BatchURL          string            `json:"batch_url,omitempty"`
 	ExpiresAt         time.Time         `json:"expires_at,omitzero"`
 	ConnectURL        string            `json:"connect_url,omitempty"`
 	AvailableAccounts []account.Ref     `json:"available_accounts,omitempty"`

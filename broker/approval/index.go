@@ -40,6 +40,8 @@ type index struct {
 	// all and unsettled are keyed by id, and live by scope and then id.
 	all, unsettled map[string]*Request
 	live           map[Scope]map[string]*Request
+	// pending is keyed by batch and then id.
+	pending map[BatchID]map[string]*Request
 	// open is in the order of the requests' making, and ended in that of their ends.
 	open, ended timelines[audience]
 	// owing is in the order of what each receiver is to hear of next.
@@ -53,7 +55,7 @@ func newIndex() *index {
 	return &index{
 		all: map[string]*Request{}, unsettled: map[string]*Request{}, live: map[Scope]map[string]*Request{},
 		open: timelines[audience]{}, ended: timelines[audience]{}, owing: timelines[receiver]{},
-		holdings: map[holder]*holding{}, sketches: map[string]Sketch{},
+		holdings: map[holder]*holding{}, pending: map[BatchID]map[string]*Request{}, sketches: map[string]Sketch{},
 	}
 }
 
@@ -105,6 +107,7 @@ func (x *index) set(r *Request, present bool) {
 		x.owing.set(receiver{r.Project, n.Receiver}, r.Happened(next), r, present)
 	}
 	x.setLive(r, present)
+	x.setPending(r, present)
 
 	who := r.holder()
 	if x.holdings[who] == nil {

@@ -9,6 +9,7 @@ package approval
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"gatehouse/broker/account"
@@ -63,6 +64,8 @@ type Request struct {
 	RecordBy time.Time `json:"record_by,omitzero"`
 	// Aftermath is kept up only within the replay window.
 	Aftermath Aftermath `json:"aftermath,omitzero"`
+	// Prompted is set once the client has been asked to open the link, which is done at most once.
+	Prompted bool `json:"prompted,omitzero"`
 	// Owed holds the notices that have yet to be delivered.
 	Owed []Notice `json:"owed,omitempty"`
 }
@@ -155,6 +158,18 @@ func (r *Request) satisfied() bool {
 		}
 	}
 	return len(r.Votes) > 0
+}
+
+// StillToApprove returns the approvers of the i-th demand, less the people who cannot approve
+// any more: the requester, and those who have. It keeps every group and domain.
+func (r *Request) StillToApprove(i int) policy.People {
+	return slices.DeleteFunc(slices.Clone(r.Demands[i].Approvers), func(entry string) bool {
+		if !strings.HasPrefix(entry, "user:") {
+			return false
+		}
+		hasVoted := slices.ContainsFunc(r.Votes, func(v Vote) bool { return strings.EqualFold(v.Name, entry) })
+		return hasVoted || policy.People{entry}.Includes(&r.Caller)
+	})
 }
 
 // ApprovedBy names those who have voted.

@@ -118,6 +118,11 @@ func (in *Inbox) Limits() Limits { return in.opts.Limits }
 // URL returns the address of a request's page.
 func (in *Inbox) URL(r *approval.Request) string { return in.opts.PublicURL + "/approvals/" + r.ID }
 
+// BatchURL returns the address of the page that shows all the pending requests of one client.
+func (in *Inbox) BatchURL(batch approval.BatchID) string {
+	return in.opts.PublicURL + "/approvals/batch/" + string(batch)
+}
+
 // PendingCount counts the requests that wait for a person, in every project.
 func (in *Inbox) PendingCount() int { return len(in.Queue.Pending()) }
 

@@ -1,0 +1,63 @@
+package approval
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"slices"
+	"strings"
+
+	"gatehouse/internal/callstatus"
+	"gatehouse/policy"
+)
+
+// A BatchID names the requests of one client: one caller, through one token. It is in the link to their page, and is no secret.
+type BatchID string
+
+// BatchOf returns the batch that a client's requests are in.
+func BatchOf(client *policy.Caller) BatchID {
+	sum := sha256.Sum256([]byte(client.User + "/" + client.Agent + "/" + client.TokenID))
+	return BatchID(base32.StdEncoding.EncodeToString(sum[:15]))
+}
+
+// Batch returns the batch that the request is in.
+func (r *Request) Batch() BatchID { return BatchOf(&r.Caller) }
+
+// CountPending returns, without I/O, how many requests of a batch are pending.
+func (q *Queue) CountPending(batch BatchID) int {
+	q.index.mu.RLock()
+	defer q.index.mu.RUnlock()
+	return len(q.index.pending[batch])
+}
+
+// PendingIn returns, without I/O, the pending requests of a batch, oldest first.
+func (q *Queue) PendingIn(batch BatchID) []*Request {
+	q.index.mu.RLock()
+	defer q.index.mu.RUnlock()
+	var requests []*Request
+	for _, r := range q.index.pending[batch] {
+		requests = append(requests, r)
+	}
+	slices.SortFunc(requests, OldestFirst)
+	return requests
+}
+
+// OldestFirst orders requests as they were made.
+func OldestFirst(a, b *Request) int {
+	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID))
+}
+
+// setPending adds a request to its batch if it is pending, or removes it.
+func (x *index) setPending(r *Request, present bool) {
+	if r.Status != callstatus.Pending {
+		return
+	}
+	batch := r.Batch()
+	if x.pending[batch] == nil {
+		x.pending[batch] = map[string]*Request{}
+	}
+	setMember(x.pending[batch], r, present)
+	if len(x.pending[batch]) == 0 {
+		delete(x.pending, batch)
+	}
+}
