@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gatehouse/broker/approval"
 	"gatehouse/broker/limit"
+	"gatehouse/broker/pass"
 	"gatehouse/broker/project"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
@@ -24,56 +27,137 @@ const (
 	retryEvery = 500 * time.Millisecond
 )
 
+// Terms are what a person may add to an approval. The zero value adds nothing.
+type Terms struct {
+	// Arguments, unless it is nil, takes the place of the call's arguments.
+	Arguments jsontext.Value
+	// Pass, unless it is zero, is for how long the client may repeat the action without being asked.
+	Pass time.Duration
+	// Fixed names the top-level arguments that must keep their values under the pass.
+	Fixed []string
+
+	// mayNotStart withholds the approval if it would be the last that the request needs.
+	mayNotStart bool
+}
+
 // Approve records a person's approval of a pending request. The last approval that the request needs starts
 // the call, which then runs whether or not anyone waits for it. Only a person in a signed-in browser may approve.
-func (b *Broker) Approve(ctx context.Context, person *policy.Caller, id string) error {
+//
+// After an error nothing was approved, unless that is an [errkind.ErrUnavailable] which says that only the pass failed.
+func (b *Broker) Approve(ctx context.Context, person *policy.Caller, id string, terms Terms) error {
 	a, err := b.Inbox.FindPending(ctx, person, id)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if person.TokenID != "" {
+	case person.TokenID != "":
 		return errkind.Errorf(errkind.ErrForbidden, "A token cannot approve. Open %s in a browser.", a.URL)
-	}
-	if !a.CanDecide {
+	case !a.CanDecide:
 		return errkind.Errorf(errkind.ErrForbidden, "%s", a.WhyNot)
+	case terms.Arguments != nil && !a.CanEdit:
+		return errkind.Errorf(errkind.ErrForbidden,
+			"You cannot edit this call, so nothing was done. Deny it with a note that asks for the change.")
+	case terms.Pass != 0 && !a.CanGivePass:
+		return errNoPass()
 	}
-	err = b.castVote(ctx, person, a.Request)
+	started, err := b.castVote(ctx, person, a.Request, terms)
+	if started != nil {
+		b.approved.Go(func() { b.runApproved(started) })
+	}
 	return b.Inbox.ExplainMoved(ctx, person, id, err)
 }
 
-// castVote returns approval.ErrMoved if the request is no longer pending, or turns out to be void and is cancelled.
-func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approval.Request) error {
-	// The request goes on waiting while its result could not be kept. A store that does not answer fails the steps below.
-	if space, _ := b.Store.Space(ctx); space.Full {
-		return store.ErrFull
-	}
-	checked, err := b.Recheck(ctx, r)
-	if void, ok := errors.AsType[VoidError](err); ok {
-		return cmp.Or(b.cancelVoid(ctx, r, void), approval.ErrMoved)
-	}
-	if errors.Is(err, store.ErrNotFound) { // It has ended and been dropped since it was found.
-		return approval.ErrMoved
-	}
+// castVote checks a request again, and adds the person's vote. If that was the last one needed, it returns the running
+// request, which its caller must give to runApproved even if there is an error too. The error is approval.ErrMoved if
+// the request is no longer pending, or turns out to be void and is cancelled.
+func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approval.Request, terms Terms) (*approval.Request, error) {
+	c, err := b.checkForVote(ctx, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	vote := approval.Vote{
-		User:  person.User,
-		Name:  person.Name(),
-		Time:  time.Now(),
-		Epoch: person.Epoch,
-		Meets: b.Inbox.DemandsMet(person, r),
+	edited, given, err := c.checkTerms(ctx, person, terms)
+	if err != nil {
+		return nil, err
 	}
-	deadline := time.Now().Add(checked.timeout + finishTime)
-	r, mustRun, err := b.Inbox.Queue.Approve(ctx, r.ID, vote, deadline)
+	ballot := approval.Ballot{
+		Vote: approval.Vote{
+			User:  person.User,
+			Name:  person.Name(),
+			Time:  time.Now(),
+			Epoch: person.Epoch,
+			Meets: b.Inbox.DemandsMet(person, r),
+		},
+		Deadline:    time.Now().Add(c.timeout() + finishTime),
+		MayNotStart: terms.mayNotStart,
+	}
+	if edited != nil {
+		ballot.Edit = &edited.Edit
+	}
+	r, mustRun, err := b.Inbox.Queue.Approve(ctx, r.ID, ballot)
+	if err != nil {
+		return nil, err
+	}
 	if mustRun {
-		b.approved.Go(func() { b.runApproved(r) })
-	} else if err == nil {
+		return r, b.storeTerms(context.WithoutCancel(ctx), r, edited, given)
+	}
+	if r.VotedBy(person.User) {
 		detail := map[string]string{"execution_id": r.ID}
 		b.Audit.EventOrLog(audit.Event{Kind: "approval_vote", Project: r.Project, Actor: person.Name(), Detail: detail})
 	}
-	return err
+	return nil, nil
+}
+
+// checkForVote returns a pending request's call, checked again. It cancels a request that turns out to be void.
+func (b *Broker) checkForVote(ctx context.Context, r *approval.Request) (*call, error) {
+	// The request goes on waiting while its result could not be kept. A store that does not answer fails the steps below.
+	if space, _ := b.Store.Space(ctx); space.Full {
+		return nil, store.ErrFull
+	}
+	c := b.newHeldCall(r)
+	err := c.recheck(ctx)
+	if void, ok := errors.AsType[VoidError](err); ok {
+		return nil, cmp.Or(b.cancelVoid(ctx, r, void), approval.ErrMoved)
+	}
+	if errors.Is(err, store.ErrNotFound) { // It has ended and been dropped since it was found.
+		return nil, approval.ErrMoved
+	}
+	return c, err
+}
+
+// checkTerms returns the edit and the pass that the terms ask for. Either may be nil.
+func (c *call) checkTerms(ctx context.Context, person *policy.Caller, terms Terms) (edited *editedCall, given *pass.Pass, err error) {
+	approved := c.args.Parsed
+	if terms.Arguments != nil {
+		edited, err = c.checkEdit(ctx, person, terms.Arguments)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	if edited != nil {
+		approved = edited.args
+	}
+	if terms.Pass != 0 {
+		given, err = c.draftPass(person, terms, approved)
+	}
+	return edited, given, err
+}
+
+// storeTerms stores the edit and the pass of a request that is about to run. The pass
+// comes before the call, so that it is in force by the time that the client hears the outcome.
+func (b *Broker) storeTerms(ctx context.Context, r *approval.Request, edited *editedCall, given *pass.Pass) error {
+	if edited != nil {
+		// If this fails, the pipeline does not find the call, and cancels the request.
+		if err := b.Inbox.Queue.StoreEdited(ctx, r, edited.stored); err != nil {
+			b.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not store an edited call")
+		}
+	}
+	if given == nil {
+		return nil
+	}
+	if err := b.Inbox.Passes.Give(ctx, *given); err != nil {
+		b.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not store a pass")
+		return errkind.Errorf(errkind.ErrUnavailable, "The call was approved, but the pass may not have been stored. The inbox lists it if it was.")
+	}
+	return nil
 }
 
 // runApproved takes an approved call through the pipeline, and ends its request with what it came to.
@@ -144,12 +228,16 @@ func (b *Broker) storeResult(ctx context.Context, r *approval.Request, method st
 	if status == callstatus.Denied { // For a request, that status means that a person denied it.
 		status = callstatus.Error
 	}
-	err := b.Inbox.Queue.Finish(ctx, r, status, encodeResult(result, method))
+	reason := result.Reason
+	if status == callstatus.Error && result.Body != nil { // The tool's own error has no reason in its result.
+		reason = ReasonDownstream
+	}
+	err := b.Inbox.Queue.Finish(ctx, r, status, reason, encodeResult(result, method))
 	if !errors.Is(err, store.ErrFull) || status == callstatus.Unknown {
 		return err
 	}
 	brief := withoutResult(r, status, time.Now(), "Its result could not be kept, because the store was full.")
-	return b.Inbox.Queue.Finish(ctx, r, status, encodeResult(brief, method))
+	return b.Inbox.Queue.Finish(ctx, r, status, reason, encodeResult(brief, method))
 }
 
 // keepTrying tries to end a request until that works, someone else has ended it, the deadline passes or the

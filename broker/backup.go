@@ -5,6 +5,7 @@ import (
 
 	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
+	"gatehouse/broker/pass"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/store"
@@ -13,9 +14,9 @@ import (
 )
 
 // Backup is a [backup.Part]. Its records refer to people, so it comes before theirs.
-// Logins under way are left out, since each may be finished only once.
+// Logins under way are left out, since each may be finished only once. So are passes, whose calls would be counted afresh.
 func Backup(ctx context.Context, w *backup.Writer) error {
-	w.Omit(oauth.AttemptKind)
+	w.Omit(oauth.AttemptKind, pass.Kind)
 	if err := approval.Backup(ctx, w); err != nil {
 		return err
 	}

@@ -76,7 +76,10 @@ type Broker struct {
 	// life ends at Close. Work that outlasts a client's request runs in it.
 	life context.Context
 	stop context.CancelFunc
-	// approved counts the approved calls that are running, and background all other goroutines.
+	// accepting ends as Close begins. A batch starts no further call after that.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+	// approved counts the approved calls and the batches that are running, and background all other goroutines.
 	approved, background sync.WaitGroup
 }
 
@@ -86,6 +89,7 @@ func New(parts Parts, opts Options) *Broker {
 	opts.CallTimeout = cmp.Or(opts.CallTimeout, DefaultCallTimeout)
 	b := &Broker{Parts: parts, opts: opts}
 	b.life, b.stop = context.WithCancel(context.Background())
+	b.accepting, b.stopAccepting = context.WithCancel(b.life)
 	if b.Fleet != nil {
 		b.handover = replica.NewHandover(b.life, b.Fleet, b.takeRound)
 	}
@@ -98,6 +102,7 @@ func New(parts Parts, opts Options) *Broker {
 func (b *Broker) Close(ctx context.Context) {
 	cancelStop := context.AfterFunc(ctx, b.stop)
 	defer cancelStop()
+	b.stopAccepting()
 	b.approved.Wait()
 	b.stop()
 	b.background.Wait()

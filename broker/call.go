@@ -12,6 +12,7 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/broker/judge"
 	"gatehouse/broker/limit"
+	"gatehouse/broker/pass"
 	"gatehouse/broker/project"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
@@ -89,6 +90,8 @@ type call struct {
 
 	// The remaining steps fill these in.
 
+	// pass is the one that lifts the hold on the call, or nil.
+	pass *pass.Live
 	// slots holds the first slotCount slots that the call has taken under the limits on what is in flight.
 	slots     [2]limit.Slot
 	slotCount int

@@ -56,8 +56,6 @@ func (c *call) hold(ctx context.Context) *Result {
 	case err != nil:
 		return c.notHeld(request, recorded, err)
 	case stored.ID == c.id:
-		// The sketch lets a page compare this call with others without unsealing it.
-		c.broker.Inbox.Queue.Sketch(c.id, c.args.JSON)
 		return c.broker.pending(request)
 	case recorded: // Another replica stored the same call first.
 		c.uncount()
@@ -80,6 +78,7 @@ func (c *call) newRequest() (request *approval.Request, sealed []byte) {
 		Account:     c.account.Ref(),
 		Target:      c.connector.FullAddress,
 		Fingerprint: c.fingerprint(),
+		Likeness:    approval.LikenessOf(c.broker.Key, c.args.Parsed),
 		Manifest:    c.project.Hash,
 		Source:      c.decision.Source,
 		Rule:        c.decision.Rule.String(),

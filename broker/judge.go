@@ -30,7 +30,22 @@ func (c *call) judge() *Result {
 	if decision.Verdict != policy.AlwaysRun && decision.Verdict != policy.RequireApproval {
 		return c.blocked()
 	}
+	if refusal := c.checkApprovers(); refusal != nil {
+		return refusal
+	}
 	return c.openState()
+}
+
+// checkApprovers refuses a call that could only wait in vain: a rule names too
+// few approvers once its requester, who may not approve it, is left out.
+func (c *call) checkApprovers() *Result {
+	for _, hold := range c.decision.Holds {
+		others, onlyNames := hold.Approvers.NamedBesides(c.caller)
+		if len(hold.Approvers) > 0 && onlyNames && len(others) < hold.Needed {
+			return c.noApprover(hold, others)
+		}
+	}
+	return nil
 }
 
 // checkArguments validates the arguments, and works out the request that they make.

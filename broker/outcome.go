@@ -65,17 +65,21 @@ func (b *Broker) resultOf(ctx context.Context, r *approval.Request) (_ *Result, 
 	switch r.Status {
 	case callstatus.Pending:
 		result = b.pending(r)
+		if b.Inbox.Queue.IsQueued(r) {
+			result.Text = fmt.Sprintf("Not run yet: %s was approved in a batch, and waits for the calls before it. Do not send it again. "+
+				"Call await_approval with execution_id %q to get its result.", r.Action, r.ID)
+		}
 	case callstatus.Running:
 		result = aboutRequest(r, callstatus.PendingApproval, ReasonRunning, "%s was approved and is running. Do not send it again. "+
 			"Call await_approval with execution_id %q to get its result.", r.Action, r.ID)
 		result.ApprovalURL = b.Inbox.URL(r)
 	case callstatus.Denied:
-		theirNote := ""
+		next := "Do not send it again unless the user asks you to."
 		if r.Note != "" {
-			theirNote = fmt.Sprintf(" Their note: %q.", r.Note)
+			next = "If their note asks for a change, make it and send the corrected call. " +
+				"Otherwise do not send it again unless the user asks you to. Their note:\n" + r.Note
 		}
-		result = aboutRequest(r, callstatus.Denied, ReasonDenied,
-			"Not run: %s was denied by %s.%s Do not send it again unless the user asks you to.", r.Action, r.DeniedBy, theirNote)
+		result = aboutRequest(r, callstatus.Denied, ReasonDenied, "Not run: %s was denied by %s. %s", r.Action, r.DeniedBy, next)
 	case callstatus.Expired:
 		result = aboutRequest(r, callstatus.Denied, ReasonExpired,
 			"Not run: nobody approved %s before the request expired. %s", r.Action, ifStillWanted)
@@ -83,7 +87,11 @@ func (b *Broker) resultOf(ctx context.Context, r *approval.Request) (_ *Result, 
 		result = aboutRequest(r, callstatus.Denied, ReasonCancelled,
 			"Not run: the request for %s was cancelled, because %s. %s", r.Action, r.Note, ifStillWanted)
 	default:
-		return b.readResult(ctx, r)
+		result, method, err := b.readResult(ctx, r)
+		if err == nil && r.Edit != nil {
+			err = b.noteEdit(ctx, r, result)
+		}
+		return result, method, err
 	}
 	return result, "", nil
 }
@@ -133,6 +141,11 @@ func noRoomForResult(r *approval.Request, refusal error) *Result {
 		reason = ReasonWithheld
 		next = "A read can show what it did."
 	}
-	return aboutRequest(r, r.Status, reason, "%s was approved, and ended with the outcome %s. Do not send it again. "+
+	result := aboutRequest(r, r.Status, reason, "%s was approved, and ended with the outcome %s. Do not send it again. "+
 		"There is no room for its result: %v. %s", r.Action, r.Status, refusal, next)
+	if r.Edit != nil {
+		result.Edited = true
+		result.addNote(r.Edit.By + " edited the arguments before approving.")
+	}
+	return result
 }

@@ -19,9 +19,9 @@ func (b *Broker) Call(ctx context.Context, caller *policy.Caller, req *Request) 
 
 // run is the pipeline, and the only way to a downstream. An approved call takes the same steps as a new one:
 //
-//	in flight → grant → account → action → valid arguments → policy → repeat? → rates → record ─┬→ refuse
-//	                                                                                            ├→ hold
-//	                                                                                            └→ send → record the outcome
+//	in flight → grant → account → action → valid arguments → policy → pass → repeat? → rates → record ─┬→ refuse
+//	                                                                                                   ├→ hold
+//	                                                                                                   └→ send → record the outcome
 //
 // Each step returns nil to let the call go on, or the result that ends it.
 func (c *call) run(ctx context.Context) *Result {
@@ -35,7 +35,7 @@ func (c *call) run(ctx context.Context) *Result {
 	if refusal != nil {
 		return c.refuse(refusal)
 	}
-	if c.decision.Verdict == policy.RequireApproval && c.held == nil {
+	if c.decision.Verdict == policy.RequireApproval && c.held == nil && !c.findPass(ctx) {
 		return c.hold(ctx)
 	}
 	if earlier := c.heldEarlier(); earlier != nil {
@@ -50,6 +50,9 @@ func (c *call) run(ctx context.Context) *Result {
 
 	if refusal := c.enterConnector(); refusal != nil {
 		return c.recordInBulk(refusal)
+	}
+	if ended := c.spendPass(ctx); ended != nil {
+		return ended
 	}
 	if err := c.recordStart(); err != nil {
 		return c.refuseUnrecorded(err)

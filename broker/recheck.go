@@ -2,10 +2,9 @@ package broker
 
 import (
 	"context"
-	"strings"
-	"time"
 
 	"gatehouse/broker/approval"
+	"gatehouse/broker/inbox"
 	"gatehouse/broker/judge"
 	"gatehouse/broker/project"
 	"gatehouse/internal/callstatus"
@@ -31,40 +30,38 @@ type Checked struct {
 	Action     *project.Action
 	// Arguments can still be decided, to see what other rules would make of the call.
 	Arguments *judge.Arguments
-
-	timeout time.Duration
 }
 
 // Recheck takes a pending request through the pipeline's checks, and sends nothing. The error is a VoidError
 // if the request can no longer run. After any other error it is not known whether it can.
 func (b *Broker) Recheck(ctx context.Context, r *approval.Request) (*Checked, error) {
 	c := b.newHeldCall(r)
-	if err := c.loadHeld(ctx); err != nil {
+	if err := c.recheck(ctx); err != nil {
 		return nil, err
+	}
+	return &Checked{Caller: c.caller, Connector: c.connector, Connection: c.connection, Action: c.action, Arguments: &c.args}, nil
+}
+
+// recheck is Recheck for a call from newHeldCall.
+func (c *call) recheck(ctx context.Context) error {
+	if err := c.loadHeld(ctx); err != nil {
+		return err
 	}
 	refusal := c.check(ctx)
 	switch {
 	case refusal == nil:
+		return nil
 	case refusal.Reason == ReasonCancelled:
-		return nil, VoidError(refusal.Text)
-	default:
-		return nil, errkind.Errorf(errkind.ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
+		return VoidError(refusal.Text)
 	}
-	return &Checked{
-		Caller:     c.caller,
-		Connector:  c.connector,
-		Connection: c.connection,
-		Action:     c.action,
-		Arguments:  &c.args,
-		timeout:    c.timeout(),
-	}, nil
+	return errkind.Errorf(errkind.ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
 }
 
 // newHeldCall returns the call of a request, without its arguments, and with its caller as they were then.
 func (b *Broker) newHeldCall(r *approval.Request) *call {
 	c := b.newCall(r.ID, &r.Caller, &Request{
 		Project:       r.Project,
-		Method:        methodOf(r.Action),
+		Method:        inbox.MethodOf(r),
 		Action:        r.Action,
 		Account:       r.Account.ConnectionID,
 		HangUpCancels: true,
@@ -73,18 +70,6 @@ func (b *Broker) newHeldCall(r *approval.Request) *call {
 	c.held = r
 	c.name = project.Name{Action: r.Action}
 	return c
-}
-
-// methodOf returns the method of a held call, given its action's full name.
-func methodOf(action string) string {
-	_, name, _ := strings.Cut(action, ".")
-	switch name {
-	case project.PromptsAction:
-		return wire.GetPrompt
-	case project.ResourcesAction:
-		return wire.ReadResource
-	}
-	return wire.CallTool
 }
 
 // loadHeld gives a held call its caller as they are now, and reads its arguments from the store.
@@ -99,6 +84,7 @@ func (c *call) loadHeld(ctx context.Context) error {
 		return err
 	}
 	c.Method = held.Method
+	c.Reason = held.Reason
 	c.args.Replace(held.Args)
 	if held.Method != wire.CallTool {
 		c.Params = rawjson.Fields(held.Args)
@@ -120,16 +106,15 @@ func (c *call) compareWithHeld(refusal *Result) *Result {
 	}
 
 	demands, _ := approval.Demands(c.decision)
+	fingerprint, risk, approvedDemands := c.held.AsApproved()
 	switch {
-	case c.fingerprint() != c.held.Fingerprint:
+	case c.fingerprint() != fingerprint:
 		return c.cancelled("the account's credential or the connector's settings have changed")
-	case c.action.Risk.Rank() > c.held.Risk.Rank():
+	case c.action.Risk.Rank() > risk.Rank():
 		return c.cancelled("the action has become riskier")
-	case c.decision.Verdict == policy.AlwaysRun && c.held.Status == callstatus.Running:
-		return nil // It was approved, and is now allowed as well.
-	case c.decision.Verdict != policy.RequireApproval:
-		return c.cancelled("the policy no longer holds this call")
-	case !approval.SameDemands(demands, c.held.Demands):
+	case c.decision.Verdict == policy.AlwaysRun:
+		return nil // The rules now allow it. It still waits for its person, since its caller was told that it does.
+	case !approval.SameDemands(demands, approvedDemands):
 		return c.cancelled("its approvers have changed")
 	}
 	return nil
@@ -146,6 +131,8 @@ func whyRefused(reason string) string {
 		return "the policy now blocks it"
 	case ReasonGuardrail:
 		return "a guardrail now blocks its arguments"
+	case ReasonNoApprover:
+		return "its approvers cannot give the approvals that it needs"
 	case ReasonNotAssigned:
 		return "its caller lost access to the connector"
 	case ReasonNotConnected:

@@ -7,6 +7,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/store"
+	"gatehouse/policy"
 	"gatehouse/policy/guardrail"
 )
 
@@ -17,13 +18,19 @@ import (
 const maxActionName = 200
 
 // recordStart records a call that is about to leave. For a write, and for
-// any approved call, it returns only once that is on disk. After an error the call must not be sent.
+// any call that a person let through, it returns only once that is on disk. After an error the call must not be sent.
 func (c *call) recordStart() error {
 	var err error
 	if c.held != nil {
-		err = c.broker.Audit.FinishDurably(c.outcome(callstatus.Running, ""))
+		outcome := c.outcome(callstatus.Running, "")
+		if c.held.Edit != nil {
+			outcome.EditedBy = c.held.Edit.By
+			outcome.Edited = c.auditRecord(nil)
+		}
+		err = c.broker.Audit.FinishDurably(outcome)
 	} else {
-		err = c.broker.Audit.Record(c.auditRecord(nil), !c.action.Reads())
+		// The sync of this record also puts the count of a pass's calls on disk.
+		err = c.broker.Audit.Record(c.auditRecord(nil), !c.action.Reads() || c.pass != nil)
 	}
 	c.sent = err == nil
 	return err
@@ -138,6 +145,9 @@ func (c *call) auditRecord(ended *Result) *audit.Call {
 	}
 	if c.action != nil {
 		record.Risk = string(c.action.Risk)
+	}
+	if c.decision.Source == policy.SourcePass {
+		record.ApprovedBy = []string{c.pass.GivenBy.Name}
 	}
 	if ended != nil {
 		record.Status = ended.Status

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -16,6 +18,7 @@ import (
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
+	"gatehouse/policy"
 	"gatehouse/policy/guardrail"
 	"gatehouse/tools"
 )
@@ -69,7 +72,9 @@ func (c *call) headerMismatch(err error) *Result {
 }
 
 func (c *call) invalid(why string) *Result {
-	return c.result(callstatus.Denied, ReasonInvalid, judge.NotValid(c.actionName(), why))
+	result := c.result(callstatus.Denied, ReasonInvalid, judge.NotValid(c.actionName(), why))
+	result.whyInvalid = why
+	return result
 }
 
 func (c *call) notAssigned() *Result {
@@ -90,6 +95,17 @@ func (c *call) blocked() *Result {
 		next = "An argument is in a form that the rule could not clear. Do not look for a way around the rule; tell the user."
 	}
 	return c.denied(ReasonBlock, "Not run: %s is blocked by policy%s. %s", c.action.FullName, why, next)
+}
+
+// noApprover refuses a call whose hold cannot be met. Others are the approvers who are left.
+func (c *call) noApprover(hold policy.Hold, others policy.People) *Result {
+	left := "nobody"
+	if len(others) > 0 {
+		left = "only " + strings.Join(others, ", ")
+	}
+	return c.denied(ReasonNoApprover, "Not run: %s can never be approved for you. It needs %s from %s, and nobody approves "+
+		"their own call, which leaves %s. Do not try again. Tell the user: someone else must make the call, or an admin must add an approver.",
+		c.action.FullName, english.Plural(hold.Needed, "approval", ""), strings.Join(hold.Approvers, ", "), left)
 }
 
 func (c *call) rateLimited(usedUp *limit.UsedUpError) *Result {

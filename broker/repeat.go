@@ -23,8 +23,8 @@ func (c *call) repeatScope() approval.Scope {
 // heldEarlier returns the request that an allowed call repeats, or nil. There is one if the same call was held before the
 // policy came to allow it, as after "Approve and always allow". The store is read only for a call that is known to have been held.
 func (c *call) heldEarlier() *approval.Request {
-	// An approved call would find itself. For a later round, the replica that has the call open looks.
-	if c.held != nil || c.openAt != "" {
+	// An approved call would find itself, and findPass has looked already. For a later round, the replica that has the call open looks.
+	if c.held != nil || c.pass != nil || c.openAt != "" {
 		return nil
 	}
 	queue := c.broker.Inbox.Queue
@@ -119,6 +119,9 @@ func (c *call) notRunAgain(earlier *approval.Request, itsResult *Result) *Result
 	details := itsResult.Text
 	if itsResult.Body != nil { // The text beside a body is only a note on that.
 		details = fmt.Sprintf("What it did may have changed since. await_approval with execution_id %q gives its result.", earlier.ID)
+	}
+	if earlier.Edit != nil {
+		what = "was edited by its approver, and " + what
 	}
 	result := &Result{Outcome: itsResult.Outcome}
 	result.NotRunAgain = true

@@ -25,6 +25,7 @@ const MetaKey = "gatehouse/call"
 const (
 	ReasonRequireApproval = "policy_require_approval"
 	ReasonBlock           = "policy_block"
+	ReasonNoApprover      = "too_few_approvers"
 	ReasonAccountRequired = "account_required"
 	ReasonNotConnected    = "connector_not_connected"
 	ReasonNotAssigned     = "connector_not_assigned"
@@ -69,6 +70,8 @@ type Outcome struct {
 	AvailableAccounts []account.Ref     `json:"available_accounts,omitempty"`
 	// Held says why a call that the rules allow is held, and how an admin ends that.
 	Held string `json:"held,omitempty"`
+	// Edited marks the outcome of a call whose arguments its approver changed.
+	Edited bool `json:"edited,omitzero"`
 	// Replay marks the outcome of an earlier, equal call.
 	Replay bool `json:"replay,omitzero"`
 	// NotRunAgain marks a replay that gives no result. The status and the reason are still the earlier call's.
@@ -87,6 +90,8 @@ type Result struct {
 
 	// awaitsInput is set where the downstream has begun the call, and waits for the client's input to finish it.
 	awaitsInput bool
+	// whyInvalid says what is wrong with the arguments, without the advice for a model that Text adds.
+	whyInvalid string
 }
 
 // didNotRun reports whether the result of a call that was handed to its provider shows that the downstream did not act on it.

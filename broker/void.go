@@ -14,8 +14,8 @@ import (
 	"gatehouse/tools"
 )
 
-// A voidFinder cancels the pending requests that could no longer run as they were shown, soon after each change.
-// Nothing here lets a call run: an approval always checks it again in full.
+// A voidFinder cancels the pending requests that could no longer run as they were shown, soon after each change,
+// and ends the passes that no longer hold. Nothing here lets a call run: an approval always checks it again in full.
 //
 // To check a request again means reading its arguments from the store. So each request has a basis, which is a digest of
 // all else that its verdict rests on, and only a request whose basis has changed is read.
@@ -103,6 +103,24 @@ func (f *voidFinder) search() {
 		}
 	}
 	f.goodOn = goodOn
+	f.endVoidPasses()
+}
+
+// endVoidPasses ends each pass that was bound to something which has changed.
+func (f *voidFinder) endVoidPasses() {
+	b := f.broker
+	for _, p := range b.Inbox.Passes.All() {
+		if b.Projects.Named(p.Project) == nil {
+			continue
+		}
+		why := b.whyPassIsVoid(p.Pass)
+		if why == "" || b.life.Err() != nil {
+			continue
+		}
+		if err := b.Inbox.Passes.End(b.life, p, "", why); err != nil {
+			b.Log.Error().Err(err).Str("pass", p.ID).Msg("could not end a pass")
+		}
+	}
 }
 
 // follow resolves a request's call without its arguments. It reads nothing from the store.

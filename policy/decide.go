@@ -144,7 +144,7 @@ func (d *Decision) add(s *step, matched outcome) {
 
 // same reports whether two holds come from one rule and ask the same.
 func (h Hold) same(other Hold) bool {
-	return h.Rule == other.Rule && h.Needed == other.Needed && h.TTL == other.TTL && slices.Equal(h.Approvers, other.Approvers)
+	return h.Rule == other.Rule && h.Digest == other.Digest && h.TTL == other.TTL
 }
 
 // DefaultHolds returns the hold that the connector's approval settings make. It is for a call that is held

@@ -111,6 +111,8 @@ const (
 	SourcePin Source = "pin"
 	// SourceRiskRose holds an allowed call to an action that has become riskier, until an admin accepts that.
 	SourceRiskRose Source = "risk_rose"
+	// SourcePass allows a call that the rules hold, because a person has given a pass for it.
+	SourcePass Source = "pass"
 )
 
 // Place is a line of a manifest. File is relative to the manifest's folder.
@@ -161,6 +163,8 @@ type Hold struct {
 	Needed int
 	// TTL is how long the call may wait for them.
 	TTL time.Duration
+	// Digest changes when the rule, its approvers or its count change, and not when the rule is moved. A pass is bound to it.
+	Digest string
 }
 
 // Decision is a verdict and the reason for it.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -17,6 +18,22 @@ func (p People) Includes(c *Caller) bool {
 		}
 	}
 	return false
+}
+
+// NamedBesides returns the distinct user: entries that are not the caller. It also reports
+// whether the list has only such entries, and no group or domain whose size is not known.
+func (p People) NamedBesides(c *Caller) (others People, onlyNames bool) {
+	onlyNames = true
+	for _, entry := range p {
+		isRepeat := slices.ContainsFunc(others, func(other string) bool { return sameName(other, entry) })
+		switch {
+		case !strings.HasPrefix(entry, "user:"):
+			onlyNames = false
+		case !entryNames(entry, c) && !isRepeat:
+			others = append(others, entry)
+		}
+	}
+	return others, onlyNames
 }
 
 // entryNames reports whether one entry of a People list names the caller.

@@ -25,6 +25,8 @@ type Rule struct {
 	Approval    Approval
 	Description string
 	Place       Place
+	// Digest covers all that the rule says, other than its description. It stays the same when the rule is moved.
+	Digest string
 }
 
 // matchesName reports whether the rule's pattern fits a name: as it is written for an allow, and also broadly otherwise.
@@ -260,6 +262,7 @@ func (r *Rules) step(c *connectorRules, source Source, rule *Rule) step {
 			Needed:    cmp.Or(rule.Approval.Needed, c.Approval.Needed, 1),
 			TTL:       cmp.Or(rule.Approval.TTL, c.Approval.TTL, r.project.TTL, defaultTTL),
 		}}
+		s.holds[0].Digest = holdDigest(source, rule, s.holds[0])
 	}
 	return s
 }

@@ -131,9 +131,16 @@ func (e *Editor) draftRule(
 	return draft, nil
 }
 
+// An AllowDraft is the change that "Approve and always allow" would make.
+type AllowDraft struct {
+	*manifest.Draft
+	// BrokenTests holds the manifest's tests that pass now, and would fail after it.
+	BrokenTests []manifest.TestResult
+}
+
 // DraftAlwaysAllow drafts the rule under which a pending request's action would run unasked. It refuses unless
 // the caller could approve the request alone, the same call would really run under the draft, and the draft can be saved.
-func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id string) (*manifest.Draft, error) {
+func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id string) (*AllowDraft, error) {
 	a, err := e.inbox.FindPending(ctx, caller, id)
 	if err != nil {
 		return nil, err
@@ -141,7 +148,7 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 	if !a.CanDecide || !e.projects.Named(a.Project).ManagedBy(caller) {
 		return nil, errkind.Errorf(errkind.ErrForbidden, "Only an admin who can approve this request can always allow its action.")
 	}
-	if slices.ContainsFunc(a.Demands, func(d approval.Demand) bool { return len(d.Approvers) > 0 || d.Needed > 1 }) {
+	if !approval.OneDecides(a.Demands) {
 		return nil, errkind.Errorf(
 			errkind.ErrForbidden,
 			"This call needs named approvers or several approvals, which cannot be waived here.",
@@ -156,7 +163,8 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 	}
 
 	c := held.Connector
-	draft, err := c.Project.SetRule(c.Slug, held.Action.Name, policy.AlwaysRun, held.Connection.Actions(c).Matchable()...)
+	known := held.Connection.Actions(c).Matchable()
+	draft, err := c.Project.SetRule(c.Slug, held.Action.Name, policy.AlwaysRun, known...)
 	if err != nil {
 		return nil, errkind.Errorf(errkind.ErrConflict, "The rule cannot be written: %v.", err)
 	}
@@ -170,5 +178,6 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 		return nil, errkind.Errorf(errkind.ErrConflict,
 			"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself")
 	}
-	return draft, nil
+	broken := draft.Manifest.TestsBrokenSince(c.Project.Manifest, map[string][]policy.Action{c.Slug: known})
+	return &AllowDraft{Draft: draft, BrokenTests: broken}, nil
 }

@@ -16,7 +16,8 @@ func Backup(ctx context.Context, w *backup.Writer) error {
 	if err := w.Copy(ctx, latestKind); err != nil {
 		return err
 	}
-	return w.CopyWith(ctx, requestKind, callKind, resultKind)
+	w.Omit(runKind)
+	return w.CopyWith(ctx, requestKind, callKind, editKind, resultKind)
 }
 
 // Restored ends every open request as unknown, in a store that is not yet served:

@@ -2,8 +2,10 @@ package approval
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/base32"
+	"errors"
 	"slices"
 	"strings"
 
@@ -40,6 +42,25 @@ func (q *Queue) PendingIn(batch BatchID) []*Request {
 	}
 	slices.SortFunc(requests, OldestFirst)
 	return requests
+}
+
+// Lookup returns, without I/O, those of the requests with these ids that are still kept.
+func (q *Queue) Lookup(ids []string) (found []*Request) {
+	for _, id := range ids {
+		if r, kept := q.requests.Lookup(id); kept {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+// MarkUnticked sets Unticked on a request, if that is still pending.
+func (q *Queue) MarkUnticked(ctx context.Context, id string) error {
+	_, err := q.move(ctx, id, callstatus.Pending, func(r *Request) { r.Unticked = true })
+	if errors.Is(err, ErrMoved) {
+		return nil
+	}
+	return err
 }
 
 // OldestFirst orders requests as they were made.

@@ -23,6 +23,9 @@ func (r *Request) size() int64 {
 	if r.Dropped {
 		return 0
 	}
+	if r.Edit != nil {
+		return r.CallSize + r.Edit.Size + r.ResultSize
+	}
 	return r.CallSize + r.ResultSize
 }
 

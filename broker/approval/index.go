@@ -47,15 +47,13 @@ type index struct {
 	// owing is in the order of what each receiver is to hear of next.
 	owing    timelines[receiver]
 	holdings map[holder]*holding
-	// sketches holds a Sketch by id, for requests that are open or have run.
-	sketches map[string]Sketch
 }
 
 func newIndex() *index {
 	return &index{
 		all: map[string]*Request{}, unsettled: map[string]*Request{}, live: map[Scope]map[string]*Request{},
 		open: timelines[audience]{}, ended: timelines[audience]{}, owing: timelines[receiver]{},
-		holdings: map[holder]*holding{}, pending: map[BatchID]map[string]*Request{}, sketches: map[string]Sketch{},
+		holdings: map[holder]*holding{}, pending: map[BatchID]map[string]*Request{},
 	}
 }
 
@@ -85,9 +83,6 @@ func (x *index) put(id string, r *Request) {
 	}
 	if r != nil {
 		x.set(r, true)
-	}
-	if !r.comparable() {
-		delete(x.sketches, id)
 	}
 }
 

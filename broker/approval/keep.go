@@ -177,7 +177,7 @@ func (q *Queue) drop(ctx context.Context, r *Request) error {
 }
 
 func (q *Queue) deleteBodies(ctx context.Context, id string) error {
-	return errors.Join(q.calls.delete(ctx, id), q.results.delete(ctx, id))
+	return errors.Join(q.calls.delete(ctx, id), q.edits.delete(ctx, id), q.results.delete(ctx, id))
 }
 
 // forget deletes the request itself last, so that the next attempt finds whatever a crash leaves.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +35,8 @@ const (
 	latestKind  = "approval_latest"
 	callKind    = "approval_call"
 	resultKind  = "approval_result"
+	editKind    = "approval_edit"
+	runKind     = "approval_run"
 )
 
 var (
@@ -75,12 +76,12 @@ type Queue struct {
 	store    store.Store
 	requests *store.Mirror[Request]
 	// latest maps a fingerprint to its newest request. Writing it is what makes a request exist.
-	latest         *store.Table[string]
-	calls, results bodyTable
+	latest                *store.Table[string]
+	calls, edits, results bodyTable
+	runs                  *store.Mirror[Run]
 
 	// turns holds a *sync.Mutex for each holder.
 	turns sync.Map
-	seed  maphash.Seed
 
 	index    *index
 	watchers watchers
@@ -99,10 +100,16 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Que
 	if err != nil {
 		return nil, err
 	}
+	runs, err := store.NewMirror[Run](ctx, s, runKind)
+	if err != nil {
+		requests.Close()
+		return nil, err
+	}
 	q := &Queue{
-		opts: opts, store: s, requests: requests, seed: maphash.MakeSeed(), index: newIndex(), owed: make(chan struct{}),
+		opts: opts, store: s, requests: requests, runs: runs, index: newIndex(), owed: make(chan struct{}),
 		latest:   store.NewTable[string](s, latestKind),
 		calls:    bodyTable{s, key, callKind},
+		edits:    bodyTable{s, key, editKind},
 		results:  bodyTable{s, key, resultKind},
 		watchers: watchers{byRequest: map[string]map[chan struct{}]bool{}, byHolder: map[holder]int{}},
 	}
@@ -134,7 +141,15 @@ func (q *Queue) changed(id string, _, r *Request) {
 }
 
 // Close stops following the store.
-func (q *Queue) Close() { q.requests.Close() }
+func (q *Queue) Close() {
+	q.requests.Close()
+	q.runs.Close()
+}
+
+// CatchUp returns once the lists show what other replicas have stored so far.
+func (q *Queue) CatchUp(ctx context.Context) error {
+	return errors.Join(q.runs.CatchUp(ctx), q.requests.CatchUp(ctx))
+}
 
 // Changed returns a channel that is closed at the next change to a request that holds a notice.
 func (q *Queue) Changed() <-chan struct{} {
@@ -227,9 +242,20 @@ func (q *Queue) add(ctx context.Context, r *Request, call []byte, last string) (
 	return rival, err
 }
 
-// Approve adds a vote. The vote that meets the last demand makes the request
-// running until deadline, and only its caller is told to run the call.
-func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time.Time) (r *Request, run bool, err error) {
+// A Ballot is a vote, and what goes with it if it is the last that the request needs.
+type Ballot struct {
+	Vote
+	// Deadline is when the running request becomes unknown.
+	Deadline time.Time
+	// Edit is nil unless the approver has changed the arguments.
+	Edit *Edit
+	// MayNotStart withholds the vote if it would be the last.
+	MayNotStart bool
+}
+
+// Approve adds a vote. The vote that meets the last demand makes the
+// request running, and only its caller is told to run the call.
+func (q *Queue) Approve(ctx context.Context, id string, ballot Ballot) (r *Request, run bool, err error) {
 	if r, err = q.cancelStray(ctx, id); err != nil {
 		return r, false, err
 	}
@@ -237,13 +263,21 @@ func (q *Queue) Approve(ctx context.Context, id string, vote Vote, deadline time
 		if q.opts.ValidVotes != nil {
 			r.Votes = q.opts.ValidVotes(r)
 		}
-		if r.VotedBy(vote.User) {
+		if r.VotedBy(ballot.User) {
 			return
 		}
-		r.Votes = append(r.Votes, vote)
-		if r.satisfied() {
+		r.Votes = append(r.Votes, ballot.Vote)
+		switch {
+		case !r.satisfied():
+		case ballot.MayNotStart:
+			r.Votes = r.Votes[:len(r.Votes)-1]
+		default:
 			r.Status = callstatus.Running
-			r.Deadline = deadline
+			r.Deadline = ballot.Deadline
+			r.Edit = ballot.Edit
+			if ballot.Edit != nil {
+				r.Likeness = ballot.Edit.Likeness
+			}
 		}
 	})
 	return r, err == nil && r.Status == callstatus.Running, err
@@ -268,7 +302,7 @@ func (q *Queue) Cancel(ctx context.Context, id string, from callstatus.Status, w
 
 // Finish stores the result of a running request, and ends it. The result is kept even if it
 // does not fit beside the caller's open requests, until their next call or result needs the room.
-func (q *Queue) Finish(ctx context.Context, r *Request, status callstatus.Status, result []byte) error {
+func (q *Queue) Finish(ctx context.Context, r *Request, status callstatus.Status, reason string, result []byte) error {
 	err := q.results.create(ctx, r.ID, resultContext(r), result, time.Now().Add(retention))
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return err
@@ -276,6 +310,7 @@ func (q *Queue) Finish(ctx context.Context, r *Request, status callstatus.Status
 	size := int64(len(result))
 	_, err = q.move(ctx, r.ID, callstatus.Running, func(r *Request) {
 		r.Status = status
+		r.EndReason = reason
 		r.ResultSize = size
 	})
 	if errors.Is(err, ErrMoved) {

@@ -87,5 +87,5 @@ func (q *Queue) AbandonRunning(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return q.abandonRuns(ctx)
 }

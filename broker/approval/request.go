@@ -32,6 +32,8 @@ type Request struct {
 	Target string `json:"target"`
 	// Fingerprint covers the caller, action, account, target and arguments.
 	Fingerprint string `json:"fingerprint"`
+	// Likeness is the [LikenessOf] the arguments. Store format 1 has none.
+	Likeness string `json:"likeness,omitempty"`
 
 	// CallSize and ResultSize are the bytes of the sealed parts. Earlier versions left them at zero.
 	CallSize   int64 `json:"call_size,omitzero"`
@@ -51,7 +53,14 @@ type Request struct {
 	Demands []Demand `json:"demands"`
 	Votes   []Vote   `json:"votes,omitempty"`
 
+	// Unticked is set once someone has left the request out of a decision on its batch.
+	Unticked bool `json:"unticked,omitzero"`
+	// Edit is nil unless the approver changed the arguments.
+	Edit *Edit `json:"edit,omitzero"`
+
 	Status callstatus.Status `json:"status"`
+	// EndReason is the reason in the call's result. Approvers may know that, and not the result itself.
+	EndReason string `json:"end_reason,omitempty"`
 	// Note is why the request was denied, cancelled or ended by a restore, and DeniedBy who denied it.
 	Note     string    `json:"note,omitempty"`
 	DeniedBy string    `json:"denied_by,omitempty"`
@@ -98,6 +107,11 @@ func Demands(d policy.Decision) (demands []Demand, ttl time.Duration) {
 	}
 	slices.SortFunc(demands, compare)
 	return slices.CompactFunc(demands, func(a, b Demand) bool { return compare(a, b) == 0 }), ttl
+}
+
+// OneDecides reports whether the requester or an admin can meet all the demands alone.
+func OneDecides(demands []Demand) bool {
+	return !slices.ContainsFunc(demands, func(d Demand) bool { return len(d.Approvers) > 0 || d.Needed > 1 })
 }
 
 // SameDemands reports whether two results of Demands are equal.
@@ -150,6 +164,19 @@ func (r *Request) Missing(i int) int {
 	}
 	return max(missing, 0)
 }
+
+// NeedsOneMoreVote reports whether no demand needs more than one further vote.
+func (r *Request) NeedsOneMoreVote() bool {
+	for i := range r.Demands {
+		if r.Missing(i) > 1 {
+			return false
+		}
+	}
+	return true
+}
+
+// WasApproved reports whether the call is running, or was sent or may have been.
+func (r *Request) WasApproved() bool { return r.Status == callstatus.Running || r.mayHaveRun() }
 
 func (r *Request) satisfied() bool {
 	for i := range r.Demands {

@@ -38,6 +38,7 @@ func (in *Inbox) Deny(ctx context.Context, person *policy.Caller, id, note strin
 	}
 	// The note is stored unsealed, so any credential in it is masked.
 	note = strings.TrimSpace(strings.ToValidUTF8(note, "?"))
+	note = strings.ReplaceAll(note, "\r\n", "\n") // Browsers send every line end that way.
 	note = audit.MaskText(note, maxNote, in.secretsOf(a.Request))
 	_, err = in.Queue.Deny(ctx, id, person.Name(), note)
 	return in.ExplainMoved(ctx, person, id, err)

@@ -1,11 +1,12 @@
 // Package inbox is where held calls meet people. It says who may see and decide a request, lists requests,
 // ends the ones that are denied, withdrawn or expired, and has notices of them posted.
-// It must not know how a call is judged or sent: approving one is the broker's job.
+// It also says who has a say in a pass. It must not know how a call is judged or sent: approving one is the broker's job.
 package inbox
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"gatehouse/broker/approval"
 	"gatehouse/broker/limit"
+	"gatehouse/broker/pass"
 	"gatehouse/broker/project"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
@@ -66,6 +68,8 @@ type Options struct {
 type Inbox struct {
 	// Queue stores the requests. It does not check who is asking, so only the broker uses it directly.
 	Queue *approval.Queue
+	// Passes stores the passes. The same goes for it.
+	Passes *pass.Set
 
 	opts    Options
 	stop    context.CancelFunc
@@ -98,6 +102,12 @@ func Open(ctx context.Context, s store.Store, key *seal.Key, opts Options) (*Inb
 		}
 	}
 
+	in.Passes, err = pass.Open(ctx, s, opts.Audit)
+	if err != nil {
+		queue.Close()
+		return nil, err
+	}
+
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	in.stop = stop
 	in.working.Go(func() { in.expire(life) })
@@ -110,6 +120,7 @@ func (in *Inbox) Close() {
 	in.stop()
 	in.working.Wait()
 	in.Queue.Close()
+	in.Passes.Close()
 }
 
 // Limits returns the limits that are in force.
@@ -126,7 +137,7 @@ func (in *Inbox) BatchURL(batch approval.BatchID) string {
 // PendingCount counts the requests that wait for a person, in every project.
 func (in *Inbox) PendingCount() int { return len(in.Queue.Pending()) }
 
-// expire ends the requests whose time is up, once a second, until ctx ends.
+// expire ends the requests and the passes whose time is up, once a second, until ctx ends.
 func (in *Inbox) expire(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
@@ -136,7 +147,7 @@ func (in *Inbox) expire(ctx context.Context) {
 			return
 		case <-tick.C:
 		}
-		err := in.Queue.Sweep(ctx)
+		err := errors.Join(in.Queue.Sweep(ctx), in.Passes.Sweep(ctx))
 		if err != nil && ctx.Err() == nil {
 			in.opts.Log.Error().Err(err).Msg("could not expire approvals")
 		}

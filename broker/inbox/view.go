@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/broker/account"
 	"gatehouse/broker/approval"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/store"
+	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
 
@@ -27,6 +30,8 @@ type Approval struct {
 	WhyNot string
 	// Mine is set for the one who made the request.
 	Mine bool
+	// CanEdit and CanGivePass say what this person may do besides as they approve.
+	CanEdit, CanGivePass bool
 
 	// Args is exactly what is sent. It is nil once the request has ended and been dropped. Only Inbox.Approval fills it in.
 	Args jsontext.Value
@@ -74,6 +79,12 @@ func (in *Inbox) view(viewer *policy.Caller, r *approval.Request) *Approval {
 	}
 	a.WhyNot = in.whyCannotDecide(viewer, a.Request)
 	a.CanDecide = a.WhyNot == ""
+	if p := in.opts.Projects.Named(r.Project); p != nil && a.CanDecide && MethodOf(r) == wire.CallTool {
+		// Editing makes the approver the call's author, which others' approvals and others' accounts must not be lent to.
+		a.CanEdit = approval.OneDecides(r.Demands) && (a.Mine || r.Account.OwnerType != account.Member)
+		awaitsAdmin := r.Source == policy.SourcePin || r.Source == policy.SourceRiskRose
+		a.CanGivePass = Passable(p, r.Risk, r.Demands) && !awaitsAdmin
+	}
 	return a
 }
 
@@ -82,12 +93,15 @@ func (in *Inbox) whyCannotDecide(person *policy.Caller, r *approval.Request) str
 	switch {
 	case in.DemandsMet(person, r) == nil:
 		var approvers []string
-		for _, demand := range r.Demands {
-			approvers = append(approvers, demand.Approvers...)
+		for i := range r.Demands {
+			if r.Missing(i) > 0 {
+				approvers = append(approvers, r.StillToApprove(i)...)
+			}
 		}
 		if len(approvers) == 0 {
 			return "Only a signed-in person can decide this request."
 		}
+		approvers = slices.Compact(slices.Sorted(slices.Values(approvers)))
 		return "Only " + strings.Join(approvers, ", ") + " can decide this request, and never the person who made it."
 	case person.NeedsConfirmation:
 		return "You cannot approve until an admin has confirmed you, because a token let you in. " +
@@ -152,7 +166,8 @@ func (in *Inbox) Approval(ctx context.Context, viewer *policy.Caller, id string)
 	if errors.Is(err, store.ErrNotFound) {
 		// Only an ended request's call is dropped, but this one may have ended just now.
 		a, err = in.Find(ctx, viewer, id)
-		if err == nil && !a.Status.Ended() {
+		// An edited call is stored a moment after its request begins to run.
+		if err == nil && !a.Status.Ended() && a.Edit == nil {
 			return nil, fmt.Errorf("the call of the open request %s is missing from the store", id)
 		}
 		return a, err

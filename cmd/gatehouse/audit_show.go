@@ -39,6 +39,10 @@ func describeStory(w *textWriter, story query.Story) {
 		w.row("", note)
 	}
 	w.row("Digest", c.ArgumentsDigest)
+	if c.EditedBy != "" {
+		w.row("Edited by", c.EditedBy)
+		w.row("Sent instead", string(c.EditedArguments))
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Detail)) {
 		w.row(name, c.Detail[name])
 	}

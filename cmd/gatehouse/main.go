@@ -72,6 +72,7 @@ func newRootCommand() *cobra.Command {
 		newConnectorsCommand(),
 		newAccessCommand(),
 		newApprovalsCommand(),
+		newPassesCommand(),
 		newTokensCommand(),
 		newUsersCommand(),
 		newLoginCommand(),

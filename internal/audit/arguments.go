@@ -36,6 +36,12 @@ func (enc *callEncoder) entryOf(c *Call) Entry {
 		Client: c.Client, Action: c.Action, Risk: c.Risk, Account: c.Account, Decision: c.Decision, Source: c.Source,
 		Rule: c.Rule, Manifest: c.Manifest, Status: c.Status, Reason: c.Reason, ApprovedBy: c.ApprovedBy,
 	}
+	enc.setArguments(&e, c)
+	return e
+}
+
+// setArguments gives an entry a call's arguments, and the fields that describe them.
+func (enc *callEncoder) setArguments(e *Entry, c *Call) {
 	raw := c.Arguments
 	if len(bytes.TrimSpace(raw)) == 0 {
 		raw = jsontext.Value("{}")
@@ -57,7 +63,6 @@ func (enc *callEncoder) entryOf(c *Call) Entry {
 	littleWasCut := kept.Cut && len(raw)-len(kept.JSON) < guessableSize
 	guessable := e.ArgumentsMasked || e.ArgumentsInvalid || kept.OmittedKeys || littleWasCut
 	e.ArgumentsDigest = enc.digest(raw, guessable)
-	return e
 }
 
 // fieldsOf returns an entry's fields as they are stored. They are valid until the next fieldsOf.

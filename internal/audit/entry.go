@@ -52,6 +52,9 @@ type Entry struct {
 	DurationMS       int64             `json:"duration_ms"`
 	ApprovedBy       []string          `json:"approved_by"`
 	DeniedBy         string            `json:"denied_by"`
+	EditedBy         string            `json:"edited_by"`
+	EditedArguments  jsontext.Value    `json:"edited_arguments"`
+	EditedDigest     string            `json:"edited_arguments_digest"`
 	Count            int64             `json:"count"`
 	Detail           map[string]string `json:"detail"`
 	Chain            string            `json:"chain"`
@@ -113,6 +116,12 @@ func (e *Entry) appendFields(b []byte, evenEmpty bool) []byte {
 		b = appendList(appendName(b, "approved_by"), e.ApprovedBy)
 	}
 	b = appendText(b, "denied_by", e.DeniedBy, false)
+	b = appendText(b, "edited_by", e.EditedBy, false)
+	// Only a call that is joined with its outcome has these two. The stored outcome has them as its own arguments.
+	if len(e.EditedArguments) > 0 {
+		b = append(appendName(b, "edited_arguments"), e.EditedArguments...)
+	}
+	b = appendText(b, "edited_arguments_digest", e.EditedDigest, false)
 	b = appendNumber(b, "count", e.Count, false)
 	if len(e.Detail) > 0 {
 		b = AppendDetail(appendName(b, "detail"), e.Detail)

@@ -26,6 +26,9 @@ type Outcome struct {
 	Duration             time.Duration
 	ApprovedBy           []string
 	DeniedBy             string
+	// EditedBy is set where an approver changed the arguments. Edited is then the call as it is sent, of which the arguments are kept.
+	EditedBy string
+	Edited   *Call
 }
 
 // A callPlace is where a call's record is. It is zero if that is not known.
@@ -75,6 +78,10 @@ func (l *Log) queueOutcome(o Outcome) error {
 	e := Entry{
 		Kind: KindOutcome, ExecutionID: chain.Clip(o.ExecutionID), Project: o.Project, Status: o.Status, Reason: o.Reason,
 		DurationMS: o.Duration.Round(time.Millisecond).Milliseconds(), ApprovedBy: o.ApprovedBy, DeniedBy: o.DeniedBy,
+	}
+	if o.Edited != nil {
+		e.EditedBy = o.EditedBy
+		newCallEncoder(l.storage.Key).setArguments(&e, o.Edited)
 	}
 	queued := queuedOutcome{executionID: e.ExecutionID, fields: e.appendFields(make([]byte, 0, 128), false)}
 	l.mu.Lock()

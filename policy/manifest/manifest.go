@@ -27,8 +27,10 @@ type Manifest struct {
 	Connectors []*Connector
 	Agents     map[string]*Agent
 	// Limits holds the default limit when the file has none.
-	Limits      []Limit
-	Guardrails  guardrail.Set
+	Limits     []Limit
+	Guardrails guardrail.Set
+	// NoPasses is set by approvals.passes: false.
+	NoPasses    bool
 	ToolsMax    int
 	EgressAllow []string
 	Tests       []Test

@@ -47,6 +47,7 @@ func (l *loader) root(f *fields) {
 
 	approvals := f.get("approvals").fields()
 	l.project.TTL = approvals.get("ttl").duration(time.Second)
+	l.m.NoPasses = !approvals.get("passes").boolean(true)
 	approvals.refuseUnknown()
 
 	l.defaultMode(f.get("policy").fields())

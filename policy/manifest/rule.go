@@ -1,6 +1,9 @@
 package manifest
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -56,9 +59,21 @@ func (l *loader) rules(v value, parse patternParser) []policy.Rule {
 		}
 		rule.Approval = approval(f)
 		f.refuseUnknown()
+		if rule.Verdict == policy.RequireApproval {
+			rule.Digest = ruleDigest(item.node)
+		}
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+// ruleDigest returns the [policy.Rule.Digest] of a rule. Comments, quotes, layout and the order of keys make no difference to it.
+func ruleDigest(rule *yaml.Node) string {
+	var keys map[string]any
+	_ = rule.Decode(&keys) // The loader reports what is wrong with a rule.
+	delete(keys, "description")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", keys))
+	return hex.EncodeToString(sum[:16])
 }
 
 // condition reads one entry of a rule's conditions.

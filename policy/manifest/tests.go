@@ -75,6 +75,18 @@ func (m *Manifest) RunTests(actions map[string][]policy.Action) []TestResult {
 	return results
 }
 
+// TestsBrokenSince returns the tests that fail under m, and that passed under the manifest that m was drafted from.
+func (m *Manifest) TestsBrokenSince(before *Manifest, actions map[string][]policy.Action) (broken []TestResult) {
+	earlier := before.RunTests(actions)
+	for i, result := range m.RunTests(actions) {
+		if !result.Passed && i < len(earlier) && earlier[i].Passed {
+			result.Place = earlier[i].Place // That is where the test is in the file as it stands.
+			broken = append(broken, result)
+		}
+	}
+	return broken
+}
+
 // mismatch says how a test differs from the connector's real actions, or returns "".
 func (m *Manifest) mismatch(t Test, known []policy.Action, name string) string {
 	i := indexOf(known, name)

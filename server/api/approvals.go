@@ -39,9 +39,11 @@ type Approval struct {
 	Needs       []approval.Demand `json:"needs"`
 	ApprovedBy  []string          `json:"approved_by"`
 	DeniedBy    string            `json:"denied_by,omitempty"`
-	Note        string            `json:"note,omitempty"`
-	Created     time.Time         `json:"created_at"`
-	Expires     time.Time         `json:"expires_at"`
+	// EditedBy is set where the approver changed the arguments. Args are then the ones that were sent.
+	EditedBy string    `json:"edited_by,omitempty"`
+	Note     string    `json:"note,omitempty"`
+	Created  time.Time `json:"created_at"`
+	Expires  time.Time `json:"expires_at"`
 	// Mine is set for the requester, and CanDecide for a person who could approve it now in a browser.
 	Mine      bool `json:"mine"`
 	CanDecide bool `json:"can_decide"`
@@ -58,7 +60,7 @@ type Denial struct {
 }
 
 func approvalOf(a *inbox.Approval) Approval {
-	return Approval{
+	shown := Approval{
 		ID:          a.ID,
 		URL:         a.URL,
 		Status:      a.Status,
@@ -83,6 +85,10 @@ func approvalOf(a *inbox.Approval) Approval {
 		Args:        a.Args,
 		Reason:      a.Reason,
 	}
+	if a.Edit != nil {
+		shown.EditedBy = a.Edit.By
+	}
+	return shown
 }
 
 // approvals does not ask whether the caller can open the project, since an approver need not be a member.
@@ -110,7 +116,7 @@ func (a *API) approval(r request) (Approval, error) {
 		return Approval{}, err
 	}
 	shown := approvalOf(held)
-	shown.Dropped = held.Args == nil
+	shown.Dropped = held.Args == nil && held.Status.Ended()
 	return shown, nil
 }
 

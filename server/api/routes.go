@@ -132,6 +132,16 @@ func (a *API) approvalRoutes() []route {
 			summary: "Cancel one of the caller's own requests",
 			handler: replyJSON(a.cancel),
 		},
+		{
+			method: "GET", path: "/v1/passes", id: "listPasses",
+			summary: "List the passes in force for the caller's clients, or in projects that the caller administers",
+			handler: replyJSON(a.passes).withQuery("project"),
+		},
+		{
+			method: "DELETE", path: "/v1/passes/{id}", id: "revokePass",
+			summary: "End a pass",
+			handler: replyNoContent(a.revokePass),
+		},
 	}
 }
 

@@ -3,48 +3,65 @@ package web
 import (
 	"html/template"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
 	"gatehouse/broker"
+	"gatehouse/broker/admin"
 	"gatehouse/broker/approval"
 	"gatehouse/broker/inbox"
+	"gatehouse/broker/pass"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 )
 
-// maxShownResult bounds the result on the page. Arguments have no such bound,
-// since they are what is being approved.
-const maxShownResult = 256 << 10
+const (
+	// maxShownResult bounds the result on the page. Arguments have no such bound, since they are what is being approved.
+	maxShownResult = 256 << 10
+	// maxLookalikes is how many possible duplicates are listed.
+	maxLookalikes = 3
+)
 
-const maxDiffers = 200
-
+// An approvalView is a request's page.
 type approvalView struct {
 	*inbox.Approval
 	Badge statusBadge
+	// State changes whenever someone decides on the request.
+	State string
 	// Arguments is nil once the request has been dropped.
 	Arguments *argumentsView
-	Awaited   []awaited
-	Answer    *answerView
-	// Lookalikes holds the closest few of LookalikeCount.
-	Lookalikes     []lookalikeView
+	// Original holds the arguments from before an edit, as JSON.
+	Original string
+	Awaited  []awaited
+	Answer   *answerView
+	// Lookalikes holds the newest few of LookalikeCount.
+	Lookalikes     []requestRow
 	LookalikeCount int
-	// AllowDiff is the change that "Approve and always allow" would make, where that is offered.
-	AllowDiff string
-	// Draft is the note of a decision that failed.
+	// InBatch counts the requests of the same client that the person can decide, this one among them.
+	InBatch int
+	// Next is the oldest other request that the person can decide, and Waiting counts those. They are set once this one is decided.
+	Next    *inbox.Approval
+	Waiting int
+	// GivenPass is the pass that was given with the request, while that is in force.
+	GivenPass *inbox.Pass
+
+	// EditForm, PassForm and Allow are nil where that is not offered.
+	EditForm *editForm
+	PassForm *passForm
+	Allow    *admin.AllowDraft
+	// Draft is the note of a decision that has not been made yet.
 	Draft, Error string
 }
 
 func (view *approvalView) writeLargePart(w io.Writer) { view.Arguments.write(w) }
 
-type lookalikeView struct {
-	*inbox.Approval
-	Badge statusBadge
-	Same  bool
-	// Differs names a few of the arguments that differ, where they are still kept.
-	Differs string
+// A passForm holds the fields for giving a pass.
+type passForm struct {
+	Lengths  []pass.Length
+	Chosen   string
+	Fixable  []fixChoice
+	MaxCalls int
 }
 
 // awaited is the approvals that one rule still needs.
@@ -60,134 +77,108 @@ type answerView struct {
 	TooLarge bool
 }
 
-// A statusBadge is a status in a person's words. Tone is a class in the stylesheet.
-type statusBadge struct{ Label, Tone, Meaning string }
-
-func badgeOf(s callstatus.Status) statusBadge {
-	switch s {
-	case callstatus.Pending:
-		return statusBadge{"Waiting for approval", "warn", "Nothing has been sent. Approving runs exactly this call, once."}
-	case callstatus.Running:
-		return statusBadge{"Approved · running", "info", "The call is under way. It goes on if you close this page."}
-	case callstatus.OK:
-		return statusBadge{"Approved · done", "good", "The call ran once and succeeded."}
-	case callstatus.Error:
-		return statusBadge{"Approved · failed", "bad", "The call ended in an error. It will not be sent again."}
-	case callstatus.Denied:
-		return statusBadge{"Denied", "bad", "The call was not sent."}
-	case callstatus.Expired:
-		return statusBadge{"Expired", "neutral", "Nobody approved it in time, so the call was not sent."}
-	case callstatus.Cancelled:
-		return statusBadge{"Cancelled", "neutral", "The call was not sent."}
-	default:
-		return statusBadge{
-			"Approved · outcome unknown",
-			"warn",
-			"The call may have taken effect, and will not be sent again. Check at its target before asking for it anew.",
-		}
-	}
-}
-
 func (p *Pages) approvalForm(v *visit) error { return p.showApproval(v, nil) }
-
-func (p *Pages) decide(v *visit) error {
-	ctx := v.r.Context()
-	person := v.session.Person
-	id := v.r.PathValue("id")
-	approved, err := v.approves()
-	switch v.decision() {
-	case "always":
-		return p.approveAndAllow(v)
-	case "cancel":
-		err = p.core.Inbox.Withdraw(ctx, person, id)
-	default:
-		if err != nil {
-			return err
-		}
-		if approved {
-			err = p.core.Broker.Approve(ctx, person, id)
-		} else {
-			err = p.core.Inbox.Deny(ctx, person, id, v.field("note"))
-		}
-	}
-	if err != nil {
-		return p.showApproval(v, err)
-	}
-	return v.redirect(v.r.URL.EscapedPath())
-}
-
-// approveAndAllow approves first, since the new rule cancels the requests that are still pending.
-func (p *Pages) approveAndAllow(v *visit) error {
-	id := v.r.PathValue("id")
-	draft, err := p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id"))
-	if err == nil {
-		err = p.core.Broker.Approve(v.r.Context(), v.session.Person, id)
-	}
-	if err != nil {
-		return p.showApproval(v, err)
-	}
-	detail := map[string]string{"execution_id": id, "verdict": string(policy.AlwaysRun)}
-	_, editErr := p.core.Admin.Editor.Save(v.r.Context(), v.session.Person, draft, detail)
-	if err := p.answerEdit(v, editErr, v.r.URL.EscapedPath()); err != nil {
-		_, text := p.explain(v, err)
-		return p.showApproval(
-			v,
-			&problem{http.StatusConflict, "the call was approved, but its action may still need approval next time. " + text},
-		)
-	}
-	return nil
-}
-
-// advise adds what helps with a pending request.
-func (p *Pages) advise(v *visit, view *approvalView) error {
-	view.Awaited = awaitedBy(view.Request)
-	if draft, err := p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), v.session.Person, v.r.PathValue("id")); err == nil {
-		view.AllowDiff = draft.Diff()
-	}
-	lookalikes, count, err := p.core.Inbox.Lookalikes(v.r.Context(), v.session.Person, view.Approval)
-	view.LookalikeCount = count
-	for _, l := range lookalikes {
-		differs := rawjson.Cut(strings.Join(l.Differing, ", "), maxDiffers)
-		view.Lookalikes = append(view.Lookalikes, lookalikeView{l.Approval, badgeOf(l.Status), l.Same(), differs})
-	}
-	return err
-}
 
 func (p *Pages) showApproval(v *visit, failure error) error {
 	a, err := p.core.Inbox.Approval(v.r.Context(), v.session.Person, v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	view := approvalView{Approval: a, Badge: badgeOf(a.Status), Draft: v.field("note")}
+	view := &approvalView{Approval: a, Badge: p.badge(a), State: p.requestState(a), Draft: p.draftNote(v)}
 	if a.Args != nil {
 		view.Arguments, err = planArguments(a.Args)
 		if err != nil {
 			return err
 		}
 	}
-	switch a.Status {
-	case callstatus.Pending:
-		if err := p.advise(v, &view); err != nil {
-			return err
-		}
-	case callstatus.Running:
-		v.w.Header().Set("Refresh", "1; url="+v.r.URL.EscapedPath())
-	case callstatus.OK, callstatus.Error, callstatus.Unknown:
-		if err := p.showAnswer(v, &view); err != nil {
-			return err
-		}
-	default: // the call was not sent
+	if a.Status == callstatus.Pending {
+		p.describePending(v, view)
+	} else if err := p.describeDecided(v, view); err != nil {
+		return err
 	}
-	p.render(v, p.formStatus(v, failure, &view.Error), "approval", &view)
+	if a.CanDecide {
+		p.addChoices(v, view)
+	} else {
+		p.addNext(v, view)
+	}
+	if a.Status == callstatus.Running && failure == nil {
+		v.w.Header().Set("Refresh", "1; url="+v.r.URL.EscapedPath())
+	}
+	p.render(v, p.formStatus(v, failure, &view.Error), "approval", view)
 	return nil
+}
+
+// badge is badgeOf, and also knows of requests that wait for their turn in a batch.
+func (p *Pages) badge(a *inbox.Approval) statusBadge {
+	if a.Status == callstatus.Pending && p.core.Inbox.Queue.IsQueued(a.Request) {
+		return queuedBadge()
+	}
+	return badgeOf(a.Request)
+}
+
+// describePending adds who must still approve, and the possible duplicates.
+func (p *Pages) describePending(v *visit, view *approvalView) {
+	view.Awaited = awaitedBy(view.Request)
+	lookalikes := p.core.Inbox.LookalikesFor(v.session.Person).Of(view.Request)
+	view.LookalikeCount = len(lookalikes)
+	for _, other := range lookalikes[:min(len(lookalikes), maxLookalikes)] {
+		view.Lookalikes = append(view.Lookalikes, requestRow{Request: other, Badge: badgeOf(other)})
+	}
+}
+
+// addChoices adds what the person may do besides approving and denying.
+func (p *Pages) addChoices(v *visit, view *approvalView) {
+	person := v.session.Person
+	view.InBatch = len(p.core.Inbox.Decidable(person, view.Batch()))
+	if view.CanEdit {
+		view.EditForm = newEditForm(view.Args)
+	}
+	if view.EditForm != nil {
+		view.EditForm.refill(v)
+	}
+	if view.CanGivePass {
+		view.PassForm = &passForm{Lengths: pass.Lengths(), Chosen: v.field("pass"), Fixable: fixChoices(v, view.Args), MaxCalls: pass.MaxCalls}
+	}
+	// An error only means that the button is not offered.
+	view.Allow, _ = p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), person, view.ID)
+}
+
+// addNext adds the way on to the person's next request.
+func (p *Pages) addNext(v *visit, view *approvalView) {
+	waiting := p.toDecide(v.session.Person)
+	view.Waiting = len(waiting)
+	if len(waiting) > 0 {
+		view.Next = waiting[0]
+	}
+}
+
+// describeDecided adds the result, the arguments from before an edit, and the pass that was given.
+func (p *Pages) describeDecided(v *visit, view *approvalView) error {
+	if !view.WasApproved() {
+		return nil
+	}
+	ctx := v.r.Context()
+	if view.Edit != nil && view.Args != nil {
+		if original, err := p.core.Inbox.ReadOriginal(ctx, view.Request); err == nil {
+			view.Original = string(original.Args)
+		}
+	}
+	passes, err := p.core.Inbox.PassesFor(ctx, v.session.Person)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(passes, func(given inbox.Pass) bool { return given.ID == view.ID }); i >= 0 {
+		view.GivenPass = &passes[i]
+	}
+	return p.addAnswer(v, view)
 }
 
 func awaitedBy(r *approval.Request) (list []awaited) {
 	for i, d := range r.Demands {
-		from := strings.Join(d.Approvers, ", ")
+		from := strings.Join(r.StillToApprove(i), ", ")
 		switch {
-		case from != "":
-		case r.Caller.Unattended():
+		case len(d.Approvers) > 0:
+		case r.Caller.Unattended() || r.VotedBy(r.Caller.User):
 			from = "an admin"
 		default:
 			from = "the requester or an admin"
@@ -199,8 +190,8 @@ func awaitedBy(r *approval.Request) (list []awaited) {
 	return list
 }
 
-// showAnswer adds the call's result for its requester. One that is too large to show is not read.
-func (p *Pages) showAnswer(v *visit, view *approvalView) error {
+// addAnswer adds the call's result for its requester. One that is too large to show is not read.
+func (p *Pages) addAnswer(v *visit, view *approvalView) error {
 	if view.Mine && !view.Dropped && view.ResultSize > maxShownResult {
 		view.Answer = &answerView{TooLarge: true}
 		return nil
@@ -237,4 +228,12 @@ func answerOf(result *broker.Result) *answerView {
 // waitingFor lists the pending requests that the person can decide or has made.
 func (p *Pages) waitingFor(person *policy.Caller) []*inbox.Approval {
 	return slices.DeleteFunc(p.core.Inbox.Pending(person), func(a *inbox.Approval) bool { return !a.CanDecide && !a.Mine })
+}
+
+// toDecide lists, oldest first, the pending requests that the person can decide and has not yet approved in a batch.
+func (p *Pages) toDecide(person *policy.Caller) []*inbox.Approval {
+	inRuns := p.core.Inbox.InRunsOf(person)
+	waiting := slices.DeleteFunc(p.core.Inbox.Pending(person), func(a *inbox.Approval) bool { return !a.CanDecide || inRuns[a.ID] })
+	slices.Reverse(waiting)
+	return waiting
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gatehouse/internal/rawjson"
 	"gatehouse/internal/visible"
 )
 
@@ -23,6 +24,9 @@ const (
 	maxGrowth  = 3
 	spareBytes = 512 << 10
 )
+
+// maxUnfoldedArguments is the most arguments that are in view at first. More are folded together.
+const maxUnfoldedArguments = 40
 
 func sizeLimitFor(size int) int { return maxGrowth*size + spareBytes }
 
@@ -116,30 +120,54 @@ func (a *argumentsView) write(to io.Writer) {
 }
 
 func (a *argumentsView) writeTo(w *htmlWriter) error {
-	if !a.laidOut {
-		a.writeExact(w)
-		return nil
+	w.html(`<div class="value">`)
+	var err error
+	switch {
+	case !a.laidOut:
+		err = w.folded(a.text, func() error { a.writeExact(w); return nil })
+	case rawjson.Checked(a.args).Len() > maxUnfoldedArguments:
+		err = w.folded(a.text, func() error { return a.writeMembers(w) })
+	default:
+		err = a.writeMembers(w)
 	}
+	w.html("</div>\n")
+	if a.laidOut {
+		w.html(`<details><summary>Exact JSON</summary><div class="whole" tabindex="0">`)
+		a.writeExact(w)
+		w.html("</div></details>")
+	}
+	return err
+}
+
+// writeMembers lays out each argument, and folds the long ones.
+func (a *argumentsView) writeMembers(w *htmlWriter) error {
 	dec := newDecoder(a.args)
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
-	w.html(`<div class="value">`)
-	err := w.members(dec, func(n int) error {
-		if !a.long[n] {
-			return w.value(dec)
-		}
+	valueDec := newDecoder(nil)
+	return w.members(dec, func(n int) error {
 		value, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
 		end := int(dec.InputOffset())
-		w.html("<pre>")
-		w.marked(a.text[end-len(value):end], false)
-		w.html("</pre>")
-		return err
+		text := a.text[end-len(value) : end]
+		whole := func() error {
+			if !a.long[n] {
+				resetDecoder(valueDec, value)
+				return w.value(valueDec)
+			}
+			w.html("<pre>")
+			w.exactJSON(text)
+			w.html("</pre>")
+			return nil
+		}
+		if isLong(text) {
+			return w.folded(text, whole)
+		}
+		return whole()
 	})
-	w.html("</div>\n<details><summary>Exact JSON</summary>")
-	a.writeExact(w)
-	w.html("</details>")
-	return err
 }
 
 func (a *argumentsView) writeExact(w *htmlWriter) {
@@ -147,7 +175,7 @@ func (a *argumentsView) writeExact(w *htmlWriter) {
 	if a.Unmarked {
 		w.unmarked(a.text)
 	} else {
-		w.marked(a.text, false)
+		w.exactJSON(a.text)
 	}
 	w.html("</pre>")
 }

@@ -125,7 +125,8 @@ func (p *Pages) auditDownload(v *visit) error {
 type auditCallView struct {
 	auditEntry
 	Steps []auditEntry
-	Value template.HTML
+	// Value holds the arguments, and EditedValue those that an approver sent in their place.
+	Value, EditedValue template.HTML
 	// Request is the held call's page, while the reader can open it.
 	Request string
 }
@@ -143,6 +144,11 @@ func (p *Pages) auditCall(v *visit) error {
 	view := auditCallView{auditEntry: auditEntry{story.Call, describeStatus(story.Call.Status)}, Steps: withStatuses(story.Steps)}
 	if len(story.Call.Arguments) > 0 {
 		if view.Value, err = valueHTML(story.Call.Arguments); err != nil {
+			return err
+		}
+	}
+	if len(story.Call.EditedArguments) > 0 {
+		if view.EditedValue, err = valueHTML(story.Call.EditedArguments); err != nil {
 			return err
 		}
 	}

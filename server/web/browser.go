@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,9 @@ import (
 type cookies struct {
 	session, decide string
 	// form ties the sign-in and setup forms to a browser that has no session yet.
-	form   string
+	form string
+	// note holds a decision's note while its writer signs in.
+	note   string
 	secure bool
 }
 
@@ -31,9 +34,15 @@ func newCookies(publicURL string) cookies {
 	sum := sha256.Sum256([]byte(publicURL))
 	name := fmt.Sprintf("gatehouse_%x", sum[:4])
 	if strings.HasPrefix(publicURL, "https:") {
-		return cookies{session: "__Host-" + name, decide: "__Secure-" + name + "_decide", form: "__Host-" + name + "_form", secure: true}
+		return cookies{
+			session: "__Host-" + name,
+			decide:  "__Secure-" + name + "_decide",
+			form:    "__Host-" + name + "_form",
+			note:    "__Secure-" + name + "_note",
+			secure:  true,
+		}
 	}
-	return cookies{session: name, decide: name + "_decide", form: name + "_form"}
+	return cookies{session: name, decide: name + "_decide", form: name + "_form", note: name + "_note"}
 }
 
 // set writes a cookie. Lax lets a link from a chat or a client arrive signed in.
@@ -46,7 +55,7 @@ func (c cookies) set(w http.ResponseWriter, name, path, value string, expires ti
 
 func (c cookies) setSession(w http.ResponseWriter, session, decide string, expires time.Time) {
 	c.set(w, c.session, "/", session, expires)
-	for _, path := range []string{oauthserver.AuthorizePath, connectPath, projectsPath, approvalsPath, auditPath, mePath} {
+	for _, path := range []string{oauthserver.AuthorizePath, connectPath, projectsPath, inboxPath, auditPath, mePath} {
 		c.set(w, c.decide, path, decide, expires)
 	}
 }
@@ -73,7 +82,12 @@ func (p *Pages) keepSession(v *visit, s *auth.Session) {
 func (p *Pages) dropSession(v *visit) { p.cookies.setSession(v.w, "", "", time.Unix(1, 0)) }
 
 func (p *Pages) mayDecide(v *visit) bool {
-	return v.session != nil && same(v.cookie(p.cookies.decide), p.auth.Sessions.Derive("decide", v.session.Secret))
+	if v.session == nil {
+		return false
+	}
+	// A browser sends one such cookie for each path that matches, and some may be left from an earlier session.
+	wanted := p.auth.Sessions.Derive("decide", v.session.Secret)
+	return slices.ContainsFunc(v.r.CookiesNamed(p.cookies.decide), func(c *http.Cookie) bool { return same(c.Value, wanted) })
 }
 
 // requireDecideCookie lets only a browser that may consent and approve reach next, and for a
@@ -85,6 +99,7 @@ func (p *Pages) requireDecideCookie(next page) page {
 		}
 		if v.r.Method == http.MethodPost {
 			if err := p.checkCSRF(v, v.session.Secret); err != nil {
+				p.keepNote(v) // The person may have signed in again in another tab.
 				return err
 			}
 		}
@@ -96,6 +111,7 @@ func (p *Pages) askToSignIn(v *visit) error {
 	here := v.r.URL.RequestURI()
 	if v.r.Method == http.MethodPost {
 		v.session = nil
+		p.keepNote(v)
 		return p.showSignIn(
 			v,
 			signInView{Next: here},

@@ -12,6 +12,8 @@ type menu struct {
 	// Project is "" for someone who can open none. Projects is empty unless they have a choice.
 	Project         string
 	Projects, Links []link
+	// Waiting counts the requests that the person can decide.
+	Waiting int
 	// Space is nil unless the person should hear that the store is low on room.
 	Space *spaceNotice
 }
@@ -45,12 +47,9 @@ func (p *Pages) menu(v *visit, page string) *menu {
 	}
 	m.Space = p.spaceNotice(v, m.Project)
 	m.Links = p.links(v, m.Project, len(mine) > 1)
+	m.Waiting = len(p.toDecide(v.session.Person))
 	approvals := &m.Links[1]
-	for _, a := range p.core.Inbox.Pending(v.session.Person) {
-		if a.CanDecide {
-			approvals.Count++
-		}
-	}
+	approvals.Count = m.Waiting
 	if len(mine) < 2 {
 		return m
 	}
@@ -82,7 +81,7 @@ func (p *Pages) links(v *visit, project string, several bool) (links []link) {
 		links = append(links, link{Label: label, Icon: icon, URL: path + query, Current: here == path || strings.HasPrefix(here, path+"/")})
 	}
 	add("Home", "home", "/", query)
-	add("Approvals", "approvals", "/approvals", query)
+	add("Approvals", "approvals", inboxPath, query)
 	if m, err := p.core.Projects.Open(v.session.Person, project); err == nil {
 		add("Connectors", "connectors", projectPath(project)+"/connectors", "")
 		if m.Access.IsAdmin(v.session.Person) {

@@ -6,6 +6,7 @@ package web
 import (
 	"embed"
 	"net/http"
+	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -29,6 +30,8 @@ const (
 	passwordPath  = mePath + "password"
 
 	maxForm = 64 << 10
+	// maxDecisionForm has room for the largest arguments that can be edited, twice over and with every byte escaped.
+	maxDecisionForm = 2 << 20
 )
 
 // Options configures the pages.
@@ -139,7 +142,11 @@ func (p *Pages) begin(v *visit) error {
 		return &problem{http.StatusForbidden, "this form was sent from another site, so nothing was done: open the page here and try again"}
 	}
 	if v.r.Method == http.MethodPost {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
+		limit := int64(maxForm)
+		if v.session != nil && strings.HasPrefix(v.r.URL.Path, approvalsPath) {
+			limit = maxDecisionForm
+		}
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
 		if v.r.ParseForm() != nil {
 			return &problem{
 				http.StatusBadRequest,
@@ -178,7 +185,11 @@ func (v *visit) approves() (bool, error) {
 	case "deny":
 		return false, nil
 	}
-	return false, &problem{http.StatusBadRequest, "the form held no decision, so nothing was done: go back and press one of its buttons"}
+	return false, errNoDecision()
+}
+
+func errNoDecision() error {
+	return &problem{http.StatusBadRequest, "the form held no decision, so nothing was done: go back and press one of its buttons"}
 }
 
 func (v *visit) redirect(to string) error {

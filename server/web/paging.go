@@ -25,11 +25,17 @@ func paginate[Row any](rows []Row, query url.Values, key string) ([]Row, window)
 
 // paginateBy is paginate for a page of another size.
 func paginateBy[Row any](rows []Row, query url.Values, key string, size int) ([]Row, window) {
+	w := windowOf(len(rows), query, key, size)
+	return rows[w.First-1 : w.Last], w
+}
+
+// windowOf is paginateBy for a list of which only the length is known.
+func windowOf(total int, query url.Values, key string, size int) window {
 	from, _ := strconv.Atoi(query.Get(key))
-	if from < 0 || from >= len(rows) {
+	if from < 0 || from >= total {
 		from = 0
 	}
-	w := window{First: from + 1, Last: min(from+size, len(rows)), Total: len(rows)}
+	w := window{First: from + 1, Last: min(from+size, total), Total: total}
 	link := func(from int) string {
 		moved, _ := url.ParseQuery(query.Encode())
 		moved.Set(key, strconv.Itoa(from))
@@ -41,7 +47,7 @@ func paginateBy[Row any](rows []Row, query url.Values, key string, size int) ([]
 	if w.Last < w.Total {
 		w.Next = link(w.Last)
 	}
-	return rows[from:w.Last], w
+	return w
 }
 
 // A search holds words, each of which must be somewhere in a row.

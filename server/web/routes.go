@@ -16,7 +16,6 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 	// These need no session, or see to it themselves.
 	for pattern, h := range map[string]page{
 		"GET /{$}":                              p.home,
-		"GET /approvals":                        p.inbox,
 		"GET /static/{file}":                    p.static,
 		"GET " + signInPath:                     p.signInForm,
 		"POST " + signInPath:                    p.signIn,
@@ -41,6 +40,11 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 		"GET " + tokensPath:    p.tokensForm,
 		"POST " + tokensPath:   p.changeTokens,
 
+		"GET " + inboxPath:               p.inbox,
+		"GET " + statePath:               p.state,
+		"POST " + passesPath:             p.revokePass,
+		"GET " + batchPath + "{batch}":   p.batchForm,
+		"POST " + batchPath + "{batch}":  p.decideBatch,
 		"GET " + approvalsPath + "{id}":  p.approvalForm,
 		"POST " + approvalsPath + "{id}": p.decide,
 

@@ -142,5 +142,8 @@ func csvColumns() []column {
 			return strconv.FormatInt(e.ArgumentsBytes, 10)
 		}},
 		{"arguments_omitted", func(e *audit.Entry) string { return strconv.FormatBool(e.ArgumentsOmitted) }},
+		{"edited_by", func(e *audit.Entry) string { return e.EditedBy }},
+		{"edited_arguments", func(e *audit.Entry) string { return string(e.EditedArguments) }},
+		{"edited_arguments_digest", func(e *audit.Entry) string { return e.EditedDigest }},
 	}
 }

@@ -200,8 +200,7 @@ func (s *segment) addRow(ln chain.Line, block int64) {
 	var status callstatus.Status
 	if ln.Is(audit.KindCall) {
 		id = chain.StringAfter(leading, `,"execution_id":"`)
-		afterArguments := ln.Fields[max(0, bytes.LastIndex(ln.Fields, []byte(`,"arguments_digest":"`))):]
-		status = callstatus.Status(chain.StringAfter(afterArguments, `,"status":"`))
+		status = statusOf(ln)
 	} else {
 		leading, _, _ = bytes.Cut(leading, []byte(`,"detail":`))
 	}
@@ -218,6 +217,12 @@ func (s *segment) addRow(ln chain.Line, block int64) {
 	}
 }
 
+// statusOf returns the status of a call or an outcome. Either may have arguments before that, with a "status" of their own.
+func statusOf(ln chain.Line) callstatus.Status {
+	afterArguments := ln.Fields[max(0, bytes.LastIndex(ln.Fields, []byte(`,"arguments_digest":"`))):]
+	return callstatus.Status(chain.StringAfter(afterArguments, `,"status":"`))
+}
+
 // noteOutcome finishes the call that an outcome is within reach of, if that call is in this segment.
 func (s *segment) noteOutcome(ln chain.Line, block int64) {
 	i, found := slices.BinarySearchFunc(s.Unfinished, ln.Of, func(call unfinishedCall, seq int64) int { return int(call.Seq - seq) })
@@ -226,7 +231,7 @@ func (s *segment) noteOutcome(ln chain.Line, block int64) {
 	}
 	r := s.row(s.Unfinished[i].Row)
 	r.set(atOutcome, uint16(block-s.block(r)))
-	s.setStatus(r, callstatus.Status(chain.StringAfter(ln.Fields, `,"status":"`)))
+	s.setStatus(r, statusOf(ln))
 	s.Unfinished = slices.Delete(s.Unfinished, i, i+1)
 }
 

@@ -47,12 +47,17 @@ func lateOutcomes(ctx context.Context, storage chain.Storage, id string) (outcom
 	return outcomes, err
 }
 
-// applyOutcome gives a call an outcome. Who decided is kept from an earlier one.
+// applyOutcome gives a call an outcome. Who decided, and any edit, is kept from an earlier one.
 func applyOutcome(call, outcome *audit.Entry) {
 	call.Status = outcome.Status
 	call.Reason = outcome.Reason
 	call.DurationMS = outcome.DurationMS
 	call.DeniedBy = cmp.Or(outcome.DeniedBy, call.DeniedBy)
+	if outcome.EditedBy != "" {
+		call.EditedBy = outcome.EditedBy
+		call.EditedArguments = outcome.Arguments
+		call.EditedDigest = outcome.ArgumentsDigest
+	}
 	if len(outcome.ApprovedBy) > 0 {
 		call.ApprovedBy = outcome.ApprovedBy
 	}

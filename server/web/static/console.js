@@ -1,4 +1,4 @@
-// The console's only script. Every page works without it.
+// What the console adds to its pages, other than for approvals. Every page works without it.
 
 const liveEvery = 3000;
 const typingPause = 120;
