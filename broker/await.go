@@ -27,7 +27,7 @@ func (b *Broker) Await(ctx context.Context, caller *policy.Caller, id string, pa
 		return nil, err
 	}
 	if !r.Status.Ended() && patience > 0 {
-		if err := b.waitForEnd(ctx, current, id, patience); err != nil {
+		if err := b.waitForEnd(ctx, current, patience, id); err != nil {
 			return nil, err
 		}
 		// The end of ctx only cuts the wait short. There is still an answer to give.
@@ -68,9 +68,10 @@ func (b *Broker) findOwn(ctx context.Context, caller *policy.Caller, id string) 
 	return current, r, nil
 }
 
-// waitForEnd returns when the request has ended, the patience has run out or ctx has ended.
-func (b *Broker) waitForEnd(ctx context.Context, caller *policy.Caller, id string, patience time.Duration) error {
-	ended, stopWatching, err := b.Inbox.Queue.Watch(caller, id)
+// waitForEnd returns when all the requests have ended, the patience has run out or ctx has ended.
+// Its only error is that the caller has too many waits open.
+func (b *Broker) waitForEnd(ctx context.Context, caller *policy.Caller, patience time.Duration, ids ...string) error {
+	ended, stopWatching, err := b.Inbox.Queue.Watch(caller, ids...)
 	if err != nil {
 		return errkind.Errorf(memory.ErrCallerBusy, "you have %d waits for approvals open, which is the limit. "+
 			"The request has not ended yet, so do not send its call again: wait for it again in a minute", b.Inbox.Limits().MaxWaits)

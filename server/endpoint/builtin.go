@@ -25,7 +25,7 @@ type builtin struct {
 	run                func(context.Context, *builtinCall) (*broker.Result, error)
 }
 
-// A parameter is one argument that a built-in tool takes. Its kind is a JSON Schema type.
+// A parameter is one argument that a built-in tool takes. Its kind is a JSON Schema type, and an array is one of strings.
 type parameter struct {
 	name, kind, description string
 	required                bool
@@ -36,6 +36,8 @@ type builtinCall struct {
 	*exchange
 	message *wire.Message
 	args    rawjson.Object
+	// counted is set by a tool whose answer is on the memory lease already.
+	counted bool
 }
 
 // accepted returns the tool's parameters, and the project parameter that every built-in tool takes.
@@ -55,8 +57,11 @@ func (b *builtin) definition(name string, severalProjects bool) jsontext.Value {
 	required := []string{}
 	for _, p := range parameters {
 		property := map[string]any{"type": p.kind, "description": p.description}
-		if p.kind == "object" {
+		switch p.kind {
+		case "object":
 			property["additionalProperties"] = true
+		case "array":
+			property["items"] = map[string]string{"type": "string"}
 		}
 		properties = properties.With(p.name, rawjson.Marshal(property))
 		if p.required {
@@ -103,6 +108,8 @@ func jsonTypeOf(v jsontext.Value) string {
 		return "string"
 	case '{':
 		return "object"
+	case '[':
+		return "array"
 	case 't', 'f':
 		return "boolean"
 	case '0':
@@ -124,8 +131,9 @@ func (x *exchange) callBuiltin(ctx context.Context, tool *builtin, m *wire.Messa
 		request := &broker.Request{Method: m.Method, Tool: name, Args: raw, Malformed: rawjson.Explain(err)}
 		return x.endpoint.core.Broker.Call(ctx, x.caller, request)
 	}
-	result, err := tool.run(ctx, &builtinCall{exchange: x, message: m, args: args})
-	if err == nil && result.ExecutionID == "" {
+	call := &builtinCall{exchange: x, message: m, args: args}
+	result, err := tool.run(ctx, call)
+	if err == nil && result.ExecutionID == "" && !call.counted {
 		// The broker counts the memory of a call's result, but this is the tool's own answer.
 		err = memory.From(ctx).TakeNow(int64(result.Body.Size()))
 	}

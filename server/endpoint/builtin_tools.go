@@ -3,15 +3,12 @@ package endpoint
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"gatehouse/broker"
 	"gatehouse/broker/listing"
 	"gatehouse/internal/callstatus"
-	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 )
@@ -20,8 +17,6 @@ const (
 	// defaultMatches and maxMatches bound the results of search_connector_actions.
 	defaultMatches = 10
 	maxMatches     = 100
-	// maxRecent is the most requests that await_approval lists.
-	maxRecent = 20
 )
 
 // builtinNamed returns the built-in tool with this name, or nil. The names are those of listing.ReservedTools.
@@ -88,13 +83,18 @@ func builtinNamed(name string) *builtin {
 			run: connectConnector,
 		}
 	case "await_approval":
-		idHelp := "The id that the held call returned. Leave it out to list your recent requests."
+		idHelp := "The id that the held call returned. Give no id at all to list your recent requests."
+		idsHelp := fmt.Sprintf("In place of execution_id: the ids of up to %d held calls, to wait for all of them at once.", broker.MaxAwaited)
 		return &builtin{
-			title:       "Wait for an approval",
-			description: "Wait up to 45 seconds for a held call to be decided, and get its result. Call it again if it is still waiting.",
-			readOnly:    true,
-			parameters:  []parameter{{name: "execution_id", kind: "string", description: idHelp}},
-			run:         awaitApproval,
+			title: "Wait for an approval",
+			description: "Wait up to 45 seconds for one held call or several to be decided, and get their results. " +
+				"Call it again if any is still waiting.",
+			readOnly: true,
+			parameters: []parameter{
+				{name: "execution_id", kind: "string", description: idHelp},
+				{name: "execution_ids", kind: "array", description: idsHelp},
+			},
+			run: awaitApproval,
 		}
 	}
 	return nil
@@ -150,43 +150,6 @@ func connectConnector(_ context.Context, c *builtinCall) (*broker.Result, error)
 	})
 	result.ConnectURL = link
 	return result, err
-}
-
-func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) {
-	id := c.args.Text("execution_id")
-	if id == "" {
-		return recentRequests(c), nil
-	}
-	// The wait must not hold up a shutdown.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stop := context.AfterFunc(c.endpoint.lifetime, cancel)
-	defer stop()
-
-	result, err := c.endpoint.core.Broker.Await(ctx, c.caller, id, broker.AwaitTime)
-	if errors.Is(err, memory.ErrCallerBusy) {
-		// Only the wait was refused. A model takes the status for that of the held call, which is still pending.
-		outcome := broker.Outcome{Status: callstatus.PendingApproval, ExecutionID: id, Reason: broker.ReasonCallerBusy}
-		return &broker.Result{Outcome: outcome, Text: "await_approval: " + err.Error() + "."}, nil
-	}
-	return result, err
-}
-
-// recentRequests lists the caller's own approval requests, for a model that has lost an execution id.
-func recentRequests(c *builtinCall) *broker.Result {
-	recent := []map[string]any{}
-	for _, a := range c.endpoint.core.Inbox.OwnApprovals(c.caller, c.args.Text("project"), maxRecent) {
-		recent = append(recent, map[string]any{
-			"execution_id": a.ID,
-			"project":      a.Project,
-			"action":       a.Action,
-			"account":      a.Account,
-			"status":       a.Status,
-			"created_at":   a.Created.UTC().Truncate(time.Second),
-			"approval_url": a.URL,
-		})
-	}
-	return dataResult(map[string]any{"requests": recent})
 }
 
 // dataResult returns a result that has the same value as text and as structured content, since clients show
