@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// capabilities are those that desktop and editor clients declare.
-	capabilities = `{"roots":{"listChanged":true},"sampling":{},"elicitation":{"form":{},"url":{}}}`
+	// capabilities are those that desktop and editor clients declare, less elicitation in URL mode.
+	// With that, await_approval would ask a raw client to open a link, and it answers no requests.
+	capabilities = `{"roots":{"listChanged":true},"sampling":{},"elicitation":{"form":{}}}`
 	clientInfo   = `{"name":"` + ClientName + `","version":"1"}`
 )
 
