@@ -239,8 +239,11 @@ func summarize(all []*awaited) string {
 	if counts[standsWaiting] > 0 {
 		sentences = append(sentences, "Those still waiting have not run.")
 		if counts[standsFailed]+counts[standsUnknown]+counts[standsCancelled]+counts[standsExpired]+counts[standsDenied] > 0 {
-			sentences = append(sentences, "A batch stops at the first call that does not end ok, and the calls after it go back to waiting: "+
-				"they need a new decision, even if they were approved.")
+			sentences = append(
+				sentences,
+				"A batch stops at the first call that does not end ok, and the calls after it go back to waiting: "+
+					"they need a new decision, even if they were approved.",
+			)
 		}
 		sentences = append(sentences, whereToDecide(all))
 	}
@@ -248,8 +251,11 @@ func summarize(all []*awaited) string {
 		sentences = append(sentences, "Do not send the calls again: call await_approval with the ids of those that are pending_approval.")
 	}
 	if slices.ContainsFunc(all, func(a *awaited) bool { return a.leftOut }) {
-		sentences = append(sentences, "Where a request has left_out, its result or its note does not fit here. Do not send its call again: "+
-			"call await_approval with that one execution_id to get it.")
+		sentences = append(
+			sentences,
+			"Where a request has left_out, its result or its note does not fit here. Do not send its call again: "+
+				"call await_approval with that one execution_id to get it.",
+		)
 	}
 	return strings.Join(sentences, " ")
 }

@@ -120,8 +120,12 @@ func openIDs(all []*awaited) (ids []string) {
 func (b *Broker) tooManyWaits(open int) *Result {
 	return &Result{
 		Outcome: Outcome{Status: callstatus.PendingApproval, Reason: ReasonCallerBusy},
-		Text: fmt.Sprintf("await_approval: you have %d waits for approvals open, which is the limit. Of these requests, %d had not ended yet. "+
-			"Do not send any of their calls again: wait for them again in a minute.", b.Inbox.Limits().MaxWaits, open),
+		Text: fmt.Sprintf(
+			"await_approval: you have %d waits for approvals open, which is the limit. Of these requests, %d had not ended yet. "+
+				"Do not send any of their calls again: wait for them again in a minute.",
+			b.Inbox.Limits().MaxWaits,
+			open,
+		),
 	}
 }
 

@@ -30,7 +30,10 @@ func awaitApproval(ctx context.Context, c *builtinCall) (*broker.Result, error) 
 	stop := context.AfterFunc(c.endpoint.lifetime, cancel)
 	defer stop()
 
-	return c.await(ctx, ids)
+	if c.modern {
+		return c.promptThenAwait(ctx, ids)
+	}
+	return c.awaitWithPrompt(ctx, ids)
 }
 
 // awaitedIDs returns the distinct ids that a call of await_approval names, in their order. An empty execution_id names none.

@@ -84,7 +84,10 @@ func builtinNamed(name string) *builtin {
 		}
 	case "await_approval":
 		idHelp := "The id that the held call returned. Give no id at all to list your recent requests."
-		idsHelp := fmt.Sprintf("In place of execution_id: the ids of up to %d held calls, to wait for all of them at once.", broker.MaxAwaited)
+		idsHelp := fmt.Sprintf(
+			"In place of execution_id: the ids of up to %d held calls, to wait for all of them at once.",
+			broker.MaxAwaited,
+		)
 		return &builtin{
 			title: "Wait for an approval",
 			description: "Wait up to 45 seconds for one held call or several to be decided, and get their results. " +

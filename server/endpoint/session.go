@@ -43,6 +43,8 @@ type session struct {
 	lastUsed atomic.Int64 // in Unix seconds
 	// rootsChanges counts the client's notices that its roots have changed.
 	rootsChanges atomic.Int64
+	// elicited is the latest prompt that the client has not refused, until the client is told that it is complete.
+	elicited atomic.Pointer[elicitation]
 
 	mu       sync.Mutex
 	logLevel string
