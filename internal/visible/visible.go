@@ -4,7 +4,6 @@
 package visible
 
 import (
-	"fmt"
 	"iter"
 	"strings"
 	"unicode"
@@ -12,44 +11,62 @@ import (
 	"unicode/utf8"
 )
 
-// Text returns s on one line, with every hidden character as an escape. The
-// escapes are JSON's, so a compact JSON text keeps its meaning.
+// Text returns s on one line, with every hidden character as an escape, even one that [Layout] finds harmless:
+// a terminal may draw no joiner, and has no isolates. The escapes are JSON's, so a compact JSON text keeps its meaning.
 func Text(s string) string {
 	var b strings.Builder
-	for piece := range Pieces(s) {
-		b.WriteString(piece)
+	for {
+		i, r := indexHidden(s)
+		if i == len(s) && b.Len() == 0 {
+			return s
+		}
+		b.WriteString(s[:i])
+		if i == len(s) {
+			return b.String()
+		}
+		escaped, size := escapeFirst(s[i:], r)
+		b.WriteString(escaped)
+		s = s[i+size:]
 	}
-	return b.String()
 }
 
-// Pieces splits s into runs of ordinary text and single escapes, so that a page
-// can tell an escape from the same letters typed out. The second value is true
-// for an escape.
+// Pieces splits s into runs of ordinary text and single escapes, as [Layout] does for
+// one line but without the isolates. The second value is true for an escape.
 func Pieces(s string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		start := 0
-		for i := 0; i < len(s); {
-			r, size := utf8.DecodeRuneInString(s[i:])
-			var escaped string
-			switch {
-			case r == utf8.RuneError && size == 1:
-				escaped = fmt.Sprintf(`\x%02x`, s[i])
-			case hidden(r):
-				escaped = escape(r)
-			default:
-				i += size
-				continue
-			}
-			if start < i && !yield(s[start:i], false) || !yield(escaped, true) {
+		for piece, kind := range Layout(s, OneLine) {
+			if piece != "" && !yield(piece, kind == Escape) {
 				return
 			}
-			i += size
-			start = i
-		}
-		if start < len(s) {
-			yield(s[start:], false)
 		}
 	}
+}
+
+// invalid stands for a byte that is not UTF-8.
+const invalid rune = -1
+
+// indexHidden returns the first hidden character of s and its index, which is len(s) if there is none.
+func indexHidden(s string) (int, rune) {
+	for i, r := range s {
+		if ' ' <= r && r <= '~' {
+			continue
+		}
+		if r == utf8.RuneError && !strings.HasPrefix(s[i:], string(utf8.RuneError)) {
+			return i, invalid
+		}
+		if hidden(r) {
+			return i, r
+		}
+	}
+	return len(s), 0
+}
+
+// escapeFirst returns the escape for r, which s begins with, and the number of bytes that it stands for.
+func escapeFirst(s string, r rune) (string, int) {
+	if r == invalid {
+		return `\x` + hex(rune(s[0]))[2:], 1
+	}
+	return escape(r), utf8.RuneLen(r)
 }
 
 // hidden reports whether r is anything but the ASCII space or a character that
@@ -73,7 +90,13 @@ func escape(r rune) string {
 		return `\t`
 	case r > 0xffff:
 		high, low := utf16.EncodeRune(r)
-		return fmt.Sprintf(`\u%04x\u%04x`, high, low)
+		return `\u` + hex(high) + `\u` + hex(low)
 	}
-	return fmt.Sprintf(`\u%04x`, r)
+	return `\u` + hex(r)
+}
+
+// hex returns r in four digits. It is several times as fast as fmt, which tells on megabytes of hidden characters.
+func hex(r rune) string {
+	const digits = "0123456789abcdef"
+	return string([]byte{digits[r>>12&15], digits[r>>8&15], digits[r>>4&15], digits[r&15]})
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"html/template"
 	"io"
 	"math"
@@ -10,8 +9,8 @@ import (
 	"gatehouse/internal/visible"
 )
 
-// markedLine is untrusted text as HTML, with its hidden characters spelled out
-// and marked, and kept from reordering the text around it.
+// markedLine is untrusted text as HTML, in its own direction and kept from reordering
+// the text around it. Hidden characters that could deceive are spelled out and marked.
 func markedLine(s string) template.HTML { return marked(s, false) }
 
 // markedLines is like markedLine, but a line feed starts a new line and gets a
@@ -69,26 +68,49 @@ func (w *htmlWriter) text(s string) {
 
 // marked writes what markedLine returns, or with breaks what markedLines does.
 func (w *htmlWriter) marked(s string, breaks bool) {
+	if breaks {
+		w.layout(s, visible.Lines)
+	} else {
+		w.layout(s, visible.OneLine)
+	}
+}
+
+// layout writes the pieces of a text, in an isolate that keeps them from reordering its neighbours.
+func (w *htmlWriter) layout(s string, form visible.Form) {
 	w.html(`<bdi dir="ltr">`)
 	marking := false
-	for piece, escape := range visible.Pieces(s) {
+	depth := 0
+	for piece, kind := range visible.Layout(s, form) {
 		if w.stopped() {
 			return
 		}
-		lineEnd := breaks && escape && piece == `\n`
-		escape = escape && !lineEnd
 		switch {
-		case escape && !marking:
+		case kind == visible.Escape && !marking && depth > 0:
+			w.html(`<mark dir="ltr">`)
+		case kind == visible.Escape && !marking:
 			w.html("<mark>")
-			w.hidden = true
-		case marking && !escape:
+		case kind != visible.Escape && marking:
 			w.html("</mark>")
 		}
-		marking = escape
-		if lineEnd {
-			w.html(`<span class="eol"></span>` + "\n")
-		} else {
+		marking = kind == visible.Escape
+		w.hidden = w.hidden || marking
+		switch kind {
+		case visible.Plain, visible.Escape:
 			w.text(piece)
+		case visible.LineEnd:
+			w.html(`<span class="eol"></span>` + "\n")
+		case visible.LeftToRight:
+			w.html(`<bdi dir="ltr">`)
+			depth++
+		case visible.RightToLeft:
+			w.html(`<bdi dir="rtl">`)
+			depth++
+		case visible.RightToLeftLine:
+			w.html(`<bdi dir="rtl" class="rtl-line">`)
+			depth++
+		case visible.Close:
+			w.html("</bdi>")
+			depth--
 		}
 	}
 	if marking {
@@ -99,13 +121,25 @@ func (w *htmlWriter) marked(s string, breaks bool) {
 
 // unmarked spells hidden characters out without marking them. It is for JSON, where
 // an escape cannot be taken for the same letters typed out, since those have two backslashes.
+// Its isolates are Unicode's characters (UAX #9, section 2.4), since tags could take more room than a page has.
+// For the same reason an escape gets none, so in right-to-left text its backslash may be drawn at its other end.
 func (w *htmlWriter) unmarked(json string) {
+	const leftToRight, rightToLeft, closeIsolate = "\u2066", "\u2067", "\u2069"
 	w.html(`<bdi dir="ltr">`)
-	for piece := range visible.Pieces(json) {
+	for piece, kind := range visible.Layout(json, visible.OneLine) {
 		if w.stopped() {
 			return
 		}
-		w.text(piece)
+		switch kind {
+		case visible.LeftToRight:
+			w.html(leftToRight)
+		case visible.RightToLeft:
+			w.html(rightToLeft)
+		case visible.Close:
+			w.html(closeIsolate)
+		default:
+			w.text(piece)
+		}
 	}
 	w.html("</bdi>")
 }
@@ -113,7 +147,8 @@ func (w *htmlWriter) unmarked(json string) {
 // markedDiff is the hunks of a unified diff of untrusted text, as HTML.
 func markedDiff(diff string) template.HTML {
 	var b strings.Builder
-	b.WriteString(`<pre class="diff">`)
+	w := newHTMLWriter(&b, math.MaxInt)
+	w.html(`<pre class="diff">`)
 	begun := false
 	for line := range strings.Lines(diff) {
 		tag := "span"
@@ -125,7 +160,9 @@ func markedDiff(diff string) template.HTML {
 		}
 		begun = begun || line[0] == '@'
 		if begun {
-			fmt.Fprintf(&b, "<%s>%s</%[1]s>", tag, markedLine(strings.TrimRight(line, "\r\n")))
+			w.html("<" + tag + ">")
+			w.layout(strings.TrimRight(line, "\r\n"), visible.Source)
+			w.html("</" + tag + ">")
 		}
 	}
 	return template.HTML(b.String() + "</pre>") //nolint:gosec // every line is escaped
