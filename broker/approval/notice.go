@@ -18,6 +18,14 @@ type Notice struct {
 	// Refusals counts the attempts that the receiver turned down, and Due is the time of the next.
 	Refusals int       `json:"refusals,omitzero"`
 	Due      time.Time `json:"due,omitzero"`
+	// Alone is set once the receiver has refused the notice together with others.
+	Alone bool `json:"alone,omitzero"`
+}
+
+// A DueNotice is a notice that may be tried now, with its request.
+type DueNotice struct {
+	Notice
+	Request *Request
 }
 
 // A receiver is one of a project's, by name.
@@ -55,6 +63,25 @@ func (q *Queue) OldestDue(project, name string) (r *Request, n Notice) {
 		return !n.Due.After(now)
 	})
 	return r, n
+}
+
+// AllDue returns, without I/O, each request's next notice for one of a project's receivers, if it is due. The oldest is first.
+func (q *Queue) AllDue(project, name string) (due []DueNotice) {
+	q.index.mu.RLock()
+	defer q.index.mu.RUnlock()
+	owing := q.index.owing[receiver{project, name}]
+	if owing == nil {
+		return nil
+	}
+	now := time.Now()
+	for r := range owing.newestFirst() {
+		n := r.nextNotice(name)
+		if !n.Due.After(now) {
+			due = append(due, DueNotice{Notice: n, Request: r})
+		}
+	}
+	slices.Reverse(due)
+	return due
 }
 
 // owe adds the notices for the status that r has just been given.

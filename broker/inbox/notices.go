@@ -21,6 +21,7 @@ func (in *Inbox) postNotices(ctx context.Context, s store.Store, key *seal.Key) 
 		Audit:     in.opts.Audit,
 		Projects:  in.opts.Projects.Manifests,
 		Link:      in.URL,
+		BatchLink: in.BatchURL,
 		Log:       in.opts.Log,
 		Arguments: in.noticeArguments,
 	})

@@ -41,6 +41,8 @@ type receiverState struct {
 	NotBefore time.Time `json:"resume,omitzero"`
 	// Gone is set once the receiver has said that it no longer exists.
 	Gone bool `json:"gone,omitzero"`
+	// FollowUps holds, by [burst.key], the time until which Slack's next post about a batch is gathered.
+	FollowUps map[string]time.Time `json:"follow_ups,omitempty"`
 }
 
 // ready reports whether a process may take a turn now.
@@ -54,6 +56,7 @@ type delivery struct {
 	opts      *Options
 	states    *store.Table[receiverState]
 	followers *query.Followers
+	wakeAt    func(time.Time)
 	to        *endpoint
 	// key names the receiver in states, and settings is what its state's Settings must be.
 	key, settings string
@@ -62,10 +65,14 @@ type delivery struct {
 
 // deliverNext sends the next of what the receiver has yet to get, and reports whether more could follow at once.
 func (d *delivery) deliverNext(ctx context.Context) (more bool, _ error) {
-	if d.to.Type == manifest.AuditStream {
+	switch d.to.Type {
+	case manifest.AuditStream:
 		return d.streamAudit(ctx)
+	case manifest.Slack:
+		return d.deliverBurst(ctx)
+	default:
+		return d.deliverNotice(ctx)
 	}
-	return d.deliverNotice(ctx)
 }
 
 // readState returns the receiver's state under its present settings.

@@ -26,11 +26,12 @@ type event[T any] struct {
 	Data      T         `json:"data"`
 }
 
-// A heldCall is what a receiver is told of a request. It never holds a result,
+// A heldCall is what a webhook is told of a request. It never holds a result,
 // and nothing that the model or an approver wrote, unless arguments are asked for.
 type heldCall struct {
 	ExecutionID  string            `json:"execution_id"`
 	URL          string            `json:"approval_url"`
+	BatchURL     string            `json:"batch_url"`
 	Status       callstatus.Status `json:"status"`
 	Project      string            `json:"project"`
 	Caller       string            `json:"caller"`
@@ -64,7 +65,7 @@ func eventType(ended bool) string {
 	return manifest.ApprovalRequested
 }
 
-// deliverNotice makes one attempt at the oldest notice that is due, and reports whether another could follow at once.
+// deliverNotice makes one attempt at a webhook's oldest notice that is due, and reports whether another could follow at once.
 func (d *delivery) deliverNotice(ctx context.Context) (more bool, _ error) {
 	r, notice := d.opts.Approvals.OldestDue(d.to.project, d.to.Name)
 	if r == nil {
@@ -84,15 +85,14 @@ func (d *delivery) deliverNotice(ctx context.Context) (more bool, _ error) {
 	}
 	var args Arguments
 	if d.to.Arguments {
-		args, err = d.opts.Arguments(ctx, r)
+		args, err = d.readArguments(ctx, r, notice)
 		if err != nil {
-			// The notice is put off, so that it does not hold up the others.
-			postponeErr := d.opts.Approvals.Postpone(ctx, r.ID, notice, time.Now().Add(longestWait))
-			return false, errors.Join(err, postponeErr)
+			return false, err
 		}
 	}
 	return d.takeTurn(ctx, state, func(state *receiverState) error {
-		f := d.postNotice(ctx, r, notice, args)
+		id := "msg_" + r.ID + "_" + strings.TrimPrefix(eventType(notice.Ended), "approval.")
+		f := d.to.post(ctx, d.opts.Guard, id, d.compose(r, notice, args))
 		if f != nil && ctx.Err() != nil {
 			return ctx.Err() // A shutdown is not the receiver's failure.
 		}
@@ -100,21 +100,18 @@ func (d *delivery) deliverNotice(ctx context.Context) (more bool, _ error) {
 	})
 }
 
-// postNotice returns nil if the receiver took the notice.
-func (d *delivery) postNotice(ctx context.Context, r *approval.Request, notice approval.Notice, args Arguments) *failure {
-	id := "msg_" + r.ID + "_" + strings.TrimPrefix(eventType(notice.Ended), "approval.")
-	f := d.to.post(ctx, d.opts.Guard, id, d.compose(r, notice, args))
-	if d.to.Arguments && d.isMalformed(f) {
-		// What the caller wrote must not keep approvers from hearing of the call.
-		return d.to.post(ctx, d.opts.Guard, id, d.compose(r, notice, Arguments{}))
+// readArguments returns a request's arguments. If it cannot, it puts the notice off, so that it does not hold up the others.
+func (d *delivery) readArguments(ctx context.Context, r *approval.Request, notice approval.Notice) (Arguments, error) {
+	args, err := d.opts.Arguments(ctx, r)
+	if err != nil {
+		postponeErr := d.opts.Approvals.Postpone(ctx, r.ID, notice, time.Now().Add(longestWait))
+		return Arguments{}, errors.Join(err, postponeErr)
 	}
-	return f
+	return args, nil
 }
 
 // isMalformed reports whether Slack has refused a message that it would never take. f may be nil.
-func (d *delivery) isMalformed(f *failure) bool {
-	return f != nil && d.to.Type == manifest.Slack && f.status == http.StatusBadRequest
-}
+func (f *failure) isMalformed() bool { return f != nil && f.status == http.StatusBadRequest }
 
 // mayBeAboutNotice reports whether the receiver may have failed only because of what was in this one notice.
 func (f *failure) mayBeAboutNotice() bool {
@@ -137,21 +134,17 @@ func (d *delivery) saveOutcome(ctx context.Context, state *receiverState, reques
 	if f == nil {
 		return d.opts.Approvals.Delivered(ctx, requestID, notice)
 	}
-	if d.isMalformed(f) {
-		d.log.Error().Str("execution_id", requestID).Str("cause", f.cause).Msg("Slack refused a notice as malformed, so it is dropped")
-		return d.opts.Approvals.Delivered(ctx, requestID, notice)
-	}
 	due := f.nextAttempt(notice.Refusals)
 	d.log.Warn().Str("execution_id", requestID).Str("cause", f.cause).Time("next_attempt", due).Msg("a receiver refused a notice")
 	return d.opts.Approvals.Postpone(ctx, requestID, notice, due)
 }
 
-// compose returns a notice's body. A webhook's is the same at every attempt. People read Slack's
-// messages as news, so one that comes late gives the request's status at that time.
+// compose returns a webhook's body, which is the same at every attempt.
 func (d *delivery) compose(r *approval.Request, n approval.Notice, args Arguments) []byte {
 	call := heldCall{
 		ExecutionID: r.ID,
 		URL:         d.opts.Link(r),
+		BatchURL:    d.opts.BatchLink(r.Batch()),
 		Status:      callstatus.Pending,
 		Project:     r.Project,
 		Caller:      r.Caller.Name(),
@@ -162,13 +155,10 @@ func (d *delivery) compose(r *approval.Request, n approval.Notice, args Argument
 		Needs:       r.Demands,
 		Expires:     r.Expires.UTC().Truncate(time.Second),
 	}
-	if n.Ended || d.to.Type == manifest.Slack {
+	if n.Ended {
 		call.Status = r.Status
 		call.ApprovedBy = r.ApprovedBy()
 		call.DeniedBy = r.DeniedBy
-	}
-	if d.to.Type == manifest.Slack {
-		return slackMessage(call, args.Slack)
 	}
 	if args.JSON != "" {
 		call.Arguments = jsontext.Value(args.JSON)

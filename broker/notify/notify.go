@@ -22,6 +22,9 @@ import (
 	"gatehouse/policy/manifest"
 )
 
+// tickInterval is the longest that a Courier goes without looking at each receiver.
+const tickInterval = time.Second
+
 // Options are the parts that a Courier works with.
 type Options struct {
 	Store     store.Store
@@ -33,6 +36,8 @@ type Options struct {
 	Projects func() []*manifest.Manifest
 	// Link returns the address of a request's page.
 	Link func(*approval.Request) string
+	// BatchLink returns the address of a batch's page.
+	BatchLink func(approval.BatchID) string
 	// Arguments returns what may be shown of the arguments of a request's call.
 	Arguments func(context.Context, *approval.Request) (Arguments, error)
 	Log       zerolog.Logger
@@ -45,6 +50,8 @@ type Courier struct {
 	followers *query.Followers
 	// busy holds the keys of the receivers that this process is working for.
 	busy sync.Map
+	// woken has Run look at the receivers before its next tick.
+	woken chan struct{}
 }
 
 // New returns a Courier. It does nothing until Run.
@@ -53,6 +60,7 @@ func New(opts Options) *Courier {
 		opts:      opts,
 		states:    store.NewTable[receiverState](opts.Store, "receiver"),
 		followers: query.NewFollowers(opts.Audit.Storage()),
+		woken:     make(chan struct{}, 1),
 	}
 }
 
@@ -60,7 +68,7 @@ func New(opts Options) *Courier {
 func (c *Courier) Run(ctx context.Context) {
 	var serving sync.WaitGroup
 	defer serving.Wait()
-	tick := time.NewTicker(time.Second)
+	tick := time.NewTicker(tickInterval)
 	defer tick.Stop()
 	// cleaned holds, by project, the latest manifest whose removed audit streams have been forgotten.
 	cleaned := map[string]*manifest.Manifest{}
@@ -86,10 +94,26 @@ func (c *Courier) Run(ctx context.Context) {
 			return
 		case <-changed:
 			onTick = false
+		case <-c.woken:
+			onTick = false
 		case <-tick.C:
 			onTick = true
 		}
 	}
+}
+
+// wakeAt has Run look at the receivers just after a time, unless that is past or a tick will come first.
+func (c *Courier) wakeAt(at time.Time) {
+	wait := time.Until(at)
+	if wait < 0 || wait > tickInterval {
+		return
+	}
+	time.AfterFunc(wait+time.Millisecond, func() {
+		select {
+		case c.woken <- struct{}{}:
+		default:
+		}
+	})
 }
 
 // startServing serves a receiver in the background, unless this process is already doing so.
@@ -115,6 +139,7 @@ func (c *Courier) serve(ctx context.Context, key string, m *manifest.Manifest, r
 		opts:      &c.opts,
 		states:    c.states,
 		followers: c.followers,
+		wakeAt:    c.wakeAt,
 		to:        to,
 		key:       key,
 		settings:  c.opts.Key.Digest("receiver", []byte(m.Hash), []byte(to.url), []byte(to.secret)),

@@ -66,6 +66,7 @@ func TestProcessesOnOneStoreDeliverEachNoticeOnce(t *testing.T) {
 			Audit:     log,
 			Log:       zerolog.Nop(),
 			Projects:  func() []*manifest.Manifest { return []*manifest.Manifest{m} },
+			BatchLink: func(batch approval.BatchID) string { return string(batch) },
 			Link:      func(r *approval.Request) string { return r.ID },
 		})
 		running.Go(func() { courier.Run(ctx) })

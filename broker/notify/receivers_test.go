@@ -75,7 +75,7 @@ func TestNoticesCarryTheLinkAndArgumentsOnlyIfAsked(t *testing.T) {
 	asked := thin.Takes("approval.requested", held.ExecutionID)
 	ended := thin.Takes("approval.ended", held.ExecutionID)
 	gatewaytest.Contains(t, asked.Body, `"approval_url":"`+held.ApprovalURL, `"status":"pending"`, `"action":"notes.send_note"`,
-		gatewaytest.OwnerName)
+		`"batch_url":"`+g.URL+"/approvals/batch/", gatewaytest.OwnerName)
 	gatewaytest.Contains(t, ended.Body, `"status":"denied"`, `"denied_by":"`+gatewaytest.OwnerName)
 	gatewaytest.Equal(t, "each is signed under its own id", asked.ID != "" && ended.ID != "" && asked.ID != ended.ID, true)
 	gatewaytest.Lacks(t, "a notice", asked.Body+ended.Body, "arguments", "hunter2", "Your bank", "model's reason", "approver's note")
@@ -137,6 +137,7 @@ func TestReceiversAnswersAreHeeded(t *testing.T) {
 	g := notifying(t, notes, entries...)
 	s := gatewaytest.Enter(g.Start(), notes)
 	disliked := s.Client.Call(gatewaytest.DeleteNote, `{"id":1}`).Is("pending_approval")
+	refusals(t, slack, 1) // or the two would be in one message
 	later := gatewaytest.Hold(s.Client, `{"id":1}`)
 
 	slack.Takes(later.ApprovalURL)

@@ -2,17 +2,26 @@ package notify
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"gatehouse/broker/approval"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/visible"
+	"gatehouse/policy"
 )
 
 const (
 	// maxSection is Slack's limit on a section's text, and maxValue keeps a section's several values within it.
 	maxSection = 3000
 	maxValue   = 300
+	// maxListed is how many of a message's calls may each have a link, or their arguments shown.
+	maxListed = 10
+	// maxActions is how many actions a message names, and maxListedArguments the bytes that it gives to several calls' arguments.
+	// They keep it as far under Slack's limit on a whole message as maxArgumentSections keeps that of one call.
+	maxActions         = 5
+	maxListedArguments = 5000
 )
 
 type slackText struct {
@@ -27,59 +36,224 @@ type slackSection struct {
 	Text slackText `json:"text"`
 }
 
-// slackMessage returns the body of a notice for Slack. It puts all that others wrote in plain_text
-// objects, where Slack reads no markup, mention or link. Only our own words and link are mrkdwn.
-func slackMessage(call heldCall, arguments []string) []byte {
-	headline := "A call is waiting for approval"
-	label := "See it in Gatehouse"
-	switch call.Status {
-	case callstatus.Pending:
-		label = "Review it in Gatehouse"
-	case callstatus.Running:
-		headline = "A held call was approved, and is running"
-	default:
-		headline = "A held call has ended: " + string(call.Status)
+// A slackMessage tells of one or more requests of a batch. People read it as news, so it gives each one's present status.
+type slackMessage struct {
+	requests []*approval.Request
+	link     func(*approval.Request) string
+	// waiting counts all the batch's pending requests. batchURL is empty if the message is not to link to them.
+	waiting  int
+	batchURL string
+}
+
+// body returns the message with the arguments of its first calls. It puts all that others wrote in plain_text
+// objects, where Slack reads no markup, mention or link. Only our own words and links are mrkdwn.
+func (m slackMessage) body(arguments []Arguments) []byte {
+	headline := m.headline()
+	blocks := []slackSection{markupSection("*" + headline + "*"), plainSection(m.actions()), plainSection(m.facts())}
+	if len(m.requests) == 1 {
+		blocks = []slackSection{blocks[0], plainSection(m.actions() + "\n" + m.facts())}
 	}
-	blocks := []slackSection{markupSection("*" + headline + "*"), plainSection(slackFacts(call))}
-	for _, section := range arguments {
+	for _, section := range m.argumentSections(arguments) {
 		blocks = append(blocks, plainSection(section))
 	}
-	link := "<" + slackValue(call.URL, maxSection) + "|" + label + ">"
+	links := m.links()
+	for _, link := range links {
+		blocks = append(blocks, markupSection(link))
+	}
 	return rawjson.Marshal(struct {
 		// Text is what a phone's notification shows.
 		Text        string         `json:"text"`
 		Blocks      []slackSection `json:"blocks"`
 		UnfurlLinks bool           `json:"unfurl_links"`
 		UnfurlMedia bool           `json:"unfurl_media"`
-	}{Text: headline + ". " + link, Blocks: append(blocks, markupSection(link))})
+	}{Text: headline + ". " + links[0], Blocks: blocks})
 }
 
-// slackFacts lists what is known of the call, one fact to a line.
-func slackFacts(call heldCall) string {
+func (m slackMessage) headline() string {
+	total := len(m.requests)
+	pending := len(m.pending())
+	status := m.requests[0].Status
+	isOpen := func(r *approval.Request) bool { return !r.Status.Ended() }
+	switch {
+	case total == 1 && status == callstatus.Pending:
+		return "A call is waiting for approval"
+	case total == 1 && status == callstatus.Running:
+		return "A held call was approved, and is running"
+	case total == 1:
+		return "A held call has ended: " + string(status)
+	case pending == total:
+		return fmt.Sprintf("%d calls are waiting for approval", total)
+	case pending == 1:
+		return fmt.Sprintf("1 of %d held calls is waiting for approval", total)
+	case pending > 1:
+		return fmt.Sprintf("%d of %d held calls are waiting for approval", pending, total)
+	case slices.ContainsFunc(m.requests, isOpen):
+		return fmt.Sprintf("%d held calls are no longer waiting", total)
+	}
+	return fmt.Sprintf("%d held calls have ended", total)
+}
+
+func (m slackMessage) pending() []*approval.Request {
+	return slices.DeleteFunc(slices.Clone(m.requests), func(r *approval.Request) bool { return r.Status != callstatus.Pending })
+}
+
+// actions lists the calls' actions, one to a line, with the riskiest first so that they are never the ones left out.
+func (m slackMessage) actions() string {
+	name := func(r *approval.Request) []string { return []string{fmt.Sprintf("%s (%s)", r.Action, r.Risk)} }
+	if len(m.requests) == 1 {
+		return "Action: " + slackValue(name(m.requests[0])[0], maxValue)
+	}
+	var destructive, others []*approval.Request
+	for _, r := range m.requests {
+		if r.Risk == policy.Destructive {
+			destructive = append(destructive, r)
+		} else {
+			others = append(others, r)
+		}
+	}
+	names, counts := tally(append(destructive, others...), name)
 	var lines []string
-	add := func(name, value string) {
-		if value != "" {
-			lines = append(lines, name+": "+slackValue(value, maxValue))
-		}
+	unnamed := len(m.requests)
+	for _, name := range names[:min(len(names), maxActions)] {
+		lines = append(lines, fmt.Sprintf("%d × %s", counts[name], slackValue(name, maxValue)))
+		unnamed -= counts[name]
 	}
-	add("Action", fmt.Sprintf("%s (%s)", call.Action, call.Risk))
-	add("Project", call.Project)
-	add("Asked by", call.Caller)
-	add("Through", call.Client)
-	add("Runs as", call.Account.Label)
-	if call.Status == callstatus.Pending {
-		var needs []string
-		for _, d := range call.Needs {
-			if len(d.Approvers) > 0 {
-				needs = append(needs, fmt.Sprintf("%d of %s", d.Needed, strings.Join(d.Approvers, ", ")))
-			}
-		}
-		add("Needs", strings.Join(needs, "; "))
-		add("Expires", call.Expires.Format("2 Jan 2006, 15:04 UTC"))
+	if unnamed > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", unnamed))
 	}
-	add("Approved by", strings.Join(call.ApprovedBy, ", "))
-	add("Denied by", call.DeniedBy)
 	return strings.Join(lines, "\n")
+}
+
+// facts lists what else is known of the calls, one fact to a line.
+func (m slackMessage) facts() string {
+	var lines []string
+	add := func(name, separator string, values []string) {
+		if len(values) > 0 {
+			lines = append(lines, name+": "+slackValue(strings.Join(values, separator), maxValue))
+		}
+	}
+	each := func(value func(*approval.Request) string) []string {
+		values, _ := tally(m.requests, func(r *approval.Request) []string { return []string{value(r)} })
+		return values
+	}
+	add("Project", ", ", each(func(r *approval.Request) string { return r.Project }))
+	add("Asked by", ", ", each(func(r *approval.Request) string { return r.Caller.Name() }))
+	add("Through", ", ", each(func(r *approval.Request) string { return r.Caller.Client }))
+	add("Runs as", ", ", each(func(r *approval.Request) string { return r.Account.Label }))
+	pending := m.pending()
+	if len(m.requests) > 1 && len(pending) < len(m.requests) {
+		statuses, counts := tally(m.requests, func(r *approval.Request) []string { return []string{string(r.Status)} })
+		for i, status := range statuses {
+			statuses[i] = fmt.Sprintf("%d %s", counts[status], status)
+		}
+		add("Status", ", ", statuses)
+	}
+	if len(pending) > 0 {
+		needs, _ := tally(pending, stillNeeded)
+		add("Needs", "; ", needs)
+		soonest := slices.MinFunc(pending, func(a, b *approval.Request) int { return a.Expires.Compare(b.Expires) })
+		name := "Expires"
+		if len(pending) > 1 {
+			name = "First expires"
+		}
+		add(name, "", []string{soonest.Expires.UTC().Format("2 Jan 2006, 15:04 UTC")})
+	}
+	approvers, _ := tally(m.requests, (*approval.Request).ApprovedBy)
+	add("Approved by", ", ", approvers)
+	add("Denied by", ", ", each(func(r *approval.Request) string { return r.DeniedBy }))
+	return strings.Join(lines, "\n")
+}
+
+// stillNeeded describes each demand that names its approvers and has yet to be met.
+func stillNeeded(r *approval.Request) (needs []string) {
+	for i, demand := range r.Demands {
+		if len(demand.Approvers) == 0 || r.Missing(i) == 0 {
+			continue
+		}
+		people := r.StillToApprove(i)
+		if len(people) == 0 {
+			needs = append(needs, fmt.Sprintf("%d more, but nobody is left who can approve", r.Missing(i)))
+		} else {
+			needs = append(needs, fmt.Sprintf("%d of %s", r.Missing(i), strings.Join(people, ", ")))
+		}
+	}
+	return needs
+}
+
+// tally returns the distinct values that requests have, other than "", in the order of their first appearance and with their counts.
+func tally(requests []*approval.Request, valuesOf func(*approval.Request) []string) (values []string, counts map[string]int) {
+	counts = map[string]int{}
+	for _, r := range requests {
+		for _, value := range valuesOf(r) {
+			if value != "" && counts[value] == 0 {
+				values = append(values, value)
+			}
+			counts[value]++
+		}
+	}
+	return values, counts
+}
+
+// argumentSections shows the arguments of as many calls as fit. It cuts none shorter, which could hide the one that matters.
+func (m slackMessage) argumentSections(arguments []Arguments) (sections []string) {
+	if len(arguments) == 0 {
+		return nil
+	}
+	if len(m.requests) == 1 {
+		return arguments[0].Slack
+	}
+	room := maxListedArguments
+	shown := 0
+	for i, args := range arguments {
+		title := fmt.Sprintf("Call %d: %s", i+1, slackValue(m.requests[i].Action, maxValue))
+		size := len(title) + len(strings.Join(args.Slack, ""))
+		if len(args.Slack) == 0 || size > room {
+			continue
+		}
+		if size < maxSection && len(args.Slack) == 1 {
+			sections = append(sections, title+"\n"+args.Slack[0])
+		} else {
+			sections = append(append(sections, title), args.Slack...)
+		}
+		room -= size
+		shown++
+	}
+	if shown < len(m.requests) {
+		sections = append(sections, fmt.Sprintf("Arguments are shown for %d of the %d calls.", shown, len(m.requests)))
+	}
+	return sections
+}
+
+// links returns the texts of the sections that link to Gatehouse, the main one first. There is at least one.
+func (m slackMessage) links() (sections []string) {
+	if len(m.requests) == 1 {
+		label := "See it in Gatehouse"
+		if m.requests[0].Status == callstatus.Pending {
+			label = "Review it in Gatehouse"
+		}
+		sections = append(sections, slackLink(m.link(m.requests[0]), label))
+	}
+	if m.batchURL != "" {
+		sections = append(sections, slackLink(m.batchURL, fmt.Sprintf("Review this client's waiting calls (%d) in Gatehouse", m.waiting)))
+	}
+	// The batch's page does not show the requests that have been decided.
+	if len(m.requests) > 1 && len(m.pending()) < len(m.requests) {
+		text := "See them in Gatehouse:"
+		for i, r := range m.requests {
+			link := " " + slackLink(m.link(r), fmt.Sprint(i+1))
+			if i == maxListed || len(text)+len(link) > maxSection/2 {
+				text += " …"
+				break
+			}
+			text += link
+		}
+		sections = append(sections, text)
+	}
+	return sections
+}
+
+func slackLink(url, label string) string {
+	return "<" + slackValue(url, maxSection-len(label)-len("<|>")) + "|" + label + ">"
 }
 
 func markupSection(text string) slackSection {

@@ -185,6 +185,7 @@ func TestALongValueHidesNoLaterArgument(t *testing.T) {
 		gatewaytest.Contains(t, posts.hook.Takes(held.ExecutionID).Body, bcc, `"arguments_cut":true`)
 		gatewaytest.Contains(t, posts.stream.Takes(held.ExecutionID).Body, bcc)
 		gatewaytest.Contains(t, posts.slack.Takes(held.ExecutionID).Body, bcc)
+		s.Person.Deny(held.ApprovalURL) // or Slack would hear of the next ones together
 	}
 
 	wide := s.Client.Call(gatewaytest.GetNote, `{`+keys(299, body[:200])+`"z":1}`).Is("ok")
