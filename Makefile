@@ -8,7 +8,7 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
+.PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
 # The linters include go vet. The tests that need the real binary share one, instead of each package linking its own.
 test: lint
@@ -65,6 +65,9 @@ bench-redis:
 
 bench-people:
 	go run ./conformance/bench -people 1000 -rows '100B x32' $(ARGS)
+
+bench-approvals:
+	go test -C conformance/scale -run '^$$' -bench Approvals -benchtime 1x
 
 bench-catalogues:
 	go test -C conformance/scale -bench Catalogues -benchtime 1x

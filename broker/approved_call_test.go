@@ -28,7 +28,7 @@ func TestApprovedCallsWaitForRoomAndAreNotCountedAgain(t *testing.T) {
 	ana := r.member("ana")
 	ids := r.hold(ana, 3, "")
 	for _, id := range ids {
-		r.check(r.Broker.Approve(t.Context(), r.people["ana"], id))
+		r.check(r.Broker.Approve(t.Context(), r.people["ana"], id, broker.Terms{}))
 	}
 
 	waiting, err := r.Broker.Await(t.Context(), ana, ids[0], 100*time.Millisecond)
@@ -50,7 +50,7 @@ func TestAnApprovedCallIsCheckedAfterItsWait(t *testing.T) {
 	t.Parallel()
 	r, free := crowdedRig(t, core.Options{})
 	id := r.hold(r.member("ana"), 1, "")[0]
-	r.check(r.Broker.Approve(t.Context(), r.people["ana"], id))
+	r.check(r.Broker.Approve(t.Context(), r.people["ana"], id, broker.Terms{}))
 	r.load("policies: [{match: desk.send, action: block}]")
 	free()
 
@@ -66,7 +66,7 @@ func TestAnApprovedCallThatFindsNoRoomIsCancelled(t *testing.T) {
 	_, err := r.Lister.Connector(t.Context(), r.member("ana"), "p", "desk")
 	r.check(err)
 	id := r.hold(r.member("ana"), 1, "")[0]
-	r.check(r.Broker.Approve(t.Context(), r.people["ana"], id))
+	r.check(r.Broker.Approve(t.Context(), r.people["ana"], id, broker.Terms{}))
 
 	result := r.await(r.member("ana"), id)
 	free()

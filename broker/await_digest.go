@@ -34,6 +34,7 @@ type digestRow struct {
 	Reason      string            `json:"reason,omitempty"`
 	// Note is the number of the request's digestNote, from 1.
 	Note    int  `json:"note,omitzero"`
+	Edited  bool `json:"edited,omitzero"`
 	LeftOut bool `json:"left_out,omitzero"`
 }
 
@@ -83,6 +84,7 @@ func digestRows(all []*awaited, notes []digestNote) []digestRow {
 		}
 		if a.request != nil {
 			rows[i].Action = a.request.Action
+			rows[i].Edited = a.request.Edit != nil
 		}
 	}
 	return rows
@@ -186,59 +188,59 @@ func overallOutcome(all []*awaited) Outcome {
 
 // The words for where a request stands, in a summary.
 const (
-	standsOK        = "ok"
-	standsFailed    = "failed"
-	standsUnknown   = "with an unknown outcome"
-	standsDenied    = "denied"
-	standsExpired   = "expired"
-	standsCancelled = "cancelled"
-	standsNotFound  = "not found"
-	standsRunning   = "approved and running"
-	standsWaiting   = "still waiting"
+	stateOK        = "ok"
+	stateFailed    = "failed"
+	stateUnknown   = "with an unknown outcome"
+	stateDenied    = "denied"
+	stateExpired   = "expired"
+	stateCancelled = "cancelled"
+	stateNotFound  = "not found"
+	stateRunning   = "approved and running"
+	stateWaiting   = "still waiting"
 )
 
-// standing returns the summary's words for the request.
-func (a *awaited) standing() string {
+// state returns the summary's words for the request.
+func (a *awaited) state() string {
 	switch {
 	case a.outcome.Status == callstatus.OK:
-		return standsOK
+		return stateOK
 	case a.outcome.Status == callstatus.Error:
-		return standsFailed
+		return stateFailed
 	case a.outcome.Status == callstatus.Unknown:
-		return standsUnknown
+		return stateUnknown
 	case a.outcome.Status == statusNotFound:
-		return standsNotFound
+		return stateNotFound
 	case a.outcome.Reason == ReasonRunning:
-		return standsRunning
+		return stateRunning
 	case a.outcome.Status == callstatus.PendingApproval:
-		return standsWaiting
+		return stateWaiting
 	case a.outcome.Reason == ReasonExpired:
-		return standsExpired
+		return stateExpired
 	case a.outcome.Reason == ReasonCancelled:
-		return standsCancelled
+		return stateCancelled
 	}
-	return standsDenied
+	return stateDenied
 }
 
 // summarize counts the requests by where they stand, and says what the caller is to do next.
 func summarize(all []*awaited) string {
 	counts := map[string]int{}
 	for _, a := range all {
-		counts[a.standing()]++
+		counts[a.state()]++
 	}
 	var parts []string
-	for _, standing := range []string{
-		standsOK, standsFailed, standsUnknown, standsDenied, standsExpired, standsCancelled, standsNotFound, standsRunning, standsWaiting,
+	for _, state := range []string{
+		stateOK, stateFailed, stateUnknown, stateDenied, stateExpired, stateCancelled, stateNotFound, stateRunning, stateWaiting,
 	} {
-		if counts[standing] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[standing], standing))
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
 	sentences := []string{strings.Join(parts, ", ") + "."}
 
-	if counts[standsWaiting] > 0 {
+	if counts[stateWaiting] > 0 {
 		sentences = append(sentences, "Those still waiting have not run.")
-		if counts[standsFailed]+counts[standsUnknown]+counts[standsCancelled]+counts[standsExpired]+counts[standsDenied] > 0 {
+		if counts[stateFailed]+counts[stateUnknown]+counts[stateCancelled]+counts[stateExpired]+counts[stateDenied] > 0 {
 			sentences = append(
 				sentences,
 				"A batch stops at the first call that does not end ok, and the calls after it go back to waiting: "+
@@ -247,7 +249,7 @@ func summarize(all []*awaited) string {
 		}
 		sentences = append(sentences, whereToDecide(all))
 	}
-	if counts[standsWaiting]+counts[standsRunning] > 0 {
+	if counts[stateWaiting]+counts[stateRunning] > 0 {
 		sentences = append(sentences, "Do not send the calls again: call await_approval with the ids of those that are pending_approval.")
 	}
 	if slices.ContainsFunc(all, func(a *awaited) bool { return a.leftOut }) {
@@ -265,7 +267,7 @@ func whereToDecide(all []*awaited) string {
 	who := "Show the user where to approve or deny them:"
 	var links []string
 	for _, a := range all {
-		if a.standing() != standsWaiting {
+		if a.state() != stateWaiting {
 			continue
 		}
 		if a.request.NeedsApprover() {

@@ -26,7 +26,7 @@ func TestAHoldWhoseReplyIsLostLeavesNoRequestPending(t *testing.T) {
 			r.store.down.Store(false)
 
 			gatewaytest.Eventually(t, "the record to end as "+string(want), func() bool { return r.recorded(failed.ExecutionID) == want })
-			if err := r.Broker.Approve(t.Context(), r.people["ana"], failed.ExecutionID); err == nil {
+			if err := r.Broker.Approve(t.Context(), r.people["ana"], failed.ExecutionID, broker.Terms{}); err == nil {
 				t.Error("the call could still be approved")
 			}
 			gatewaytest.Equal(t, "the calls sent", r.sent.Load(), 0)

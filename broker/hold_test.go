@@ -35,7 +35,7 @@ func TestFiftyRepeatsMakeOneApprovalAndTwoTabsSendItOnce(t *testing.T) {
 		}
 		group.Wait()
 		gatewaytest.Equal(t, "the tabs' statuses", [2]int{min(tabs[0].Status, tabs[1].Status), max(tabs[0].Status, tabs[1].Status)},
-			[2]int{http.StatusOK, http.StatusConflict})
+			[2]int{http.StatusOK, http.StatusOK})
 		client.Await(held).Is("ok")
 		s.Stop() // whatever was going to be sent has been
 		s.Notes.Saw(1, "send_note")

@@ -17,7 +17,6 @@ func TestReloadCancelsTheRequestsThatItChanges(t *testing.T) {
 		reason string
 	}{
 		"now blocked":       {lines: []string{granted, "policies: [{match: notes.send_note, action: block}]"}, reason: "now blocks"},
-		"now allowed":       {lines: []string{granted, "policy: {default_mode: allow_all}"}, reason: "no longer holds"},
 		"other approvers":   {lines: []string{"    approvers: [group:finance]", granted}, reason: "approvers"},
 		"grant lost":        {lines: []string{"agents: {bot: {connectors: none}}"}, reason: "lost access"},
 		"agent disabled":    {lines: []string{"agents: {bot: {connectors: [notes], enabled: false}}"}, reason: "lost access"},

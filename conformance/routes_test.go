@@ -106,6 +106,8 @@ func routeCases() []routeCase {
 		{"POST " + project + "/explain", "", `{"action": "notes.get_note"}`, admins},
 		{"POST " + project + "/calls", "", `{"tool": "notes.get_note", "account": "shared"}`, forAPI(200, 200, 200, 200, 403, 403)},
 		{"GET /v1/approvals", "", "", forAPI(200, 200, 200, 200, 200, 200)},
+		{"GET /v1/passes", "", "", forAPI(200, 200, 200, 200, 200, 200)},
+		{"DELETE /v1/passes/{id}", "agent's pass", "", forAPI(204, 404, 204, 204, 404, 404)},
 		{"GET /v1/approvals/{id}", "agent's request", "", forAPI(200, 404, 200, 200, 404, 404)},
 		{"GET /v1/approvals/{id}/result?wait=0", "agent's request", "", forAPI(202, 404, 404, 404, 404, 404)},
 		{"POST /v1/approvals/{id}/deny", "agent's request", "", forAPI(200, 404, 200, 200, 404, 404)},
@@ -147,6 +149,10 @@ func routeCases() []routeCase {
 		{"GET /me/tokens", "", "", signedIn},
 		{"POST /me/tokens", "", "project=north&audience=mcp&ttl=never", forBrowser(200, 200, 200, 404, 403)},
 		{"GET /approvals", "", "", signedIn},
+		{"GET /approvals/state", "", "", signedIn},
+		{"POST /approvals/passes", "", "revoke=none", forBrowser(303, 303, 303, 303, 403)},
+		{"GET /approvals/batch/{batch}", "", "", signedIn},
+		{"POST /approvals/batch/{batch}", "", "decision=approve&id=none", forBrowser(404, 404, 404, 404, 403)},
 		{"GET /approvals/{id}", "agent's request", "", forBrowser(404, 200, 200, 404, 303)},
 		{"POST /approvals/{id}", "agent's request", "decision=approve", forBrowser(404, 303, 303, 404, 403)},
 		{"GET /connect/{project}/{slug}", "", "", forBrowser(200, 200, 200, 404, 303)},
@@ -277,7 +283,8 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 	admin := visitors["the admin with api"].token
 	f.Store(admin, "north", "notes", `{"owner": "project", "secret": "a-long-secret"}`)
 	made := 0
-	fresh := func(thing string) string {
+	var fresh func(thing string) string
+	fresh = func(thing string) string {
 		made++
 		switch account := fmt.Sprintf(`"label": "n%d", "secret": "a-long-secret"}`, made); thing {
 		case "shared account":
@@ -287,6 +294,11 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 		case "agent's request":
 			call := fmt.Sprintf(`{"tool": "notes.send_note", "account": "shared", "args": {"id": %d}}`, made)
 			return gatewaytest.Decode[gatewaytest.Outcome](t, f.REST(agent, "POST /v1/projects/north/calls", call).Body).ExecutionID
+		case "agent's pass":
+			// Each pass fixes its own id, so that it does not cover the next request.
+			id := fresh("agent's request")
+			visitors["the admin with cookies"].send(t, http.MethodPost, f.URL+"/approvals/"+id, "decision=approve&pass=15m&fix=0")
+			return id
 		case "agent's token":
 			return gatewaytest.Decode[gatewaytest.Token](t, f.REST(admin, "POST /v1/tokens", `{"agent": "bot"}`).Body).ID
 		case "member's token":
@@ -305,6 +317,8 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 				"notes",
 				"{id}",
 				id,
+				"{batch}",
+				"none",
 				"{email}",
 				"other@north.example",
 				"{file}",

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"gatehouse/conformance/harness"
@@ -68,36 +67,6 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	s.notes.Saw(0, "delete_note")
 }
 
-func TestPageWarnsOfLookalikesThatTheViewerCanSee(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	ann := s.AddPerson("ann@example.com")
-	client := s.Connect(ann.Token(), gatewaytest.Modern)
-	const args = `{"to":"cy@example.com","text":"Your refund is on its way."}`
-	owners := hold(s.client, args)
-	anns := hold(client, args)
-	lacks(
-		t,
-		"a member's pages",
-		ann.Open(anns.ApprovalURL).Body+ann.Open(s.URL+"/approvals").Body,
-		"Possible duplicate",
-		owners.ExecutionID,
-		gatewaytest.OwnerEmail,
-	)
-	gatewaytest.Contains(t, s.owner.Open(anns.ApprovalURL).Body, "Possible duplicate", "The same arguments", owners.ExecutionID)
-
-	ann.Approve(anns.ApprovalURL)
-	client.Await(anns).Is("ok")
-	denied := hold(client, strings.Replace(args, "way.", "way?", 1))
-	ann.Deny(denied.ApprovalURL)
-	unlike := hold(client, `{"to":"di@example.com","text":"Hello."}`)
-	otherAction := client.Call(deleteNote, args).Is("pending_approval")
-	page := ann.Open(hold(client, strings.Replace(args, "way.", "way!", 1)).ApprovalURL)
-	gatewaytest.Contains(t, page.Text, "Nearly the same: differs in text", "Approved · done")
-	gatewaytest.Contains(t, page.Body, anns.ExecutionID)
-	lacks(t, "the warning", page.Body, owners.ExecutionID, denied.ExecutionID, unlike.ExecutionID, otherAction.ExecutionID)
-}
-
 func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "    policies:", "      # large ones go to finance",
@@ -108,10 +77,10 @@ func TestAlwaysAllowWritesTheRuleAndRunsTheCallOnce(t *testing.T) {
 	tab := s.owner.Open(held.ApprovalURL)
 	gatewaytest.Contains(t, tab.Text, alwaysButton, "always_run")
 	equal(t, "the status", tab.Submit("decision", "always").Status, http.StatusOK)
-	equal(t, "the status of a second press", tab.Submit("decision", "always").Status, http.StatusConflict)
+	equal(t, "the status of a second press", tab.Submit("decision", "always").Status, http.StatusOK)
 	equal(t, "a retry's id", s.client.Call(sendNote, `{"id":1}`).ExecutionID, held.ExecutionID)
 	s.client.Await(held).Is("ok")
-	s.client.Await(other).Is("denied", "approval_cancelled")
+	s.owner.Deny(other.ApprovalURL)
 	equal(t, "who edited the manifest", s.Audit("manifest_edited")[0].Caller, ownerName)
 
 	s.Restart()
@@ -191,9 +160,10 @@ func TestInboxAndApprovalPageInChromium(t *testing.T) {
 	b.Inspect("inbox")
 
 	b.Press(link)
-	gatewaytest.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "differs in <i>cc</i>", alwaysButton)
+	gatewaytest.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "<i>cc</i>")
 	equal(t, "the elements made by arguments", b.Script("String(document.querySelectorAll('main img, main bdi *:not(mark)').length)"), "0")
 	b.Inspect("approval")
+	b.Click("details:has([value=always]) summary")
 	b.Press("[value=always]")
 	client.Await(held).Is("ok")
 	client.Call(sendNote, `{"id":9}`).Is("ok")

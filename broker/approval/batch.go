@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gatehouse/internal/callstatus"
+	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
 
@@ -44,14 +45,23 @@ func (q *Queue) PendingIn(batch BatchID) []*Request {
 	return requests
 }
 
-// Lookup returns, without I/O, those of the requests with these ids that are still kept.
-func (q *Queue) Lookup(ids []string) (found []*Request) {
+// GetAll returns those of the requests with these ids that are still kept. It reads from the store only the ones that may have changed.
+func (q *Queue) GetAll(ctx context.Context, ids []string) (found []*Request, _ error) {
 	for _, id := range ids {
-		if r, kept := q.requests.Lookup(id); kept {
+		if r, kept := q.requests.Lookup(id); kept && r.Status.Ended() {
 			found = append(found, r)
+			continue
 		}
+		r, err := q.Get(ctx, id)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, r)
 	}
-	return found
+	return found, nil
 }
 
 // MarkUnticked sets Unticked on a request, if that is still pending.

@@ -71,14 +71,14 @@ func (s *shelf) cancel(r *approval.Request) {
 
 func (s *shelf) approve(r *approval.Request) *approval.Request {
 	s.t.Helper()
-	_, _, err := s.Approve(s.t.Context(), r.ID, approval.Vote{User: "ana", Meets: []int{0}}, time.Now().Add(time.Minute))
+	_, _, err := s.Approve(s.t.Context(), r.ID, approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Minute)})
 	s.check(err)
 	return r
 }
 
 func (s *shelf) run(r *approval.Request, resultSize int) {
 	s.t.Helper()
-	s.check(s.Finish(s.t.Context(), s.approve(r), callstatus.OK, make([]byte, resultSize)))
+	s.check(s.Finish(s.t.Context(), s.approve(r), callstatus.OK, "", make([]byte, resultSize)))
 }
 
 // has checks the keys of the records of one kind that are in the store.
@@ -141,7 +141,7 @@ func TestAResultThatComesAfterItsRequestWasDroppedCounts(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.check(s.Sweep(t.Context()))
 		s.cancel(s.hold("second", 600))
-		err := s.Finish(t.Context(), late, callstatus.OK, make([]byte, 300))
+		err := s.Finish(t.Context(), late, callstatus.OK, "", make([]byte, 300))
 		if !errors.Is(err, approval.ErrMoved) {
 			t.Fatalf("a late result gave %v", err)
 		}

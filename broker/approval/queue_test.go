@@ -65,8 +65,7 @@ func TestRacingProcessesMakeOneRequestAndRunItOnce(t *testing.T) {
 				_, run, err := q[i%2].Approve(
 					t.Context(),
 					id.(string),
-					approval.Vote{User: fmt.Sprint(i % 3), Meets: []int{0}},
-					time.Now().Add(time.Hour),
+					approval.Ballot{Vote: approval.Vote{User: fmt.Sprint(i % 3), Meets: []int{0}}, Deadline: time.Now().Add(time.Hour)},
 				)
 				if run {
 					runs.Add(1)
@@ -93,8 +92,7 @@ func TestEachDemandNeedsItsOwnPeople(t *testing.T) {
 		_, run, err := q[0].Approve(
 			t.Context(),
 			r.ID,
-			approval.Vote{User: step.user, Meets: r.Meets(person, step.admin)},
-			time.Now().Add(time.Hour),
+			approval.Ballot{Vote: approval.Vote{User: step.user, Meets: r.Meets(person, step.admin)}, Deadline: time.Now().Add(time.Hour)},
 		)
 		if err != nil || run != step.run {
 			t.Fatalf("after %s: run is %v, %v", step.user, run, err)
@@ -108,7 +106,7 @@ func TestTimeEndsRequests(t *testing.T) {
 		vote := approval.Vote{User: "ana", Meets: []int{0}}
 		hold(t, q[0], "expires")
 		time.Sleep(time.Hour)
-		if r, run, err := q[0].Approve(t.Context(), "expires", vote, time.Now().Add(time.Minute)); run || r.Status != callstatus.Expired {
+		if r, run, err := q[0].Approve(t.Context(), "expires", approval.Ballot{Vote: vote, Deadline: time.Now().Add(time.Minute)}); run || r.Status != callstatus.Expired {
 			t.Fatalf("a late vote left it %s: %v", r.Status, err)
 		}
 		time.Sleep(approval.ReplayWindow - time.Second)
@@ -117,14 +115,14 @@ func TestTimeEndsRequests(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		r := hold(t, q[1], "hangs")
-		if _, run, err := q[0].Approve(t.Context(), "hangs", vote, time.Now().Add(time.Minute)); !run {
+		if _, run, err := q[0].Approve(t.Context(), "hangs", approval.Ballot{Vote: vote, Deadline: time.Now().Add(time.Minute)}); !run {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Minute)
 		if err := errors.Join(q[0].Sweep(t.Context()), q[1].Sweep(t.Context())); err != nil {
 			t.Fatal(err)
 		}
-		if err := q[0].Finish(t.Context(), r, callstatus.OK, nil); !errors.Is(err, approval.ErrMoved) {
+		if err := q[0].Finish(t.Context(), r, callstatus.OK, "", nil); !errors.Is(err, approval.ErrMoved) {
 			t.Errorf("a late outcome gave %v", err)
 		}
 		r, _ = q[1].Get(t.Context(), "hangs")

@@ -117,10 +117,11 @@ func (in *Inbox) DenyBatch(
 			return 0, 0, err
 		}
 	}
-	if err := in.Queue.CatchUp(ctx); err != nil {
+	requests, err := in.Queue.GetAll(ctx, ordered)
+	if err != nil {
 		return 0, 0, err
 	}
-	for _, r := range in.Queue.Lookup(ordered) {
+	for _, r := range requests {
 		if r.Status == callstatus.Denied {
 			denied++
 		} else if r.WasApproved() {
@@ -168,10 +169,11 @@ func (in *Inbox) Progress(ctx context.Context, viewer *policy.Caller, batch appr
 		return nil, err
 	}
 	// The requests are read after the run, so that a run which has ended is never shown with requests from before that.
-	if err := in.Queue.CatchUp(ctx); err != nil {
+	requests, err := in.Queue.GetAll(ctx, run.Requests)
+	if err != nil {
 		return nil, err
 	}
-	return &Progress{Run: run, Requests: in.viewAll(viewer, in.Queue.Lookup(run.Requests))}, nil
+	return &Progress{Run: run, Requests: in.viewAll(viewer, requests)}, nil
 }
 
 // InRunsOf returns, without I/O, the ids of the requests that a person has approved in the runs that are going on.

@@ -210,15 +210,8 @@ func (d *delivery) saveBurstOutcome(ctx context.Context, state *receiverState, b
 	first := b.notices[0]
 	switch {
 	case f.isMalformed() && len(b.notices) == 1:
-		d.log.Error().Str(
-			"execution_id",
-			first.Request.ID,
-		).Str(
-			"cause",
-			f.cause,
-		).Msg(
-			"Slack refused a notice as malformed, so it is dropped",
-		)
+		d.log.Error().Str("execution_id", first.Request.ID).Str("cause", f.cause).
+			Msg("Slack refused a notice as malformed, so it is dropped")
 		return d.opts.Approvals.Delivered(ctx, first.Request.ID, first.Notice)
 	case f != nil:
 		due := f.nextAttempt(first.Refusals)

@@ -267,8 +267,7 @@ func TestNeedsListsOnlyThoseWhoCanStillApprove(t *testing.T) {
 		_, _, err := c.queue.Approve(
 			t.Context(),
 			id,
-			approval.Vote{User: "bo", Name: "user:bo@example.com", Meets: []int{0, 1}},
-			time.Time{},
+			approval.Ballot{Vote: approval.Vote{User: "bo", Name: "user:bo@example.com", Meets: []int{0, 1}}, Deadline: time.Time{}},
 		)
 		gatewaytest.Check(t, err)
 		gatewaytest.Contains(t, c.want("1.5 A call is waiting for approval")[0], `\nNeeds: 1 of user:cy@example.com\n`)

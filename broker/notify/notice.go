@@ -83,6 +83,9 @@ func (d *delivery) deliverNotice(ctx context.Context) (more bool, _ error) {
 	if err != nil || !slices.ContainsFunc(r.Owed, notice.Is) {
 		return false, err
 	}
+	if !notice.Ended { // The body must be the same at every attempt, so it has the arguments from before any edit.
+		r.Edit = nil
+	}
 	var args Arguments
 	if d.to.Arguments {
 		args, err = d.readArguments(ctx, r, notice)

@@ -106,3 +106,19 @@ func (b *Browser) Inspect(name string) {
 		}
 	}
 }
+
+// Resize gives the tab a screen of this size.
+func (b *Browser) Resize(width, height int64) {
+	b.t.Helper()
+	run(b, chromedp.EmulateViewport(width, height))
+}
+
+// Shows waits until the tab shows a text, which may take a page that loads itself again.
+func (b *Browser) Shows(text string) {
+	b.t.Helper()
+	script := fmt.Sprintf("document.readyState === 'complete' && document.body.innerText.includes(%q)", text)
+	gatewaytest.Eventually(b.t, "the page to show "+text, func() bool {
+		shown, err := chromedp.Run(b.Context, chromedp.Evaluate[bool](script))
+		return err == nil && shown // A script fails if its page is replaced under it.
+	})
+}

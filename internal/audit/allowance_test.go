@@ -114,7 +114,6 @@ func TestAnAllowanceIsSharedAndOutlastsARestartButNotTheDay(t *testing.T) {
 		must(t, second.Close())
 		third := openSmall(s)
 		equal(t, stored(t, third, longCall("user:bob", callstatus.Denied)).ArgumentsOmitted, true)
-		time.Sleep(2 * audit.ShareDelay)
 		s.Sleep(24 * time.Hour)
 		useUp(t, third, "user:bob", callstatus.Denied)
 	})

@@ -1,5 +1,6 @@
 package visible
 
+// These tables are derived from the data files of Unicode, Inc., under the Unicode License (https://www.unicode.org/license.txt).
 // An emoji that is later than these tables has its joiners and selectors spelled out until it is added.
 
 // variationBases are the characters of Unicode 15.0's emoji-variation-sequences.txt, less the ASCII ones that begin a keycap.

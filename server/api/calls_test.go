@@ -84,7 +84,7 @@ func TestAHeldCallIsAwaitedByItsRequesterAlone(t *testing.T) {
 	admin := must(r.api.auth.Callers.Authenticate(r.admin, auth.API))
 	decided := make(chan error)
 	go func() {
-		decided <- r.api.core.Broker.Approve(t.Context(), &policy.Caller{User: admin.User, Email: admin.Email}, id)
+		decided <- r.api.core.Broker.Approve(t.Context(), &policy.Caller{User: admin.User, Email: admin.Email}, id, broker.Terms{})
 	}()
 	if got := r.ends(r.agent, result, "", 200, ""); !strings.Contains(string(got.Result), "bo@customer.example") {
 		t.Errorf("the result is %s", got.Result)

@@ -145,7 +145,8 @@ func (p *Pages) addChoices(v *visit, view *approvalView) {
 
 // addNext adds the way on to the person's next request.
 func (p *Pages) addNext(v *visit, view *approvalView) {
-	waiting := p.toDecide(v.session.Person)
+	// The list may still have this request, if it was decided a moment ago.
+	waiting := slices.DeleteFunc(p.toDecide(v.session.Person), func(a *inbox.Approval) bool { return a.ID == view.ID })
 	view.Waiting = len(waiting)
 	if len(waiting) > 0 {
 		view.Next = waiting[0]

@@ -86,7 +86,7 @@ func TestTheApprovalPageShowsTheWholeCall(t *testing.T) {
 		"desk.send_mail", "Waiting for approval", owner+" (you)", "Claude Code", "A shared account", d.target,
 		"A project rule (gatehouse.yaml:1", "Mail leaves the company", "Unverified", "The user <i>asked</i>", "Expires",
 		`1."a@example.com"2."b\u202e@example.com"`, "id12345678901234567890123", "price1.10", `quoted"7"`,
-		`<k>\u200bdeep1.xnull2.empty list3.empty object`, `long"`+long+`"`,
+		`<k>\u200bdeep1.xnull2.empty list3.empty object`, "200 kB more is folded", `"`+long+`"`,
 		strings.ReplaceAll(args, "\u202e", `\u202e`),
 	).lacks("<script>", "<i>asked", "<k>", "\u202e", "\u200b")
 	// A real line break is marked, and the same letters typed out are not.
@@ -178,7 +178,7 @@ func TestWithApproversTheRequesterCanOnlyWithdraw(t *testing.T) {
 	b := d.signedIn(owner)
 	_, caller := b.connect()
 	link := d.hold(caller, `{}`, "").ApprovalURL
-	d.signedIn("fin@example.com").get(link).want(http.StatusOK, "Your decision")
+	d.signedIn("fin@example.com").get(link).want(http.StatusOK, "Deny", "Approve")
 	page := b.get(link).want(http.StatusOK, "1 approval from user:fin@example.com").lacks(`value="approve"`)
 	page.submit("decision", "approve").want(http.StatusForbidden, "never the person who made it")
 	page.submit("decision", "cancel").want(http.StatusOK, "Cancelled", "its requester withdrew it")

@@ -39,8 +39,13 @@ type editForm struct {
 // A plainField is the field for one top-level text or number.
 type plainField struct {
 	// Field is its name in the form.
-	Field, Argument, Value string
-	IsNumber, Multiline    bool
+	Field, Argument string
+	// Value is what the field holds. It has any character that could deceive spelled out, and if
+	// the field is changed those codes are sent as the text that they look like.
+	Value               string
+	IsNumber, Multiline bool
+
+	original string
 }
 
 // newEditForm returns the fields as they are before anyone has touched them, or nil if the arguments are too large to edit.
@@ -56,12 +61,25 @@ func newEditForm(args jsontext.Value) *editForm {
 		form.Fields = append(form.Fields, plainField{
 			Field:     "arg." + strconv.Itoa(len(form.Fields)),
 			Argument:  name,
-			Value:     value.Text(),
+			Value:     spelledOut(value.Text()),
+			original:  value.Text(),
 			IsNumber:  value.Kind() == '0',
 			Multiline: strings.ContainsAny(value.Text(), "\r\n") || len(value.Text()) > 80,
 		})
 	}
 	return form
+}
+
+// spelledOut returns a text as the page shows it, without markup.
+func spelledOut(text string) string {
+	var b strings.Builder
+	for piece, kind := range visible.Layout(text, visible.Lines) {
+		b.WriteString(piece)
+		if kind == visible.LineEnd {
+			b.WriteString("\n")
+		}
+	}
+	return b.String()
 }
 
 // editableJSON indents arguments, unless they nest so deeply that this would make them much longer. It spells hidden characters out.
@@ -97,7 +115,7 @@ func (form *editForm) apply(v *visit) (jsontext.Value, error) {
 	newValues := map[string]jsontext.Value{}
 	for _, field := range form.Fields {
 		typed, changed := v.changed(field.Field, field.Value)
-		if !changed {
+		if !changed || typed == asTyped(field.original) {
 			continue
 		}
 		value, err := field.parse(typed)
@@ -133,7 +151,8 @@ func (form *editForm) apply(v *visit) (jsontext.Value, error) {
 // parse returns the JSON value for what was typed into the field.
 func (field plainField) parse(typed string) (jsontext.Value, error) {
 	if !field.IsNumber {
-		hadOnlyCRLF := strings.Contains(field.Value, "\r\n") && strings.Count(field.Value, "\r\n") == strings.Count(field.Value, "\n")
+		crlfs := strings.Count(field.original, "\r\n")
+		hadOnlyCRLF := crlfs > 0 && crlfs == strings.Count(field.original, "\n")
 		if hadOnlyCRLF {
 			typed = strings.ReplaceAll(typed, "\n", "\r\n")
 		}

@@ -159,7 +159,7 @@ func (a *argumentsView) writeMembers(w *htmlWriter) error {
 				return w.value(valueDec)
 			}
 			w.html("<pre>")
-			w.exactJSON(text)
+			w.marked(text, false)
 			w.html("</pre>")
 			return nil
 		}
@@ -175,7 +175,7 @@ func (a *argumentsView) writeExact(w *htmlWriter) {
 	if a.Unmarked {
 		w.unmarked(a.text)
 	} else {
-		w.exactJSON(a.text)
+		w.marked(a.text, false)
 	}
 	w.html("</pre>")
 }

@@ -173,7 +173,7 @@ func wholeValue(value []byte) template.HTML {
 	case node.Kind() == '"':
 		w.quoted(node.Text())
 	case len(value) > maxLaidOut:
-		w.exactJSON(string(value))
+		w.marked(string(value), false)
 	default:
 		_ = w.value(newDecoder(value)) // The arguments were checked before they were held.
 	}

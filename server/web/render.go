@@ -49,7 +49,6 @@ func parsePage(name string) *template.Template {
 		"person":    func(name string) template.HTML { return markedLine(strings.TrimPrefix(name, "user:")) },
 		"relative":  humanize.Time,
 		"count":     func(n int) string { return humanize.Comma(int64(n)) },
-		"json":      markedJSON,
 		"start":     cloneStart,
 		"lineEnd":   func() string { return "\n" },
 		"notGiven":  func() template.HTML { return `<span class="literal">not given</span>` },

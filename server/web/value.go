@@ -30,10 +30,6 @@ func resetDecoder(dec *jsontext.Decoder, raw jsontext.Value) {
 	dec.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
 }
 
-func (w *htmlWriter) exactJSON(json string) { w.marked(json, false) }
-
-func markedJSON(json string) template.HTML { return markedLine(json) }
-
 // value lays out the next JSON value, leaving nothing out unless the writer stops. It
 // walks the text itself, so keys keep their order and numbers their digits.
 func (w *htmlWriter) value(dec *jsontext.Decoder) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -60,8 +61,11 @@ func NewStore(t testing.TB) *Store {
 // Sleep lets a long stretch of fake time pass. The database is closed meanwhile, since its upkeep would run for every second of it.
 // No log may be writing.
 func (s *Store) Sleep(d time.Duration) {
+	time.Sleep(time.Minute) // The logs finish what they had put off.
+	synctest.Wait()
 	Must(s.t, s.Close())
-	time.Sleep(d)
+	time.Sleep(d - time.Minute)
+	synctest.Wait()
 	reopened, err := sqlite.Open(s.t.Context(), s.Dir)
 	Must(s.t, err)
 	s.Store = reopened

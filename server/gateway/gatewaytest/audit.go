@@ -8,24 +8,26 @@ import (
 
 // A Record is a line of `audit export`: a call with its outcome, or an event.
 type Record struct {
-	Kind        string            `json:"kind"`
-	ExecutionID string            `json:"execution_id"`
-	Project     string            `json:"project"`
-	Caller      string            `json:"caller"`
-	Client      string            `json:"client"`
-	Action      string            `json:"action"`
-	Risk        string            `json:"risk"`
-	Account     Account           `json:"account"`
-	Decision    string            `json:"decision"`
-	Source      string            `json:"source"`
-	Rule        string            `json:"rule"`
-	Arguments   jsontext.Value    `json:"arguments"`
-	Status      string            `json:"status"`
-	Reason      string            `json:"reason"`
-	ApprovedBy  []string          `json:"approved_by"`
-	DeniedBy    string            `json:"denied_by"`
-	Count       int               `json:"count"`
-	Detail      map[string]string `json:"detail"`
+	Kind            string            `json:"kind"`
+	ExecutionID     string            `json:"execution_id"`
+	Project         string            `json:"project"`
+	Caller          string            `json:"caller"`
+	Client          string            `json:"client"`
+	Action          string            `json:"action"`
+	Risk            string            `json:"risk"`
+	Account         Account           `json:"account"`
+	Decision        string            `json:"decision"`
+	Source          string            `json:"source"`
+	Rule            string            `json:"rule"`
+	Arguments       jsontext.Value    `json:"arguments"`
+	Status          string            `json:"status"`
+	Reason          string            `json:"reason"`
+	EditedBy        string            `json:"edited_by"`
+	EditedArguments jsontext.Value    `json:"edited_arguments"`
+	ApprovedBy      []string          `json:"approved_by"`
+	DeniedBy        string            `json:"denied_by"`
+	Count           int               `json:"count"`
+	Detail          map[string]string `json:"detail"`
 }
 
 // Export returns the whole audit log as JSON Lines, as `audit export` prints it.

@@ -30,6 +30,8 @@ type Outcome struct {
 	Action            string    `json:"action"`
 	Account           Account   `json:"account"`
 	Reason            string    `json:"reason"`
+	BatchURL          string    `json:"batch_url"`
+	Edited            bool      `json:"edited"`
 	ApprovalURL       string    `json:"approval_url"`
 	ExpiresAt         time.Time `json:"expires_at"`
 	ConnectURL        string    `json:"connect_url"`

@@ -2,9 +2,11 @@ package gatewaytest
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -22,6 +24,9 @@ type Person struct {
 	email, password string
 	http            *http.Client
 }
+
+// Gateway returns the URL of the gateway that the person uses.
+func (p *Person) Gateway() string { return p.url }
 
 // NewPerson returns a person who has not signed in yet, at the gateway with this URL.
 func NewPerson(t T, gateway, email, password string) *Person {
@@ -128,12 +133,14 @@ func (p *Page) Form(fields ...string) *http.Request {
 	values := url.Values{}
 	for n := range form.Descendants() {
 		if attribute(n, "type") == "hidden" {
-			values.Set(attribute(n, "name"), attribute(n, "value"))
+			values.Add(attribute(n, "name"), attribute(n, "value"))
 		}
 	}
-	for i := 0; i < len(fields); i += 2 {
-		values.Set(fields[i], fields[i+1])
+	given := url.Values{}
+	for pair := range slices.Chunk(fields, 2) {
+		given.Add(pair[0], pair[1])
 	}
+	maps.Copy(values, given)
 	action, err := p.url.Parse(attribute(form, "action"))
 	Check(t, err)
 	req := NewRequest(t, http.MethodPost, action.String(), values.Encode())
@@ -224,4 +231,28 @@ func (p *Person) Authorize(choices ...string) Grant {
 func (p *Person) Token(choices ...string) string {
 	p.t.Helper()
 	return p.Authorize(choices...).AccessToken
+}
+
+// Ticked returns the values of the checkboxes of this name that start ticked, and of those that do not.
+func (p *Page) Ticked(field string) (ticked, unticked []string) {
+	for n := range p.root.Descendants() {
+		if attribute(n, "type") != "checkbox" || attribute(n, "name") != field {
+			continue
+		}
+		if slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "checked" }) {
+			ticked = append(ticked, attribute(n, "value"))
+		} else {
+			unticked = append(unticked, attribute(n, "value"))
+		}
+	}
+	return ticked, unticked
+}
+
+// Choice returns the fields of a batch's form for a decision on some requests.
+func Choice(decision string, ids ...string) []string {
+	fields := []string{"decision", decision}
+	for _, id := range ids {
+		fields = append(fields, "id", id)
+	}
+	return fields
 }

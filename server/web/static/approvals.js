@@ -4,7 +4,7 @@
 const pollEvery = 2000;
 
 // A batch's form counts its ticks on its buttons, and each group has one control for all of its calls.
-const batch = document.getElementById("batch");
+const batch = document.querySelector("form:has(.group)");
 function showTicks() {
   for (const group of batch.querySelectorAll(".group")) {
     const all = group.querySelector("[data-all]");
