@@ -155,7 +155,10 @@ func (b *Broker) storeTerms(ctx context.Context, r *approval.Request, edited *ed
 	}
 	if err := b.Inbox.Passes.Give(ctx, *given); err != nil {
 		b.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not store a pass")
-		return errkind.Errorf(errkind.ErrUnavailable, "The call was approved, but the pass may not have been stored. The inbox lists it if it was.")
+		return errkind.Errorf(
+			errkind.ErrUnavailable,
+			"The call was approved, but the pass may not have been stored. The inbox lists it if it was.",
+		)
 	}
 	return nil
 }

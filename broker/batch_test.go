@@ -132,9 +132,12 @@ func TestABatchDecidesOnlyWhatItsPageCouldOffer(t *testing.T) {
 
 func TestABatchThatNeedsTwoPeopleRunsInOrderAfterTheSecond(t *testing.T) {
 	t.Parallel()
-	s := gatewaytest.NewScene(t, "    policies:",
+	s := gatewaytest.NewScene(
+		t,
+		"    policies:",
 		`      - {match: send_note, conditions: [{arg: id, lt: 3}], action: require_approval, approvers: ["domain:example.com"], approvals_needed: 2}`,
-		`      - {match: send_note, action: require_approval, approvers: ["domain:example.com"]}`)
+		`      - {match: send_note, action: require_approval, approvers: ["domain:example.com"]}`,
+	)
 	ann := s.AddPerson("ann@example.com")
 	ben := s.AddPerson("ben@example.com")
 	ids, link := holdMany(s.Client, 3)

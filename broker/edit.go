@@ -48,7 +48,9 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 	}
 	demands, _ := approval.Demands(edited.decision)
 	if !approval.OneDecides(demands) {
-		return nil, editRefused("the edited call would need approvals that you cannot give alone. Deny it with a note that asks for the change")
+		return nil, editRefused(
+			"the edited call would need approvals that you cannot give alone. Deny it with a note that asks for the change",
+		)
 	}
 	if edited.fingerprint() == c.held.Fingerprint {
 		return nil, nil

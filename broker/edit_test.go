@@ -33,7 +33,12 @@ func TestAnEditIsSentRecordedAndToldToTheModel(t *testing.T) {
 	gatewaytest.Equal(t, "what was sent", s.Notes.Saw(1, "send_note")[0].Args, edited)
 
 	record := s.Recorded(held, "ok")
-	gatewaytest.Equal(t, "the record", fmt.Sprint(record.EditedBy, record.Arguments, record.EditedArguments), gatewaytest.OwnerName+args+" "+edited)
+	gatewaytest.Equal(
+		t,
+		"the record",
+		fmt.Sprint(record.EditedBy, record.Arguments, record.EditedArguments),
+		gatewaytest.OwnerName+args+" "+edited,
+	)
 	gatewaytest.Contains(t, s.Person.Open(s.URL+"/audit?status=ok").Body, held.ExecutionID)
 	gatewaytest.Contains(t, s.Person.Open(s.URL+"/audit/calls/"+held.ExecutionID).Text, "goodbye.", "hello.")
 	gatewaytest.Contains(t, s.API("GET /v1/approvals/"+held.ExecutionID, ""), "goodbye.", `"edited_by"`)
@@ -67,8 +72,8 @@ func TestAnEditThatCannotRunLeavesTheRequestPending(t *testing.T) {
 		"edited arguments are not valid": {"arg.0", "1.5"},
 		"guardrail":                      {"arg.1", "4111 1111 1111 1111"},
 		"the JSON and a plain field":     {"arg.0", "2", "arguments", `{"id":3}`},
-		"the JSON cannot be read":                  {"arguments", `{"id":2,}`},
-		"duplicate": {"arguments", `{"id":2,"id":1000}`},
+		"the JSON cannot be read":        {"arguments", `{"id":2,}`},
+		"duplicate":                      {"arguments", `{"id":2,"id":1000}`},
 		"must be a JSON object":          {"arguments", "null"},
 		"name different accounts":        {"arguments", `{"id":2,"gatehouse_account":"other"}`},
 	} {

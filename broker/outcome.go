@@ -46,10 +46,15 @@ func (b *Broker) pending(r *approval.Request) *Result {
 			"(This call alone is at %s )", waiting, result.BatchURL, result.ApprovalURL)
 		wait = fmt.Sprintf("call await_approval once, with all their ids as execution_ids. This call's execution_id is %q", r.ID)
 	}
-	result.Text = fmt.Sprintf("Not run yet: %s is waiting for approval. Approving runs the call once, so do not send it again or change it.\n"+
-		"If you have more calls to make that do not depend on this one, make them all first: they are approved together, "+
-		"and run in the order that you made them.\n%s\nThen %s. The request expires at %s.",
-		r.Action, links, wait, timestamp(result.ExpiresAt))
+	result.Text = fmt.Sprintf(
+		"Not run yet: %s is waiting for approval. Approving runs the call once, so do not send it again or change it.\n"+
+			"If you have more calls to make that do not depend on this one, make them all first: they are approved together, "+
+			"and run in the order that you made them.\n%s\nThen %s. The request expires at %s.",
+		r.Action,
+		links,
+		wait,
+		timestamp(result.ExpiresAt),
+	)
 	if r.Source == policy.SourceRiskRose || r.Source == policy.SourcePin {
 		result.Held = r.Description
 		result.Text += "\n" + result.Held

@@ -65,7 +65,12 @@ func TestAPassCoversOneClientsRepeatsOfOneActionWithTheFixedValues(t *testing.T)
 
 	ann := s.AddMembers(s.Project(), "ann@example.com")[0]
 	gatewaytest.Lacks(t, "another member's list", s.REST(ann.API, "GET /v1/passes", "").Body, given.ExecutionID)
-	gatewaytest.Equal(t, "another member's revocation", s.REST(ann.API, "DELETE /v1/passes/"+given.ExecutionID, "").Status, http.StatusNotFound)
+	gatewaytest.Equal(
+		t,
+		"another member's revocation",
+		s.REST(ann.API, "DELETE /v1/passes/"+given.ExecutionID, "").Status,
+		http.StatusNotFound,
+	)
 	inbox := s.Person.Open(s.URL + "/approvals")
 	gatewaytest.Contains(t, inbox.Text, "98 calls left", `{"to":"cy"}`)
 	for range 2 {
@@ -96,7 +101,12 @@ func TestAPassIsNotOfferedOrTakenWhereOnePersonMayNotWaiveTheHold(t *testing.T) 
 	s.Reload(gatewaytest.NotesManifest(s.Notes))
 	page := s.Person.Open(gatewaytest.Hold(s.Client, `{"id":1}`).ApprovalURL)
 	gatewaytest.Equal(t, "the status for 24h", page.Submit("decision", "approve", "pass", "24h").Status, http.StatusBadRequest)
-	gatewaytest.Equal(t, "the status for a stray fix", page.Submit("decision", "approve", "pass", "1h", "fix", "7").Status, http.StatusBadRequest)
+	gatewaytest.Equal(
+		t,
+		"the status for a stray fix",
+		page.Submit("decision", "approve", "pass", "1h", "fix", "7").Status,
+		http.StatusBadRequest,
+	)
 	byToken := page.Form("decision", "approve", "pass", "1h", "arg.0", "2")
 	byToken.Header.Set("Authorization", "Bearer "+s.Token("audience", "api").Secret)
 	gatewaytest.Equal(t, "the status for a token", gatewaytest.Do(t, byToken).Status, http.StatusForbidden)
@@ -123,7 +133,9 @@ func TestAPassOutlastsAMovedRuleAndEndsForGoodWhenWhatItIsBoundToChanges(t *test
 	}
 
 	givePass(t, s, next())
-	s.Reload("# A comment moves every line.\n" + strings.Replace(original, "{match: send_note,", `{description: Why, match: "send_note",`, 1))
+	s.Reload(
+		"# A comment moves every line.\n" + strings.Replace(original, "{match: send_note,", `{description: Why, match: "send_note",`, 1),
+	)
 	s.Client.Call(gatewaytest.SendNote, next()).Is("ok")
 	s.Reload(original)
 	for i, change := range []func(){

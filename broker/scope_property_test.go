@@ -58,7 +58,8 @@ type modelPass struct {
 }
 
 func (p modelPass) covers(n note) bool {
-	return n.client == p.approved.client && n.rule() == p.rule && (!p.fixID || n.id == p.approved.id) && (!p.fixesTo || n.to == p.approved.to)
+	return n.client == p.approved.client && n.rule() == p.rule && (!p.fixID || n.id == p.approved.id) &&
+		(!p.fixesTo || n.to == p.approved.to)
 }
 
 // Random calls, edits, passes and revocations go to a gateway and to a small model of the manual. The downstream must get exactly

@@ -48,7 +48,12 @@ func TestThirtyWritesTakeThreeClicksInChromium(t *testing.T) {
 		b.Inspect("batch")
 		b.Resize(screen.width, screen.height)
 		equal(t, "whether the buttons are on the first screen", b.Script(fmt.Sprintf(inView, ".decision button")), "true,true")
-		equal(t, "whether the page is wider than the screen", b.Script("String(document.documentElement.scrollWidth > innerWidth)"), "false")
+		equal(
+			t,
+			"whether the page is wider than the screen",
+			b.Script("String(document.documentElement.scrollWidth > innerWidth)"),
+			"false",
+		)
 		b.Click(`[name=id][value="` + ids[16] + `"]`)
 		gatewaytest.Contains(t, b.Script("document.querySelector('[value=approve]').textContent"), "Approve 29")
 		b.Press("[value=approve]")
@@ -56,7 +61,12 @@ func TestThirtyWritesTakeThreeClicksInChromium(t *testing.T) {
 		approved := `["` + strings.Join(append(ids[:16:16], ids[17:]...), `","`) + `"]`
 		client.Call("await_approval", `{"execution_ids":`+approved+`}`).Is("ok").Says("29 ok")
 		b.Shows("29 of 29 approved calls ran and succeeded")
-		equal(t, "the ticks on the one that is left", b.Script("String([...document.querySelectorAll('[name=id]')].map((box) => box.checked))"), "false")
+		equal(
+			t,
+			"the ticks on the one that is left",
+			b.Script("String([...document.querySelectorAll('[name=id]')].map((box) => box.checked))"),
+			"false",
+		)
 		b.Inspect("batch-done")
 	}
 	var got []string
@@ -150,20 +160,26 @@ func TestARequestsPageFoldsFollowsAndKeepsItsNoteInChromium(t *testing.T) {
 	b.Shows("Denied by")
 
 	// A tab that is not in front raises one notification for what arrives.
-	b.Script(`window.raised = [];
+	b.Script(`(() => {
+		window.raised = [];
 		document.hasFocus = () => false;
 		window.Notification = class extends EventTarget {
 			static permission = "granted";
 			constructor(title, { body }) { super(); raised.push(body); }
 		};
-		fetch("/approvals/state").then(() => new Promise((done) => setTimeout(done, 500, "ready")))`)
+		return "ready";
+	})()`)
+	gatewaytest.Eventually(t, "the tab's first look at the server", func() bool {
+		return b.Script(`String(performance.getEntriesByType("resource").some(({name}) => name.includes("/approvals/state")))`) == "true"
+	})
 	held := hold(s.client, `{"id":1}`)
 	gatewaytest.Eventually(t, "the notification", func() bool { return b.Script("String(raised)") == "A call is waiting for you." })
 
 	b.Open(held.ApprovalURL)
-	b.Click(".choices details:has(#note) summary")
 	b.Script(`document.getElementById("note").value = "Wrong customer.\nUse Dana’s address."`)
-	b.Script(`fetch("/signout", {method: "POST", body: new URLSearchParams(new FormData(document.querySelector(".account form")))}).then(() => "out")`)
+	b.Script(
+		`fetch("/signout", {method: "POST", body: new URLSearchParams(new FormData(document.querySelector(".account form")))}).then(() => "out")`,
+	)
 	b.Press("[value=deny]")
 	b.SignIn(gatewaytest.OwnerEmail, gatewaytest.Password)
 	b.Press("[value=deny]")

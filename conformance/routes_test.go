@@ -338,7 +338,7 @@ func TestEveryRouteAnswersEveryKindOfCallerAsTheTableSays(t *testing.T) {
 			}
 		}
 	}
-	// Only the admin's and the owner's browsers approved.
-	gatewaytest.Eventually(t, "the approved calls", func() bool { return len(f.notes.Calls("send_note")) >= 2 })
-	f.notes.Saw(2, "send_note")
+	// Only the admin's and the owner's browsers approved: twice in the table, and once for each of four passes.
+	gatewaytest.Eventually(t, "the approved calls", func() bool { return len(f.notes.Calls("send_note")) >= 6 })
+	f.notes.Saw(6, "send_note")
 }

@@ -27,7 +27,7 @@ func TestTeamApprovesDeniesAndCancels(t *testing.T) {
 	held := hold(s.client, `{"id":1}`)
 	tab := ann.Open(held.ApprovalURL)
 	gatewaytest.Contains(t, tab.Submit("decision", "approve").Text, "You have approved", "1 approval from")
-	equal(t, "the status of a second vote", tab.Submit("decision", "approve").Status, http.StatusForbidden)
+	equal(t, "the status of a second tap", tab.Submit("decision", "approve").Status, http.StatusOK)
 	equal(
 		t,
 		"the status of the requester's vote",
@@ -160,10 +160,9 @@ func TestInboxAndApprovalPageInChromium(t *testing.T) {
 	b.Inspect("inbox")
 
 	b.Press(link)
-	gatewaytest.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "<i>cc</i>")
+	gatewaytest.Contains(t, b.Text(), "<img src=x onerror=alert(1)>", `\u202e`, `\u001b`, "<i>cc</i>", alwaysButton)
 	equal(t, "the elements made by arguments", b.Script("String(document.querySelectorAll('main img, main bdi *:not(mark)').length)"), "0")
 	b.Inspect("approval")
-	b.Click("details:has([value=always]) summary")
 	b.Press("[value=always]")
 	client.Await(held).Is("ok")
 	client.Call(sendNote, `{"id":9}`).Is("ok")

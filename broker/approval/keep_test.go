@@ -71,7 +71,11 @@ func (s *shelf) cancel(r *approval.Request) {
 
 func (s *shelf) approve(r *approval.Request) *approval.Request {
 	s.t.Helper()
-	_, _, err := s.Approve(s.t.Context(), r.ID, approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Minute)})
+	_, _, err := s.Approve(
+		s.t.Context(),
+		r.ID,
+		approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Minute)},
+	)
 	s.check(err)
 	return r
 }

@@ -106,7 +106,12 @@ func TestTimeEndsRequests(t *testing.T) {
 		vote := approval.Vote{User: "ana", Meets: []int{0}}
 		hold(t, q[0], "expires")
 		time.Sleep(time.Hour)
-		if r, run, err := q[0].Approve(t.Context(), "expires", approval.Ballot{Vote: vote, Deadline: time.Now().Add(time.Minute)}); run || r.Status != callstatus.Expired {
+		if r, run, err := q[0].Approve(
+			t.Context(),
+			"expires",
+			approval.Ballot{Vote: vote, Deadline: time.Now().Add(time.Minute)},
+		); run ||
+			r.Status != callstatus.Expired {
 			t.Fatalf("a late vote left it %s: %v", r.Status, err)
 		}
 		time.Sleep(approval.ReplayWindow - time.Second)

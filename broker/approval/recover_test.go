@@ -53,7 +53,11 @@ func TestAHalfMadeRequestCannotRunBesideItsRetry(t *testing.T) {
 	}
 	hold(t, q, "retry")
 	for id, want := range map[string]callstatus.Status{"stray": callstatus.Cancelled, "retry": callstatus.Running} {
-		r, run, err := q.Approve(t.Context(), id, approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Hour)})
+		r, run, err := q.Approve(
+			t.Context(),
+			id,
+			approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Hour)},
+		)
 		if r.Status != want || run != (want == callstatus.Running) {
 			t.Errorf("%s is %s and run is %v: %v", id, r.Status, run, err)
 		}

@@ -55,7 +55,11 @@ func TestAWriteUsesTheStoreOnlyWhileItCanChangeWhatARepeatGets(t *testing.T) {
 
 	r := hold(t, q, "held") // by ana, at the connector ""
 	got := []bool{usesStore("ana", "")}
-	_, _, err = q.Approve(t.Context(), r.ID, approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Hour)})
+	_, _, err = q.Approve(
+		t.Context(),
+		r.ID,
+		approval.Ballot{Vote: approval.Vote{User: "ana", Meets: []int{0}}, Deadline: time.Now().Add(time.Hour)},
+	)
 	check(err)
 	check(q.Finish(t.Context(), r, callstatus.OK, "", nil))
 	got = append(got, usesStore("bo", ""), usesStore("ana", "other"))

@@ -37,8 +37,13 @@ func TestOnlyTheSameArgumentsAreADuplicateAndOnlyToWhoeverCanSeeBoth(t *testing.
 
 func TestACallThatItsApproversCouldNeverApproveIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
-	s := gatewaytest.NewScene(t, `    approvers: ["user:Ana@example.com", "user:ben@example.com"]`, "    approvals_needed: 2",
-		"    policies:", `      - {match: delete_note, action: require_approval, approvers: ["user:ana@example.com", "user:ben@example.com", "user:cy@example.com"]}`)
+	s := gatewaytest.NewScene(
+		t,
+		`    approvers: ["user:Ana@example.com", "user:ben@example.com"]`,
+		"    approvals_needed: 2",
+		"    policies:",
+		`      - {match: delete_note, action: require_approval, approvers: ["user:ana@example.com", "user:ben@example.com", "user:cy@example.com"]}`,
+	)
 	ana := s.AddPerson("ana@example.com")
 	client := s.Connect(ana.Token(), gatewaytest.Modern)
 	refused := client.Call(gatewaytest.SendNote, `{"id":1}`).Is("denied", "too_few_approvers").Says("leaves only user:ben@example.com")
@@ -109,7 +114,12 @@ func TestInboxRowsShowWhatTellsThemApartAndEndedOnesCanBePagedThrough(t *testing
 	gatewaytest.Contains(t, inbox.Text, "customer-0@", "customer-34@", "35 calls", "Review them together")
 	gatewaytest.Contains(t, inbox.Body, "<title>(35) Approvals")
 	gatewaytest.Lacks(t, "the rows", inbox.Text, "Shared")
-	gatewaytest.Equal(t, "whether the oldest is first", strings.Index(inbox.Text, "customer-0@") < strings.Index(inbox.Text, "customer-1@"), true)
+	gatewaytest.Equal(
+		t,
+		"whether the oldest is first",
+		strings.Index(inbox.Text, "customer-0@") < strings.Index(inbox.Text, "customer-1@"),
+		true,
+	)
 
 	for _, each := range held {
 		s.API("POST /v1/approvals/"+each.ExecutionID+"/cancel", "")

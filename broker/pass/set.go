@@ -87,7 +87,10 @@ func (s *Set) Give(ctx context.Context, p Pass) error {
 	for i, fixed := range p.Fixed {
 		detail[fmt.Sprint("fixed_", i+1)] = fixed.Shown
 	}
-	if err := s.audit.EventAhead(ctx, audit.Event{Kind: "pass_given", Project: p.Project, Actor: p.GivenBy.Name, Detail: detail}); err != nil {
+	if err := s.audit.EventAhead(
+		ctx,
+		audit.Event{Kind: "pass_given", Project: p.Project, Actor: p.GivenBy.Name, Detail: detail},
+	); err != nil {
 		return err
 	}
 	return s.passes.Create(ctx, p.ID, p, p.Expires.Add(lateEnd))

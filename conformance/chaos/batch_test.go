@@ -31,7 +31,11 @@ func eachDeployment(t *testing.T, test func(*testing.T, *deployment)) {
 	for _, name := range []string{"sqlite", "replicas"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := &deployment{notes: gatewaytest.Notes(t, gatewaytest.Modern), dice: rand.New(rand.NewPCG(*seed, 16)), arrived: make(chan struct{})}
+			d := &deployment{
+				notes:   gatewaytest.Notes(t, gatewaytest.Modern),
+				dice:    rand.New(rand.NewPCG(*seed, 16)),
+				arrived: make(chan struct{}),
+			}
 			d.notes.On("send_note", func(e *gatewaytest.Exchange) {
 				select {
 				case d.arrived <- struct{}{}:
@@ -99,7 +103,10 @@ func TestKillsAndTwoTabsDuringABatchRepeatNothing(t *testing.T) {
 		kills := times(2, 20)
 		for round := 0; ; round++ {
 			statuses := d.statuses(t)
-			left := slices.DeleteFunc(slices.Clone(chosen), func(id string) bool { return statuses[id] != "pending" && statuses[id] != "running" })
+			left := slices.DeleteFunc(
+				slices.Clone(chosen),
+				func(id string) bool { return statuses[id] != "pending" && statuses[id] != "running" },
+			)
 			if len(left) == 0 {
 				break
 			}

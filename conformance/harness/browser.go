@@ -68,7 +68,7 @@ func (b *Browser) Open(link string) {
 // Type types into the field of this name.
 func (b *Browser) Type(field, text string) {
 	b.t.Helper()
-	run(b, chromedp.SendKeys(chromedp.CSS("[name="+field+"]"), text))
+	run(b, chromedp.SendKeys(chromedp.CSS("[name='"+field+"']"), text))
 }
 
 // Press clicks what a CSS selector finds, and waits for the page that it leads to.

@@ -137,7 +137,12 @@ func (p *Pages) addChoices(v *visit, view *approvalView) {
 		view.EditForm.refill(v)
 	}
 	if view.CanGivePass {
-		view.PassForm = &passForm{Lengths: pass.Lengths(), Chosen: v.field("pass"), Fixable: fixChoices(v, view.Args), MaxCalls: pass.MaxCalls}
+		view.PassForm = &passForm{
+			Lengths:  pass.Lengths(),
+			Chosen:   v.field("pass"),
+			Fixable:  fixChoices(v, view.Args),
+			MaxCalls: pass.MaxCalls,
+		}
 	}
 	// An error only means that the button is not offered.
 	view.Allow, _ = p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), person, view.ID)

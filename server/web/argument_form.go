@@ -264,7 +264,10 @@ func (p *Pages) fixedArguments(v *visit, a *inbox.Approval) (names []string, _ e
 		}
 	}
 	if len(names) != len(posted) {
-		return nil, &problem{http.StatusBadRequest, "the form fixes an argument that the call does not have, so nothing was done: try again"}
+		return nil, &problem{
+			http.StatusBadRequest,
+			"the form fixes an argument that the call does not have, so nothing was done: try again",
+		}
 	}
 	return names, nil
 }

@@ -147,8 +147,11 @@ func (p *Pages) decideBatch(v *visit) error {
 func (p *Pages) denyBatch(v *visit, batch approval.BatchID, ticked []string) error {
 	denied, late, err := p.core.Inbox.DenyBatch(v.r.Context(), v.session.Person, batch, ticked, v.field("note"))
 	if err == nil && late > 0 {
-		err = &problem{http.StatusConflict, english.Plural(late, "request", "") + " had been approved meanwhile, and could not be denied. " +
-			"The inbox has the outcome. Any others were denied"}
+		err = &problem{
+			http.StatusConflict,
+			english.Plural(late, "request", "") + " had been approved meanwhile, and could not be denied. " +
+				"The inbox has the outcome. Any others were denied",
+		}
 	}
 	if err != nil {
 		return p.showBatch(v, err)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"gatehouse/broker/inbox"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
@@ -59,9 +57,6 @@ type batchRow struct {
 
 	args rawjson.Object
 }
-
-// Size is roughly that of the row's arguments.
-func (row *batchRow) Size() string { return humanize.Bytes(uint64(row.CallSize)) }
 
 // layOut groups the requests, which are oldest first, by their action.
 func (view *batchView) layOut(requests []*inbox.Approval, lookalikes inbox.Lookalikes) {

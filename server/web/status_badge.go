@@ -55,5 +55,9 @@ func failureBadge(reason string) statusBadge {
 
 // queuedBadge is for a pending request that waits for its turn in a batch.
 func queuedBadge() statusBadge {
-	return statusBadge{"Approved · waiting its turn", "info", "It was approved in a batch, and runs once the calls before it have succeeded."}
+	return statusBadge{
+		"Approved · waiting its turn",
+		"info",
+		"It was approved in a batch, and runs once the calls before it have succeeded.",
+	}
 }
