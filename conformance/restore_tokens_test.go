@@ -63,3 +63,28 @@ func TestABackupBreaksOffWhenItsTokenIsRevoked(t *testing.T) {
 		t.Errorf("the whole backup arrived, %d bytes", size)
 	}
 }
+
+func TestAPassOutlastsARefreshAndEndsAtARestoreThatKeepsAnEdit(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	grant := s.owner.Authorize()
+	client := s.Connect(grant.AccessToken, gatewaytest.Modern)
+	held := hold(client, `{"id":1}`)
+	s.owner.Open(held.ApprovalURL).Submit("decision", "approve", "pass", "8h", "arg.0", "2")
+	client.Await(held).Is("ok")
+	config := oauth2.Config{ClientID: grant.ClientID, Endpoint: oauth2.Endpoint{
+		TokenURL: s.URL + "/oauth/token", AuthStyle: oauth2.AuthStyleInParams,
+	}}
+	refreshed, err := config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: grant.RefreshToken}).Token()
+	gatewaytest.Check(t, err)
+	s.Connect(refreshed.AccessToken, gatewaytest.Modern).Call(sendNote, `{"id":3}`).Is("ok")
+	s.Run("backup", "one.backup")
+
+	loseData(t, s.Gateway)
+	s.Run("restore", "one.backup", "--keep-tokens")
+	s.Start()
+	client = s.Connect(refreshed.AccessToken, gatewaytest.Modern)
+	hold(client, `{"id":4}`)
+	gatewaytest.Contains(t, s.Run("passes", "ls"), "No passes")
+	client.Await(held).Is("ok").Says(`"id" is now 2`)
+}

@@ -21,8 +21,8 @@ const serverName = "gatehouse"
 
 // instructions is what a client may show its model about how to use this server.
 const instructions = "Gatehouse governs calls to the user's connectors. A call runs, is blocked, or waits for a person: " +
-	"then show the user its link, and get the result with await_approval. Not every action is listed as a tool: " +
-	"find others with search_connector_actions and run them with call_connector."
+	"then make your other independent calls, show the user one link, and get the results with await_approval. " +
+	"Not every action is listed as a tool: find others with search_connector_actions and run them with call_connector."
 
 // newSDKHandler returns the SDK's server. It has no tools and keeps no sessions: it checks requests, and
 // answers those that concern only the protocol, such as initialize and ping.
