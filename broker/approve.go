@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
@@ -35,9 +38,25 @@ type Terms struct {
 	Pass time.Duration
 	// Fixed names the top-level arguments that must keep their values under the pass.
 	Fixed []string
+	// WithRule says that the person goes on to write a rule that allows the action. It only tells this approval from a plain one.
+	WithRule bool
 
 	// mayNotStart withholds the approval if it would be the last that the request needs.
 	mayNotStart bool
+}
+
+// digest is equal for the same terms, and "" for none.
+func (t Terms) digest(key *seal.Key) string {
+	if t.Arguments == nil && t.Pass == 0 && !t.WithRule {
+		return ""
+	}
+	return key.Digest("terms", t.Arguments, fmt.Appendf(nil, "%d %q %t", t.Pass, t.Fixed, t.WithRule))
+}
+
+// HasApproved reports whether a request has this person's approval on exactly these terms, and that still stands.
+func (b *Broker) HasApproved(person *policy.Caller, r *approval.Request, terms Terms) bool {
+	isSame := func(vote approval.Vote) bool { return vote.User == person.User && vote.Terms == terms.digest(b.Key) }
+	return (r.Status == callstatus.Pending || r.WasApproved()) && slices.ContainsFunc(r.Votes, isSame)
 }
 
 // Approve records a person's approval of a pending request. The last approval that the request needs starts
@@ -85,6 +104,7 @@ func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approva
 			Time:  time.Now(),
 			Epoch: person.Epoch,
 			Meets: b.Inbox.DemandsMet(person, r),
+			Terms: terms.digest(b.Key),
 		},
 		Deadline:    time.Now().Add(c.timeout() + finishTime),
 		MayNotStart: terms.mayNotStart,
@@ -125,7 +145,7 @@ func (b *Broker) checkForVote(ctx context.Context, r *approval.Request) (*call, 
 
 // checkTerms returns the edit and the pass that the terms ask for. Either may be nil.
 func (c *call) checkTerms(ctx context.Context, person *policy.Caller, terms Terms) (edited *editedCall, given *pass.Pass, err error) {
-	approved := c.args.Parsed
+	approved := c
 	if terms.Arguments != nil {
 		edited, err = c.checkEdit(ctx, person, terms.Arguments)
 		if err != nil {
@@ -133,7 +153,7 @@ func (c *call) checkTerms(ctx context.Context, person *policy.Caller, terms Term
 		}
 	}
 	if edited != nil {
-		approved = edited.args
+		approved = edited.call
 	}
 	if terms.Pass != 0 {
 		given, err = c.draftPass(person, terms, approved)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gatehouse/broker/approval"
-	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/httperr"
@@ -29,11 +28,23 @@ func (b *Broker) ApproveBatch(ctx context.Context, person *policy.Caller, batch 
 	if err != nil {
 		return "", err
 	}
-	run := &batchRun{broker: b, person: person, Run: approval.Run{ID: audit.NewID(), Batch: batch, User: person.User, Requests: ordered}}
-	if err := run.renewLease(ctx); err != nil {
+	run := &batchRun{broker: b, person: person, Run: approval.NewRun(batch, person.User, ordered)}
+	isNew, err := b.runs.add(person.User, run.ID)
+	if !isNew {
+		return run.ID, err
+	}
+	err = b.Inbox.Queue.ForgetOldRuns(ctx, person.User)
+	if err == nil {
+		err = run.renewLease(ctx)
+	}
+	if err != nil {
+		b.runs.remove(person.User, run.ID)
 		return "", err
 	}
-	b.approved.Go(run.run)
+	b.approved.Go(func() {
+		defer b.runs.remove(person.User, run.ID)
+		run.run()
+	})
 	return run.ID, nil
 }
 

@@ -192,3 +192,24 @@ func TestACallThatWaitsItsTurnSaysSoAndCanStillBeDenied(t *testing.T) {
 	})
 	gatewaytest.Equal(t, "what was sent", sentIDs(t, s.Notes), "[1]")
 }
+
+func TestOnePersonHasOnlyAFewRuns(t *testing.T) {
+	t.Parallel()
+	s := gatewaytest.NewScene(t)
+	release := make(chan struct{})
+	defer close(release)
+	s.Notes.On("send_note", func(e *gatewaytest.Exchange) {
+		<-release
+		e.Pass()
+	})
+	ids, link := holdMany(s.Client, 9)
+	page := s.Person.Open(link)
+	var statuses []int
+	for n := range ids {
+		for range 2 { // The second tap joins the first one's run.
+			statuses = append(statuses, s.Person.Do(page.Form(gatewaytest.Choice("approve", ids[:n+1]...)...)).Status)
+		}
+	}
+	want := append(slices.Repeat([]int{http.StatusSeeOther}, 16), http.StatusConflict, http.StatusConflict)
+	gatewaytest.Equal(t, "the statuses", fmt.Sprint(statuses), fmt.Sprint(want))
+}

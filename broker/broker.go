@@ -72,6 +72,7 @@ type Broker struct {
 	// handover is nil where there is no Fleet.
 	handover *replica.Handover
 	voids    *voidFinder
+	runs     runSet
 
 	// life ends at Close. Work that outlasts a client's request runs in it.
 	life context.Context

@@ -65,7 +65,7 @@ func (c *call) mayRepeat(request *approval.Request) bool {
 	wasJudged := c.action != nil && c.account != nil && c.decision.Verdict != ""
 	switch {
 	case wasJudged:
-		return request.Fingerprint == c.fingerprint()
+		return request.IsFor(c.fingerprint())
 	case c.action != nil:
 		return request.Action == c.action.FullName
 	}

@@ -13,10 +13,12 @@ import (
 	"gatehouse/broker/inbox"
 	"gatehouse/broker/judge"
 	"gatehouse/broker/notify"
+	"gatehouse/internal/audit"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
+	"gatehouse/policy/guardrail"
 )
 
 // The note on an edit names at most maxChanges arguments, and gives maxChangedValue bytes of each one's new value.
@@ -28,7 +30,7 @@ const (
 // An editedCall is an approver's version of a held call, which has passed every check.
 type editedCall struct {
 	approval.Edit
-	args rawjson.Node
+	call *call
 	// stored is the encoded inbox.HeldCall.
 	stored []byte
 }
@@ -52,6 +54,11 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 			"the edited call would need approvals that you cannot give alone. Deny it with a note that asks for the change",
 		)
 	}
+	if edited.action.Risk.Rank() > c.held.Risk.Rank() {
+		return nil, editRefused(
+			"the edit would make the call " + string(edited.action.Risk) + ". Deny it with a note that asks for the change",
+		)
+	}
 	if edited.fingerprint() == c.held.Fingerprint {
 		return nil, nil
 	}
@@ -61,17 +68,16 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 		Args:    edited.args.JSON,
 		Reason:  c.Reason,
 		Shown:   notify.MaskArguments(edited.args.JSON, edited),
-		Changes: describeChanges(c.args.Parsed, edited.args.Parsed),
+		Changes: edited.describeChanges(c.args.Parsed),
 	}.Encode()
 	edit := approval.Edit{
 		By:          person.Name(),
 		Fingerprint: edited.fingerprint(),
-		Risk:        edited.action.Risk,
 		Demands:     demands,
 		Likeness:    approval.LikenessOf(c.broker.Key, edited.args.Parsed),
 		Size:        int64(len(stored)),
 	}
-	return &editedCall{Edit: edit, args: edited.args.Parsed, stored: stored}, nil
+	return &editedCall{Edit: edit, call: edited, stored: stored}, nil
 }
 
 func editRefused(why string) error {
@@ -94,16 +100,16 @@ func (c *call) whyEditIsRefused(refusal *Result) string {
 }
 
 // describeChanges lists the top-level arguments that differ, each with its new value.
-func describeChanges(before, after rawjson.Node) string {
+func (c *call) describeChanges(before rawjson.Node) string {
 	old := map[string][]byte{}
 	for name, value := range before.Members() {
 		old[name] = canonical(value)
 	}
 	var changes []string
-	for name, value := range after.Members() {
+	for name, value := range c.args.Parsed.Members() {
 		now := canonical(value)
 		if !bytes.Equal(now, old[name]) {
-			changes = append(changes, fmt.Sprintf("%.80q is now %s", name, rawjson.Cut(string(value.Raw()), maxChangedValue)))
+			changes = append(changes, fmt.Sprintf("%.80q is now %s", name, excerpt(c.forModel(now), c.forModel(old[name]))))
 		}
 		delete(old, name)
 	}
@@ -116,6 +122,30 @@ func describeChanges(before, after rawjson.Node) string {
 		changes = append(changes[:maxChanges], fmt.Sprintf("%d more arguments changed", len(changes)-maxChanges))
 	}
 	return strings.Join(changes, "; ")
+}
+
+// forModel returns a JSON text that an approver wrote, less what the call's result would not be allowed to show.
+func (c *call) forModel(value []byte) string {
+	if len(value) == 0 {
+		return ""
+	}
+	if guards := c.action.ResultGuards; len(guards) > 0 {
+		value = guards.Scan(guardrail.Named).JSON(value)
+	}
+	return audit.MaskText(string(value), len(value)+maxChangedValue, c)
+}
+
+// excerpt returns a text, or if that is long, the part of it where it begins to differ from another.
+func excerpt(text, other string) string {
+	const lead = 100
+	same := 0
+	for same < min(len(text), len(other)) && text[same] == other[same] {
+		same++
+	}
+	if len(text) > maxChangedValue && same > lead {
+		text = "…" + strings.ToValidUTF8(text[same-lead:], "")
+	}
+	return rawjson.Cut(text, maxChangedValue)
 }
 
 func canonical(value rawjson.Node) []byte {

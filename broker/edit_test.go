@@ -126,3 +126,48 @@ func TestOfSeveralEditsAtOnceOneIsSentAndOnlyItsTabIsToldSo(t *testing.T) {
 	gatewaytest.Equal(t, "the tabs that were told of a success", len(won), 1)
 	gatewaytest.Equal(t, "what was sent", sentIDs(t, notes), fmt.Sprint([]int{<-won}))
 }
+
+func TestTheNoteOfAnEditShowsWhereItDiffersAndNoSecret(t *testing.T) {
+	t.Parallel()
+	s := gatewaytest.NewScene(
+		t,
+		"    auth: {type: bearer}",
+		"guardrails: [{match: '*', scan: results, detect: [credit_card], action: redact}]",
+	)
+	s.Credential("notes", "the-accounts-own-key")
+	long := strings.Repeat("word ", 400)
+	held := gatewaytest.Hold(s.Client, `{"to":"cy","text":"`+long+`tpyo\u200b"}`)
+	s.Person.Open(
+		held.ApprovalURL,
+	).Submit(
+		"decision",
+		"approve",
+		"arg.0",
+		"the-accounts-own-key 4111 1111 1111 1111",
+		"arg.1",
+		long+`typo\u200b`,
+	)
+	note, _, _ := strings.Cut(s.Client.Await(held).Is("ok").Text, "\n")
+	gatewaytest.Contains(t, note, `"to" is now`, "word typo")
+	gatewaytest.Lacks(t, "the note", note, "the-accounts-own-key", "4111 1111")
+	gatewaytest.Contains(t, s.Notes.Saw(1, "send_note")[0].Args, "typo\u200b")
+}
+
+func TestARepeatOfTheEditedCallIsNotRunAgainUnderAPass(t *testing.T) {
+	t.Parallel()
+	s := gatewaytest.NewScene(t)
+	givePass(t, s, `{"id":1}`, "arg.0", "2")
+	s.Client.Call(gatewaytest.SendNote, `{"id":2}`).Says("Not run again")
+	gatewaytest.Equal(t, "what was sent", sentIDs(t, s.Notes), "[2]")
+}
+
+func TestAnEditCannotMakeACallRiskier(t *testing.T) {
+	t.Parallel()
+	api := gatewaytest.NewScriptedAPI(t)
+	s := gatewaytest.NewScene(t, "  - slug: api", "    provider: http", "    base_url: "+api.URL, "    routes:",
+		`      - {name: run, method: POST, risk: write, path: "/jobs/{job}"}`,
+		`      - {name: wipe, method: POST, risk: destructive, path: "/jobs/wipe"}`)
+	held := s.Client.Call("api__run", `{"job":"tidy"}`).Is("pending_approval")
+	refused := s.Person.Open(held.ApprovalURL).Submit("decision", "approve", "arg.0", "wipe")
+	gatewaytest.Contains(t, refused.Text, "would make the call destructive", "Waiting for approval")
+}

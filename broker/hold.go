@@ -83,6 +83,7 @@ func (c *call) newRequest() (request *approval.Request, sealed []byte) {
 		Source:      c.decision.Source,
 		Rule:        c.decision.Rule.String(),
 		Description: c.decision.Description,
+		Holds:       c.holdDigests(),
 		Demands:     demands,
 		Status:      callstatus.Pending,
 		Created:     c.began,

@@ -9,8 +9,8 @@ import (
 	"gatehouse/broker/inbox"
 	"gatehouse/broker/pass"
 	"gatehouse/broker/project"
+	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
-	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
@@ -19,14 +19,19 @@ import (
 
 // passScope returns the scope of a call that has been judged.
 func (c *call) passScope() pass.Scope {
-	scope := pass.Scope{Route: c.passRoute(), Risk: c.action.Risk}
-	for _, hold := range c.decision.Holds {
-		scope.Holds = append(scope.Holds, hold.Digest)
-	}
+	scope := pass.Scope{Route: c.passRoute(), Risk: c.action.Risk, Holds: c.holdDigests()}
 	for _, other := range c.args.AlsoCalls {
 		scope.AlsoCalls = append(scope.AlsoCalls, other.String())
 	}
 	return scope
+}
+
+// holdDigests names the rules that hold a call which has been judged.
+func (c *call) holdDigests() (digests []string) {
+	for _, hold := range c.decision.Holds {
+		digests = append(digests, hold.Digest)
+	}
+	return digests
 }
 
 // passRoute returns the [pass.Scope.Route] of a tool call that has been resolved.
@@ -57,16 +62,21 @@ func (c *call) findPass(ctx context.Context) bool {
 	if i < 0 {
 		return false
 	}
-	// A repeat of a request is answered from that request. So a pass runs no call that is pending, or was just denied.
-	earlier, err := in.Queue.Answering(ctx, c.fingerprint(), c.Again)
-	if err != nil {
-		return false
-	}
-	if earlier != nil && (!c.action.Reads() || !earlier.Answered()) { // An approved read does no harm when it runs again.
+	earlier, err := in.Queue.Answering(ctx, c.fingerprint(), false)
+	if err != nil || earlier != nil && !c.passMayRepeat(earlier) {
 		return false
 	}
 	c.pass = passes[i]
 	return true
+}
+
+// passMayRepeat reports whether a pass may run a call that repeats a recent request. If not, the call is held, and so answered
+// from that request or made into a new one. A pass never runs what is pending, or what a person has just denied.
+func (c *call) passMayRepeat(earlier *approval.Request) bool {
+	if !earlier.Status.Ended() || earlier.Status == callstatus.Denied {
+		return false
+	}
+	return c.Again || c.action.Reads() && earlier.Answered() // An approved read does no harm when it runs again.
 }
 
 // spendPass counts the call against its pass, if it has one, and makes it an allowed call.
@@ -89,14 +99,24 @@ func (c *call) spendPass(ctx context.Context) *Result {
 	return nil
 }
 
-// draftPass returns the pass that the terms ask for with a held call that has been checked again. Approved has
-// the arguments that will be sent. The pass is nil if the rules now allow the call, since it would lift nothing.
-func (c *call) draftPass(person *policy.Caller, terms Terms, approved rawjson.Node) (*pass.Pass, error) {
+// draftPass returns the pass that the terms ask for with a held call that has been checked again. Approved is the call
+// that will be sent: c, or c as it was edited. The pass is nil if the rules now allow the call, since it would lift nothing.
+func (c *call) draftPass(person *policy.Caller, terms Terms, approved *call) (*pass.Pass, error) {
 	if c.decision.Verdict == policy.AlwaysRun {
 		return nil, nil
 	}
 	if !c.passable() {
 		return nil, errNoPass()
+	}
+	// A pass lifts only the rules that the person was shown, and that hold what they approve.
+	scope := c.passScope()
+	if !slices.Equal(scope.Holds, c.held.Holds) {
+		return nil, errkind.Errorf(errkind.ErrConflict,
+			"The rule that holds this call has changed since it was made, so nothing was done. Approve it without a pass.")
+	}
+	if edited := approved.passScope(); !scope.Covers(edited) || !edited.Covers(scope) {
+		return nil, errkind.Errorf(errkind.ErrInvalid,
+			"The edited call is not held by the same rule, so nothing was done. Approve the edit without a pass.")
 	}
 	now := time.Now()
 	p := &pass.Pass{
@@ -106,18 +126,18 @@ func (c *call) draftPass(person *policy.Caller, terms Terms, approved rawjson.No
 		Epoch:   c.caller.Epoch,
 		Action:  c.action.FullName,
 		Account: c.account.Ref(),
-		Scope:   c.passScope(),
+		Scope:   scope,
 		GivenBy: pass.Giver{User: person.User, Name: person.Name(), Epoch: person.Epoch},
 		Created: now,
 		Expires: now.Add(terms.Pass),
 	}
 	for _, name := range terms.Fixed {
-		if !approved.Get(name).Exists() {
+		if !approved.args.Parsed.Get(name).Exists() {
 			return nil, errkind.Errorf(errkind.ErrInvalid,
 				"The call has no argument %.80q to fix, so nothing was done. Untick it, and approve again.", name)
 		}
-		p.Fixed = append(p.Fixed, pass.Fix(c.broker.Key, approved, name, c))
 	}
+	p.Fixed = pass.Fix(c.broker.Key, approved.args.Parsed, terms.Fixed, c)
 	return p, nil
 }
 

@@ -55,6 +55,7 @@ func TestAPassCoversOneClientsRepeatsOfOneActionWithTheFixedValues(t *testing.T)
 	gatewaytest.Hold(s.Connect(s.Token().Secret, gatewaytest.Modern), `{"id":3,"to":"cy"}`)
 	gatewaytest.Equal(t, "a pending call's repeat", gatewaytest.Hold(s.Client, `{"id":50,"to":"cy"}`).ExecutionID, waiting.ExecutionID)
 	s.Client.Call(gatewaytest.SendNote, `{"id":51,"to":"cy"}`).Is("denied", "approval_denied")
+	s.Client.Call("call_connector", `{"tool":"notes.send_note","args":{"id":51,"to":"cy"},"again":true}`).Is("pending_approval")
 	s.Notes.Saw(2, "send_note")
 
 	s.Restart()
@@ -204,4 +205,55 @@ func TestAPassCoversExactlyAHundredCallsAcrossReplicasAndIsRevokedAtAllAtOnce(t 
 	for i := range 4 {
 		gatewaytest.Hold(s.Client, fmt.Sprintf(`{"id":%d}`, 201+i))
 	}
+}
+
+func TestAPassLiftsOnlyTheRuleThatItsPageShowed(t *testing.T) {
+	t.Parallel()
+	s := gatewaytest.NewScene(t)
+	page := s.Person.Open(gatewaytest.Hold(s.Client, `{"id":5000}`).ApprovalURL)
+	s.Reload(
+		gatewaytest.NotesManifest(
+			s.Notes,
+			"    policies: [{match: send_note, conditions: [{arg: id, gte: 1000}], action: require_approval}]",
+		),
+	)
+	gatewaytest.Contains(t, page.Submit("decision", "approve", "pass", "1h").Text, "has changed since", "Waiting for approval")
+	gatewaytest.Hold(s.Client, `{"id":9000}`)
+}
+
+func TestAFixedSecretIsMaskedAndAnotherTabsTermsAreNoDoubleTap(t *testing.T) {
+	t.Parallel()
+	s := gatewaytest.NewScene(t)
+	held := gatewaytest.Hold(s.Client, `{"name":"DB_PASSWORD","value":"hunter2-plain"}`)
+	page := s.Person.Open(held.ApprovalURL)
+	for range 2 {
+		gatewaytest.Equal(t, "the status", page.Submit("decision", "approve", "pass", "8h", "fix", "1").Status, http.StatusOK)
+	}
+	gatewaytest.Lacks(t, "the list and the log", s.API("GET /v1/passes", "")+s.Export(), "hunter2-plain")
+	for _, other := range [][]string{{"approve"}, {"approve", "pass", "15m", "fix", "1"}, {"approve", "pass", "8h"}, {"always"}} {
+		gatewaytest.Equal(
+			t,
+			fmt.Sprint("the status of ", other),
+			page.Submit(append([]string{"decision"}, other...)...).Status,
+			http.StatusConflict,
+		)
+	}
+}
+
+func TestAPassFollowsARedirectOnlyToAReadThatItsOwnRuleHolds(t *testing.T) {
+	t.Parallel()
+	api := gatewaytest.NewScriptedAPI(t)
+	api.HandleFunc("POST /items", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, r.URL.Query().Get("then"), http.StatusSeeOther)
+	})
+	s := gatewaytest.NewScene(t, "  - slug: api", "    provider: http", "    base_url: "+api.URL, "    sensitive: true",
+		"    policies: [{match: salary, action: require_approval}]", "    routes:",
+		`      - {name: get, method: GET, path: "/items/{id}"}`,
+		`      - {name: salary, method: GET, path: "/salaries/{id}"}`,
+		`      - {name: make, method: POST, path: "/items?then={then}", inputSchema: {properties: {then: {type: string}}}}`)
+	held := s.Client.Call("api__make", `{"then":"/items/1"}`).Is("pending_approval")
+	s.Person.Open(held.ApprovalURL).Submit("decision", "approve", "pass", "1h")
+	s.Client.Await(held).Is("ok")
+	gatewaytest.Equal(t, "the reason after a redirect to an item", s.Client.Call("api__make", `{"then":"/items/2"}`).Is("ok").Reason, "")
+	s.Client.Call("api__make", `{"then":"/salaries/2"}`).Is("ok", "result_withheld")
 }

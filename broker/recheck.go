@@ -106,11 +106,11 @@ func (c *call) compareWithHeld(refusal *Result) *Result {
 	}
 
 	demands, _ := approval.Demands(c.decision)
-	fingerprint, risk, approvedDemands := c.held.AsApproved()
+	fingerprint, approvedDemands := c.held.AsApproved()
 	switch {
 	case c.fingerprint() != fingerprint:
 		return c.cancelled("the account's credential or the connector's settings have changed")
-	case c.action.Risk.Rank() > risk.Rank():
+	case c.action.Risk.Rank() > c.held.Risk.Rank():
 		return c.cancelled("the action has become riskier")
 	case c.decision.Verdict == policy.AlwaysRun:
 		return nil // The rules now allow it. It still waits for its person, since its caller was told that it does.

@@ -33,7 +33,7 @@ func (c *call) heldEarlier() *approval.Request {
 		return nil
 	}
 	fingerprint := c.fingerprint()
-	i := slices.IndexFunc(live, func(r *approval.Request) bool { return r.Fingerprint == fingerprint })
+	i := slices.IndexFunc(live, func(r *approval.Request) bool { return r.IsFor(fingerprint) })
 	if i < 0 {
 		return nil
 	}

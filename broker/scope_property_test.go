@@ -119,11 +119,18 @@ func TestNoPassOrEditRunsACallOutsideItsScope(t *testing.T) {
 			s.Person.Deny(result.ApprovalURL)
 			continue
 		}
+		givesPass := p.approved.rule() == n.rule()
+		if !givesPass { // A pass is refused with an edit that another rule decides.
+			gatewaytest.Equal(t, "the status of a pass with the edit "+p.approved.args(), page.Status, http.StatusBadRequest)
+			s.Person.Open(result.ApprovalURL).Submit(fields[:6]...)
+		}
 		if client.Await(result).Is("ok").Edited {
 			seen["an edit that ran"]++
 		}
 		want = append(want, p.approved.args())
-		passes = append(passes, p)
+		if givesPass {
+			passes = append(passes, p)
+		}
 	}
 
 	var got []string

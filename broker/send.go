@@ -126,7 +126,15 @@ func (c *call) invocation() *tools.Invocation {
 		invocation.Peer = c.subscriber()
 	}
 	if c.args.Previewed() {
-		sent := judge.Sent{Caller: c.caller, Connector: c.connector, Action: c.action, Approved: invocation.Approved}
+		sent := judge.Sent{
+			Caller:    c.caller,
+			Connector: c.connector,
+			Action:    c.action,
+			Approved:  invocation.Approved,
+		}
+		if c.pass != nil {
+			sent.Lifted = c.pass.Scope.Holds
+		}
 		invocation.Admit = sent.AdmitFurther
 	}
 	c.guardInvocation(invocation)

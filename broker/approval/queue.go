@@ -230,12 +230,18 @@ func (q *Queue) add(ctx context.Context, r *Request, call []byte, last string) (
 	if err := q.trim(ctx, r, 0); err != nil {
 		return "", err
 	}
-	_, err = q.latest.Update(ctx, r.Fingerprint, func(row *store.Row[string]) error {
+	return q.succeed(ctx, r.Fingerprint, last, r.ID, kept)
+}
+
+// succeed makes the request with this id the newest for a call, in place of last.
+// If another has become that meanwhile, it returns ErrMoved and that one's id.
+func (q *Queue) succeed(ctx context.Context, fingerprint, last, id string, kept time.Time) (rival string, err error) {
+	_, err = q.latest.Update(ctx, fingerprint, func(row *store.Row[string]) error {
 		rival = row.Value
 		if row.Exists && rival != last {
 			return ErrMoved
 		}
-		row.Value = r.ID
+		row.Value = id
 		row.Expires = kept
 		return nil
 	})

@@ -49,6 +49,8 @@ type Request struct {
 	Rule     string        `json:"rule,omitempty"`
 	// Description is the rule's own.
 	Description string `json:"description,omitempty"`
+	// Holds has the [policy.Hold.Digest] of each rule that held the call. Store format 1 has none.
+	Holds []string `json:"holds,omitempty"`
 	// Demands must each be met.
 	Demands []Demand `json:"demands"`
 	Votes   []Vote   `json:"votes,omitempty"`
@@ -95,6 +97,8 @@ type Vote struct {
 	Epoch string `json:"epoch,omitempty"`
 	// Meets holds the indexes of the demands that the vote counts towards.
 	Meets []int `json:"meets"`
+	// Terms is a digest of the edit or the pass that came with the vote, or "". It tells a double tap from another decision.
+	Terms string `json:"terms,omitempty"`
 }
 
 // Demands returns the distinct demands of a decision, in a fixed order, and how long they may wait.

@@ -2,6 +2,9 @@ package approval
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
 	"slices"
 	"time"
 
@@ -33,6 +36,12 @@ type Run struct {
 	Problem   string `json:"problem,omitempty"`
 }
 
+// NewRun returns a run that has not been saved. The same approval by the same person has the same id.
+func NewRun(batch BatchID, user string, requests []string) Run {
+	sum := sha256.Sum256(fmt.Append(nil, user, requests))
+	return Run{ID: base32.StdEncoding.EncodeToString(sum[:15]), Batch: batch, User: user, Requests: requests}
+}
+
 // Active reports whether a process is still working through the run.
 func (run *Run) Active() bool { return time.Now().Before(run.Until) }
 
@@ -47,6 +56,26 @@ func (q *Queue) SaveRun(ctx context.Context, run Run) error {
 		return nil
 	})
 	return err
+}
+
+// ForgetOldRuns deletes a person's runs that are over, once there are many of them.
+func (q *Queue) ForgetOldRuns(ctx context.Context, user string) error {
+	const many = 50
+	var over []string
+	for id, run := range q.runs.All() {
+		if run.User == user && !run.Active() {
+			over = append(over, id)
+		}
+	}
+	if len(over) < many {
+		return nil
+	}
+	for _, id := range over {
+		if err := q.runs.Delete(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Run returns a run from the store.

@@ -3,6 +3,7 @@ package judge
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gatehouse/broker/project"
@@ -68,10 +69,13 @@ type Sent struct {
 	Action    *project.Action
 	// Approved is set if the rules held the call, and a person approved it.
 	Approved bool
+	// Lifted has the digests of the holds that the call's pass lifts, if it has a pass.
+	Lifted []string
 }
 
 // AdmitFurther judges a request that the downstream wants sent after the call's own, as by a redirect. Nobody can
 // be asked by then. An approval covers the same action at its new address, and a read of what the call has made.
+// A pass covers only that read, and only if the same rules hold it. The action at another address may be outside the pass.
 func (s Sent) AdmitFurther(readings []tools.Reading) error {
 	for i := range readings {
 		r := newReading(s.Connector, &readings[i], s.Connector.SpecAction(readings[i].Action.Name))
@@ -79,8 +83,10 @@ func (s Sent) AdmitFurther(readings []tools.Reading) error {
 		if !counts {
 			continue
 		}
-		coverable := r.action.FullName == s.Action.FullName || r.action.Reads()
-		covered := s.Approved && coverable && decision.Verdict == policy.RequireApproval
+		byApproval := s.Approved && (r.action.FullName == s.Action.FullName || r.action.Reads())
+		byOtherRule := slices.ContainsFunc(decision.Holds, func(hold policy.Hold) bool { return !slices.Contains(s.Lifted, hold.Digest) })
+		byPass := len(s.Lifted) > 0 && !byOtherRule && !s.Action.Reads() && r.action.Reads()
+		covered := (byApproval || byPass) && decision.Verdict == policy.RequireApproval
 		if decision.Verdict != policy.AlwaysRun && !covered {
 			return fmt.Errorf("it leads to %s, which the policy does not allow unasked", r.action.FullName)
 		}

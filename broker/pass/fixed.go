@@ -1,8 +1,12 @@
 package pass
 
 import (
-	"io"
+	"encoding/base64"
+	"hash"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/internal/mask"
 	"gatehouse/internal/rawjson"
@@ -21,22 +25,26 @@ type Fixed struct {
 	Shown string `json:"shown"`
 }
 
-// Fix fixes an argument, which must be among args, to the value that it has there.
-func Fix(key *seal.Key, args rawjson.Node, name string, secrets mask.Finder) Fixed {
-	shown, _ := mask.Arguments(rawjson.Object{{Name: name, Value: args.Get(name).Raw()}}.JSON(), maxShown, secrets)
-	fixed := Fixed{Name: nameDigest(key, name), Shown: string(shown)}
-	fixed.Value = valueDigest(key, args, fixed.Name)
+// Fix fixes some arguments, which must be among args, to the values that they have there.
+func Fix(key *seal.Key, args rawjson.Node, names []string, secrets mask.Finder) (fixed []Fixed) {
+	// They are masked together, since it may be another argument that shows one to be a secret.
+	masked, _ := mask.Arguments(args.Raw(), mask.ArgumentRoom, secrets)
+	for _, name := range names {
+		shown := jsontext.Value(`{"…":"…"}`) // Masking may have changed the name, or left the argument out.
+		if value := rawjson.Fields(masked).Get(name); value != nil {
+			shown, _ = mask.Arguments(rawjson.Object{{Name: name, Value: value}}.JSON(), maxShown, secrets)
+		}
+		fixed = append(fixed, Fixed{Name: nameDigest(key, name), Shown: string(shown)})
+	}
+	for i, value := range valueDigests(key, args, fixed) {
+		fixed[i].Value = value
+	}
 	return fixed
 }
 
 // Fits reports whether a call's arguments have every value that the pass fixes.
 func (p *Pass) Fits(key *seal.Key, args rawjson.Node) bool {
-	for _, fixed := range p.Fixed {
-		if valueDigest(key, args, fixed.Name) != fixed.Value {
-			return false
-		}
-	}
-	return true
+	return slices.EqualFunc(p.Fixed, valueDigests(key, args, p.Fixed), func(fixed Fixed, value string) bool { return fixed.Value == value })
 }
 
 // nameDigest ignores letter case, as some servers' JSON readers do. So "Repo" cannot be slipped in beside a fixed "repo".
@@ -44,15 +52,43 @@ func nameDigest(key *seal.Key, name string) string {
 	return key.Digest("pass argument", []byte(strings.ToLower(strings.ToUpper(name))))
 }
 
-// valueDigest covers the exact name and the value of every argument whose name has this digest.
-func valueDigest(key *seal.Key, args rawjson.Node, name string) string {
-	return key.DigestWritten("pass value", func(digest io.Writer) {
-		for exactName, value := range args.Members() {
-			if nameDigest(key, exactName) == name {
-				// A digest takes every write.
-				_, _ = digest.Write(rawjson.String(exactName))
-				_ = value.WriteCanonical(digest)
-			}
+// bodyArgument holds the body of a call to an HTTP API. Many servers read the body and the query as one set of parameters.
+const bodyArgument = "body"
+
+// valueDigests returns a digest for each fixed argument. That covers the exact name and the value of whatever a
+// server could read in its place: any argument or member of the body whose name has the same digest. For the
+// body itself, it also covers the arguments that are named like its members. It reads the arguments once.
+func valueDigests(key *seal.Key, args rawjson.Node, fixed []Fixed) []string {
+	if len(fixed) == 0 {
+		return nil
+	}
+	byName := map[string]hash.Hash{}
+	for _, argument := range fixed {
+		byName[argument.Name] = key.MAC("pass value")
+	}
+	cover := func(digest hash.Hash, name string, value rawjson.Node) {
+		if digest != nil { // A digest takes every write.
+			_, _ = digest.Write(rawjson.String(name))
+			_ = value.WriteCanonical(digest)
 		}
-	})
+	}
+	wholeBody := byName[nameDigest(key, bodyArgument)]
+	inBody := map[string]bool{}
+	for name, value := range args.Get(bodyArgument).Members() {
+		cover(byName[nameDigest(key, name)], bodyArgument+"."+name, value)
+		if wholeBody != nil {
+			inBody[name] = true
+		}
+	}
+	for name, value := range args.Members() {
+		cover(byName[nameDigest(key, name)], name, value)
+		if inBody[name] {
+			cover(wholeBody, name, value)
+		}
+	}
+	digests := make([]string, len(fixed))
+	for i, argument := range fixed {
+		digests[i] = base64.RawURLEncoding.EncodeToString(byName[argument.Name].Sum(nil))
+	}
+	return digests
 }

@@ -40,8 +40,7 @@ type editForm struct {
 type plainField struct {
 	// Field is its name in the form.
 	Field, Argument string
-	// Value is what the field holds. It has any character that could deceive spelled out, and if
-	// the field is changed those codes are sent as the text that they look like.
+	// Value is what the field holds. It has any character that could deceive spelled out, as on the page.
 	Value               string
 	IsNumber, Multiline bool
 
@@ -151,6 +150,10 @@ func (form *editForm) apply(v *visit) (jsontext.Value, error) {
 // parse returns the JSON value for what was typed into the field.
 func (field plainField) parse(typed string) (jsontext.Value, error) {
 	if !field.IsNumber {
+		typed, err := field.restoreHidden(typed)
+		if err != nil {
+			return nil, err
+		}
 		crlfs := strings.Count(field.original, "\r\n")
 		hadOnlyCRLF := crlfs > 0 && crlfs == strings.Count(field.original, "\n")
 		if hadOnlyCRLF {
@@ -164,6 +167,27 @@ func (field plainField) parse(typed string) (jsontext.Value, error) {
 			" must be a number: write it like 1250 or 12.5, with no other signs"}
 	}
 	return number, nil
+}
+
+// restoreHidden turns the codes that spelledOut put into the field back into their characters, where the person has left them.
+func (field plainField) restoreHidden(typed string) (string, error) {
+	seen := map[string]bool{}
+	var pairs []string
+	for code, kind := range visible.Layout(field.original, visible.Lines) {
+		if kind != visible.Escape || seen[code] {
+			continue
+		}
+		seen[code] = true
+		if strings.Contains(field.original, code) && strings.Contains(typed, code) {
+			return "", &problem{
+				http.StatusBadRequest,
+				"nothing was done, because the argument " + cloneStart(field.Argument) + " has " + code +
+					" both as a hidden character and as plain text: make the change in the JSON, which tells them apart",
+			}
+		}
+		pairs = append(pairs, code, rawjson.Text(jsontext.Value(`"`+code+`"`)))
+	}
+	return strings.NewReplacer(pairs...).Replace(typed), nil
 }
 
 // compactObject returns typed JSON without its layout. It refuses anything but an object, since null would pass for no arguments.
@@ -255,6 +279,9 @@ func (p *Pages) fixedArguments(v *visit, a *inbox.Approval) (names []string, _ e
 		return nil, nil
 	}
 	held, err := p.core.Inbox.ReadOriginal(v.r.Context(), a.Request)
+	if errors.Is(err, store.ErrNotFound) { // The request has ended, and can no longer be approved.
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -60,29 +60,15 @@ func (p *Pages) answerDecision(v *visit, failure error) error {
 func (p *Pages) isDecidedSo(v *visit, a *inbox.Approval) bool {
 	switch v.decision() {
 	case "approve", "always":
-		voteStands := a.Status == callstatus.Pending || a.WasApproved()
-		return voteStands && a.VotedBy(v.session.Person.User) && p.hasSameEdit(v, a)
+		if !a.VotedBy(v.session.Person.User) {
+			return false
+		}
+		terms, err := p.readTerms(v, a)
+		return err == nil && p.core.Broker.HasApproved(v.session.Person, a.Request, terms)
 	case "deny":
 		return a.DeniedBy == v.session.Person.Name()
 	case "cancel":
 		return a.Status == callstatus.Cancelled && a.Mine
-	}
-	return false
-}
-
-// hasSameEdit reports whether the form's edit, or its lack of one, is what an approved request has.
-func (p *Pages) hasSameEdit(v *visit, a *inbox.Approval) bool {
-	edited, err := p.editedArguments(v, a)
-	if err != nil || edited == nil || a.Edit == nil {
-		return err == nil && edited == nil && a.Edit == nil
-	}
-	// The edited call is stored a moment after its request begins to run.
-	for range 20 {
-		approved, err := p.core.Inbox.Approval(v.r.Context(), v.session.Person, a.ID)
-		if err != nil || approved.Args != nil || approved.Status.Ended() {
-			return err == nil && sameJSON(edited, approved.Args)
-		}
-		time.Sleep(50 * time.Millisecond)
 	}
 	return false
 }
@@ -97,14 +83,12 @@ func (p *Pages) approve(v *visit, a *inbox.Approval) error {
 
 // readTerms reads the edit and the pass in the form.
 func (p *Pages) readTerms(v *visit, a *inbox.Approval) (terms broker.Terms, err error) {
-	if a.Status != callstatus.Pending {
-		return terms, nil // Approve says what has become of the request.
-	}
 	terms.Arguments, err = p.editedArguments(v, a)
 	if err != nil {
 		return terms, err
 	}
-	if v.field("pass") == "" {
+	terms.WithRule = v.decision() == "always"
+	if v.field("pass") == "" || terms.WithRule { // The rule would leave a pass nothing to lift.
 		return terms, nil
 	}
 	lengths := pass.Lengths()
@@ -125,11 +109,7 @@ func (p *Pages) approveAndAllow(v *visit, a *inbox.Approval) error {
 	if err != nil {
 		return p.answerDecision(v, err)
 	}
-	edited, err := p.editedArguments(v, a)
-	if err == nil {
-		err = p.core.Broker.Approve(ctx, person, a.ID, broker.Terms{Arguments: edited})
-	}
-	if err != nil {
+	if err := p.approve(v, a); err != nil {
 		return p.answerDecision(v, err)
 	}
 	detail := map[string]string{"execution_id": a.ID, "verdict": string(policy.AlwaysRun)}
