@@ -29,6 +29,7 @@ func BenchmarkApprovals(b *testing.B) {
 		"    policies: [{match: send_note, conditions: [{arg: to, match: allowed}], action: always_run}]",
 		"limits: [{match: '*', rate: 1000000/s}]"))
 	person := g.Owner()
+	person.Open(g.URL + "/approvals") // This signs in.
 
 	for _, size := range []int{100, 3900} {
 		b.Run(fmt.Sprintf("100 requests of %d B", size), func(b *testing.B) {
