@@ -8,16 +8,24 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
+.PHONY: format soak test test-packages test-binary conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
-# The linters include go vet. The tests that need the real binary share one, instead of each package linking its own.
+# The linters include go vet. The two halves run side by side, since the second mostly waits.
 test: lint
 	@$(NEED) npm-packages
 	@$(NEED) chromium
 	@$(NEED) redis-server
 	@$(NEED) nginx
-	go build -race -o .tools/race/gatehouse ./cmd/gatehouse
-	GATEHOUSE_TEST_BINARY='$(CURDIR)/.tools/race/gatehouse' go test -race -vet=off -timeout 20m ./...
+	@$(MAKE) --no-print-directory -k -j2 test-packages test-binary
+
+# These start the whole gateway in their own process, so they are where the race detector looks.
+test-packages:
+	go test -race -vet=off -timeout 20m $$(go list ./... | grep -v /conformance)
+
+# The tests in conformance share one binary. `make test ARGS=-race` builds it with the race detector, and takes twice as long.
+test-binary:
+	go build $(ARGS) -o .tools/test/gatehouse ./cmd/gatehouse
+	GATEHOUSE_TEST_BINARY='$(CURDIR)/.tools/test/gatehouse' go test $(ARGS) -vet=off -timeout 20m ./conformance/...
 
 # Run from its own folder, `go test` shows the table and caches nothing.
 conformance:

@@ -23,7 +23,7 @@ func TestKillWhileAnApprovedCallRunsNeverSendsItTwice(t *testing.T) {
 
 	s.notes.On("send_note", nil)
 	s.Start()
-	equal(t, "the status of a second approval", stale.Submit("decision", "approve").Status, http.StatusConflict)
+	gatewaytest.Contains(t, stale.Submit("decision", "approve").Text, "outcome unknown")
 	equal(t, "a repeat's id", s.client.Call(sendNote, `{"id":1}`).ExecutionID, held.ExecutionID)
 	s.client.Await(held).Is("unknown").Says("do not send it again")
 	equal(t, "the number of approvers on record", len(s.Recorded(held, "unknown").ApprovedBy), 1)
