@@ -8,22 +8,16 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: format soak test test-packages test-binary conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
+.PHONY: format soak test conformance chaos lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-audit bench-disk bench-memory bench-arguments bench-wide
 
-# The linters include go vet. The two halves run side by side, since the second mostly waits.
+# The linters include go vet. Most tests start the whole gateway in their own process, and run under the race detector.
+# Those in conformance share one real binary. `make test ARGS=-race` checks that for races too, and takes twice as long.
 test: lint
 	@$(NEED) npm-packages
 	@$(NEED) chromium
 	@$(NEED) redis-server
 	@$(NEED) nginx
-	@$(MAKE) --no-print-directory -k -j2 test-packages test-binary
-
-# These start the whole gateway in their own process, so they are where the race detector looks.
-test-packages:
 	go test -race -vet=off -timeout 20m $$(go list ./... | grep -v /conformance)
-
-# The tests in conformance share one binary. `make test ARGS=-race` builds it with the race detector, and takes twice as long.
-test-binary:
 	go build $(ARGS) -o .tools/test/gatehouse ./cmd/gatehouse
 	GATEHOUSE_TEST_BINARY='$(CURDIR)/.tools/test/gatehouse' go test $(ARGS) -vet=off -timeout 20m ./conformance/...
 

@@ -112,6 +112,7 @@ func TestEditingAndGivingAPassInChromium(t *testing.T) {
 	b.Open(untouched.ApprovalURL)
 	b.Press("[value=approve]")
 	equal(t, "whether an untouched form is an edit", s.client.Await(untouched).Is("ok").Edited, false)
+	b.Shows("Approved · done") // Until then the page loads itself again, which would interrupt the next one.
 	equal(t, "what was sent", s.notes.Saw(1, "send_note")[0].Args, awkward)
 
 	held := hold(s.client, `{"to":"dana@customer.example","text":"Dear Dana,\nyour refund is on its way.","id":4182}`)

@@ -65,7 +65,8 @@ func (b *burst) pending() (count int) {
 
 // postAt returns when a burst is to be posted. It goes only by what is in the store, so every process agrees.
 func (d *delivery) postAt(b *burst, state receiverState) time.Time {
-	first, last := b.notices[0], b.notices[len(b.notices)-1]
+	first := b.notices[0]
+	last := b.notices[len(b.notices)-1]
 	if first.Alone || len(b.notices) == maxGathered {
 		return time.Time{}
 	}

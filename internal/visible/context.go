@@ -55,7 +55,8 @@ func (v *value) harmless(i int, r rune) int {
 		return 0
 	}
 	size := utf8.RuneLen(r)
-	before, after := v.text[:i], v.text[i+size:]
+	before := v.text[:i]
+	after := v.text[i+size:]
 	var ok bool
 	switch {
 	case r == '\t' && v.tabs, isWideSpace(r), isNarrowSpace(r):
@@ -103,7 +104,8 @@ func separatesWords(before string, space rune, after string) bool {
 	if strings.ContainsRune("!?;:»", next) && !isWordPart(firstRune(after[nextSize:])) || previous == '«' { // French punctuation.
 		return true
 	}
-	left, right := lastWord(before), firstWord(after)
+	left := lastWord(before)
+	right := firstWord(after)
 	if left == "" || right == "" || !looksLikeAddress(left) && !looksLikeAddress(right) {
 		return true
 	}
@@ -172,7 +174,8 @@ func scriptOf(r rune) *unicode.RangeTable {
 // bordersRightToLeft reports whether a direction mark (UAX #9, section 2.6) stands alone at the edge
 // of a word, with no more than a little punctuation between it and a right-to-left letter.
 func bordersRightToLeft(before, after string) bool {
-	previous, next := lastRune(before), firstRune(after)
+	previous := lastRune(before)
+	next := firstRune(after)
 	isInvisible := func(r rune) bool { return hidden(r) && !unicode.IsSpace(r) }
 	if isInvisible(previous) || isInvisible(next) || isWordPart(previous) && isWordPart(next) {
 		return false

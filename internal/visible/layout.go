@@ -198,18 +198,23 @@ func closingQuote(s string, open int) int {
 func (l *layout) source(s string) {
 	depth := 0
 	for s != "" && !l.stopped {
-		start, end := 0, 0
+		start := 0
+		end := 0
 		switch s[0] {
 		case '"', '\'':
-			start, end = 1, closingQuote(s, 0)
+			start = 1
+			end = closingQuote(s, 0)
 		case '[', '{':
 			depth++
-			start, end = 1, 1
+			start = 1
+			end = 1
 		case ']', '}':
 			depth--
-			start, end = 1, 1
+			start = 1
+			end = 1
 		case ' ', '+', '-', ':', ',', '#':
-			start, end = 1, 1
+			start = 1
+			end = 1
 		default:
 			end = endOfScalar(s, depth > 0)
 		}

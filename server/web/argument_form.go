@@ -96,7 +96,7 @@ func editableJSON(args jsontext.Value) string {
 }
 
 // asTyped undoes what a browser does to a field's text, even to one that nobody has touched. It makes every
-// line end CRLF, and has a replacement character for NUL (HTML, "Converting an entry list" and "Tokenization").
+// line end CRLF, and has a replacement character for NUL.
 func asTyped(text string) string {
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	text = strings.ReplaceAll(text, "\r", "\n")
