@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"gatehouse/broker/pass"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -77,7 +78,8 @@ func TestNoPassOrEditRunsACallOutsideItsScope(t *testing.T) {
 	seen := map[string]int{}
 
 	for step := range *steps {
-		if len(passes) > 4 {
+		// The model does not count a pass's calls, so each is revoked before they could run out.
+		if len(passes) > 4 || len(passes) > 0 && step-passes[0].approved.text >= pass.MaxCalls {
 			s.API("DELETE /v1/passes/"+passes[0].id, "")
 			passes = passes[1:]
 		}
