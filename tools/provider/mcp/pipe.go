@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"gatehouse/internal/egress"
 	"gatehouse/internal/memory"
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/sandbox"
@@ -51,10 +52,14 @@ func newPipeTransport(s *session) *pipeTransport {
 }
 
 func (tr *pipeTransport) send(ctx context.Context, m *wire.Message) error {
-	if tr.life.Err() != nil {
-		return tools.Fail(tools.Refused, "%w: %s", errStale, context.Cause(tr.life).Error())
+	if tr.life.Err() == nil {
+		err := tr.write(ctx, m)
+		// The transport's end interrupts a write. If nothing had left by then, a new session can take the message.
+		if tr.life.Err() == nil || !egress.NotSent(err) {
+			return err
+		}
 	}
-	return tr.write(ctx, m)
+	return tools.Fail(tools.Refused, "%w: %s", errStale, context.Cause(tr.life).Error())
 }
 
 func (tr *pipeTransport) roundTrip(ctx context.Context, x *exchange) (*wire.Message, error) {
