@@ -59,7 +59,8 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 			"the edit would make the call " + string(edited.action.Risk) + ". Deny it with a note that asks for the change",
 		)
 	}
-	if edited.fingerprint() == c.held.Fingerprint {
+	fingerprint := edited.fingerprint()
+	if fingerprint == c.held.Fingerprint {
 		return nil, nil
 	}
 
@@ -72,7 +73,7 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 	}.Encode()
 	edit := approval.Edit{
 		By:          person.Name(),
-		Fingerprint: edited.fingerprint(),
+		Fingerprint: fingerprint,
 		Demands:     demands,
 		Likeness:    approval.LikenessOf(c.broker.Key, edited.args.Parsed),
 		Size:        int64(len(stored)),

@@ -44,7 +44,9 @@ func (e *UnsavedError) Error() string { return "the manifest was not saved: " + 
 
 // Save writes a draft to the manifest's file, records the edit with this detail, and puts it in force.
 // It reports whether the draft changes anything. If the file cannot be written, the error is an *UnsavedError.
-func (e *Editor) Save(ctx context.Context, caller *policy.Caller, draft *manifest.Draft, detail map[string]string) (changed bool, _ error) {
+func (e *Editor) Save(
+	ctx context.Context, caller *policy.Caller, draft *manifest.Draft, detail map[string]string,
+) (changed bool, _ error) {
 	before, err := e.projects.OpenAsAdmin(caller, draft.Manifest.Project, "change its manifest")
 	if err != nil {
 		return false, err

@@ -1,10 +1,8 @@
 package inbox
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"gatehouse/broker/approval"
@@ -62,9 +60,7 @@ func (in *Inbox) requestsSince(visible approval.Visibility, since time.Time) []*
 }
 
 func sortNewestFirst(requests []*approval.Request) {
-	slices.SortFunc(requests, func(x, y *approval.Request) int {
-		return cmp.Or(y.Created.Compare(x.Created), strings.Compare(y.ID, x.ID))
-	})
+	slices.SortFunc(requests, func(x, y *approval.Request) int { return approval.OldestFirst(y, x) })
 }
 
 func (in *Inbox) viewAll(viewer *policy.Caller, requests []*approval.Request) []*Approval {
