@@ -8,31 +8,29 @@ import "slices"
 // Stricter returns the stricter of two decisions, or the first if they are equally
 // strict. Where both hold the call, the approvers of both must be satisfied.
 func Stricter(first, second Decision) Decision {
-	if first.Verdict == "" || second.Verdict.Rank() > first.Verdict.Rank() {
-		return second
-	}
-	if first.Verdict == RequireApproval && second.Verdict == RequireApproval {
-		for _, hold := range second.Holds {
-			if !slices.ContainsFunc(first.Holds, hold.same) {
-				first.Holds = append(slices.Clip(first.Holds), hold)
-			}
-		}
-	}
+	first.add(&second)
 	return first
 }
 
 // Conditional reports whether any rule on the action looks at arguments.
 func (ar *ActionRules) Conditional() bool {
-	if ar.also != nil && ar.also.Conditional() {
+	return ar.anyRule(func(r *Rule) bool { return len(r.Conditions) > 0 || r.Budget != nil && r.Budget.Sum != nil })
+}
+
+// Remembers reports whether any rule on the action has `after` or `budget`.
+func (ar *ActionRules) Remembers() bool { return ar.anyRule((*Rule).Remembers) }
+
+func (ar *ActionRules) anyRule(is func(*Rule) bool) bool {
+	if ar.also != nil && ar.also.anyRule(is) {
 		return true
 	}
-	hasConditions := func(s step) bool { return len(s.rule.Conditions) > 0 }
+	hasIt := func(s step) bool { return is(s.rule) }
 	for _, set := range ar.sets {
-		if slices.ContainsFunc(set, hasConditions) {
+		if slices.ContainsFunc(set, hasIt) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(ar.project, hasConditions) || slices.ContainsFunc(ar.connector, hasConditions)
+	return slices.ContainsFunc(ar.project, hasIt) || slices.ContainsFunc(ar.connector, hasIt)
 }
 
 // DecideByName is Decide, and also reports whether a block or a hold singles the call out. It does so if it
@@ -46,16 +44,18 @@ func (ar *ActionRules) DecideByName(in Input, respelled map[string]any, names []
 	given := in.arguments()
 	other := arguments{object: argumentOf(respelled)}
 	named := func(condition Condition) bool { return slices.Contains(names, condition.Arg[0]) }
-	d = ar.decide(&in, func(rule *Rule) outcome {
+	meets := func(rule *Rule) outcome {
 		result := judgeAll(rule.Conditions, &given)
 		if result == no && respelled != nil && rule.Verdict != AlwaysRun {
 			result = judgeRespelled(rule.Conditions, &given, &other, respelled)
 		}
+		result = in.withTrail(ar.slug, rule, result)
 		if result == yes && rule.Verdict != AlwaysRun && slices.ContainsFunc(rule.Conditions, named) {
 			singledOut = true
 		}
 		return result
-	})
+	}
+	d = ar.decide(&in, judge{meets: meets, charge: in.chargeOf})
 	return d, singledOut
 }
 

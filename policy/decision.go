@@ -9,15 +9,15 @@
 //
 // The project's rules are tried first, then those of the agent's policy set, then the connector's, and then
 // the default. The first rule that applies decides. Where a condition cannot tell whether an argument matches,
-// the stricter answer wins.
+// the stricter answer wins. Rules with memory ask the input's [Memory] what the client has run and spent.
 //
 // # Adding a key to rules
 //
 //  1. Give [Rule] a field, and read it in manifest/rule.go.
 //  2. If the key needs a new fact about the call, add that to [Input], and set it wherever an Input is built.
-//  3. Test it in Rule.concerns, and count it in Rule.appliesToEveryCall.
-//  4. Teach it to all else that reasons about rules without a call: [VerdictTable], isUnconditional in
-//     manifest/edit_rule.go, and lint/shadow.go and lint/writes.go. They would take the rule to apply always.
+//  3. Test it in walk.try, and count it in [Rule.Narrowed].
+//  4. Teach it to all else that reasons about rules without a call: [VerdictTable],
+//     lint/shadow.go and lint/writes.go. They would take the rule to apply always.
 //  5. Add it to docs/gatehouse.schema.json, which a test compares with the loader, and to docs/reference/policy.md.
 package policy
 
@@ -165,6 +165,8 @@ type Hold struct {
 	Approvers People
 	// Needed is how many people must approve, and is at least 1.
 	Needed int
+	// Passkey says that each approval must be confirmed with a passkey.
+	Passkey bool
 	// TTL is how long the call may wait for them.
 	TTL time.Duration
 	// Digest changes when the rule, its approvers or its count change, and not when the rule is moved. A pass is bound to it.
@@ -182,4 +184,8 @@ type Decision struct {
 	Unsure bool
 	// Holds must each be satisfied. It is set only for RequireApproval, and is read-only.
 	Holds []Hold
+	// Cause is nil unless a rule with memory, or the default on outside addresses, holds or blocks the call.
+	Cause *Cause
+	// Charges must be paid before the call leaves, unless a person approves it. They are read-only.
+	Charges []Charge
 }

@@ -13,24 +13,35 @@ func holdDigest(source Source, rule *Rule, hold Hold) string {
 }
 
 // HasHold reports whether any rule that bears on a connector, or its default, still makes the hold with this digest.
-func (r *Rules) HasHold(slug, digest string) bool {
+func (r *Rules) HasHold(slug, digest string) bool { return r.ruleOfHold(slug, digest) != nil }
+
+// HoldRecalls reports whether a step of a trail would make the hold with this digest apply at a connector.
+func (r *Rules) HoldRecalls(slug, digest string, s Step) bool {
+	rule := r.ruleOfHold(slug, digest)
+	return rule != nil && rule.readsTrail() && rule.countsStep(slug, s)
+}
+
+// ruleOfHold returns the rule that makes a hold at a connector, or nil.
+func (r *Rules) ruleOfHold(slug, digest string) *Rule {
 	c := r.connectors[slug]
 	if c == nil {
-		return false
+		return nil
 	}
-	makesIt := func(s step) bool { return len(s.holds) > 0 && s.holds[0].Digest == digest }
-	anyMakesIt := func(source Source, rules []Rule) bool {
+	steps := append(r.defaultSteps(c, Read), r.defaultSteps(c, Write)...)
+	addSteps := func(source Source, rules []Rule) {
 		for i := range rules {
-			if makesIt(r.step(c, source, &rules[i])) {
-				return true
-			}
+			steps = append(steps, r.step(c, source, &rules[i]))
 		}
-		return false
 	}
+	addSteps(SourceProject, r.project.Rules)
+	addSteps(SourceConnector, c.Rules)
 	for _, set := range c.PolicySets {
-		if anyMakesIt(SourcePolicySet, set) {
-			return true
+		addSteps(SourcePolicySet, set)
+	}
+	for _, s := range steps {
+		if len(s.holds) > 0 && s.holds[0].Digest == digest {
+			return s.rule
 		}
 	}
-	return anyMakesIt(SourceProject, r.project.Rules) || anyMakesIt(SourceConnector, c.Rules) || makesIt(r.lastStep(c, Write))
+	return nil
 }

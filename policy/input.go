@@ -11,6 +11,8 @@ type Input struct {
 	Arguments any
 	// Defaults gives the value that the downstream assumes for an argument that is left out.
 	Defaults Defaults
+	// Memory is nil for a client that has run nothing and spent nothing.
+	Memory Memory
 }
 
 // Defaults returns the schema's default for an argument path, in which list

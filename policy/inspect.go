@@ -53,18 +53,11 @@ func (r *Rules) NamesApprover(c *Caller) bool {
 // findApprovers indexes every entry of every approvers list.
 func (r *Rules) findApprovers() peopleIndex[struct{}] {
 	approvers := peopleIndex[struct{}]{}
-	add := func(rules []Rule) {
-		for i := range rules {
-			approvers.add(rules[i].Approval.Approvers, struct{}{})
-		}
+	for rule := range r.All {
+		approvers.add(rule.Approval.Approvers, struct{}{})
 	}
-	add(r.project.Rules)
 	for _, connector := range r.project.Connectors {
 		approvers.add(connector.Approval.Approvers, struct{}{})
-		add(connector.Rules)
-		for _, set := range connector.PolicySets {
-			add(set)
-		}
 	}
 	return approvers
 }
@@ -95,7 +88,7 @@ func (r *Rules) Exceptions(a Action, v Verdict, at string) []*Rule {
 // untilUnconditional returns the rules up to the first that applies to every call.
 func untilUnconditional(rules []*Rule) []*Rule {
 	for i, rule := range rules {
-		if rule.appliesToEveryCall() {
+		if !rule.Narrowed() {
 			return rules[:i+1]
 		}
 	}

@@ -17,9 +17,9 @@ func (ar *ActionRules) Possible(in Input, unknown func(*Condition) bool) (decisi
 		assumed := queue[0]
 		queue = queue[1:]
 		met := 0
-		d := ar.decide(&in, func(rule *Rule) outcome {
+		meets := func(rule *Rule) outcome {
 			known := slices.DeleteFunc(slices.Clone(rule.Conditions), func(c Condition) bool { return unknown(&c) })
-			byKnown := judgeAll(known, &given)
+			byKnown := in.withTrail(ar.slug, rule, judgeAll(known, &given))
 			if byKnown == no || len(known) == len(rule.Conditions) {
 				return byKnown
 			}
@@ -33,7 +33,8 @@ func (ar *ActionRules) Possible(in Input, unknown func(*Condition) bool) (decisi
 				assumed = append(assumed, no)
 			}
 			return assumed[met-1]
-		})
+		}
+		d := ar.decide(&in, judge{meets: meets, charge: in.chargeOf})
 		if !slices.ContainsFunc(decisions, func(other Decision) bool { return other.Verdict == d.Verdict && other.Rule == d.Rule }) {
 			decisions = append(decisions, d)
 		}

@@ -19,14 +19,21 @@ type Rule struct {
 	Match   *Pattern
 	Verdict Verdict
 	// Risks, Callers and Conditions narrow the rule when they are not empty.
-	Risks       []Risk
-	Callers     People
-	Conditions  []Condition
+	Risks      []Risk
+	Callers    People
+	Conditions []Condition
+	// After narrows it too, to a client that has run one of these actions no longer ago than Within.
+	After  []*Pattern
+	Within time.Duration
+	// Budget is nil unless it bounds what the rule allows.
+	Budget      *Budget
 	Approval    Approval
 	Description string
 	Place       Place
 	// Digest covers all that the rule says, other than its description. It stays the same when the rule is moved.
 	Digest string
+	// outside marks the default's hold on outside addresses.
+	outside bool
 }
 
 // matchesName reports whether the rule's pattern fits a name: as it is written for an allow, and also broadly otherwise.
@@ -47,9 +54,9 @@ func (r *Rule) HoldsBroadly(a Action) bool {
 }
 
 // asksMoreThanAnyApproval reports whether the rule is stricter than a plain hold: it blocks, names approvers,
-// or needs several.
+// needs several, or asks for a passkey.
 func (r *Rule) asksMoreThanAnyApproval() bool {
-	return r.Verdict == Block || len(r.Approval.Approvers) > 0 || r.Approval.Needed > 1
+	return r.Verdict == Block || len(r.Approval.Approvers) > 0 || r.Approval.Needed > 1 || r.Approval.Passkey
 }
 
 func (r *Rule) coversRisk(risk Risk) bool {
@@ -61,6 +68,8 @@ type Approval struct {
 	Approvers People
 	Needed    int
 	TTL       time.Duration
+	// Passkey is `confirm: passkey`, which only a rule can have.
+	Passkey bool
 }
 
 // Project is everything in a manifest that bears on a decision.
@@ -108,6 +117,9 @@ type Rules struct {
 	agentNames func() []string
 	// selected lets actions that the same rules match share one ActionRules. For makes its keys.
 	selected intern.Map[ActionRules]
+
+	budgets                       []*Budget
+	shortestWindow, longestWindow time.Duration
 }
 
 // connectorRules is a connector with its rules and its policy sets indexed.
@@ -141,7 +153,23 @@ func Compile(p Project) *Rules {
 	}
 	r.approvers = sync.OnceValue(r.findApprovers)
 	r.agentNames = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(p.Grants)) })
+	r.indexMemory()
 	return r
+}
+
+// All yields every rule of every level, in no fixed order.
+func (r *Rules) All(yield func(*Rule) bool) {
+	lists := [][]Rule{r.project.Rules}
+	for _, c := range r.project.Connectors {
+		lists = slices.AppendSeq(append(lists, c.Rules), maps.Values(c.PolicySets))
+	}
+	for _, list := range lists {
+		for i := range list {
+			if !yield(&list[i]) {
+				return
+			}
+		}
+	}
 }
 
 // Granted reports whether the caller may reach the connector: it is enabled,
@@ -222,7 +250,7 @@ func (r *Rules) selectFor(c *connectorRules, a Action) *ActionRules {
 		}
 		ar.sets[name] = steps
 	}
-	ar.connector = append(r.steps(c, SourceConnector, c.rules, a), r.lastStep(c, a.Risk))
+	ar.connector = append(r.steps(c, SourceConnector, c.rules, a), r.defaultSteps(c, a.Risk)...)
 	return ar
 }
 
@@ -233,22 +261,26 @@ func (r *Rules) steps(c *connectorRules, source Source, rules *ruleList, a Actio
 		s := r.step(c, source, rule)
 		s.broad = rule.HoldsBroadly(a)
 		steps = append(steps, s)
-		if rule.appliesToEveryCall() && !s.broad {
+		if rule.decidesEveryCall() && !s.broad {
 			break // No call gets past this rule.
 		}
 	}
 	return steps
 }
 
-// lastStep returns the default, which decides a call that no rule has.
-func (r *Rules) lastStep(c *connectorRules, risk Risk) step {
+// defaultSteps returns the default, whose last step decides any call that no rule has.
+func (r *Rules) defaultSteps(c *connectorRules, risk Risk) []step {
+	at := r.project.ModePlace
+	allow := r.step(c, SourceDefaultMode, &Rule{Verdict: AlwaysRun, Place: at})
 	switch {
 	case c.Sensitive:
-		return r.step(c, SourceSensitive, &Rule{Verdict: RequireApproval, Place: c.SensitivePlace})
-	case r.project.AllowAll || risk == Read:
-		return r.step(c, SourceDefaultMode, &Rule{Verdict: AlwaysRun, Place: r.project.ModePlace})
+		return []step{r.step(c, SourceSensitive, &Rule{Verdict: RequireApproval, Place: c.SensitivePlace})}
+	case r.project.AllowAll:
+		return []step{allow}
+	case risk == Read:
+		return []step{r.step(c, SourceDefaultMode, outsideRule(at)), allow}
 	default:
-		return r.step(c, SourceDefaultMode, &Rule{Verdict: RequireApproval, Place: r.project.ModePlace})
+		return []step{r.step(c, SourceDefaultMode, &Rule{Verdict: RequireApproval, Place: at})}
 	}
 }
 
@@ -256,7 +288,7 @@ func (r *Rules) lastStep(c *connectorRules, risk Risk) step {
 // from the project.
 func (r *Rules) step(c *connectorRules, source Source, rule *Rule) step {
 	s := step{rule: rule, source: source}
-	if rule.Verdict == RequireApproval {
+	if rule.Verdict == RequireApproval || rule.Budget != nil {
 		approvers := rule.Approval.Approvers
 		if len(approvers) == 0 {
 			approvers = c.Approval.Approvers
@@ -265,6 +297,7 @@ func (r *Rules) step(c *connectorRules, source Source, rule *Rule) step {
 			Rule:      rule.Place,
 			Approvers: approvers,
 			Needed:    cmp.Or(rule.Approval.Needed, c.Approval.Needed, 1),
+			Passkey:   rule.Approval.Passkey,
 			TTL:       cmp.Or(rule.Approval.TTL, c.Approval.TTL, r.project.TTL, defaultTTL),
 		}}
 		s.holds[0].Digest = holdDigest(source, rule, s.holds[0])

@@ -40,6 +40,8 @@ type search struct {
 	last      readings
 	condition *Condition
 	outcome   outcome
+	// sum, unless it is nil, adds up the values in place of a condition judging them.
+	sum *total
 	// visited holds the gaps that have been handled. A gap's default is the same in every
 	// element of a list, so it is judged only once.
 	visited []gap
@@ -92,6 +94,10 @@ func (a *arguments) judge(c *Condition) outcome {
 
 // take judges a value that the path leads to, and caches it.
 func (s *search) take(value leaf) {
+	if s.sum != nil {
+		s.sum.add(value)
+		return
+	}
 	if s.outcome != unsure {
 		s.outcome |= s.condition.judgeValue(value, &s.last)
 	}

@@ -113,7 +113,7 @@ func (l *loader) connectorPolicy(c *Connector, f *fields) *policy.Connector {
 		c.RiskOverrides = append(c.RiskOverrides, RiskOverride{Match: match, Risk: risk(e.value), Place: e.place()})
 	}
 	rules := &policy.Connector{
-		Rules:          l.rules(f.get("policies"), relative),
+		Rules:          l.rules(f.get("policies"), relative, ""),
 		PolicySets:     map[string][]policy.Rule{},
 		Approval:       approval(f),
 		Audience:       c.Audience,
@@ -130,7 +130,7 @@ func (l *loader) connectorPolicy(c *Connector, f *fields) *policy.Connector {
 		}
 		e.key = "the policy set " + e.key
 		set := e.fields()
-		rules.PolicySets[e.name] = l.rules(set.require("policies", `[{match: "*", action: block}]`), relative)
+		rules.PolicySets[e.name] = l.rules(set.require("policies", `[{match: "*", action: block}]`), relative, e.name)
 		set.refuseUnknown()
 	}
 	return rules

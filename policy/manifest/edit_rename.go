@@ -192,11 +192,17 @@ func (c *Connector) sameBeside(other *Connector) bool {
 	return reach(c) == reach(other)
 }
 
-// Restricts returns the place of a block, hold, limit or guardrail that names this slug in full, and reports whether there is one.
+// Restricts returns the place of a block, hold, budget, limit or guardrail that names this slug in full,
+// and reports whether there is one.
 func (m *Manifest) Restricts(slug string) (policy.Place, bool) {
 	names := func(p *policy.Pattern) bool { return p != nil && p.NamesSlug(slug) }
 	for _, rule := range m.Rules.Project().Rules {
-		if rule.Verdict != policy.AlwaysRun && names(rule.Match) {
+		if (rule.Verdict != policy.AlwaysRun || rule.Budget != nil) && names(rule.Match) {
+			return rule.Place, true
+		}
+	}
+	for rule := range m.Rules.All {
+		if rule.Verdict != policy.AlwaysRun && slices.ContainsFunc(rule.After, names) {
 			return rule.Place, true
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"gatehouse/policy"
 )
 
-// SetRule drafts m with a connector's rule that gives one action a verdict. Rules that have conditions or
-// callers still come first, unless the verdict is block.
+// SetRule drafts m with a connector's rule that gives one action a verdict. Rules that have conditions, callers
+// or after still come first, unless the verdict is block. An allow never replaces or goes before a rule with after, budget or confirm.
 //
 // The connector's actions are in known. They give the action's risk, which is otherwise taken as destructive,
 // and the other actions, none of which the draft loosens.
@@ -56,8 +56,15 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 	if i := slices.IndexFunc(rules, func(r policy.OwnRule) bool { return isUnconditional(r) || e.verdict == policy.Block }); i >= 0 {
 		at = rules[i].Index
 		ahead = rules[:i]
-		if old != nil && e.verdict == policy.RequireApproval && rules[i].Verdict == e.verdict && asksMore(rules[i].Rule) {
-			return removeItem(text, e.list, old.Index) // A hold of its own would hide that rule's approvers.
+		if old != nil && rules[i].Verdict == e.verdict && (asksMore(rules[i].Rule) || rules[i].Budget != nil) {
+			return removeItem(text, e.list, old.Index) // A rule of its own would hide that rule's approvers, or its budget.
+		}
+		if guard := slices.IndexFunc(rules[i:], isGuard); guard >= 0 && e.verdict == policy.AlwaysRun {
+			return "", fmt.Errorf(
+				"an allow for %s would go before the rule at %s, which has after, budget or confirm: edit the file by hand",
+				e.action.Name,
+				rules[i+guard].Place,
+			)
 		}
 	}
 	if old != nil {
@@ -78,17 +85,20 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 	return insertItem(text, e.list, at, EntryRule{Match: match, Action: e.verdict})
 }
 
-func isUnconditional(r policy.OwnRule) bool { return len(r.Callers) == 0 && len(r.Conditions) == 0 }
+func isUnconditional(r policy.OwnRule) bool { return !r.Narrowed() }
+
+// isGuard reports whether a rule is there to contain a model, which one press of a button must not undo.
+func isGuard(r policy.OwnRule) bool { return r.Remembers() || r.Approval.Passkey }
 
 // asksMore reports whether a rule has approval settings of its own.
 func asksMore(r *policy.Rule) bool {
-	return len(r.Approval.Approvers) > 0 || r.Approval.Needed > 0 || r.Approval.TTL > 0
+	return len(r.Approval.Approvers) > 0 || r.Approval.Needed > 0 || r.Approval.TTL > 0 || r.Approval.Passkey
 }
 
 // replaceable reports whether a rule says nothing but a verdict for this action alone.
 func (e ruleEdit) replaceable(r *policy.Rule) bool {
 	namesOneAction := r.Match.Literal() || r.Match.String() == e.exact()
-	if !namesOneAction || len(r.Risks) > 0 || asksMore(r) {
+	if !namesOneAction || len(r.Risks) > 0 || asksMore(r) || r.Budget != nil {
 		return false
 	}
 	if e.verdict == policy.AlwaysRun && !r.Match.Match(e.action) {

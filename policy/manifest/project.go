@@ -51,7 +51,7 @@ func (l *loader) root(f *fields) {
 	approvals.refuseUnknown()
 
 	l.defaultMode(f.get("policy").fields())
-	l.project.Rules = l.rules(f.get("policies"), l.fullPattern)
+	l.project.Rules = l.rules(f.get("policies"), l.fullPattern, "")
 	l.access(f.get("access").fields())
 	l.limits(f.get("limits"))
 	l.egress(f.get("egress").optional().fields())

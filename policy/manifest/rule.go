@@ -34,46 +34,64 @@ func verdict(v value) policy.Verdict {
 
 func risk(v value) policy.Risk { return enum(v, policy.Risks()...) }
 
-// rules reads a policies list. Each key that a rule can have is read here, or in approval.
-func (l *loader) rules(v value, parse patternParser) []policy.Rule {
+// rules reads a policies list, which is that of a policy set unless set is "".
+func (l *loader) rules(v value, parse patternParser, set string) []policy.Rule {
 	var rules []policy.Rule
 	for _, item := range v.list() {
-		item.key = "a rule"
-		f := item.fields()
-		rule := policy.Rule{
-			Match:       pattern(f.require("match", `"*"`), parse),
-			Verdict:     verdict(f.require("action", "block")),
-			Callers:     l.people(f.get("callers").nonEmptyList()),
-			Description: f.description,
-			Place:       item.rulePlace(),
-		}
-		for _, one := range f.get("risk").nonEmptyList() {
-			rule.Risks = append(rule.Risks, risk(one))
-		}
-		for _, one := range f.get("conditions").list() {
-			rule.Conditions = append(rule.Conditions, condition(one))
-		}
-		if rule.Verdict == policy.AlwaysRun || rule.Verdict == policy.Block {
-			for _, key := range []string{"approvers", "approvals_needed", "ttl"} {
-				f.refuse(key, "has no effect on this rule; remove it, or write `action: require_approval`")
-			}
-		}
-		rule.Approval = approval(f)
-		f.refuseUnknown()
-		if rule.Verdict == policy.RequireApproval {
-			rule.Digest = ruleDigest(item.node)
-		}
-		rules = append(rules, rule)
+		rules = append(rules, l.rule(item, parse, set))
 	}
 	return rules
 }
 
-// ruleDigest returns the [policy.Rule.Digest] of a rule. Comments, quotes, layout and the order of keys make no difference to it.
-func ruleDigest(rule *yaml.Node) string {
+// rule reads one rule. Each key that it can have is read here, in approval, or in memory.go.
+func (l *loader) rule(v value, parse patternParser, set string) policy.Rule {
+	v.key = "a rule"
+	f := v.fields()
+	rule := policy.Rule{
+		Match:       pattern(f.require("match", `"*"`), parse),
+		Verdict:     verdict(f.require("action", "block")),
+		Callers:     l.people(f.get("callers").nonEmptyList()),
+		Description: f.description,
+		Place:       v.rulePlace(),
+	}
+	for _, one := range f.get("risk").nonEmptyList() {
+		rule.Risks = append(rule.Risks, risk(one))
+	}
+	for _, one := range f.get("conditions").list() {
+		rule.Conditions = append(rule.Conditions, condition(one))
+	}
+	if rule.Verdict == policy.AlwaysRun || rule.Verdict == policy.Block {
+		for _, key := range []string{"approvers", "approvals_needed", "ttl", "confirm"} {
+			f.refuse(key, "has no effect on this rule; remove it, or write `action: require_approval`")
+		}
+	}
+	if rule.Verdict == policy.RequireApproval || rule.Verdict == policy.Block {
+		f.refuse("budget", "has no effect on this rule; remove it, or write `action: always_run`")
+	}
+	l.after(f, &rule)
+	rule.Budget = l.budget(f.get("budget"), &rule, v.node, set)
+	rule.Approval = approval(f)
+	rule.Approval.Passkey = enum(f.get("confirm"), "passkey") != ""
+	f.refuseUnknown()
+	if rule.Verdict == policy.RequireApproval || rule.Budget != nil {
+		rule.Digest = ruleDigest(v.node)
+	}
+	return rule
+}
+
+// ruleDigest returns the [policy.Rule.Digest] of a rule, or a digest of all but some of
+// its keys. Comments, quotes, layout and the order of keys make no difference to it.
+func ruleDigest(rule *yaml.Node, without ...string) string {
 	var keys map[string]any
 	_ = rule.Decode(&keys) // The loader reports what is wrong with a rule.
-	delete(keys, "description")
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", keys))
+	for _, key := range append(without, "description") {
+		delete(keys, key)
+	}
+	return digestOf(keys)
+}
+
+func digestOf(value any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", value))
 	return hex.EncodeToString(sum[:16])
 }
 
