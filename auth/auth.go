@@ -174,7 +174,7 @@ func (s *Service) wire(db store.Store, key *seal.Key, auditLog *audit.Log, used 
 		users: s.users, grants: s.grants, envTokens: s.EnvTokens, projects: s.Projects, catchUp: catchUp, used: used,
 		localToken: secrets.TokenPrefix + "local_" + secrets.New(), issuer: provider.issuer(), publicURL: s.publicURL,
 	}
-	s.Tokens = &Tokens{users: s.users, grants: s.grants, projects: s.Projects, used: used}
+	s.Tokens = &Tokens{users: s.users, grants: s.grants, projects: s.Projects, used: used, envTokens: s.EnvTokens}
 	s.Consents = &Consents{grants: s.grants, callers: s.Callers, projects: s.Projects, refresh: refreshChain{key: key}, audit: auditLog}
 
 	s.Sessions = &Sessions{

@@ -104,6 +104,7 @@ func (c *Callers) fromGrant(g *grant) (*policy.Caller, error) {
 	caller.Project = g.Token.Project
 	caller.Client = g.Token.Name
 	caller.TokenID = g.Token.ID
+	caller.Trail = g.Trail
 
 	// The command line's token names no project, and works while its person can open any.
 	if caller.Project == "" {

@@ -34,6 +34,8 @@ type grant struct {
 	Invitee string `json:"invitee,omitempty"`
 	// Maker is the person who made an agent's token.
 	Maker string `json:"maker,omitempty"`
+	// Trail is that of the token which made this one. It is shared, or a client could shed its trail by making a new token.
+	Trail string `json:"trail,omitempty"`
 	// Hash is that of a personal or agent's token. A consent to a client has OAuth instead.
 	Hash  string      `json:"hash,omitempty"`
 	OAuth *oauthGrant `json:"oauth,omitzero"`
@@ -113,6 +115,9 @@ func (t *grantTable) save(ctx context.Context, eventKind string, by *policy.Call
 		return errDisabledOrReset
 	}
 	g.Epoch = by.Epoch
+	if by.UsesRemoteToken() {
+		g.Trail = by.TrailID()
+	}
 	if err := t.audit.EventAhead(ctx, g.event(eventKind, by.Name())); err != nil {
 		return fmt.Errorf("recording %s: %w", eventKind, err)
 	}

@@ -105,10 +105,11 @@ func (req TokenRequest) check(by *policy.Caller) error {
 
 // Tokens lets people make personal and agents' tokens, and list and revoke those and their connected clients.
 type Tokens struct {
-	users    *userTable
-	grants   *grantTable
-	projects Projects
-	used     *lastUsed
+	users     *userTable
+	grants    *grantTable
+	projects  Projects
+	used      *lastUsed
+	envTokens *EnvTokens
 }
 
 // Create makes a token, whose secret is returned only this once. Any member may

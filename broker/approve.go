@@ -37,6 +37,8 @@ type Terms struct {
 	Pass time.Duration
 	// Fixed names the top-level arguments that must keep their values under the pass.
 	Fixed []string
+	// AnyHost widens a pass on an outside address from the call's own hosts to all.
+	AnyHost bool
 	// WithRule says that the person goes on to write a rule that allows the action. It only tells this approval from a plain one.
 	WithRule bool
 
@@ -49,7 +51,7 @@ func (t Terms) digest(key *seal.Key) string {
 	if t.Arguments == nil && t.Pass == 0 && !t.WithRule {
 		return ""
 	}
-	return key.Digest("terms", t.Arguments, fmt.Appendf(nil, "%d %q %t", t.Pass, t.Fixed, t.WithRule))
+	return key.Digest("terms", t.Arguments, fmt.Appendf(nil, "%d %q %t %t", t.Pass, t.Fixed, t.AnyHost, t.WithRule))
 }
 
 // HasApproved reports whether a request has this person's approval on exactly these terms, and that still stands.

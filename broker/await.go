@@ -37,7 +37,7 @@ func (b *Broker) Await(ctx context.Context, caller *policy.Caller, id string, pa
 			return nil, err
 		}
 	}
-	result, method, err := b.resultOf(ctx, r)
+	result, method, err := b.resultForClient(ctx, current, r)
 	if memory.Refused(err) {
 		return noRoomForResult(r, err), nil
 	}

@@ -69,7 +69,7 @@ func (b *Broker) AwaitAll(ctx context.Context, caller *policy.Caller, ids []stri
 
 	readUntil := time.Now().Add(readTime)
 	for _, a := range all {
-		b.describe(ctx, a, readUntil)
+		b.describe(ctx, current, a, readUntil)
 	}
 	result := digest(all)
 	if err := memory.From(ctx).TakeNow(int64(result.Body.Size() + len(result.Text))); err != nil {
@@ -131,7 +131,7 @@ func (b *Broker) tooManyWaits(open int) *Result {
 
 // describe fills in what the caller is to be told of a request. Even a result that is too large to include is read,
 // because a note on it must not be lost, and a guardrail may change its status.
-func (b *Broker) describe(ctx context.Context, a *awaited, readUntil time.Time) {
+func (b *Broker) describe(ctx context.Context, caller *policy.Caller, a *awaited, readUntil time.Time) {
 	r := a.request
 	if r == nil {
 		a.outcome = Outcome{Status: statusNotFound, Reason: ReasonInvalid}
@@ -149,7 +149,7 @@ func (b *Broker) describe(ctx context.Context, a *awaited, readUntil time.Time) 
 	// Each result has a lease of its own, so that the wait holds only one whole result at a time.
 	lease := memory.From(ctx).Sibling()
 	defer lease.Close()
-	result, method, err := b.resultOf(memory.With(ctx, lease), r)
+	result, method, err := b.resultForClient(memory.With(ctx, lease), caller, r)
 	if err != nil {
 		if !memory.Refused(err) {
 			b.Log.Error().Err(err).Str("execution_id", r.ID).Msg("could not read the result of an approved call")

@@ -18,6 +18,7 @@ import (
 	"gatehouse/broker/limit"
 	"gatehouse/broker/project"
 	"gatehouse/broker/replica"
+	"gatehouse/broker/trail"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/seal"
@@ -38,7 +39,10 @@ type Parts struct {
 	Dialer   *project.Dialer
 	Inbox    *inbox.Inbox
 
+	Trails *trail.Trails
+
 	Rates    *limit.Rates
+	Spending *limit.Spending
 	InFlight *limit.InFlight
 	Memory   limit.Memory
 

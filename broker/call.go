@@ -87,6 +87,7 @@ type call struct {
 	// args holds what is checked, recorded and sent.
 	args     judge.Arguments
 	decision policy.Decision
+	memory   callMemory
 	// argsAreClean is set once guardrails have found nothing in the arguments.
 	argsAreClean bool
 	// openAt is the other replica that has the call open, if this is a later round of such a call.
@@ -101,6 +102,8 @@ type call struct {
 	slotCount int
 	// receipt says where the long rate limits have counted the call.
 	receipt limit.Receipt
+	// payments say where the call's budgets have been charged.
+	payments []limit.Payment
 	// secrets is set once the call has had to look for credentials to mask.
 	secrets *guardrail.Finder
 	// sent is set once the call has been recorded as leaving.
@@ -110,7 +113,7 @@ type call struct {
 }
 
 func (b *Broker) newCall(id string, caller *policy.Caller, req *Request) *call {
-	return &call{
+	c := &call{
 		Request: req,
 		broker:  b,
 		caller:  caller,
@@ -118,6 +121,8 @@ func (b *Broker) newCall(id string, caller *policy.Caller, req *Request) *call {
 		began:   time.Now(),
 		args:    judge.NewArguments(req.Args, b.opts.MaxDepth),
 	}
+	c.memory.call = c
+	return c
 }
 
 // timeout returns how long the call may take at its connector.
@@ -137,6 +142,11 @@ func (c *call) knownAction() policy.Action {
 		return policy.Action{Connector: c.connector.Slug, Name: c.name.Action}
 	}
 	return policy.Action{}
+}
+
+// actions returns the action of a call that has been judged, and the others that its request counts as a call to.
+func (c *call) actions() []policy.Action {
+	return append([]policy.Action{c.action.Action}, c.args.AlsoCalls...)
 }
 
 // fingerprint is equal for two calls only if they have the same caller, action and operation, account and credential,

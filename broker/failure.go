@@ -59,10 +59,8 @@ func (c *call) failedRead(err error) *Result {
 
 func (c *call) failedWrite(err error) *Result {
 	fate := tools.FateOf(err)
-	// A later round belongs to a call that has begun at the downstream, even if this round never got there.
-	laterRound := c.Peer != nil && c.Peer.State != ""
 	switch {
-	case fate == tools.Refused && !laterRound:
+	case fate == tools.Refused && !c.isLaterRound():
 		return c.changedNothing(err)
 	case fate == tools.Refused, fate == tools.Failed:
 		return c.mayHaveTakenEffect(err)

@@ -86,12 +86,18 @@ func (c *call) newRequest() (request *approval.Request, sealed []byte) {
 		Rule:        c.decision.Rule.String(),
 		RuleIndex:   c.decision.Rule.Index,
 		Description: c.decision.Description,
-		Holds:       c.holdDigests(),
+		Holds:       holdDigests(c.decision),
 		Demands:     demands,
 		Status:      callstatus.Pending,
 		Created:     c.began,
 		Expires:     c.began.Add(lifetime),
 		Basis:       c.basis(),
+		Cause:       c.cause(),
+		Public:      !c.isPrivate(),
+	}
+	request.Read, request.ReadMore = c.readSoFar()
+	for _, a := range c.actions() {
+		request.Actions = append(request.Actions, approval.Action{Name: a.Name, Base: a.Base})
 	}
 	held := inbox.HeldCall{
 		Method: c.Method,

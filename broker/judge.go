@@ -28,7 +28,18 @@ func (c *call) judge() *Result {
 		}
 	}
 
-	decision, err := c.args.Decide(c.caller, c.action, judge.InForce)
+	if refusal := c.decide(); refusal != nil {
+		return refusal
+	}
+	return c.openState()
+}
+
+// decide asks the policy about a call whose arguments have been checked. It returns a refusal, or nil with the verdict in c.decision.
+func (c *call) decide() *Result {
+	decision, err := c.args.Decide(c.caller, c.action, &c.memory, judge.InForce)
+	if c.memory.err != nil {
+		return c.storeFailed(c.memory.err)
+	}
 	if err != nil {
 		return c.invalid(err.Error())
 	}
@@ -36,10 +47,7 @@ func (c *call) judge() *Result {
 	if decision.Verdict != policy.AlwaysRun && decision.Verdict != policy.RequireApproval {
 		return c.blocked()
 	}
-	if refusal := c.checkApprovers(); refusal != nil {
-		return refusal
-	}
-	return c.openState()
+	return c.checkApprovers()
 }
 
 // checkApprovers refuses a call that could only wait in vain: a rule names too

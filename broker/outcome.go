@@ -57,9 +57,22 @@ func (b *Broker) pending(r *approval.Request) *Result {
 	)
 	if r.Source == policy.SourceRiskRose || r.Source == policy.SourcePin {
 		result.Held = r.Description
+	}
+	if r.Cause != nil {
+		result.Held = r.Cause.Text
+	}
+	if result.Held != "" {
 		result.Text += "\n" + result.Held
 	}
 	return result
+}
+
+// resultForClient is resultOf for a result that goes to a client, and so on its trail.
+func (b *Broker) resultForClient(ctx context.Context, caller *policy.Caller, r *approval.Request) (_ *Result, method string, _ error) {
+	if err := b.markResult(caller, r); err != nil {
+		return nil, "", err
+	}
+	return b.resultOf(ctx, r)
 }
 
 // resultOf returns a request as its requester is told of it. The method is known only

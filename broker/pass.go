@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,27 +9,36 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/broker/inbox"
 	"gatehouse/broker/pass"
-	"gatehouse/broker/project"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
 )
 
-// This file says what a pass is bound to, and lets a held call through under one.
+// This file says what a pass is bound to, and lets a held call through under one. pass_end.go ends it.
 
 // passScope returns the scope of a call that has been judged.
-func (c *call) passScope() pass.Scope {
-	scope := pass.Scope{Route: c.passRoute(), Risk: c.action.Risk, Holds: c.holdDigests()}
+func (c *call) passScope() pass.Scope { return c.scopeOf(c.decision) }
+
+// scopeOf returns the scope that the call has under a decision.
+func (c *call) scopeOf(d policy.Decision) pass.Scope {
+	scope := pass.Scope{Route: c.passRoute(), Risk: c.action.Risk, Holds: holdDigests(d)}
 	for _, other := range c.args.AlsoCalls {
 		scope.AlsoCalls = append(scope.AlsoCalls, other.String())
+	}
+	if d.Cause == nil {
+		return scope
+	}
+	scope.After = c.homesOf(d.Cause.Steps)
+	for _, host := range d.Cause.Hosts {
+		scope.Hosts = append(scope.Hosts, c.broker.Key.Digest("pass host", []byte(host)))
 	}
 	return scope
 }
 
-// holdDigests names the rules that hold a call which has been judged.
-func (c *call) holdDigests() (digests []string) {
-	for _, hold := range c.decision.Holds {
+// holdDigests names the rules that hold a call.
+func holdDigests(d policy.Decision) (digests []string) {
+	for _, hold := range d.Holds {
 		digests = append(digests, hold.Digest)
 	}
 	return digests
@@ -45,7 +55,8 @@ func (c *call) passRoute() string {
 // passable reports whether the hold on a call that has been judged is of the kind that a pass can lift.
 func (c *call) passable() bool {
 	demands, _ := approval.Demands(c.decision)
-	return c.Method == wire.CallTool && !c.action.AwaitsAdmin() && inbox.Passable(c.project, c.action.Risk, demands)
+	overBudget := c.decision.Cause != nil && len(c.decision.Cause.Over) > 0
+	return c.Method == wire.CallTool && !c.action.AwaitsAdmin() && !overBudget && inbox.Passable(c.project, c.action.Risk, demands)
 }
 
 // findPass looks for a pass that covers a call which the rules hold, and reports whether it has put one in c.pass.
@@ -118,6 +129,9 @@ func (c *call) draftPass(person *policy.Caller, terms Terms, approved *call) (*p
 		return nil, errkind.Errorf(errkind.ErrInvalid,
 			"The edited call is not held by the same rule, so nothing was done. Approve the edit without a pass.")
 	}
+	if err := c.checkCause(terms); err != nil {
+		return nil, err
+	}
 	now := time.Now()
 	p := &pass.Pass{
 		ID:      c.id,
@@ -131,6 +145,13 @@ func (c *call) draftPass(person *policy.Caller, terms Terms, approved *call) (*p
 		Created: now,
 		Expires: now.Add(terms.Pass),
 	}
+	if len(scope.Hosts) > 0 {
+		p.Scope.AnyHost = terms.AnyHost
+		p.Hosts = c.cause().Hosts
+	}
+	if p.Scope.AnyHost {
+		p.Hosts = []string{"*"}
+	}
 	for _, name := range terms.Fixed {
 		if !approved.args.Parsed.Get(name).Exists() {
 			return nil, errkind.Errorf(errkind.ErrInvalid,
@@ -141,36 +162,24 @@ func (c *call) draftPass(person *policy.Caller, terms Terms, approved *call) (*p
 	return p, nil
 }
 
-func errNoPass() error {
-	return errkind.Errorf(errkind.ErrForbidden, "No pass can be given for this call, so nothing was done. Approve it without one.")
+// checkCause refuses a pass that would reach further than the person was shown, or than they chose.
+func (c *call) checkCause(terms Terms) error {
+	now := c.cause()
+	if now == nil {
+		return nil
+	}
+	shown := cmp.Or(c.held.Cause, new(approval.Cause))
+	if slices.ContainsFunc(now.After, func(home string) bool { return !slices.Contains(shown.After, home) }) {
+		return errkind.Errorf(errkind.ErrConflict,
+			"The client has read from a further connector since it asked, so nothing was done. Approve the call without a pass.")
+	}
+	if now.UnknownHost && !terms.AnyHost {
+		return errkind.Errorf(errkind.ErrInvalid,
+			"The call's host cannot be told, so no pass can be for that host, and nothing was done. Approve it without a pass.")
+	}
+	return nil
 }
 
-// whyPassIsVoid says what has changed that a pass was bound to. It is "" if nothing has, or if that cannot be told just now.
-// Each call is checked against its pass anyway. This is for ending the pass, so that undoing the change does not bring it back.
-func (b *Broker) whyPassIsVoid(p *pass.Pass) string {
-	caller, active := b.Current(&p.Caller)
-	if !active {
-		return "its client was revoked or its caller lost access"
-	}
-	if !b.Inbox.GiverStands(p) {
-		return "the person who gave it can no longer approve such a call"
-	}
-	c := b.newCall(p.ID, caller, &Request{Project: p.Project, Method: wire.CallTool, Action: p.Action, Account: p.Account.ConnectionID})
-	refusal := c.resolve(project.WithoutWaiting(b.life))
-	if refusal != nil && refusal.Reason == ReasonUnavailable {
-		return ""
-	}
-	if refusal != nil {
-		return whyRefused(refusal.Reason)
-	}
-	ruleIsGone := func(digest string) bool { return !c.project.Rules.HasHold(c.connector.Slug, digest) }
-	switch {
-	case c.project.NoPasses:
-		return "passes were turned off"
-	case c.passRoute() != p.Scope.Route || c.action.Risk.Rank() > p.Scope.Risk.Rank():
-		return "the action, the account or the connector's settings have changed"
-	case slices.ContainsFunc(p.Scope.Holds, ruleIsGone):
-		return "the rule that held the call has changed"
-	}
-	return ""
+func errNoPass() error {
+	return errkind.Errorf(errkind.ErrForbidden, "No pass can be given for this call, so nothing was done. Approve it without one.")
 }

@@ -19,9 +19,8 @@ func (b *Broker) Call(ctx context.Context, caller *policy.Caller, req *Request) 
 
 // run is the pipeline, and the only way to a downstream. An approved call takes the same steps as a new one:
 //
-//	in flight → grant → account → action → repair and validate → policy → pass → repeat? → rates → record ─┬→ refuse
-//	                                                                                                       ├→ hold
-//	                                                                                                       └→ send → record the outcome
+//	in flight → grant → account → action → repair and validate → policy → pass → repeat? → rates ─┬→ record → refuse or hold
+//	                                                                                              └→ budget → trail → record → send
 //
 // Each step returns nil to let the call go on, or the result that ends it.
 func (c *call) run(ctx context.Context) *Result {
@@ -31,7 +30,9 @@ func (c *call) run(ctx context.Context) *Result {
 	}
 
 	refusal := c.check(ctx)
-	c.args.Forget()
+	if len(c.decision.Charges) == 0 { // Otherwise it may be judged again when it pays.
+		c.args.Forget()
+	}
 	if refusal != nil {
 		return c.refuse(refusal)
 	}
@@ -51,15 +52,30 @@ func (c *call) run(ctx context.Context) *Result {
 	if refusal := c.enterConnector(); refusal != nil {
 		return c.recordInBulk(refusal)
 	}
-	if ended := c.spendPass(ctx); ended != nil {
+	if ended := c.commit(ctx); ended != nil {
+		c.refund()
 		return ended
-	}
-	if err := c.recordStart(); err != nil {
-		return c.refuseUnrecorded(err)
 	}
 	result := c.send(ctx)
 	c.recordOutcome(result)
 	return result
+}
+
+// commit stores all that must outlast a crash before the call leaves: what it spends, that its client has run it, and its record.
+func (c *call) commit(ctx context.Context) *Result {
+	if ended := c.pay(ctx); ended != nil {
+		return ended
+	}
+	if ended := c.spendPass(ctx); ended != nil {
+		return ended
+	}
+	if err := c.markTrail(); err != nil {
+		return c.refuseUnstored(err)
+	}
+	if err := c.recordStart(); err != nil {
+		return c.refuseUnrecorded(err)
+	}
+	return nil
 }
 
 // check takes the steps from the grant to the policy. It sends and records nothing. If it returns

@@ -30,6 +30,7 @@ type Checked struct {
 	Action     *project.Action
 	// Arguments can still be decided, to see what other rules would make of the call.
 	Arguments *judge.Arguments
+	Memory    policy.Memory
 }
 
 // Recheck takes a pending request through the pipeline's checks, and sends nothing. The error is a VoidError
@@ -39,7 +40,14 @@ func (b *Broker) Recheck(ctx context.Context, r *approval.Request) (*Checked, er
 	if err := c.recheck(ctx); err != nil {
 		return nil, err
 	}
-	return &Checked{Caller: c.caller, Connector: c.connector, Connection: c.connection, Action: c.action, Arguments: &c.args}, nil
+	return &Checked{
+		Caller:     c.caller,
+		Connector:  c.connector,
+		Connection: c.connection,
+		Action:     c.action,
+		Arguments:  &c.args,
+		Memory:     &c.memory,
+	}, nil
 }
 
 // recheck is Recheck for a call from newHeldCall.
@@ -54,7 +62,10 @@ func (c *call) recheck(ctx context.Context) error {
 	case refusal.Reason == ReasonCancelled:
 		return VoidError(refusal.Text)
 	}
-	return errkind.Errorf(errkind.ErrConflict, "The call cannot be checked while its connector is unavailable. Try again later.")
+	return errkind.Errorf(
+		errkind.ErrConflict,
+		"The call cannot be checked while its connector or the store is unavailable. Try again later.",
+	)
 }
 
 // newHeldCall returns the call of a request, without its arguments, and with its caller as they were then.
@@ -93,12 +104,13 @@ func (c *call) loadHeld(ctx context.Context) error {
 }
 
 // compareWithHeld ends the checks of a held call, given the refusal that they came to, or nil. It returns nil only if the
-// call is still the one that its approvers are shown. If the connector is unavailable nothing is known, and that refusal stays.
+// call is still the one that its approvers are shown. If the connector or the store is out of order,
+// nothing is known, and that refusal stays.
 func (c *call) compareWithHeld(refusal *Result) *Result {
 	if c.connector != nil && c.connector.FullAddress != c.held.Target {
 		return c.cancelled("the connector's address has changed")
 	}
-	if refusal != nil && refusal.Reason == ReasonUnavailable {
+	if refusal != nil && (refusal.Reason == ReasonUnavailable || refusal.Reason == ReasonStore) {
 		return refusal
 	}
 	if refusal != nil {

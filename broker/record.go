@@ -121,6 +121,12 @@ func (c *call) refuseUnrecorded(err error) *Result {
 	return c.recordInBulk(c.allowanceUsedUp())
 }
 
+// refuseUnstored ends a call whose budget or trail could not be written. It has no record yet, and uses up no long rate limit.
+func (c *call) refuseUnstored(err error) *Result {
+	c.uncount()
+	return c.recordInBulk(c.storeFailed(err))
+}
+
 // auditRecord returns the call's record. Ended is the call's result if it goes no further, and otherwise nil.
 func (c *call) auditRecord(ended *Result) *audit.Call {
 	record := &audit.Call{

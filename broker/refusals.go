@@ -94,6 +94,9 @@ func (c *call) blocked() *Result {
 	if c.decision.Unsure {
 		next = "An argument is in a form that the rule could not clear. Do not look for a way around the rule; tell the user."
 	}
+	if cause := c.cause(); cause != nil {
+		next = cause.Text + " " + next
+	}
 	return c.denied(ReasonBlock, "Not run: %s is blocked by policy%s. %s", c.action.FullName, why, next)
 }
 

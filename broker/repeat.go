@@ -67,7 +67,7 @@ func (c *call) repeat(ctx context.Context, earlier *approval.Request) *Result {
 // answerWith gives the call an open request's link. For an ended request it gives the outcome, but only if the caller has
 // not had that yet, and has made no write since that could have undone it. Otherwise it says that the call was not run again.
 func (c *call) answerWith(ctx context.Context, earlier *approval.Request) *Result {
-	result, _, err := c.broker.resultOf(ctx, earlier)
+	result, _, err := c.broker.resultForClient(ctx, c.caller, earlier)
 	if memory.Refused(err) {
 		result = noRoomForResult(earlier, err)
 		result.Replay = true

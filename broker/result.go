@@ -68,7 +68,7 @@ type Outcome struct {
 	ExpiresAt         time.Time         `json:"expires_at,omitzero"`
 	ConnectURL        string            `json:"connect_url,omitempty"`
 	AvailableAccounts []account.Ref     `json:"available_accounts,omitempty"`
-	// Held says why a call that the rules allow is held, and how an admin ends that.
+	// Held says why a call is held, where that is not only its action's rule: a change that waits for an admin, a trail or a budget.
 	Held string `json:"held,omitempty"`
 	// Edited marks the outcome of a call whose arguments its approver changed.
 	Edited bool `json:"edited,omitzero"`

@@ -25,6 +25,9 @@ type sealedState struct {
 	Replica string `json:"r,omitempty"`
 }
 
+// isLaterRound reports whether the call has begun at the downstream in an earlier round, even if this one never gets there.
+func (c *call) isLaterRound() bool { return c.Peer != nil && c.Peer.State != "" }
+
 // sealState binds a result's requestState to this caller and this call, so that it cannot be used with other arguments.
 func (c *call) sealState(body rawjson.Object) rawjson.Object {
 	if body.Get("requestState") == nil {
@@ -40,7 +43,7 @@ func (c *call) sealState(body rawjson.Object) rawjson.Object {
 
 // openState gives the call the downstream's own requestState back, or refuses one that is not this call's.
 func (c *call) openState() *Result {
-	if c.Peer == nil || c.Peer.State == "" {
+	if !c.isLaterRound() {
 		return nil
 	}
 	state, err := c.unsealState()

@@ -64,6 +64,7 @@ func (c *call) sendWrite(ctx context.Context) *Result {
 	queue := c.broker.Inbox.Queue
 	write, err := queue.BeginWrite(ctx, c.repeatScope(), c.id)
 	if err != nil {
+		c.refund()
 		return c.storeFailed(err)
 	}
 	result := c.invoke(ctx)
@@ -82,8 +83,12 @@ func (c *call) sendWrite(ctx context.Context) *Result {
 func (c *call) invoke(ctx context.Context) *Result {
 	invocation := c.invocation()
 	body, err := c.connection.Invoke(ctx, invocation)
-	if err != nil && tools.FateOf(err) == tools.Dropped && invocation.Repeatable() {
+	switch {
+	case err == nil:
+	case tools.FateOf(err) == tools.Dropped && invocation.Repeatable():
 		body, err = c.connection.Invoke(ctx, invocation)
+	case tools.FateOf(err) == tools.Refused && !c.isLaterRound():
+		c.refund()
 	}
 
 	var result *Result
@@ -135,12 +140,15 @@ func (c *call) invocation() *tools.Invocation {
 			Connector: c.connector,
 			Action:    c.action,
 			Approved:  invocation.Approved,
+			Trail:     c.readTrail,
+			Mark:      c.markAction,
 		}
 		if c.pass != nil {
 			sent.Lifted = c.pass.Scope.Holds
 		}
 		invocation.Admit = sent.AdmitFurther
 	}
+	c.watchAnswers(invocation)
 	c.guardInvocation(invocation)
 	return invocation
 }

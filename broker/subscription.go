@@ -29,7 +29,10 @@ func (c *call) passOnNotice(method string, params rawjson.Object) {
 		return
 	}
 	if method != wire.ResourceUpdated {
-		c.Peer.Notify(method, params)
+		// Such a notice can hold anything, and may come long after the subscription was put on the trail.
+		if c.markTrail() == nil {
+			c.Peer.Notify(method, params)
+		}
 		return
 	}
 	params = rawjson.Object{{Name: "uri", Value: params.Get("uri")}}

@@ -103,23 +103,8 @@ func (f *voidFinder) search() {
 		}
 	}
 	f.goodOn = goodOn
-	f.endVoidPasses()
-}
-
-// endVoidPasses ends each pass that was bound to something which has changed.
-func (f *voidFinder) endVoidPasses() {
-	b := f.broker
 	for _, p := range b.Inbox.Passes.All() {
-		if b.Projects.Named(p.Project) == nil {
-			continue
-		}
-		why := b.whyPassIsVoid(p.Pass)
-		if why == "" || b.life.Err() != nil {
-			continue
-		}
-		if err := b.Inbox.Passes.End(b.life, p, "", why); err != nil {
-			b.Log.Error().Err(err).Str("pass", p.ID).Msg("could not end a pass")
-		}
+		b.endIfVoid(p)
 	}
 }
 
@@ -173,7 +158,7 @@ func (c *call) basis() string {
 	}
 	// Where the arguments count, any rule may. A request that is made from them may also be a call to any other action.
 	_, makesRequests := c.connector.Provider().(tools.Checker)
-	if makesRequests || action.Rules.Conditional() || len(action.ArgumentGuards) > 0 {
+	if makesRequests || action.Rules.Conditional() || action.Rules.Remembers() || len(action.ArgumentGuards) > 0 {
 		parts = append(parts, c.project.Hash, c.caller, c.caller.EmailSince.Unix(), c.caller.NeedsConfirmation)
 	}
 	if makesRequests {

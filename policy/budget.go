@@ -1,8 +1,12 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"gatehouse/internal/notation"
 )
 
 // The payers that a budget can be kept for.
@@ -23,11 +27,32 @@ type Budget struct {
 
 	// ID is a digest of which calls the rule is for. It stays the same when the budget is edited, or the rule is moved within its list.
 	ID string
-	// Match, Place and Description are the rule's. Connector is the slug that the rule is written under, or "" for a project's rule.
+	// These are the rule's own.
 	Match       *Pattern
+	Callers     People
 	Place       Place
 	Description string
-	Connector   string
+	// Connector and PolicySet say where the rule is written. Both are "" for a project's rule.
+	Connector, PolicySet string
+}
+
+// CouldReach reports whether the budget's rule might match something in a connector.
+func (b *Budget) CouldReach(slug string) bool {
+	return b.Connector == slug || b.Connector == "" && b.Match.CouldReach(slug)
+}
+
+// IsOpenTo reports whether the budget's rule is for a person, acting as themselves.
+func (b *Budget) IsOpenTo(person *Caller) bool {
+	return b.PolicySet == "" && (len(b.Callers) == 0 || b.Callers.Includes(person))
+}
+
+// Terms returns the budget in words, such as "500 of amount in 24h per caller".
+func (b *Budget) Terms() string {
+	what := "calls"
+	if b.Sum != nil {
+		what = "of " + strings.Join(b.Sum, ".")
+	}
+	return fmt.Sprintf("%s %s in %s per %s", b.Max, what, notation.FormatDuration(b.Every), b.Per)
 }
 
 // IsFor reports whether the pattern of the budget's rule names an action.

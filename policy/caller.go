@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Caller is whoever a call is made for: a person, an unattended agent, or a
 // person whose client is narrowed to one agent's grant.
@@ -23,6 +26,8 @@ type Caller struct {
 	// TokenID identifies the OAuth grant or token behind the call. It outlives
 	// refreshes and is not a secret.
 	TokenID string `json:"token_id,omitempty"`
+	// Trail is the TrailID of the token that made this one, or "" if a person did.
+	Trail string `json:"trail,omitempty"`
 	// Epoch is the person's epoch when they were authenticated. Disabling or resetting a person changes
 	// their epoch, which ends whatever was granted under the old one.
 	Epoch string `json:"-"`
@@ -40,6 +45,9 @@ const LocalTokenID = "local"
 
 // UsesRemoteToken reports whether the caller is neither a browser nor a command on the server's machine.
 func (c *Caller) UsesRemoteToken() bool { return c.TokenID != "" && c.TokenID != LocalTokenID }
+
+// TrailID names the trail that the caller's calls go on. A browser has no token, so it has its person's.
+func (c *Caller) TrailID() string { return cmp.Or(c.Trail, c.TokenID, c.User) }
 
 // Unattended reports whether no person stands behind the caller.
 func (c *Caller) Unattended() bool { return c.User == "" && c.Email == "" && c.Agent != "" }

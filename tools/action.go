@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"gatehouse/internal/rawjson"
 	"gatehouse/internal/wire"
 	"gatehouse/policy"
+	"gatehouse/policy/outside"
 	"gatehouse/tools/schema"
 )
 
@@ -39,6 +41,7 @@ type Action struct {
 	published lazy[rawjson.Object]
 	portable  lazy[rawjson.Object]
 	signature lazy[*schema.Signature]
+	addresses lazy[map[string]bool]
 	memo      lazy[any]
 }
 
@@ -111,6 +114,21 @@ func (a *Action) Memo(build func() (any, error)) (any, error) { return a.memo.ge
 
 // Description is the source's description of the action.
 func (a *Action) Description() string { return rawjson.Fields(a.Definition).Text("description") }
+
+// ClosedWorld reports whether the source says that the action reaches nothing outside it (MCP schema, "ToolAnnotations").
+func (a *Action) ClosedWorld() bool {
+	const hint = "openWorldHint"
+	return bytes.Contains(a.Definition, []byte(hint)) && rawjson.Fields(a.Definition).Object("annotations").Get(hint).Kind() == 'f'
+}
+
+// Addresses returns the names of the properties that the input schema describes as addresses. The map is read-only.
+func (a *Action) Addresses() map[string]bool {
+	names, _ := a.addresses.get(func() (map[string]bool, error) {
+		isAddress := func(s rawjson.Object) bool { return outside.Describes(s.Text("format"), s.Text("description")) }
+		return schema.NamesWhere(rawjson.Fields(a.Definition).Get("inputSchema"), isAddress), nil
+	})
+	return names
+}
 
 // Signature is the short form of the action's input schema.
 func (a *Action) Signature() *schema.Signature {

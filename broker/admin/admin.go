@@ -67,6 +67,7 @@ type Admin struct {
 	Editor   *Editor
 	People   *People
 	Reports  *Reports
+	Trails   *Trails
 }
 
 // New returns the jobs for every project on a server.
@@ -113,8 +114,10 @@ func New(parts Parts, opts Options) *Admin {
 			pool:     parts.Pool,
 			lister:   parts.Lister,
 			stored:   parts.Accounts,
+			spending: parts.Broker.Spending,
 			maxDepth: parts.Broker.MaxDepth(),
 		},
+		Trails: &Trails{projects: parts.Projects, trails: parts.Broker.Trails, audit: parts.Audit},
 	}
 }
 

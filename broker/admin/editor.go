@@ -178,7 +178,7 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 		return nil, errkind.Errorf(errkind.ErrConflict, "The rule cannot be written: %v.", err)
 	}
 	underDraft := func(action *project.Action) *policy.ActionRules { return draft.Manifest.Rules.For(action.Action) }
-	decision, misread := held.Arguments.Decide(held.Caller, held.Action, underDraft)
+	decision, misread := held.Arguments.Decide(held.Caller, held.Action, held.Memory, underDraft)
 	if misread != nil || decision.Verdict != policy.AlwaysRun {
 		return nil, errkind.Errorf(errkind.ErrConflict, "A rule for this action would have no effect on this call: an earlier rule "+
 			"holds it, another action that sends the same request is held, or a change waits for an admin.")

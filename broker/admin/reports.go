@@ -9,6 +9,7 @@ import (
 	"gatehouse/broker/account"
 	"gatehouse/broker/inventory"
 	"gatehouse/broker/judge"
+	"gatehouse/broker/limit"
 	"gatehouse/broker/listing"
 	"gatehouse/broker/project"
 	"gatehouse/internal/errkind"
@@ -26,6 +27,7 @@ type Reports struct {
 	pool     *project.Pool
 	lister   *listing.Lister
 	stored   *account.Book
+	spending *limit.Spending
 	maxDepth int
 }
 
@@ -102,7 +104,7 @@ func (r *Reports) Explain(ctx context.Context, caller *policy.Caller, projectNam
 	if err != nil {
 		return manifest.Explanation{}, err
 	}
-	decision, misread := args.Decide(imagined, action, judge.InForce)
+	decision, misread := args.Decide(imagined, action, nil, judge.InForce)
 	if misread != nil {
 		return manifest.Explanation{}, errkind.Errorf(errkind.ErrInvalid,
 			"the call would be refused, because its arguments are not valid: %v", misread)

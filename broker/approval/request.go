@@ -55,6 +55,14 @@ type Request struct {
 	Description string `json:"description,omitempty"`
 	// Holds has the [policy.Hold.Digest] of each rule that held the call. Store format 1 has none.
 	Holds []string `json:"holds,omitempty"`
+	// Cause is nil unless a rule with memory held the call.
+	Cause *Cause `json:"cause,omitzero"`
+	// Read is what the client had run when it asked, newest first. ReadMore counts the actions that are left out.
+	Read     []Read `json:"read,omitempty"`
+	ReadMore int    `json:"read_more,omitzero"`
+	// Actions and Public say what goes on the trail of a client that is given the result. Store format 1 has neither.
+	Actions []Action `json:"actions,omitempty"`
+	Public  bool     `json:"public,omitzero"`
 	// Demands must each be met.
 	Demands []Demand `json:"demands"`
 	Votes   []Vote   `json:"votes,omitempty"`

@@ -86,7 +86,7 @@ func (in *Inbox) view(viewer *policy.Caller, r *approval.Request) *Approval {
 		// Editing makes the approver the call's author, which others' approvals and others' accounts must not be lent to.
 		a.CanEdit = approval.OneDecides(r.Demands) && (a.Mine || r.Account.OwnerType != account.Member)
 		awaitsAdmin := r.Source == policy.SourcePin || r.Source == policy.SourceRiskRose
-		a.CanGivePass = Passable(p, r.Risk, r.Demands) && !awaitsAdmin && len(r.Holds) > 0
+		a.CanGivePass = Passable(p, r.Risk, r.Demands) && !awaitsAdmin && !r.Cause.IsOverBudget() && len(r.Holds) > 0
 	}
 	return a
 }

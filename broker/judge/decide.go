@@ -24,22 +24,22 @@ var errMisread = errors.New("the API would read them as other arguments, which t
 //
 // The decision depends only on the request, and not on how the caller arrived at it. So if the rules are stricter
 // with the call as it is written than with the request as it would be read, the call must not run, and the error says why.
-func (a *Arguments) Decide(caller *policy.Caller, action *project.Action, rulesOf RulesOf) (policy.Decision, error) {
+func (a *Arguments) Decide(caller *policy.Caller, action *project.Action, memory policy.Memory, rulesOf RulesOf) (policy.Decision, error) {
 	if a.preview == nil {
-		in := policy.Input{Caller: caller, Arguments: a.Own(), Defaults: a.defaults}
+		in := policy.Input{Caller: caller, Arguments: a.Own(), Defaults: a.defaults, Memory: memory}
 		return action.HoldIfChanged(rulesOf(action).Decide(in)), nil
 	}
 
 	called := a.readings[0]
 	calledRules := rulesOf(called.action)
 	var asRead policy.Decision
-	asWritten, counts := called.decide(caller, calledRules)
+	asWritten, counts := called.decide(caller, memory, calledRules)
 	if counts {
 		asRead = asWritten
 	}
 	var others []string
 	for _, r := range a.readings[1:] {
-		found, counts := r.decide(caller, rulesOf(r.action))
+		found, counts := r.decide(caller, memory, rulesOf(r.action))
 		if !counts {
 			continue
 		}
@@ -49,7 +49,7 @@ func (a *Arguments) Decide(caller *policy.Caller, action *project.Action, rulesO
 		asRead = policy.Stricter(asRead, found)
 	}
 	if calledRules.Conditional() {
-		in := policy.Input{Caller: caller, Arguments: a.preview.Written(), Defaults: called.Defaults}
+		in := policy.Input{Caller: caller, Arguments: a.preview.Written(), Defaults: called.Defaults, Memory: memory}
 		asWritten = policy.Stricter(asWritten, calledRules.Decide(in))
 	}
 
@@ -62,6 +62,8 @@ func (a *Arguments) Decide(caller *policy.Caller, action *project.Action, rulesO
 	return asWritten, errMisread
 }
 
+var errTrail = errors.New("the store could not be reached to check where that leads")
+
 // A Sent is a call that has been judged and sent.
 type Sent struct {
 	Caller    *policy.Caller
@@ -71,15 +73,22 @@ type Sent struct {
 	Approved bool
 	// Lifted has the digests of the holds that the call's pass lifts, if it has a pass.
 	Lifted []string
+	// Trail reads the caller's trail, and Mark puts an action on it.
+	Trail func() ([]policy.Step, error)
+	Mark  func(policy.Action) error
 }
 
 // AdmitFurther judges a request that the downstream wants sent after the call's own, as by a redirect. Nobody can
 // be asked by then. An approval covers the same action at its new address, and a read of what the call has made.
 // A pass covers only that read, and only if the same rules hold it. The action at another address may be outside the pass.
 func (s Sent) AdmitFurther(readings []tools.Reading) error {
+	trail, err := s.Trail()
+	if err != nil {
+		return errTrail
+	}
 	for i := range readings {
 		r := newReading(s.Connector, &readings[i], s.Connector.SpecAction(readings[i].Action.Name))
-		decision, counts := r.decide(s.Caller, r.action.Rules)
+		decision, counts := r.decide(s.Caller, policy.Recalled{Steps: trail}, r.action.Rules)
 		if !counts {
 			continue
 		}
@@ -90,8 +99,14 @@ func (s Sent) AdmitFurther(readings []tools.Reading) error {
 		if decision.Verdict != policy.AlwaysRun && !covered {
 			return fmt.Errorf("it leads to %s, which the policy does not allow unasked", r.action.FullName)
 		}
+		if len(decision.Charges) > 0 && r.action.FullName != s.Action.FullName {
+			return fmt.Errorf("it leads to %s, which has a budget", r.action.FullName)
+		}
 		if len(union(s.Action.ResultGuards, r.action.ResultGuards)) > len(s.Action.ResultGuards) {
 			return fmt.Errorf("it leads to %s, whose results have guardrails of their own", r.action.FullName)
+		}
+		if s.Mark(r.action.Action) != nil {
+			return errTrail
 		}
 	}
 	return nil

@@ -73,9 +73,9 @@ func union(first, second guardrail.Set) guardrail.Set {
 //
 // An action that another outranks counts only where one of its rules singles out the value that the other spells.
 // So blocking /users/{id} leaves /users/me alone, but blocking the id "me" does not.
-func (r reading) decide(caller *policy.Caller, rules *policy.ActionRules) (decision policy.Decision, counts bool) {
+func (r reading) decide(caller *policy.Caller, memory policy.Memory, rules *policy.ActionRules) (decision policy.Decision, counts bool) {
 	if !rules.Conditional() {
-		return r.action.HoldIfChanged(rules.Decide(policy.Input{Caller: caller})), !r.Outranked
+		return r.action.HoldIfChanged(rules.Decide(policy.Input{Caller: caller, Memory: memory})), !r.Outranked
 	}
 	// The nil spelling stands for the arguments as they are.
 	spellings := []map[string]any{nil}
@@ -84,7 +84,7 @@ func (r reading) decide(caller *policy.Caller, rules *policy.ActionRules) (decis
 	}
 	counts = !r.Outranked
 	for _, args := range r.Arguments() {
-		in := policy.Input{Caller: caller, Arguments: args, Defaults: r.Defaults}
+		in := policy.Input{Caller: caller, Arguments: args, Defaults: r.Defaults, Memory: memory}
 		for _, respelled := range spellings {
 			found, singledOut := rules.DecideByName(in, respelled, r.Spelled)
 			decision = policy.Stricter(decision, found)

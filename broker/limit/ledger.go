@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"time"
 
 	"gatehouse/internal/store"
+	"gatehouse/policy"
 )
 
 // Shortest is the shortest period whose calls are stored.
@@ -41,10 +41,7 @@ func (e *FullError) Error() string { return fmt.Sprintf("the rate limit is used 
 // A Ledger holds the calls that count, in the store and in memory.
 type Ledger struct {
 	usages *store.Mirror[usage]
-	// turns are locks that can be waited for with a context. Each serves the keys that hash to it.
-	// They keep this process's calls from competing for a record; only the store's swap makes a count exact.
-	turns [256]chan struct{}
-	seed  maphash.Seed
+	turns  *store.Turns
 }
 
 // Open loads the ledger, which must be closed.
@@ -53,11 +50,7 @@ func Open(ctx context.Context, s store.Store) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{usages: usages, seed: maphash.MakeSeed()}
-	for i := range l.turns {
-		l.turns[i] = make(chan struct{}, 1)
-	}
-	return l, nil
+	return &Ledger{usages: usages, turns: store.NewTurns()}, nil
 }
 
 // Close stops following the store.
@@ -140,8 +133,8 @@ func (l *Ledger) add(ctx context.Context, key string, rates []Rate) (at int64, e
 			}
 			row.Value.Keep = max(row.Value.Keep, r.Period, keptAtLeast)
 		}
-		at = row.Value.add(now)
-		row.Expires = time.UnixMilli(at).Add(row.Value.Keep)
+		at = row.Value.add(now, policy.Amount{})
+		row.Expires = row.Value.keptUntil()
 		return nil
 	})
 	return at, err
@@ -154,32 +147,21 @@ func (l *Ledger) GiveBack(ctx context.Context, counted Receipt) {
 			if !row.Exists {
 				return store.ErrNotFound
 			}
-			row.Value.remove(at)
+			row.Value.remove(at, policy.Amount{})
 			return nil
 		})
 	}
 }
 
-// lock takes the turns of the rates' keys, always in the same order.
+// lock takes the turns of the rates' keys.
 func (l *Ledger) lock(ctx context.Context, rates []Rate) (unlock func(), err error) {
-	var wanted, taken []uint64
+	var keys []string
 	for _, r := range rates {
-		wanted = append(wanted, maphash.String(l.seed, r.Key)%uint64(len(l.turns)))
+		keys = append(keys, r.Key)
 	}
-	slices.Sort(wanted)
-	unlock = func() {
-		for _, i := range taken {
-			<-l.turns[i]
-		}
-	}
-	for _, i := range slices.Compact(wanted) {
-		select {
-		case l.turns[i] <- struct{}{}:
-			taken = append(taken, i)
-		case <-ctx.Done():
-			unlock()
-			return nil, errors.New("the store is too slow to count the call against its rate limit")
-		}
+	unlock, err = l.turns.Take(ctx, keys...)
+	if err != nil {
+		return nil, errors.New("the store is too slow to count the call against its rate limit")
 	}
 	return unlock, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"gatehouse/internal/store"
 	"gatehouse/internal/store/storetest"
+	"gatehouse/policy"
 )
 
 // A watchedStore counts its writes and can fail them. Like a replica that has missed a notice, it tells nobody of them.
@@ -125,7 +126,7 @@ func TestGroupedCallsNeverPassTheLimitAndStaySmall(t *testing.T) {
 			t.Fatalf("%d calls are left, although the oldest that could count is %s old", left, age)
 		}
 		if left > 0 {
-			u.add(now)
+			u.add(now, policy.Amount{})
 			made = append(made, now)
 		}
 	}

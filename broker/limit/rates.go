@@ -1,6 +1,6 @@
 // Package limit keeps one caller from taking the server, or a downstream, from the others.
-// [Rates] applies a manifest's rate limits, [InFlight] bounds the calls that are under way, and [Memory]
-// gives each caller a share of the memory budget. It must not know what a call does, nor how a refusal is worded.
+// [Rates] applies a manifest's rate limits, [Spending] keeps its rules' budgets, [InFlight] bounds the calls that are under way,
+// and [Memory] gives each caller a share of the server's memory. It must not know what a call does, nor how a refusal is worded.
 package limit
 
 import (

@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"gatehouse/policy"
 )
 
 const (
@@ -25,6 +27,8 @@ type usage struct {
 type group struct {
 	At    int64 `json:"at"`
 	Calls int   `json:"calls"`
+	// Sum is what they took from a budget that adds up an argument.
+	Sum policy.Amount `json:"sum,omitzero"`
 }
 
 // room returns how many more calls fit in a rate now. If none does, it also returns how long until one will.
@@ -43,15 +47,35 @@ func (u *usage) room(r Rate, now time.Time) (left int, wait time.Duration) {
 	return left, 0
 }
 
-// add counts a call, and returns the time from which it counts.
-func (u *usage) add(now time.Time) int64 {
+// since adds up the calls that count from later than a time.
+func (u *usage) since(start time.Time) (calls int, sum policy.Amount) {
+	for _, g := range slices.Backward(u.Groups) {
+		if !time.UnixMilli(g.At).After(start) {
+			break
+		}
+		calls += g.Calls
+		sum = sum.Plus(g.Sum)
+	}
+	return calls, sum
+}
+
+// keptUntil returns when the last of the calls may be forgotten.
+func (u *usage) keptUntil() time.Time {
+	if len(u.Groups) == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(u.Groups[len(u.Groups)-1].At).Add(u.Keep)
+}
+
+// add counts a call for an amount, and returns the time from which it counts.
+func (u *usage) add(now time.Time, amount policy.Amount) int64 {
 	oldest := now.Add(-u.Keep).UnixMilli()
 	u.Groups = slices.DeleteFunc(u.Groups, func(g group) bool { return g.At <= oldest })
 	at := now.UnixMilli() + 1 // rounded up, so that it never stops counting early
 	if len(u.Groups) > 0 {
 		at = max(at, u.Groups[len(u.Groups)-1].At) // another replica's clock may be ahead
 	}
-	u.Groups = append(u.Groups, group{At: at, Calls: 1})
+	u.Groups = append(u.Groups, group{At: at, Calls: 1, Sum: amount})
 	if len(u.Groups) > exactUpTo {
 		u.regroup(at)
 	}
@@ -67,7 +91,7 @@ func (u *usage) regroup(now int64) {
 		shift := bits.Len64(uint64(longest)) - 1
 		last := &joined[len(joined)-1]
 		if last.At>>shift == g.At>>shift {
-			*last = group{At: g.At, Calls: last.Calls + g.Calls}
+			*last = group{At: g.At, Calls: last.Calls + g.Calls, Sum: last.Sum.Plus(g.Sum)}
 		} else {
 			joined = append(joined, g)
 		}
@@ -75,13 +99,18 @@ func (u *usage) regroup(now int64) {
 	u.Groups = joined
 }
 
-// remove takes back a call for which add returned at.
-func (u *usage) remove(at int64) {
-	i := slices.IndexFunc(u.Groups, func(g group) bool { return g.At >= at })
+// remove takes back a call for which add returned at. Calls of one millisecond may be in several groups.
+func (u *usage) remove(at int64, amount policy.Amount) {
+	mayHaveIt := func(g group) bool {
+		order := g.Sum.Compare(amount)
+		return g.At >= at && (order == 0 || order > 0 && g.Calls > 1)
+	}
+	i := slices.IndexFunc(u.Groups, mayHaveIt)
 	if i < 0 {
 		return
 	}
 	u.Groups[i].Calls--
+	u.Groups[i].Sum = u.Groups[i].Sum.Minus(amount)
 	if u.Groups[i].Calls == 0 {
 		u.Groups = slices.Delete(u.Groups, i, i+1)
 	}

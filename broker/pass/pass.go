@@ -38,12 +38,14 @@ type Pass struct {
 	Account account.Ref `json:"account"`
 	Scope   Scope       `json:"scope"`
 	Fixed   []Fixed     `json:"fixed,omitempty"`
-	GivenBy Giver       `json:"given_by"`
-	Created time.Time   `json:"created"`
-	Expires time.Time   `json:"expires"`
+	// Hosts has the scope's hosts as they are shown, or "*" for any.
+	Hosts   []string  `json:"hosts,omitempty"`
+	GivenBy Giver     `json:"given_by"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
 }
 
-// A Scope is all about a call, other than its arguments, that settles whether a pass covers it.
+// A Scope is all about a call, other than its fixed arguments, that settles whether a pass covers it.
 type Scope struct {
 	// Route is a digest of the caller and their token, the action's definition, the account and its credential, and the destination.
 	Route string      `json:"route"`
@@ -52,6 +54,11 @@ type Scope struct {
 	Holds []string `json:"holds"`
 	// AlsoCalls names the other actions that the call's request counts as a call to.
 	AlsoCalls []string `json:"also_calls,omitempty"`
+	// After has the homes of the connectors on the trail that make those rules hold it.
+	After []string `json:"after,omitempty"`
+	// Hosts has a digest of each outside host that it is held for. AnyHost widens a pass to all hosts.
+	Hosts   []string `json:"hosts,omitempty"`
+	AnyHost bool     `json:"any_host,omitzero"`
 }
 
 // Covers reports whether a call with the other scope is within this one.
@@ -59,7 +66,9 @@ func (s Scope) Covers(other Scope) bool {
 	return s.Route == other.Route &&
 		other.Risk.Rank() <= s.Risk.Rank() &&
 		isSubset(other.Holds, s.Holds) &&
-		isSubset(other.AlsoCalls, s.AlsoCalls)
+		isSubset(other.AlsoCalls, s.AlsoCalls) &&
+		isSubset(other.After, s.After) &&
+		(s.AnyHost || isSubset(other.Hosts, s.Hosts))
 }
 
 func isSubset(part, whole []string) bool {

@@ -84,6 +84,9 @@ func (s *Set) Close() { s.passes.Close() }
 func (s *Set) Give(ctx context.Context, p Pass) error {
 	detail := p.detail()
 	detail["expires_at"] = p.Expires.UTC().Format(time.RFC3339)
+	if len(p.Hosts) > 0 {
+		detail["hosts"] = strings.Join(p.Hosts, " ")
+	}
 	for i, fixed := range p.Fixed {
 		detail[fmt.Sprint("fixed_", i+1)] = fixed.Shown
 	}

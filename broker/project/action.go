@@ -26,6 +26,8 @@ type Action struct {
 	Role tools.Role
 	// OwnRisk is the risk before risk_overrides.
 	OwnRisk policy.Risk
+	// ClosedWorld exempts the action from the default's hold on outside addresses.
+	ClosedWorld bool
 
 	// Current is the definition as the connector lists it now, and Catalogue is the one that it is in.
 	// Shown is the definition that clients see. All three are nil for prompts and resources.

@@ -57,6 +57,7 @@ func newActionSet(
 		a.Current = current
 		a.Shown = review.Shown
 		a.Catalogue = listed
+		a.ClosedWorld = review.ClosedWorld
 		a.Change = review.Change
 		a.Unseen = review.Unseen
 		a.Unaccepted = review.Held

@@ -20,6 +20,7 @@ import (
 	"gatehouse/internal/seal"
 	"gatehouse/internal/weburl"
 	"gatehouse/policy/manifest"
+	"gatehouse/policy/outside"
 	"gatehouse/tools"
 	"gatehouse/tools/hosted"
 	"gatehouse/tools/rest"
@@ -64,6 +65,8 @@ type Connector struct {
 	Address string
 	// FullAddress is what an approval is bound to. It differs from Address in that a URL keeps its path.
 	FullAddress string
+	// Domain says which hosts are the connector's own.
+	Domain outside.Home
 	// DeliveryDigest changes whenever a call would arrive somewhere else, or be authenticated in another way.
 	DeliveryDigest string
 
@@ -115,6 +118,7 @@ func newConnector(config *Config, written *manifest.Connector, imported *tools.C
 		slugStem:  tools.Stem(written.Slug),
 	}
 	c.Address, c.FullAddress = addressesOf(c.Connector)
+	c.Domain = outside.HomeOf(c.Address)
 
 	// These digests are stored, so what goes into them must not change.
 	digest := func(purpose string, parts ...any) string { return key.Digest(purpose, rawjson.Marshal(parts)) }

@@ -50,6 +50,11 @@ type Config struct {
 	removed map[string]*Connector
 }
 
+// Books returns what is needed to read the project's spending.
+func (p *Config) Books() limit.Books {
+	return limit.Books{Project: p.Project, Rules: p.Rules, SlugOf: p.Homes.SlugOf}
+}
+
 // BySlug returns the enabled connector with this slug, or nil.
 func (p *Project) BySlug(slug string) *Connector { return p.bySlug[slug] }
 

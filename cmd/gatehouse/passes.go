@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +35,11 @@ func listPasses(r *remote, _ []string) error {
 		}
 		w.row("ID", "PROJECT", "ACTION", "CALLER", "CLIENT", "FIXED", "CALLS LEFT", "ENDS (UTC)")
 		for _, p := range list.Passes {
-			w.row(p.ID, p.Project, p.Action, p.Caller, p.Client, string(p.Fixed), strconv.Itoa(p.CallsLeft), inUTC(p.Expires))
+			fixed := string(p.Fixed)
+			if len(p.Hosts) > 0 {
+				fixed += " to " + strings.Join(p.Hosts, ", ")
+			}
+			w.row(p.ID, p.Project, p.Action, p.Caller, p.Client, fixed, strconv.Itoa(p.CallsLeft), inUTC(p.Expires))
 		}
 	})
 }

@@ -32,6 +32,19 @@ func ParseDuration(s string) (time.Duration, bool) {
 	return total, total > 0
 }
 
+// FormatDuration writes a span as briefly as ParseDuration reads it, such as 90s as 1m30s. A single day stays 24h.
+func FormatDuration(d time.Duration) string {
+	switch {
+	case d > day && d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return strings.TrimSuffix(d.String(), "0s")
+	}
+	return d.String()
+}
+
 // ParsePerson checks one user:EMAIL, group:NAME, domain:example.com or agent:NAME, and returns it in its plain form.
 func ParsePerson(entry string) (string, error) {
 	kind, name, found := strings.Cut(entry, ":")

@@ -32,6 +32,8 @@ type Mirror[T any] struct {
 
 	catchingUp sync.Mutex // guards mark
 	mark       string     // how far the store's changes have been read
+	// caughtUp is when the last CatchUp that succeeded began.
+	caughtUp atomic.Pointer[time.Time]
 
 	// stale says that a change could not be read, so the next CatchUp reads every row again.
 	stale atomic.Bool
@@ -53,6 +55,7 @@ func (r mirrored[T]) live() bool {
 func NewMirror[T any](ctx context.Context, s Store, kind string) (*Mirror[T], error) {
 	m := &Mirror[T]{Table: NewTable[T](s, kind), rows: map[string]mirrored[T]{}}
 	m.written = m.refresh
+	m.caughtUp.Store(new(time.Time))
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	unsubscribe := m.OnChange(func(key string) {
 		ctx, cancel := context.WithTimeout(life, followUpTimeout)
@@ -113,10 +116,27 @@ func (m *Mirror[T]) Observe(f func(key string, old, now *T)) {
 }
 
 // CatchUp returns once the mirror shows every write that any process had made
-// when it was called. On a shared store that takes a round trip.
+// when it was called. On a shared store that takes a round trip, which callers who come together share.
 func (m *Mirror[T]) CatchUp(ctx context.Context) error {
+	called := time.Now()
 	m.catchingUp.Lock()
 	defer m.catchingUp.Unlock()
+	if !m.stale.Load() && m.CaughtUp().After(called) {
+		return nil
+	}
+	began := time.Now()
+	if err := m.readChanges(ctx); err != nil {
+		return err
+	}
+	m.caughtUp.Store(&began)
+	return nil
+}
+
+// CaughtUp returns a time such that the mirror shows every write made before it.
+func (m *Mirror[T]) CaughtUp() time.Time { return *m.caughtUp.Load() }
+
+// readChanges brings in what has changed since the mark. The caller holds m.catchingUp.
+func (m *Mirror[T]) readChanges(ctx context.Context) error {
 	changes, err := m.store.Changes(ctx, m.kind, m.mark)
 	if err != nil {
 		return err

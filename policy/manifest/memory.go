@@ -40,6 +40,8 @@ func (l *loader) budget(v value, rule *policy.Rule, node *yaml.Node, set string)
 		Place:       rule.Place,
 		Description: rule.Description,
 		Connector:   l.within,
+		PolicySet:   set,
+		Callers:     rule.Callers,
 	}
 	var err error
 	sum := f.get("sum")

@@ -24,11 +24,13 @@ type Pass struct {
 	Action  string      `json:"action"`
 	Account account.Ref `json:"account"`
 	// Fixed is an object of the arguments that must keep their values. They are masked and shortened as in the audit log.
-	Fixed     jsontext.Value `json:"fixed"`
-	GivenBy   string         `json:"given_by"`
-	CallsLeft int            `json:"calls_left"`
-	Created   time.Time      `json:"created_at"`
-	Expires   time.Time      `json:"expires_at"`
+	Fixed jsontext.Value `json:"fixed"`
+	// Hosts is set for a pass on outside addresses: the hosts that it covers, or "*" for any.
+	Hosts     []string  `json:"hosts,omitempty"`
+	GivenBy   string    `json:"given_by"`
+	CallsLeft int       `json:"calls_left"`
+	Created   time.Time `json:"created_at"`
+	Expires   time.Time `json:"expires_at"`
 }
 
 func (a *API) passes(r request) (list PassList, _ error) {
@@ -52,6 +54,7 @@ func (a *API) passes(r request) (list PassList, _ error) {
 			Action:    p.Action,
 			Account:   p.Account,
 			Fixed:     fixed.JSON(),
+			Hosts:     p.Hosts,
 			GivenBy:   p.GivenBy.Name,
 			CallsLeft: p.CallsLeft,
 			Created:   p.Created.UTC(),

@@ -31,6 +31,8 @@ type approvalView struct {
 	State string
 	// ManifestChanged says that the manifest in force is not the one that held the call.
 	ManifestChanged bool
+	// CanOpenRecords says that the audit log shows this person the requester's calls.
+	CanOpenRecords bool
 	// Arguments is nil once the request has been dropped.
 	Arguments *argumentsView
 	// Original holds the arguments from before an edit, as JSON.
@@ -64,6 +66,10 @@ type passForm struct {
 	Chosen   string
 	Fixable  []fixChoice
 	MaxCalls int
+	// FollowsTrail says that the client's trail caused the hold. Hosts has the outside ones that the call opens, unless AnyHost is chosen.
+	FollowsTrail bool
+	Hosts        []string
+	AnyHost      bool
 }
 
 // awaited is the approvals that one rule still needs.
@@ -89,6 +95,7 @@ func (p *Pages) showApproval(v *visit, failure error) error {
 	view := &approvalView{Approval: a, Badge: p.badge(a), State: p.requestState(a), Draft: p.draftNote(v)}
 	if inForce := p.core.Projects.Named(a.Project); inForce != nil {
 		view.ManifestChanged = inForce.Hash != a.Manifest
+		view.CanOpenRecords = a.Mine || inForce.ManagedBy(v.session.Person)
 	}
 	if a.Args != nil {
 		view.Arguments, err = planArguments(a.Args)
@@ -147,6 +154,11 @@ func (p *Pages) addChoices(v *visit, view *approvalView) {
 			Chosen:   v.field("pass"),
 			Fixable:  fixChoices(v, view.Args),
 			MaxCalls: pass.MaxCalls,
+			AnyHost:  v.widensPass(),
+		}
+		if view.Cause != nil {
+			view.PassForm.FollowsTrail = len(view.Cause.After) > 0
+			view.PassForm.Hosts = view.Cause.Hosts
 		}
 	}
 	// An error only means that the button is not offered.

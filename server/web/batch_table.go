@@ -82,7 +82,7 @@ func (view *batchView) layOut(requests []*inbox.Approval, lookalikes inbox.Looka
 			continue
 		}
 		row.args = rawjson.Fields(a.Args)
-		row.Ticked = a.Risk != policy.Destructive && !a.Unticked
+		row.Ticked = a.Risk != policy.Destructive && !a.Unticked && a.Cause == nil
 		group.Rows = append(group.Rows, row)
 		view.Tickable++
 	}

@@ -97,9 +97,13 @@ func (p *Pages) readTerms(v *visit, a *inbox.Approval) (terms broker.Terms, err 
 		return terms, &problem{http.StatusBadRequest, "a pass lasts 15m, 1h or 8h, so nothing was done: choose one of those"}
 	}
 	terms.Pass = lengths[i].Duration
+	terms.AnyHost = v.widensPass()
 	terms.Fixed, err = p.fixedArguments(v, a)
 	return terms, err
 }
+
+// widensPass reports whether the person has chosen a pass for every outside host.
+func (v *visit) widensPass() bool { return v.field("hosts") == "any" }
 
 // approveAndAllow drafts the rule first, since only a pending request can be checked against it. It saves the rule last.
 func (p *Pages) approveAndAllow(v *visit, a *inbox.Approval) error {

@@ -36,6 +36,7 @@ type homeView struct {
 	// Connectors holds those in trouble first, and Reviews those with definitions to accept.
 	Connectors, Reviews []connectorCard
 	Chart               chart
+	Budgets             []admin.BudgetReport
 	// Guide is nil once the project has had a call that worked.
 	Guide   *guide
 	MCPURL  string
@@ -84,6 +85,10 @@ func (p *Pages) describeProject(v *visit, view *homeView) error {
 	view.MCPURL = p.auth.MCPURL()
 	view.Clients = clientSetups(p.auth.PublicURL(), p.auth.MCPURL())
 	cards, err := p.cards(v, m.Project)
+	if err != nil {
+		return err
+	}
+	view.Budgets, err = p.core.Admin.Reports.Budgets(ctx, person, m.Project, "")
 	if err != nil {
 		return err
 	}

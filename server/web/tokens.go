@@ -15,6 +15,7 @@ import (
 
 type tokensView struct {
 	Clients, Personal []auth.Token
+	Trails            []*trailRow
 	Projects          []*manifest.Manifest
 	// Secret is that of the token which has just been made.
 	Secret string
@@ -35,12 +36,19 @@ func (p *Pages) showTokens(v *visit, view tokensView, failure error) error {
 			view.Personal = append(view.Personal, t)
 		}
 	}
+	var err error
+	if view.Trails, err = p.trailRows(v); err != nil {
+		return err
+	}
 	p.render(v, p.formStatus(v, failure, &view.Error), "tokens", &view)
 	return nil
 }
 
-// changeTokens revokes the token whose button was pressed, or else makes one.
+// changeTokens revokes the token whose button was pressed or clears its trail, or else makes one.
 func (p *Pages) changeTokens(v *visit) error {
+	if id := v.field("clear_trail"); id != "" {
+		return p.clearTrail(v, id)
+	}
 	if id := v.field("revoke"); id != "" {
 		// A token that has gone, perhaps in another tab, is as the person wants it.
 		err := p.auth.Tokens.Revoke(v.r.Context(), v.session.Person, id)

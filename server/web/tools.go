@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strings"
 
+	"gatehouse/broker/admin"
 	"gatehouse/broker/listing"
 	"gatehouse/broker/project"
 	"gatehouse/internal/rawjson"
@@ -13,6 +14,7 @@ import (
 
 type toolsView struct {
 	connectorTab
+	Budgets []admin.BudgetReport
 	// Search and Only are the filters, and Query the same for a form's address.
 	Search   string
 	Only     policy.Verdict
@@ -119,6 +121,10 @@ func (p *Pages) showTools(v *visit, failure error) error {
 		if len(g.Rows) > 0 {
 			view.Groups = append(view.Groups, g)
 		}
+	}
+	view.Budgets, err = p.core.Admin.Reports.Budgets(v.r.Context(), v.session.Person, p.project(v), tab.Slug)
+	if err != nil {
+		return err
 	}
 	if tab.Admin {
 		if err := p.findCallers(v, view.Groups); err != nil {

@@ -25,6 +25,8 @@ type acceptedAction struct {
 	Risk policy.Risk `json:"risk"`
 	// RoseFrom is the accepted risk while Risk is a higher one that waits for an admin.
 	RoseFrom policy.Risk `json:"rose_from,omitempty"`
+	// OpenWorld is set if the action has been without `openWorldHint: false` since an admin last accepted it.
+	OpenWorld bool `json:"open_world,omitzero"`
 	// Digests are the accepted definitions: several where accounts differ, none for a new action.
 	Digests []string `json:"digests,omitempty"`
 	// Catalogue is the digest of a stored catalogue that holds one of them or, while Unseen is set, one of Seen.
@@ -71,6 +73,12 @@ func (b *Baseline) HasRise() bool {
 // its keys stays so when it names them, since it can be sent only those that an account was given for that purpose.
 func (e acceptedAction) accepts(a *tools.Action) bool {
 	return slices.Contains(e.Digests, a.Digest) || a.KeylessDigest != "" && slices.Contains(e.Digests, a.KeylessDigest)
+}
+
+// hasClosed reports whether the action newly says `openWorldHint: false`. That exempts
+// a read from the hold on outside addresses, so like a lower risk it waits for an admin.
+func (e acceptedAction) hasClosed(a *tools.Action) bool {
+	return e.OpenWorld && !e.accepts(a) && a.ClosedWorld()
 }
 
 // isUnseen reports whether a definition is in use that no admin has looked at.
@@ -163,7 +171,11 @@ func (b *Baseline) withCatalogue(src Source, c *tools.Catalogue, edited bool) (n
 			entry.Seen = entry.Digests
 			changed = true
 		}
-		needsNoReview := (b == nil || !src.Pin || own) && a.Risk == entry.Risk && entry.RoseFrom == ""
+		if !entry.OpenWorld && !a.ClosedWorld() {
+			entry.OpenWorld = true
+			changed = true
+		}
+		needsNoReview := (b == nil || !src.Pin || own) && a.Risk == entry.Risk && entry.RoseFrom == "" && !entry.hasClosed(a)
 		if needsNoReview && !slices.Contains(entry.Digests, a.Digest) {
 			kept := entry.Digests[max(len(entry.Digests)-maxVariants+1, 0):]
 			entry.Digests = append(slices.Clone(kept), a.Digest)
@@ -201,6 +213,7 @@ func (l *Library) Accept(ctx context.Context, connector string, current []*tools
 			if !known || a.Risk.Rank() > entry.Risk.Rank() {
 				entry.Risk = a.Risk
 			}
+			entry.OpenWorld = entry.OpenWorld || !a.ClosedWorld()
 			if !slices.Contains(entry.Digests, a.Digest) {
 				entry.Digests = append(entry.Digests, a.Digest)
 				entry.Catalogue = c.Digest

@@ -11,6 +11,8 @@ type Standing struct {
 	Risk policy.Risk
 	// RoseFrom is the accepted risk while a higher one waits for an admin, and otherwise "".
 	RoseFrom policy.Risk
+	// ClosedWorld is set if the action says `openWorldHint: false`, unless that is a change which waits for an admin.
+	ClosedWorld bool
 	// Shown is the definition that the account's clients see.
 	Shown *tools.Action
 	// Held is set for a definition that a pinned connector has not had accepted.
@@ -34,10 +36,11 @@ func (l *Library) Review(b *Baseline, c *tools.Catalogue, pin bool, history Hist
 		if entry.Risk != "" {
 			s.Risk = entry.Risk
 		}
+		s.ClosedWorld = a.ClosedWorld() && !entry.hasClosed(a)
 		switch {
 		case s.Held && len(entry.Digests) == 0:
 			s.Change = "new"
-		case s.Held, s.RoseFrom != "", s.Risk != a.Risk && !entry.accepts(a):
+		case s.Held, s.RoseFrom != "", s.Risk != a.Risk && !entry.accepts(a), entry.hasClosed(a):
 			s.Change = "changed"
 		}
 		if s.Held {

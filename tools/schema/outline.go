@@ -51,18 +51,20 @@ func (o *Outline) Marked(path []string, keyword string) bool {
 
 // at returns the schemas that may describe the argument at path, or its elements.
 func (o *Outline) at(path []string) []rawjson.Object {
-	expand := func(s jsontext.Value) []rawjson.Object {
-		return o.applicable(s, "allOf", "anyOf", "oneOf", "then", "else", "items", "prefixItems")
-	}
-	found := expand(o.root)
+	found := o.expand(o.root)
 	for _, name := range path {
 		var next []rawjson.Object
 		for _, s := range found {
-			next = append(next, expand(s.Object("properties").Get(name))...)
+			next = append(next, o.expand(s.Object("properties").Get(name))...)
 		}
 		found = next
 	}
 	return found
+}
+
+// expand returns the schemas that may describe a value of which s is the schema, or its elements.
+func (o *Outline) expand(s jsontext.Value) []rawjson.Object {
+	return o.applicable(s, "allOf", "anyOf", "oneOf", "then", "else", "items", "prefixItems")
 }
 
 // Properties returns those that s declares, itself or through what it combines or

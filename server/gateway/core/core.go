@@ -23,6 +23,7 @@ import (
 	"gatehouse/broker/listing"
 	"gatehouse/broker/project"
 	"gatehouse/broker/replica"
+	"gatehouse/broker/trail"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/fleet"
 	"gatehouse/internal/seal"
@@ -193,7 +194,7 @@ func (c *Core) openProjects(ctx context.Context, opts Options, replicas *replica
 	return library, nil
 }
 
-// openBroker starts the rate limits, the Inbox and the Broker.
+// openBroker starts the rate limits, the budgets, the trails, the Inbox and the Broker.
 func (c *Core) openBroker(ctx context.Context, opts Options, replicas *replica.Agreement) error {
 	ratesOpts := limit.RatesOptions{Fleet: opts.Fleet, Tables: c.Projects.RateLimits, Log: opts.Log}
 	rates, err := limit.OpenRates(ctx, opts.Store, opts.Key, ratesOpts)
@@ -201,6 +202,16 @@ func (c *Core) openBroker(ctx context.Context, opts Options, replicas *replica.A
 		return err
 	}
 	c.onClose(rates.Close)
+	spending, err := limit.OpenSpending(ctx, opts.Store)
+	if err != nil {
+		return err
+	}
+	c.onClose(spending.Close)
+	trails, err := trail.Open(ctx, opts.Store, opts.Fleet != nil)
+	if err != nil {
+		return err
+	}
+	c.onClose(trails.Close)
 	c.Inbox, err = inbox.Open(ctx, opts.Store, opts.Key, inbox.Options{
 		Projects:  c.Projects,
 		Pool:      c.Pool,
@@ -223,7 +234,9 @@ func (c *Core) openBroker(ctx context.Context, opts Options, replicas *replica.A
 		Pool:     c.Pool,
 		Dialer:   c.Dialer,
 		Inbox:    c.Inbox,
+		Trails:   trails,
 		Rates:    rates,
+		Spending: spending,
 		InFlight: c.InFlight,
 		Memory:   c.Memory,
 		Store:    opts.Store,
