@@ -27,6 +27,9 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 		allow   = "      - {match: send, action: always_run}\n"
 		large   = "      - {match: send, conditions: [{arg: n, gt: 9}], action: block}\n"
 		finance = "      # Money.\n      - {match: '*', action: require_approval, approvers: [group:finance]}\n"
+		ask     = "      - {match: send, action: require_approval}\n"
+		after   = "      - {match: send, after: b.get, action: require_approval}\n"
+		budget  = "      - {match: send, action: always_run, budget: {max: 5, every: 1h}}\n"
 		flow    = "{slug: a, provider: mcp, url: 'https://a.example'"
 	)
 	for name, c := range map[string]struct {
@@ -38,10 +41,14 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 			head + "    policies: [] # none\n    pin: true\n", head + "    policies: # none\n" + allow + "    pin: true\n",
 			policy.AlwaysRun,
 		},
-		"after a condition": {rules + large + finance, rules + large + allow + finance, policy.AlwaysRun},
-		"a block first":     {rules + large, rules + "      - {match: send, action: block}\n" + large, policy.Block},
-		"back to approvers": {rules + allow + finance, rules + finance, policy.RequireApproval},
-		"already so":        {rules + finance, rules + finance, policy.RequireApproval},
+		"after a condition":    {rules + large + finance, rules + large + allow + finance, policy.AlwaysRun},
+		"after a trail's rule": {rules + ask + after, rules + after + allow, policy.AlwaysRun},
+		"a budget stays":       {rules + budget, rules + budget, policy.AlwaysRun},
+		"ask before a budget":  {rules + budget, rules + ask + budget, policy.RequireApproval},
+		"back to a budget":     {rules + ask + budget, rules + budget, policy.AlwaysRun},
+		"a block first":        {rules + large, rules + "      - {match: send, action: block}\n" + large, policy.Block},
+		"back to approvers":    {rules + allow + finance, rules + finance, policy.RequireApproval},
+		"already so":           {rules + finance, rules + finance, policy.RequireApproval},
 		"in place": {
 			rules + "      - match: send # why\n        action: 'BLOCK' # how\nagents: {}\n",
 			rules + "      - match: send # why\n        action: 'always_run' # how\nagents: {}\n", policy.AlwaysRun,
@@ -66,6 +73,19 @@ func TestSetRuleChangesOneLine(t *testing.T) {
 				return m.SetRule("a", "send", c.verdict, knownActions()...)
 			})
 		})
+	}
+}
+
+func TestAnAllowNeverGoesBeforeARuleThatContainsAModel(t *testing.T) {
+	for _, rules := range []string{
+		"{match: send, action: require_approval, confirm: passkey}",
+		"{match: send, action: block}, {match: '*', action: require_approval, confirm: passkey}",
+		"{match: '*', action: require_approval}, {match: send, after: a.list, action: block}",
+	} {
+		m := saved(t, filepath.Join(t.TempDir(), "gatehouse.yaml"), head+"    policies: ["+rules+"]\n")
+		if _, err := m.SetRule("a", "send", policy.AlwaysRun); err == nil || !strings.Contains(err.Error(), "would go before") {
+			t.Errorf("%s: got %v", rules, err)
+		}
 	}
 }
 

@@ -247,6 +247,27 @@ func TestARedirectIsJudgedBeforeItIsFollowed(t *testing.T) {
 	}
 }
 
+func TestAnActionReachedByAnotherWayCountsForTrailsAndBudgets(t *testing.T) {
+	t.Parallel()
+	rules := []string{
+		"{match: getLink, after: api.getPayroll, action: block}",
+		"{match: getPayroll, action: always_run, budget: {max: 1, every: 1h}}",
+	}
+	document := spec(reports + `
+  /redirect:
+    get: {operationId: getLink, parameters: [{name: to, in: query}]}
+`)
+	b := start(t, openAPI(rules...), document)
+	b.client.Call("api__getLink", `{"to":"/reports/payroll"}`).Is("error").Says("has a budget")
+	b.client.Call("api__getReport", `{"id":"payroll"}`).Is("ok")
+	b.client.Call("api__getPayroll", `{}`).Is("pending_approval").Says("used up")
+	b.client.Call("api__getLink", `{"to":"/elsewhere"}`).Is("denied", "policy_block")
+
+	b = start(t, openAPI(rules[0]), document)
+	b.client.Call("api__getLink", `{"to":"/reports/payroll"}`).Is("ok")
+	b.client.Call("api__getLink", `{"to":"/elsewhere"}`).Is("denied", "policy_block")
+}
+
 func TestARoutesDefaultsAreSent(t *testing.T) {
 	t.Parallel()
 	b := start(t, `
