@@ -22,6 +22,7 @@ import (
 
 	"gatehouse/auth/idp"
 	"gatehouse/auth/internal/secrets"
+	"gatehouse/auth/passkey"
 	"gatehouse/auth/throttle"
 	"gatehouse/internal/audit"
 	"gatehouse/internal/seal"
@@ -42,6 +43,8 @@ const (
 	attemptKind  = "auth.attempt"
 	formKind     = "auth.form"
 	lastUsedKind = "auth.used"
+	// passkeyLinkKind holds the links for first passkeys. The passkeys themselves are in their users' records.
+	passkeyLinkKind = "auth.passkey_link"
 	// ClientKind holds the OAuth clients. Package oauthserver writes them, and [Backup] copies them.
 	ClientKind = "auth.client"
 )
@@ -90,6 +93,8 @@ type Service struct {
 	Passwords *Passwords
 	// Company signs people in at the company's identity provider. It is there even if no provider is set.
 	Company *Company
+	// Passkeys lets people confirm what they do with a passkey, and gives out the links for first ones.
+	Passkeys *Passkeys
 
 	// Setup creates the owner.
 	Setup *Setup
@@ -193,6 +198,10 @@ func (s *Service) wire(db store.Store, key *seal.Key, auditLog *audit.Log, used 
 			provider: provider, users: s.users, grants: s.grants, projects: s.Projects, key: key, lapseAccounts: opts.LapseAccounts,
 		},
 	}
+	s.Passkeys = &Passkeys{
+		users: s.users, links: store.NewTable[passkeyLink](db, passkeyLinkKind), projects: s.Projects, publicURL: s.publicURL,
+	}
+	s.Passkeys.party, s.Passkeys.problem = passkey.NewParty(db, s.publicURL)
 
 	s.Setup = &Setup{users: s.users, sessions: s.Sessions, hasher: hasher, key: key, publicURL: s.publicURL}
 	s.Invitations = &Invitations{

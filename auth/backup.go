@@ -3,14 +3,15 @@ package auth
 import (
 	"context"
 
+	"gatehouse/auth/passkey"
 	"gatehouse/internal/backup"
 	"gatehouse/internal/store"
 )
 
-// Backup is a [backup.Part]. It leaves out browsers' sessions and sign-ins under
-// way, since one that has ended must not come back.
+// Backup is a [backup.Part]. It leaves out browsers' sessions, sign-ins under way, and the links and
+// challenges of passkeys, since one that has ended must not come back.
 func Backup(ctx context.Context, w *backup.Writer) error {
-	w.Omit(sessionKind, attemptKind, formKind)
+	w.Omit(sessionKind, attemptKind, formKind, passkeyLinkKind, passkey.ChallengeKind)
 	return w.Copy(ctx, grantKind, userKind, emailKind, ClientKind, lastUsedKind)
 }
 

@@ -43,7 +43,9 @@ func (p *companyPeople) admit(ctx context.Context, v verification) (*user, error
 	}
 
 	var eventKind string
+	var hadPasskeys []storedPasskey
 	u, err := p.users.changeWithEmail(ctx, newcomer.ID, email, func(u *user) (err error) {
+		hadPasskeys = u.Passkeys
 		eventKind, err = p.attachLogin(u, newcomer, v.Subject)
 		if err != nil {
 			return err
@@ -61,6 +63,9 @@ func (p *companyPeople) admit(ctx context.Context, v verification) (*user, error
 	if eventKind != "" {
 		errs = append(errs, p.users.record(eventKind, u.caller(), u))
 		errs = append(errs, p.grants.revokeEnded(ctx, u.caller(), u))
+	}
+	if len(u.Passkeys) == 0 {
+		errs = append(errs, p.users.recordLostPasskeys(u.caller(), u, hadPasskeys, "company sign-in"))
 	}
 	if u.Company.NeedsCleanup {
 		errs = append(errs, p.cleanUpAfterJoin(context.WithoutCancel(ctx), u))
@@ -133,6 +138,7 @@ func (p *companyPeople) attachLogin(u *user, newcomer user, subject string) (eve
 func (u *user) join(login *companyLogin) {
 	if u.ID != ownerID {
 		u.endSessionsAndTokens()
+		u.Passkeys = nil
 		login.NeedsCleanup = u.Company == nil || u.Company.NeedsCleanup
 	}
 	u.Password = nil

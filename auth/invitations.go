@@ -115,7 +115,7 @@ func (i *Invitations) Invite(ctx context.Context, by *policy.Caller, email strin
 	return link, nil
 }
 
-// Reset ends a person's password or their company sign-in, with their sessions, clients and personal tokens,
+// Reset ends a person's password or their company sign-in, with their passkeys, sessions, clients and personal tokens,
 // and returns a link for a new password. Their own accounts lapse before the link is given out.
 // No token may reset, or it could become anyone's browser.
 func (i *Invitations) Reset(ctx context.Context, by *policy.Caller, email string) (Invitation, error) {
@@ -132,6 +132,7 @@ func (i *Invitations) Reset(ctx context.Context, by *policy.Caller, email string
 		return Invitation{}, errkind.Errorf(errkind.ErrInvalid, "nobody can reset themselves here: change your password instead")
 	}
 	var link Invitation
+	var lost []storedPasskey
 	u, err = i.users.change(ctx, u.ID, func(u *user) error {
 		if err := i.checkMayHoldLink(by, u); err != nil {
 			return err
@@ -143,6 +144,8 @@ func (i *Invitations) Reset(ctx context.Context, by *policy.Caller, email string
 		u.Password = nil
 		u.Company = nil
 		u.Groups = nil
+		lost = u.Passkeys
+		u.Passkeys = nil
 		u.endSessionsAndTokens()
 		link = i.replaceLink(by, u)
 		return nil
@@ -153,7 +156,7 @@ func (i *Invitations) Reset(ctx context.Context, by *policy.Caller, email string
 	// The person is reset, so each of the steps that follow is tried even if another fails or the caller leaves.
 	ctx = context.WithoutCancel(ctx)
 	lapseErr := i.lapseAccounts(ctx, by, u.ID)
-	recordErr := i.users.record("password_reset", by, u)
+	recordErr := errors.Join(i.users.record("password_reset", by, u), i.users.recordLostPasskeys(by, u, lost, "reset"))
 	revokeErr := i.grants.revokeEnded(ctx, by, u)
 	if err := errors.Join(lapseErr, recordErr, revokeErr); err != nil {
 		return Invitation{}, fmt.Errorf("finishing the reset of %s: %w", u.Email, err)

@@ -35,6 +35,8 @@ type Person struct {
 	// Until they are confirmed they approve nothing, and have no admin's rights.
 	NeedsConfirmation  bool   `json:"needs_confirmation"`
 	ConfirmationReason string `json:"confirmation_reason,omitempty"`
+	// Passkeys lists theirs, oldest first.
+	Passkeys []Passkey `json:"passkeys,omitempty"`
 	// Roles holds admin, member or approver for each project that the viewer administers.
 	Roles map[string]string `json:"roles"`
 	// Through holds the groups and domains that give the person a role, for each project in which any do.
@@ -60,7 +62,7 @@ func describe(u *user, projects Projects, viewer *policy.Caller) Person {
 	person := Person{
 		ID: u.ID, Email: u.Email, Status: "active", SignIn: "password", Owner: u.ID == ownerID, Invited: u.Invited,
 		Groups: u.Groups, Roles: map[string]string{}, Created: u.Created, Pending: u.Pending,
-		NeedsConfirmation: u.needsConfirmation(), ConfirmationReason: u.confirmationReason(),
+		NeedsConfirmation: u.needsConfirmation(), ConfirmationReason: u.confirmationReason(), Passkeys: u.describePasskeys(),
 	}
 	if u.Company != nil {
 		person.SignIn = "oidc"

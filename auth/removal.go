@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
 
@@ -81,8 +82,10 @@ func (p *People) Forget(ctx context.Context, by, person *policy.Caller) error {
 	if err := p.users.releaseEmail(ctx, person.User, person.Email); err != nil {
 		return err
 	}
-	if err := p.users.Delete(ctx, person.User); err != nil {
+	erased, err := p.users.Take(ctx, person.User)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	return p.users.record("user_removed", by, &user{ID: person.User, Email: person.Email, Groups: person.Groups})
+	u := &user{ID: person.User, Email: person.Email, Groups: person.Groups}
+	return errors.Join(p.users.recordLostPasskeys(by, u, erased.Passkeys, "removal"), p.users.record("user_removed", by, u))
 }

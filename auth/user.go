@@ -27,6 +27,8 @@ type user struct {
 	Email string `json:"email"`
 	// Password is nil if they cannot sign in with one.
 	Password *passwordHash `json:"password,omitzero"`
+	// Passkeys confirm what they do. They do not sign in with them.
+	Passkeys []storedPasskey `json:"passkeys,omitempty"`
 	// Groups come from the identity provider.
 	Groups []string `json:"groups,omitempty"`
 	// Invited marks someone who came by an invitation, however they sign in now.

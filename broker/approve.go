@@ -14,7 +14,6 @@ import (
 	"gatehouse/broker/approval"
 	"gatehouse/broker/limit"
 	"gatehouse/broker/pass"
-	"gatehouse/internal/audit"
 	"gatehouse/internal/callstatus"
 	"gatehouse/internal/errkind"
 	"gatehouse/internal/seal"
@@ -41,7 +40,11 @@ type Terms struct {
 	AnyHost bool
 	// WithRule says that the person goes on to write a rule that allows the action. It only tells this approval from a plain one.
 	WithRule bool
+	// PasskeyAnswer is the browser's answer to a prompt on the [Broker.PasskeySubject], for a request that needs a passkey.
+	PasskeyAnswer string
 
+	// passkey is the id of the passkey whose answer has been checked.
+	passkey string
 	// mayNotStart withholds the approval if it would be the last that the request needs.
 	mayNotStart bool
 }
@@ -79,6 +82,10 @@ func (b *Broker) Approve(ctx context.Context, person *policy.Caller, id string, 
 	case terms.Pass != 0 && !a.CanGivePass:
 		return errNoPass()
 	}
+	terms, err = b.confirm(ctx, person, []string{id}, terms)
+	if err != nil {
+		return err
+	}
 	started, err := b.castVote(ctx, person, a.Request, terms)
 	if started != nil {
 		b.approved.Go(func() { b.runApproved(started) })
@@ -90,6 +97,9 @@ func (b *Broker) Approve(ctx context.Context, person *policy.Caller, id string, 
 // request, which its caller must give to runApproved even if there is an error too. The error is approval.ErrMoved if
 // the request is no longer pending, or turns out to be void and is cancelled.
 func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approval.Request, terms Terms) (*approval.Request, error) {
+	if r.NeedsPasskey() && !b.Inbox.HasPasskey(person.User, terms.passkey) {
+		return nil, errkind.Errorf(errkind.ErrForbidden, "Approving this request takes a passkey that you still have, so nothing was done.")
+	}
 	c, err := b.checkForVote(ctx, r)
 	if err != nil {
 		return nil, err
@@ -110,6 +120,9 @@ func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approva
 		Deadline:    time.Now().Add(c.timeout() + finishTime),
 		MayNotStart: terms.mayNotStart,
 	}
+	if r.NeedsPasskey() {
+		ballot.Passkey = terms.passkey
+	}
 	if edited != nil {
 		ballot.Edit = &edited.Edit
 	}
@@ -117,12 +130,12 @@ func (b *Broker) castVote(ctx context.Context, person *policy.Caller, r *approva
 	if err != nil {
 		return nil, err
 	}
+	// The outcome records the vote that starts the call, but does not name its passkey.
+	if r.VotedBy(person.User) && (!mustRun || ballot.Passkey != "") {
+		b.recordVote(r, ballot.Vote)
+	}
 	if mustRun {
 		return r, b.storeTerms(context.WithoutCancel(ctx), r, edited, given)
-	}
-	if r.VotedBy(person.User) {
-		detail := map[string]string{"execution_id": r.ID}
-		b.Audit.EventOrLog(audit.Event{Kind: audit.KindVote, Project: r.Project, Actor: person.Name(), Detail: detail})
 	}
 	return nil, nil
 }

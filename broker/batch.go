@@ -20,7 +20,10 @@ const watchEvery = 50 * time.Millisecond
 
 // ApproveBatch approves some requests of a batch, one at a time and oldest first, each as Approve does. The first that does
 // not end ok stops the run, and the rest stay pending. It returns the id of the run at once, and that goes on by itself.
-func (b *Broker) ApproveBatch(ctx context.Context, person *policy.Caller, batch approval.BatchID, ids []string) (runID string, _ error) {
+// If any of them needs a passkey, one answer confirms them all, as [Terms.PasskeyAnswer] does one.
+func (b *Broker) ApproveBatch(
+	ctx context.Context, person *policy.Caller, batch approval.BatchID, ids []string, passkeyAnswer string,
+) (runID string, _ error) {
 	if person.TokenID != "" {
 		return "", errkind.Errorf(errkind.ErrForbidden, "A token cannot approve. Open %s in a browser.", b.Inbox.BatchURL(batch))
 	}
@@ -28,7 +31,11 @@ func (b *Broker) ApproveBatch(ctx context.Context, person *policy.Caller, batch 
 	if err != nil {
 		return "", err
 	}
-	run := &batchRun{broker: b, person: person, Run: approval.NewRun(batch, person.User, ordered)}
+	terms, err := b.confirm(ctx, person, ordered, Terms{PasskeyAnswer: passkeyAnswer})
+	if err != nil {
+		return "", err
+	}
+	run := &batchRun{broker: b, person: person, passkey: terms.passkey, Run: approval.NewRun(batch, person.User, ordered)}
 	isNew, err := b.runs.add(person.User, run.ID)
 	if !isNew {
 		return run.ID, err
@@ -54,6 +61,8 @@ type batchRun struct {
 	approval.Run
 	broker *Broker
 	person *policy.Caller
+	// passkey is the id of the passkey that confirmed the run, or "".
+	passkey string
 	// next is the index of the first request that has not been seen to end ok.
 	next int
 }
@@ -167,7 +176,7 @@ func (r *batchRun) vote(ctx context.Context, id string, mayStart bool) error {
 	if !a.CanDecide {
 		return errkind.Errorf(errkind.ErrForbidden, "%s", a.WhyNot)
 	}
-	started, err := b.castVote(ctx, person, a.Request, Terms{mayNotStart: !mayStart})
+	started, err := b.castVote(ctx, person, a.Request, Terms{passkey: r.passkey, mayNotStart: !mayStart})
 	if started != nil {
 		b.runApproved(started)
 	}

@@ -54,7 +54,9 @@ type Parts struct {
 	Fleet *fleet.Fleet
 	// Current returns a caller as they are now, or false if they have lost their access.
 	Current func(*policy.Caller) (*policy.Caller, bool)
-	Log     zerolog.Logger
+	// VerifyPasskey is asked before an approval under `confirm: passkey`.
+	VerifyPasskey PasskeyVerifier
+	Log           zerolog.Logger
 }
 
 // Options are a Broker's settings.

@@ -54,6 +54,9 @@ func (c *call) checkEdit(ctx context.Context, person *policy.Caller, args jsonte
 			"the edited call would need approvals that you cannot give alone. Deny it with a note that asks for the change",
 		)
 	}
+	if approval.NeedsPasskey(demands) && !c.held.NeedsPasskey() {
+		return nil, editRefused("the edited call would need a passkey. Deny it with a note that asks for the change")
+	}
 	if edited.action.Risk.Rank() > c.held.Risk.Rank() {
 		return nil, editRefused(
 			"the edit would make the call " + string(edited.action.Risk) + ". Deny it with a note that asks for the change",

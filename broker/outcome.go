@@ -46,6 +46,9 @@ func (b *Broker) pending(r *approval.Request) *Result {
 			"(This call alone is at %s )", waiting, result.BatchURL, result.ApprovalURL)
 		wait = fmt.Sprintf("call await_approval once, with all their ids as execution_ids. This call's execution_id is %q", r.ID)
 	}
+	if r.NeedsPasskey() {
+		links += "\nApproving it takes a person's passkey, so it cannot be done for them."
+	}
 	result.Text = fmt.Sprintf(
 		"Not run yet: %s is waiting for approval. Approving runs the call once, so do not send it again or change it.\n"+
 			"If you have more calls to make that do not depend on this one, make them all first: they are approved together, "+

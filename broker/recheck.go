@@ -126,6 +126,8 @@ func (c *call) compareWithHeld(refusal *Result) *Result {
 		return c.cancelled("the action has become riskier")
 	case c.decision.Verdict == policy.AlwaysRun:
 		return nil // The rules now allow it. It still waits for its person, since its caller was told that it does.
+	case approval.NeedsPasskey(demands) && !approval.NeedsPasskey(approvedDemands):
+		return c.cancelled("approving it now takes a passkey")
 	case !approval.SameDemands(demands, approvedDemands):
 		return c.cancelled("its approvers have changed")
 	}

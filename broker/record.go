@@ -57,6 +57,7 @@ func (c *call) outcome(status callstatus.Status, reason string) audit.Outcome {
 	if c.held != nil {
 		outcome.ApprovedBy = c.held.ApprovedBy()
 		outcome.ApprovedAt = c.held.LastVoted()
+		outcome.Confirmed = c.held.Confirmed()
 	}
 	return outcome
 }

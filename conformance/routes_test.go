@@ -126,6 +126,7 @@ func routeCases() []routeCase {
 		{"PATCH /v1/users/{email}", "", `{"disabled": false}`, forAPI(403, 403, 200, 200, 404, 403)},
 		{"PATCH /v1/users/{email}", "", `{"confirmed": true}`, forAPI(403, 403, 403, 403, 404, 403)},
 		{"POST /v1/users/{email}/reset", "", "", forAPI(403, 403, 403, 403, 404, 403)},
+		{"POST /v1/users/{email}/passkey-link", "", "", forAPI(403, 403, 403, 403, 404, 403)},
 		{"POST /v1/users/{email}/role", "", `{"project": "north", "role": "member"}`, forAPI(403, 403, 403, 403, 404, 403)},
 		{"DELETE /v1/users/{email}", "", "", forAPI(403, 403, 403, 403, 404, 403)},
 		{"POST /v1/invitations", "", `{"emails": ["new@north.example"]}`, forAPI(403, 403, 200, 200, 200, 403)},
@@ -162,6 +163,8 @@ func routeCases() []routeCase {
 		{"POST /me/password", "", "current=wrong&new=long-enough", forBrowser(400, 400, 400, 400, 403)},
 		{"GET /me/tokens", "", "", signedIn},
 		{"POST /me/tokens", "", "project=north&audience=mcp&ttl=never", forBrowser(200, 200, 200, 404, 403)},
+		{"GET /me/passkeys", "", "", signedIn},
+		{"POST /me/passkeys", "", "do=add", forBrowser(409, 409, 409, 409, 403)}, // an IP address rules them out
 		{"GET /people", "", "", forBrowser(403, 200, 200, 200, 303)},
 		{"POST /people", "", "project=north&role=member&emails=x@north.example&current=wrong", forBrowser(403, 400, 400, 404, 403)},
 		{"GET /people/{email}", "", "", forBrowser(403, 200, 200, 404, 303)},

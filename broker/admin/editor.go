@@ -57,6 +57,11 @@ func (e *Editor) Save(
 	if draft.Diff() == "" {
 		return false, nil
 	}
+	if caller.TokenID != policy.LocalTokenID {
+		if err := checkKeepsPasskeyRules(before.Manifest, draft.Manifest); err != nil {
+			return false, err
+		}
+	}
 	if e.opts.SharedManifest {
 		return false, &UnsavedError{Draft: draft, Why: "other replicas have their own copies of it"}
 	}
@@ -162,6 +167,9 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 			errkind.ErrForbidden,
 			"This call needs named approvers or several approvals, which cannot be waived here.",
 		)
+	}
+	if a.NeedsPasskey() {
+		return nil, errkind.Errorf(errkind.ErrForbidden, "This call needs a passkey, which cannot be waived here.")
 	}
 	held, err := e.broker.Recheck(project.WithoutWaiting(ctx), a.Request)
 	if void, ok := errors.AsType[broker.VoidError](err); ok {

@@ -98,6 +98,8 @@ type Demand struct {
 	// Approvers is empty where the requester or an admin decides.
 	Approvers policy.People `json:"approvers,omitempty"`
 	Needed    int           `json:"needed"`
+	// Passkey says that approving takes a passkey.
+	Passkey bool `json:"passkey,omitzero"`
 }
 
 // A Vote is one person's approval.
@@ -111,12 +113,14 @@ type Vote struct {
 	Meets []int `json:"meets"`
 	// Terms is a digest of the edit or the pass that came with the vote, or "". It tells a double tap from another decision.
 	Terms string `json:"terms,omitempty"`
+	// Passkey is the id of the passkey that confirmed the vote, or "".
+	Passkey string `json:"passkey,omitempty"`
 }
 
 // Demands returns the distinct demands of a decision, in a fixed order, and how long they may wait.
 func Demands(d policy.Decision) (demands []Demand, ttl time.Duration) {
 	for i, h := range d.Holds {
-		demands = append(demands, Demand{Approvers: slices.Sorted(slices.Values(h.Approvers)), Needed: h.Needed})
+		demands = append(demands, Demand{Approvers: slices.Sorted(slices.Values(h.Approvers)), Needed: h.Needed, Passkey: h.Passkey})
 		if i == 0 || h.TTL < ttl {
 			ttl = h.TTL
 		}
@@ -137,7 +141,15 @@ func compare(a, b Demand) int {
 	if order := slices.Compare(a.Approvers, b.Approvers); order != 0 {
 		return order
 	}
-	return a.Needed - b.Needed
+	switch {
+	case a.Needed != b.Needed:
+		return a.Needed - b.Needed
+	case a.Passkey == b.Passkey:
+		return 0
+	case a.Passkey:
+		return 1
+	}
+	return -1
 }
 
 // RequestedBy reports whether the caller is the one who asked, through any of

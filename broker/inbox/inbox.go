@@ -55,7 +55,9 @@ type Options struct {
 	Memory limit.Memory
 	// Current returns a caller as they are now, or false if they have lost their access.
 	Current func(*policy.Caller) (*policy.Caller, bool)
-	Log     zerolog.Logger
+	// HasPasskey reports, without I/O, whether a person still has the passkey with this id.
+	HasPasskey func(user, id string) bool
+	Log        zerolog.Logger
 
 	// PublicURL starts the link to each request's page.
 	PublicURL string
@@ -126,6 +128,9 @@ func (in *Inbox) Close() {
 // Limits returns the limits that are in force.
 func (in *Inbox) Limits() Limits { return in.opts.Limits }
 
+// HasPasskey reports whether a person still has the passkey with this id.
+func (in *Inbox) HasPasskey(user, id string) bool { return in.opts.HasPasskey(user, id) }
+
 // URL returns the address of a request's page.
 func (in *Inbox) URL(r *approval.Request) string { return in.opts.PublicURL + "/approvals/" + r.ID }
 
@@ -158,6 +163,7 @@ func (in *Inbox) expire(ctx context.Context) {
 func (in *Inbox) recordEnd(r *approval.Request) error {
 	outcome := audit.Outcome{ExecutionID: r.ID, Project: r.Project, Status: r.Status, ApprovedBy: r.ApprovedBy(), DeniedBy: r.DeniedBy}
 	outcome.ApprovedAt = r.LastVoted()
+	outcome.Confirmed = r.Confirmed()
 	switch r.Status {
 	case callstatus.Denied:
 		outcome.Note = r.Note

@@ -14,7 +14,7 @@ import (
 
 // Passable reports whether a pass can lift the hold on a tool call with this risk and these demands.
 func Passable(p *project.Project, risk policy.Risk, demands []approval.Demand) bool {
-	return !p.NoPasses && risk.Rank() < policy.Destructive.Rank() && approval.OneDecides(demands)
+	return !p.NoPasses && risk.Rank() < policy.Destructive.Rank() && approval.OneDecides(demands) && !approval.NeedsPasskey(demands)
 }
 
 // GiverStands reports whether the person who gave a pass could still approve the calls that it covers.

@@ -116,11 +116,15 @@ func (in *Inbox) whyCannotDecide(person *policy.Caller, r *approval.Request) str
 }
 
 // validVotes returns the votes of those who could cast them now, and have not been disabled or reset since they did.
+// A vote also ends with the passkey that confirmed it.
 func (in *Inbox) validVotes(r *approval.Request) []approval.Vote {
 	var votes []approval.Vote
 	for _, vote := range r.Votes {
 		person, active := in.opts.Current(&policy.Caller{User: vote.User})
 		if !active || person.Epoch != vote.Epoch || person.NeedsConfirmation {
+			continue
+		}
+		if r.NeedsPasskey() && !in.HasPasskey(vote.User, vote.Passkey) {
 			continue
 		}
 		vote.Meets = in.DemandsMet(person, r)

@@ -68,6 +68,9 @@ func describeStory(w *textWriter, story query.Story, zone *time.Location) {
 
 func describeMoment(moment query.Moment) string {
 	step := moment.Step
+	if moment.Passkey != "" {
+		return "approved by " + moment.ApprovedBy + " with the passkey " + moment.Passkey
+	}
 	if step == nil {
 		return "approved by " + moment.ApprovedBy
 	}

@@ -43,6 +43,7 @@ func newCheckCommand() *cobra.Command {
 	}
 	path := manifestFlag(cmd)
 	offline := cmd.Flags().Bool("offline", false, "do not contact the connectors")
+	publicURL := cmd.Flags().String("public-url", "", "the `URL` at which passkeys must work (default: the running server's)")
 	return newRemote(cmd).withJSON().runs(func(r *remote, _ []string) error {
 		m, err := gateway.LoadManifest(*path)
 		if err != nil {
@@ -56,6 +57,7 @@ func newCheckCommand() *cobra.Command {
 			known = surveyConnectors(r, m)
 		}
 		report := newCheckReport(m, known)
+		report.Warnings = append(report.Warnings, passkeyWarnings(r, m, *publicURL)...)
 		return errors.Join(report.failure(), r.print(report, func(w *textWriter) { report.describe(w, m) }))
 	})
 }

@@ -79,6 +79,7 @@ func diagnoseSetUp(project string, d api.Diagnosis) (checks []diagnosis) {
 	}
 	checks = append(checks, manifest)
 	checks = append(checks, diagnoseSandbox(project, d.Sandbox)...)
+	checks = append(checks, diagnosePasskeys(project, d.Passkeys)...)
 	for _, problem := range d.ApproverProblems {
 		approvers := diagnosis{"approvers of " + project, checkFailed, problem,
 			"Invite, enable or confirm them (`gatehouse users ls` shows who is what), or name others in the manifest."}

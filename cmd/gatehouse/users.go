@@ -24,9 +24,10 @@ func newUsersCommand() *cobra.Command {
 		onPerson("confirm", "On the server's machine: let a person whom a token let in approve calls", confirmUser),
 		onPerson("disable", "Shut a person out, and end their sessions, clients and personal tokens", setDisabled(true)),
 		onPerson("enable", "Let a disabled person sign in again", setDisabled(false)),
+		onPerson("passkey", "On the server's machine: print a one-time link for a person's first passkey", makePasskeyLink),
 		onPerson(
 			"reset",
-			"On the server's machine: end a person's password and tokens, lapse their own accounts, and print a new link",
+			"On the server's machine: end a person's password, passkeys and tokens, lapse their own accounts, and print a new link",
 			resetUser,
 		),
 		newRoleCommand(),
@@ -51,7 +52,8 @@ func resetUser(r *remote, args []string) error {
 	if err != nil {
 		return err
 	}
-	return printInvitation(r, link, "Reset %s. Their password, sessions and tokens have ended, and they must reconnect their own accounts.")
+	const done = "Reset %s. Their password, passkeys, sessions and tokens have ended, and they must reconnect their own accounts."
+	return printInvitation(r, link, done)
 }
 
 func printInvitation(r *remote, link auth.Invitation, done string) error {
@@ -118,7 +120,11 @@ func listUsers(r *remote, _ []string) error {
 		}
 		w.row("EMAIL", "STATUS", "SIGN-IN", "ROLES", "GROUPS")
 		for _, p := range list.Users {
-			w.row(p.Email, p.Status, p.SignIn, rolesOf(p), strings.Join(p.Groups, ", "))
+			signIn := p.SignIn
+			if len(p.Passkeys) > 0 {
+				signIn += ", " + counted(len(p.Passkeys), "passkey")
+			}
+			w.row(p.Email, p.Status, signIn, rolesOf(p), strings.Join(p.Groups, ", "))
 		}
 		for _, p := range list.Users {
 			if p.NeedsConfirmation && p.Status != "disabled" {

@@ -57,6 +57,7 @@ type Entry struct {
 	DurationMS       int64             `json:"duration_ms"`
 	ApprovedBy       []string          `json:"approved_by"`
 	ApprovedAt       time.Time         `json:"approved_at"`
+	Confirmed        string            `json:"confirmed"`
 	DeniedBy         string            `json:"denied_by"`
 	Note             string            `json:"note"`
 	EditedBy         string            `json:"edited_by"`
@@ -130,6 +131,7 @@ func (e *Entry) appendFields(b []byte, evenEmpty bool) []byte {
 		b = append(appendName(b, "approved_at"), '"')
 		b = append(chain.AppendTime(b, e.ApprovedAt), '"')
 	}
+	b = appendText(b, "confirmed", e.Confirmed, false)
 	b = appendText(b, "denied_by", e.DeniedBy, false)
 	b = appendWhole(b, "note", e.Note)
 	b = appendText(b, "edited_by", e.EditedBy, false)

@@ -27,6 +27,8 @@ type Outcome struct {
 	ApprovedBy           []string
 	// ApprovedAt is when the last of ApprovedBy approved.
 	ApprovedAt time.Time
+	// Confirmed is "passkey" if each of ApprovedBy confirmed with one, and otherwise "".
+	Confirmed string
 	// Note is what DeniedBy wrote. It must be masked and bounded already.
 	DeniedBy, Note string
 	// EditedBy is set where an approver changed the arguments. Edited is then the call as it is sent, of which the arguments are kept.
@@ -81,7 +83,7 @@ func (l *Log) queueOutcome(o Outcome) error {
 	e := Entry{
 		Kind: KindOutcome, ExecutionID: chain.Clip(o.ExecutionID), Project: o.Project, Status: o.Status, Reason: o.Reason,
 		DurationMS: o.Duration.Round(time.Millisecond).Milliseconds(), ApprovedBy: o.ApprovedBy, DeniedBy: o.DeniedBy,
-		ApprovedAt: o.ApprovedAt, Note: o.Note,
+		ApprovedAt: o.ApprovedAt, Confirmed: o.Confirmed, Note: o.Note,
 	}
 	if o.Edited != nil {
 		e.EditedBy = o.EditedBy

@@ -66,6 +66,10 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 				rules[i+guard].Place,
 			)
 		}
+		// A call that does not fit a budget goes on to the later rules, whose passkey a plain hold would waive.
+		if e.verdict == policy.RequireApproval && rules[i].Budget != nil && slices.ContainsFunc(rules[i:], asksForPasskey) {
+			return "", fmt.Errorf("a plain hold on %s would go before a rule that has confirm: edit the file by hand", e.action.Name)
+		}
 	}
 	if old != nil {
 		if old.Index < at && (len(ahead) == 0 || ahead[len(ahead)-1].Index < old.Index) {
@@ -89,6 +93,8 @@ func isUnconditional(r policy.OwnRule) bool { return !r.Narrowed() }
 
 // isGuard reports whether a rule is there to contain a model, which one press of a button must not undo.
 func isGuard(r policy.OwnRule) bool { return r.Remembers() || r.Approval.Passkey }
+
+func asksForPasskey(r policy.OwnRule) bool { return r.Approval.Passkey }
 
 // asksMore reports whether a rule has approval settings of its own.
 func asksMore(r *policy.Rule) bool {

@@ -14,6 +14,8 @@ type Diagnosis struct {
 	SignInProblem string `json:"sign_in_problem,omitempty"`
 	// UnconfirmedHosts are those whose metadata documents could not be reached when their clients last signed in.
 	UnconfirmedHosts []string `json:"unconfirmed_hosts,omitempty"`
+	// Passkeys is nil unless a rule has `confirm: passkey`.
+	Passkeys *PasskeyDiagnosis `json:"passkeys,omitzero"`
 	// Space is the room that the store has.
 	Space store.Space `json:"space"`
 }
@@ -25,6 +27,7 @@ func (a *API) diagnosis(r request) (Diagnosis, error) {
 	}
 	d := Diagnosis{Diagnosis: found, SignIn: a.auth.Company.ProviderHost(), Space: a.core.StoreSpace(r.Context())}
 	d.UnconfirmedHosts = a.opts.UnconfirmedHosts()
+	d.Passkeys = a.diagnosePasskeys(r)
 	if err := a.auth.Company.CheckProvider(r.Context()); err != nil {
 		d.SignInProblem = err.Error()
 	}

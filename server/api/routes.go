@@ -199,8 +199,13 @@ func (a *API) identityRoutes() []route {
 		},
 		{
 			method: "POST", path: "/v1/users/{email}/reset", id: "resetUser",
-			summary: "End a person's password and tokens, lapse their accounts, and get a link; only on the server's machine",
+			summary: "End a person's password, passkeys and tokens, lapse their accounts, and get a link; only on the server's machine",
 			handler: replyJSON(a.resetUser),
+		},
+		{
+			method: "POST", path: "/v1/users/{email}/passkey-link", id: "makePasskeyLink",
+			summary: "Get a one-time link for a person's first passkey; only on the server's machine",
+			handler: replyJSON(a.makePasskeyLink),
 		},
 		{
 			method: "POST", path: "/v1/users/{email}/role", id: "setUserRole",

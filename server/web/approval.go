@@ -54,6 +54,8 @@ type approvalView struct {
 	EditForm *editForm
 	PassForm *passForm
 	Allow    *admin.AllowDraft
+	// Passkey is nil unless approving takes one.
+	Passkey *passkeyStanding
 	// Draft is the note of a decision that has not been made yet.
 	Draft, Error string
 }
@@ -142,6 +144,7 @@ func (p *Pages) describePending(v *visit, view *approvalView) {
 func (p *Pages) addChoices(v *visit, view *approvalView) {
 	person := v.session.Person
 	view.InBatch = len(p.core.Inbox.Decidable(person, view.Batch()))
+	view.Passkey = p.passkeyStandingFor(v, view.Approval)
 	if view.CanEdit {
 		view.EditForm = newEditForm(view.Args)
 	}

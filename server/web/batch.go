@@ -32,6 +32,8 @@ type batchView struct {
 	WithOthers int
 	// Run is the person's approval that is going on, or that has just ended. It may be nil.
 	Run *runView
+	// Passkey is nil unless approving one of the requests takes one.
+	Passkey *passkeyStanding
 	// Denied is how many requests the person has just denied.
 	Denied       int
 	Draft, Error string
@@ -77,6 +79,7 @@ func (p *Pages) showBatch(v *visit, failure error) error {
 		return err
 	}
 	view.State = batchState(requests)
+	view.Passkey = p.passkeyStandingFor(v, requests...)
 	view.Count = len(requests)
 	view.Later = total - len(requests)
 	view.WithOthers = p.core.Inbox.CountVisible(person, batch) - total
@@ -118,6 +121,9 @@ func (p *Pages) decideBatch(v *visit) error {
 	ctx := v.r.Context()
 	person := v.session.Person
 	batch := approval.BatchID(v.r.PathValue("batch"))
+	if v.wantsPrompt() {
+		return v.sendPrompt(p.promptToApproveBatch(v, batch))
+	}
 	approves, err := v.approves()
 	if err != nil {
 		return err
@@ -136,7 +142,7 @@ func (p *Pages) decideBatch(v *visit) error {
 	if err := p.core.Inbox.LeaveUnticked(ctx, person, batch, v.unticked()); err != nil {
 		return p.showBatch(v, err)
 	}
-	runID, err := p.core.Broker.ApproveBatch(ctx, person, batch, ticked)
+	runID, err := p.core.Broker.ApproveBatch(ctx, person, batch, ticked, v.field(answerField))
 	if err != nil {
 		return p.showBatch(v, err)
 	}

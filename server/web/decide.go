@@ -23,6 +23,9 @@ func (p *Pages) decide(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if v.wantsPrompt() {
+		return v.sendPrompt(p.promptToApprove(v, a))
+	}
 	if p.isDecidedSo(v, a) {
 		return v.redirect(v.r.URL.EscapedPath())
 	}
@@ -78,6 +81,7 @@ func (p *Pages) approve(v *visit, a *inbox.Approval) error {
 	if err != nil {
 		return err
 	}
+	terms.PasskeyAnswer = v.field(answerField)
 	return p.core.Broker.Approve(v.r.Context(), v.session.Person, a.ID, terms)
 }
 

@@ -23,6 +23,7 @@ type personView struct {
 	// AgentTokens names the tokens that would be revoked with the person.
 	AgentTokens []string
 	Proof       proofView
+	Keys        personsPasskeys
 	// Failed is the button of the form that failed, whose part of the page stays open.
 	Failed string
 }
@@ -47,6 +48,7 @@ func (p *Pages) showPerson(v *visit, failure error) error {
 	view := &personView{
 		personRow: newPersonRow(person), Saved: p.justDid(v, "saved"), Fixed: person.Owner || person.ID == viewer.User,
 		AgentTokens: p.auth.People.AgentTokensBy(viewer, person.ID), Proof: p.proof(v), Failed: v.field("do"),
+		Keys: p.personsPasskeys(v, person),
 	}
 	for _, m := range p.auth.Projects() {
 		if !m.Access.IsAdmin(viewer) {
@@ -86,7 +88,9 @@ func (p *Pages) changePerson(v *visit) error {
 		return p.giveLink(v, p.auth.Invitations.Invite, "Their earlier link no longer works.")
 	case "reset":
 		return p.giveLink(v, p.auth.Invitations.Reset,
-			"Their password, sessions and tokens have ended, and they must reconnect their own accounts.")
+			"Their password, passkeys, sessions and tokens have ended, and they must reconnect their own accounts.")
+	case "passkey":
+		return p.givePasskeyLink(v, email)
 	case "remove":
 		return p.removePerson(v, email)
 	default:

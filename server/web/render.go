@@ -63,7 +63,7 @@ func parsePage(name string) *template.Template {
 		"notGiven":  func() template.HTML { return `<span class="literal">not given</span>` },
 		"diff":      markedDiff,
 		"largePart": func() template.HTML { return largePartMark },
-	}).ParseFS(files, "templates/layout.html", "templates/parts.html", name))
+	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/passkey.html", name))
 }
 
 // A largeView has a part that may be too large to build in memory. Its template says {{largePart}} where that goes.

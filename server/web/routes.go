@@ -40,6 +40,9 @@ func (p *Pages) Routes(mux oauthserver.Router) {
 		"GET " + tokensPath:    p.tokensForm,
 		"POST " + tokensPath:   p.changeTokens,
 
+		"GET " + auth.PasskeysPath:  p.passkeysForm,
+		"POST " + auth.PasskeysPath: p.changePasskeys,
+
 		"GET " + auth.PeoplePath:               p.people,
 		"POST " + auth.PeoplePath:              p.invitePeople,
 		"GET " + auth.PeoplePath + "/{email}":  p.person,

@@ -62,5 +62,6 @@ func applyOutcome(call, outcome *audit.Entry) {
 	if len(outcome.ApprovedBy) > 0 {
 		call.ApprovedBy = outcome.ApprovedBy
 		call.ApprovedAt = outcome.ApprovedAt
+		call.Confirmed = outcome.Confirmed
 	}
 }

@@ -31,14 +31,16 @@ type Story struct {
 type Vote struct {
 	By   string    `json:"by"`
 	Time time.Time `json:"time"`
+	// Passkey is the id of the passkey that confirmed it, or "".
+	Passkey string `json:"passkey,omitempty"`
 }
 
 // A Moment is either one of a story's steps, or else one of its votes.
 type Moment struct {
 	Time time.Time
 	Step *audit.Entry
-	// ApprovedBy is set if Step is nil.
-	ApprovedBy string
+	// ApprovedBy is set if Step is nil, and Passkey is then as in [Vote].
+	ApprovedBy, Passkey string
 }
 
 // Timeline returns the steps in their order, with each vote before the first outcome that is not older.
@@ -46,12 +48,12 @@ func (s Story) Timeline() (moments []Moment) {
 	votes := s.Votes
 	for i, step := range s.Steps {
 		for ; i > 0 && len(votes) > 0 && !votes[0].Time.After(step.Time); votes = votes[1:] {
-			moments = append(moments, Moment{Time: votes[0].Time, ApprovedBy: votes[0].By})
+			moments = append(moments, Moment{Time: votes[0].Time, ApprovedBy: votes[0].By, Passkey: votes[0].Passkey})
 		}
 		moments = append(moments, Moment{Time: step.Time, Step: step})
 	}
 	for _, vote := range votes {
-		moments = append(moments, Moment{Time: vote.Time, ApprovedBy: vote.By})
+		moments = append(moments, Moment{Time: vote.Time, ApprovedBy: vote.By, Passkey: vote.Passkey})
 	}
 	return moments
 }
@@ -81,7 +83,7 @@ func (r *Reader) Story(ctx context.Context, f Filter) (Story, error) {
 	return story, nil
 }
 
-// votes returns a held call's votes. Each is an event, except the one that let the call run, which only its outcomes have.
+// votes returns a held call's votes. Each is an event, except the one that let the call run with no passkey: only its outcomes have that.
 // Whoever may read a call may know who approved it, so the events are not narrowed to the reader's own.
 func (r *Reader) votes(ctx context.Context, index *Index, story Story) (votes []Vote, _ error) {
 	call := story.Call
@@ -92,7 +94,7 @@ func (r *Reader) votes(ctx context.Context, index *Index, story Story) (votes []
 		return nil, err
 	}
 	for _, e := range slices.Backward(events.Entries) {
-		votes = append(votes, Vote{By: e.Caller, Time: e.Time})
+		votes = append(votes, Vote{By: e.Caller, Time: e.Time, Passkey: e.Detail["passkey"]})
 	}
 	i := slices.IndexFunc(story.Steps, func(step *audit.Entry) bool { return len(step.ApprovedBy) > 0 })
 	if i < 0 {

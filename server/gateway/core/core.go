@@ -213,16 +213,17 @@ func (c *Core) openBroker(ctx context.Context, opts Options, replicas *replica.A
 	}
 	c.onClose(trails.Close)
 	c.Inbox, err = inbox.Open(ctx, opts.Store, opts.Key, inbox.Options{
-		Projects:  c.Projects,
-		Pool:      c.Pool,
-		Audit:     opts.Audit,
-		Guard:     opts.Dialer.Guard,
-		Memory:    c.Memory,
-		Current:   c.Auth.Callers.Current,
-		Log:       opts.Log,
-		PublicURL: opts.PublicURL,
-		Limits:    opts.Inbox,
-		Alone:     opts.Fleet == nil,
+		Projects:   c.Projects,
+		Pool:       c.Pool,
+		Audit:      opts.Audit,
+		Guard:      opts.Dialer.Guard,
+		Memory:     c.Memory,
+		Current:    c.Auth.Callers.Current,
+		Log:        opts.Log,
+		HasPasskey: c.Auth.Passkeys.Has,
+		PublicURL:  opts.PublicURL,
+		Limits:     opts.Inbox,
+		Alone:      opts.Fleet == nil,
 	})
 	if err != nil {
 		return err
@@ -246,6 +247,8 @@ func (c *Core) openBroker(ctx context.Context, opts Options, replicas *replica.A
 		Fleet:    opts.Fleet,
 		Current:  c.Auth.Callers.Current,
 		Log:      opts.Log,
+
+		VerifyPasskey: c.Auth.Passkeys.Verify,
 	}, opts.Broker)
 	return nil
 }

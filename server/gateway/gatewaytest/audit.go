@@ -25,6 +25,7 @@ type Record struct {
 	EditedBy        string            `json:"edited_by"`
 	EditedArguments jsontext.Value    `json:"edited_arguments"`
 	ApprovedBy      []string          `json:"approved_by"`
+	Confirmed       string            `json:"confirmed"`
 	DeniedBy        string            `json:"denied_by"`
 	Count           int               `json:"count"`
 	Detail          map[string]string `json:"detail"`
