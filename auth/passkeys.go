@@ -148,7 +148,10 @@ func (p *Passkeys) Verify(ctx context.Context, person *policy.Caller, subject, a
 var (
 	errNoPasskeyAnswer = errkind.Errorf(errkind.ErrForbidden, "this takes your passkey, and the browser sent none, so nothing was done: "+
 		"allow this page's scripts, press the button again, and follow the browser's prompt")
-	errPasskeyGone = errkind.Errorf(errkind.ErrForbidden, "your sign-in or your passkeys have just changed, so nothing was done: start again")
+	errPasskeyGone = errkind.Errorf(
+		errkind.ErrForbidden,
+		"your sign-in or your passkeys have just changed, so nothing was done: start again",
+	)
 )
 
 func explainRefusal(err error) error {

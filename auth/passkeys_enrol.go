@@ -153,7 +153,12 @@ func (p *Passkeys) Remove(ctx context.Context, person *policy.Caller, id, answer
 	if err != nil {
 		return err
 	}
-	return p.users.recordPasskey("passkey_removed", person, u, map[string]string{"passkey": id, "name": name, "confirmed_with": confirmedWith})
+	return p.users.recordPasskey(
+		"passkey_removed",
+		person,
+		u,
+		map[string]string{"passkey": id, "name": name, "confirmed_with": confirmedWith},
+	)
 }
 
 // recordPasskey writes to the audit log that by did something about u's passkeys. It leaves out the details that are "".

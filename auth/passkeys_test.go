@@ -119,8 +119,8 @@ func TestOnlyTheServersMachineOrAnAdminsPasskeyMakesALink(t *testing.T) {
 
 func TestAnAdminMakesNoLinkForSomeoneWhoIsAlsoInAnotherProject(t *testing.T) {
 	t.Parallel()
-	g := gatewaytest.New(t, `{project: north, access: {admins: ["user:admin@example.com"], members: ["user:ana@example.com"]}}`)
-	g.WriteFile("south.yaml", `{project: south, access: {members: ["user:ana@example.com"]}}`)
+	g := gatewaytest.New(t, `{project: {name: north}, access: {admins: ["user:admin@example.com"], members: ["user:ana@example.com"]}}`)
+	g.WriteFile("south.yaml", `{project: {name: south}, access: {members: ["user:ana@example.com"]}}`)
 	g.Settings.Manifests = append(g.Settings.Manifests, g.Dir+"/south.yaml")
 	gatewaytest.OnLocalhost(&g.Settings)
 	g.Start()

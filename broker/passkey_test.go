@@ -182,8 +182,8 @@ func TestAnAnswerWorksOnceAtAnyReplica(t *testing.T) {
 	held := gatewaytest.Hold(client, `{"id":2}`)
 	page := owner.Open(held.ApprovalURL)
 	// An edit that is refused leaves the request waiting, with the answer spent.
-	signed := key.Sign(page, "decision", "approve", "arguments", `[]`)
-	gatewaytest.Lacks(t, "the first answer", page.Submit(signed...).Text, forSomething)
+	signed := key.Sign(page, "decision", "approve", "arguments", `{"id":"not a number"}`)
+	wantRefusal(t, page.Submit(signed...), "are not valid")
 	for range f.Replicas {
 		wantRefusal(t, page.Submit(signed...), forSomething)
 	}

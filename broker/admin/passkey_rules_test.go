@@ -20,8 +20,17 @@ func TestTheConsoleCannotEditAroundAPasskeyRule(t *testing.T) {
 			t.Parallel()
 			s := keyedNotes(t, rule)
 			elsewhere := gatewaytest.Notes(t, gatewaytest.Modern)
-			s.Reload(strings.Replace(s.Manifest(), "connectors:\n", "connectors:\n  - {slug: spare, provider: mcp, url: "+elsewhere.URL+"}\n", 1))
-			settings := func(slug string) *gatewaytest.Page { return s.Person.Open(s.URL + connectorsPage + "/" + slug + "/settings") }
+			s.Reload(
+				strings.Replace(
+					s.Manifest(),
+					"connectors:\n",
+					"connectors:\n  - {slug: spare, provider: mcp, url: "+elsewhere.URL+"}\n",
+					1,
+				),
+			)
+			settings := func(slug string) *gatewaytest.Page {
+				return s.Person.Open(s.URL + connectorsPage + "/" + slug + "/settings")
+			}
 			for _, page := range []*gatewaytest.Page{
 				settings("notes").Submit("keep_accounts", "", "do", "remove"),
 				settings("notes").Submit("address", elsewhere.URL, "do", "save"),

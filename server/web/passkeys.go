@@ -61,7 +61,12 @@ func (p *Pages) changePasskeys(v *visit) error {
 		return p.removePasskey(v, id)
 	}
 	ctx := v.r.Context()
-	added := auth.NewPasskey{Name: v.field("name"), LinkToken: v.field("token"), Created: v.field(createdField), Answer: v.field(answerField)}
+	added := auth.NewPasskey{
+		Name:      v.field("name"),
+		LinkToken: v.field("token"),
+		Created:   v.field(createdField),
+		Answer:    v.field(answerField),
+	}
 	if v.wantsPrompt() {
 		return v.sendPrompt(p.auth.Passkeys.PromptToAdd(ctx, v.session.Person, added))
 	}
