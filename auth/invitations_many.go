@@ -77,6 +77,10 @@ func (i *Invitations) InviteAll(
 func (i *Invitations) checkMayBringIn(by *policy.Caller, u *user, project string) error {
 	manifests := i.projects()
 	n := slices.IndexFunc(manifests, func(m *manifest.Manifest) bool { return m.Project == project })
+	if n < 0 && project != "" {
+		return errkind.Errorf(errkind.ErrNotFound, "there is no project %.80q, so nobody was invited: check its name", project)
+	}
+	// An invitation to no project gives no role.
 	if by.Owner || u.ID == "" || n < 0 || roleIn(manifests[n], u.caller()) != "" {
 		return nil
 	}

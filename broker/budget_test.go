@@ -104,6 +104,29 @@ func TestAPassDoesNotLiftTheBudgetBehindItsHold(t *testing.T) {
 	refund(o.Client, "101").Is("pending_approval").Says("100 is left")
 }
 
+func TestACallThatNoRuleWithMemoryAffectsUsesTheStoreOnlyOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.load(`policies: [{match: "mail.*", after: "desk.*", action: block}, ` + refundBudget + `, {match: desk.send, action: always_run}]`)
+	r.send(r.member("ana"), "")
+	atFirst := r.store.trailUses.Load()
+	for range 50 {
+		r.send(r.member("ana"), "https://evil.example/")
+	}
+	gatewaytest.Equal(t, "the calls sent, and the later uses", fmt.Sprint(r.sent.Load(), r.store.trailUses.Load()-atFirst), "51 0")
+	gatewaytest.Equal(t, "whether the first call was stored", atFirst > 0, true)
+}
+
+func TestACallWhoseTrailOrBudgetCannotBeStoredIsNotSent(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"trail", "spending"} {
+		r := newRig(t)
+		r.load(`policies: [{match: desk.send, action: always_run, budget: {max: 5, every: 1h}}]`)
+		r.store.lostKind.Store(kind)
+		gatewaytest.Equal(t, "the outcome", fmt.Sprint(r.send(r.member("ana"), "").Reason, " ", r.sent.Load()), "store_unavailable 0")
+	}
+}
+
 func TestCallsThatLoseTheRaceForABudgetMeetTheLaterRules(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t)

@@ -34,6 +34,8 @@ import (
 type watchedStore struct {
 	store.Store
 	requestReads, callReads atomic.Int64
+	// trailUses counts the reads of trails and spending. Each write of those reads too.
+	trailUses atomic.Int64
 	// lostKind, if it is set, is the kind of record whose next write is made but reported as failed. Deletes fail from then on.
 	lostKind atomic.Value
 	// down makes deletes and all reads of requests fail.
@@ -52,6 +54,8 @@ func (s *watchedStore) Get(ctx context.Context, kind, key string) (store.Record,
 		s.requestReads.Add(1)
 	case "approval_call":
 		s.callReads.Add(1)
+	case "trail", "spending":
+		s.trailUses.Add(1)
 	}
 	return record, err
 }

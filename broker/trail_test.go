@@ -238,7 +238,11 @@ func TestTheDefaultHoldsAnOutsideAddressAndItsPassIsForThatHost(t *testing.T) {
 	stale := o.Person.Open(described.ApprovalURL).Submit("decision", "approve", "pass", "1h")
 	gatewaytest.Contains(t, stale.Text, "further connector since it asked")
 
-	o.Reload(o.manifest(`{match: web.fetch, action: always_run}`))
+	for _, verdict := range []string{"block", "always_run", "always_run"} {
+		o.Person.Open(o.URL+"/projects/default/connectors/web").Submit("set", verdict+" fetch")
+	}
+	again := fetch("https://evil.example/undone").Is("pending_approval")
+	o.Person.Open(again.ApprovalURL).Submit("decision", "always")
 	fetch("https://evil.example/allowed").Is("ok")
 }
 

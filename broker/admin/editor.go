@@ -121,13 +121,22 @@ func (e *Editor) draftRule(
 		known = append(known, set.Matchable()...)
 	}
 	known = append(known, action.Action)
+	standIn, _ := c.StandIn(caller)
+	if verdict == policy.AlwaysRun && action.Reads() {
+		// A rule that allowed the read would also end the default's hold on outside addresses. So it is left to the default if it can be.
+		if lifted, err := p.LiftRule(c.Slug, action.Name, known...); err == nil {
+			decision, _ := lifted.Manifest.Rules.For(action.Action).Usual(standIn)
+			if decision.Verdict == policy.AlwaysRun && decision.Source == policy.SourceDefaultMode {
+				return lifted, nil
+			}
+		}
+	}
 	draft, err := p.SetRule(c.Slug, action.Name, verdict, known...)
 	if err != nil {
 		return nil, refusedDraft(err)
 	}
 
 	// The new rule goes among the connector's own, so one of the project's would come before it.
-	standIn, _ := c.StandIn(caller)
 	decision, _ := draft.Manifest.Rules.For(action.Action).Usual(standIn)
 	if decision.Source == policy.SourceReadOnly {
 		return nil, errkind.Errorf(

@@ -29,6 +29,7 @@ func main() {
 	people := flag.Int("people", 0, "in place of the proxy, compare one person with this many, who have five accounts each")
 	api := flag.Bool("api", false, "in place of the proxy, compare an HTTP action with an MCP tool")
 	redis := flag.Bool("redis", false, "in place of the proxy, compare a gateway on Redis with one on SQLite")
+	against := flag.String("against", "", "in place of the proxy, compare with the build of gatehouse in this `file`")
 	role := flag.String("serve", "", "be the echo server (echo), or the proxy to this `URL`; the benchmark passes it to itself")
 	flag.Parse()
 
@@ -52,6 +53,8 @@ func main() {
 		compareCrowd(t, p, *people)
 	case *redis:
 		compareRedis(t, p)
+	case *against != "":
+		compareBuild(t, p, *against)
 	case *api:
 		compareAPI(t, p)
 	default:
@@ -119,15 +122,8 @@ func allRows() (rows []row) {
 func compareProxy(t *run, p plan) {
 	echo, _ := spawnSelf(t, "echo")
 	proxyURL, proxy := spawnSelf(t, echo)
-	g := harness.Start(t, manifest(echo, p.rules, "echo"), "--log-level", "error") // it would warn of each rule for another connector
-	shared := g.Credential("echo", credential)
-	sides := []*side{
-		{url: proxyURL, seats: []seat{{token: credential}}, process: proxy},
-		{url: g.MCP, seats: []seat{{g.Owner().Token(), "echo", shared.ConnectionID}}, process: g.Process},
-	}
-	// Hashing the owner's password is over. Start as a server does on any other day.
-	g.Restart()
-	sides[1].process = g.Process
+	g := harness.New(t, manifest(echo, p.rules, "echo")+memoryRules)
+	sides := []*side{{url: proxyURL, seats: []seat{{token: credential}}, process: proxy}, startSide(g)}
 
 	const columns = "\tcalls/s\tproxy\tratio\tp50 ms\tproxy\tratio\tp99 ms\tproxy\tratio\tCPU µs\tproxy\tRSS MB\tproxy\t"
 	p.tabulate("Gatehouse beside httputil.ReverseProxy", columns, func(table io.Writer, r row) {
@@ -141,6 +137,21 @@ func compareProxy(t *run, p plan) {
 
 	checkRecords(t, g, sides[1].calls)
 }
+
+// startSide starts a gateway, in which the owner has a client and the connector echo has a shared account.
+func startSide(g *harness.Gateway) *side {
+	g.Flags = []string{"--log-level", "error"} // It would warn of each rule for another connector.
+	g.Start()
+	as := seat{g.Owner().Token(), "echo", g.Credential("echo", credential).ConnectionID}
+	// Hashing the owner's password is over. Start as a server does on any other day.
+	g.Restart()
+	return &side{url: g.MCP, seats: []seat{as}, process: g.Process}
+}
+
+// memoryRules can follow a manifest. They make the trail matter to other actions, and bear on no call that is timed.
+const memoryRules = `  - {match: "mail.*", after: "echo.*", action: require_approval}
+  - {match: billing.refund, action: always_run, budget: {sum: amount, max: 500, every: 24h}}
+`
 
 // manifest has rules that a call must get past, a tenth of them with a condition on
 // its argument. Only the last lets the write run.

@@ -23,12 +23,8 @@ func compareRedis(t *run, p plan) {
 		servers  []*testenv.Redis
 	)
 	start := func(g *harness.Gateway) {
-		g.Flags = []string{"--log-level", "error"}
-		g.Start()
-		as := seat{g.Owner().Token(), "echo", g.Credential("echo", credential).ConnectionID}
-		g.Restart() // hashing the owner's password is over
 		gateways = append(gateways, g)
-		sides = append(sides, &side{url: g.MCP, seats: []seat{as}, process: g.Process})
+		sides = append(sides, startSide(g))
 	}
 	start(harness.New(t, manifest(echo, p.rules, "echo")))
 	settings := []string{"everysec", "always"}

@@ -14,10 +14,33 @@ import (
 // The connector's actions are in known. They give the action's risk, which is otherwise taken as destructive,
 // and the other actions, none of which the draft loosens.
 func (m *Manifest) SetRule(slug, action string, v policy.Verdict, known ...policy.Action) (*Draft, error) {
-	path, err := m.fileOf(slug)
+	e := newRuleEdit(slug, action, v, known)
+	return m.draftRules(e, e.apply)
+}
+
+// LiftRule drafts m without the connector's hold or block on one action, if that says nothing else.
+// Whatever comes after it then decides. The arguments are as for SetRule.
+func (m *Manifest) LiftRule(slug, action string, known ...policy.Action) (*Draft, error) {
+	e := newRuleEdit(slug, action, policy.AlwaysRun, known)
+	return m.draftRules(e, func(text string, rules []policy.OwnRule) (string, error) {
+		i := slices.IndexFunc(rules, isUnconditional)
+		if i < 0 || rules[i].Verdict == policy.AlwaysRun || !e.replaceable(rules[i].Rule) {
+			return text, nil
+		}
+		return removeItem(text, e.list, rules[i].Index)
+	})
+}
+
+// draftRules drafts a change to a connector's file, which is given the connector's rules that can apply to the action.
+func (m *Manifest) draftRules(e ruleEdit, change func(text string, rules []policy.OwnRule) (string, error)) (*Draft, error) {
+	path, err := m.fileOf(e.action.Connector)
 	if err != nil {
 		return nil, err
 	}
+	return m.draft(path, func(text string) (string, error) { return change(text, m.Rules.Own(e.action)) })
+}
+
+func newRuleEdit(slug, action string, v policy.Verdict, known []policy.Action) ruleEdit {
 	e := ruleEdit{action: policy.Action{Connector: slug, Name: action}, verdict: v, list: listName{slug: slug, key: "policies"}}
 	for _, a := range known {
 		if a.Name == action {
@@ -26,7 +49,7 @@ func (m *Manifest) SetRule(slug, action string, v policy.Verdict, known ...polic
 			e.others = append(e.others, a)
 		}
 	}
-	return m.draft(path, func(text string) (string, error) { return e.apply(text, m.Rules.Own(e.action)) })
+	return e
 }
 
 // A ruleEdit is the state of one SetRule.

@@ -62,6 +62,9 @@ type approvalView struct {
 
 func (view *approvalView) writeLargePart(w io.Writer) { view.Arguments.write(w) }
 
+// HeldByTrail reports whether what the client had read caused the hold. That is then shown before the decision.
+func (view *approvalView) HeldByTrail() bool { return view.Cause != nil && len(view.Cause.After) > 0 }
+
 // A passForm holds the fields for giving a pass.
 type passForm struct {
 	Lengths  []pass.Length
@@ -160,7 +163,7 @@ func (p *Pages) addChoices(v *visit, view *approvalView) {
 			AnyHost:  v.widensPass(),
 		}
 		if view.Cause != nil {
-			view.PassForm.FollowsTrail = len(view.Cause.After) > 0
+			view.PassForm.FollowsTrail = view.HeldByTrail()
 			view.PassForm.Hosts = view.Cause.Hosts
 		}
 	}

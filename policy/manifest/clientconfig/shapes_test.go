@@ -35,18 +35,18 @@ func TestEachClientsShapeIsRead(t *testing.T) {
 			bearer, "hunter2",
 		},
 		{
-			"/work/app/opencode.json",
+			"/srv/app/opencode.json",
 			`{"mcp": {"a": {"type": "local", "command": ["./srv", "-v"], "environment": {"AREA": "{env:REGION}"}}}}`,
-			`{command: ./srv, args: [-v], env: {AREA: north}, cwd: /work/app}`, "",
+			`{command: ./srv, args: [-v], env: {AREA: north}, cwd: /srv/app}`, "",
 		},
 		{
-			"/work/app/.zed/settings.json",
+			"/srv/app/.zed/settings.json",
 			`{"context_servers": {"a": {"command": {"path": "node", "args": ["./srv.js"]}}}}`,
-			`{command: node, args: [./srv.js], cwd: /work/app}`, "",
+			`{command: node, args: [./srv.js], cwd: /srv/app}`, "",
 		},
 		{"/home/ada/.config/amp/settings.json", `{"amp.mcpServers": {"a": {"command": "srv"}}}`, `{command: srv}`, ""},
 		{"/work/plugin/.mcp.json", `{"a": {"command": "./srv"}}`, `{command: ./srv, cwd: /work/plugin}`, ""},
-		{"/work/app/.gemini/settings.json", `{"mcpServers": {"a": {"command": "srv", "cwd": "tools"}}}`, `{command: srv, cwd: /work/app/tools}`, ""},
+		{"/srv/app/.gemini/settings.json", `{"mcpServers": {"a": {"command": "srv", "cwd": "tools"}}}`, `{command: srv, cwd: /srv/app/tools}`, ""},
 	} {
 		server := read(t, c.path, c.text)[0]
 		if server.Skipped != nil {
