@@ -238,9 +238,11 @@ func TestTheDefaultHoldsAnOutsideAddressAndItsPassIsForThatHost(t *testing.T) {
 	stale := o.Person.Open(described.ApprovalURL).Submit("decision", "approve", "pass", "1h")
 	gatewaytest.Contains(t, stale.Text, "further connector since it asked")
 
+	before := o.Manifest()
 	for _, verdict := range []string{"block", "always_run", "always_run"} {
 		o.Person.Open(o.URL+"/projects/default/connectors/web").Submit("set", verdict+" fetch")
 	}
+	gatewaytest.Equal(t, "the manifest after a block is undone", o.Manifest(), before)
 	again := fetch("https://evil.example/undone").Is("pending_approval")
 	o.Person.Open(again.ApprovalURL).Submit("decision", "always")
 	fetch("https://evil.example/allowed").Is("ok")

@@ -27,6 +27,9 @@ func (m *Manifest) LiftRule(slug, action string, known ...policy.Action) (*Draft
 		if i < 0 || rules[i].Verdict == policy.AlwaysRun || !e.replaceable(rules[i].Rule) {
 			return text, nil
 		}
+		if len(m.Rules.Project().Connectors[slug].Rules) == 1 {
+			return setKey(text, slug, Setting{Key: e.list.key, IsDefault: true})
+		}
 		return removeItem(text, e.list, rules[i].Index)
 	})
 }
