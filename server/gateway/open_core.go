@@ -20,7 +20,10 @@ import (
 // openCore starts the parts that are below HTTP, as the settings say.
 func (g *Gateway) openCore(ctx context.Context) error {
 	s := g.settings
-	guard := NewGuard()
+	guard := s.Guard
+	if guard == nil {
+		guard = NewGuard()
+	}
 	proxies, err := server.ParseProxies(s.TrustedProxies)
 	if err != nil {
 		return err

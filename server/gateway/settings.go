@@ -87,6 +87,9 @@ type Settings struct {
 	// Idle is how long an unused downstream session or process is kept.
 	Idle time.Duration
 
+	// Guard makes the outbound connections. Nil means [NewGuard]. A test gives one with its own resolver and dialler.
+	Guard *egress.Guard
+
 	// Version is what the gateway tells clients, downstreams and the metrics that it is.
 	Version string
 	// Log should come from [NewLogger], which masks secrets.

@@ -30,6 +30,7 @@ type Outcome struct {
 	Action            string    `json:"action"`
 	Account           Account   `json:"account"`
 	Reason            string    `json:"reason"`
+	Held              string    `json:"held"`
 	BatchURL          string    `json:"batch_url"`
 	Edited            bool      `json:"edited"`
 	ApprovalURL       string    `json:"approval_url"`
