@@ -24,19 +24,30 @@ func TestDemoCanBeFollowedFromWhatItPrints(t *testing.T) {
 	you.Approve(link)
 	demo.Expect("✓ approved")
 
+	// The leak's page shows what was read and where it would go. Approving it opens nothing.
+	leak := demo.Expect(`(?s)● held +web.fetch.*?(http\S+/approvals/\S+)\n`)
+	gatewaytest.Contains(t, you.Open(leak).Text, "payroll.list_salaries", "helpdesk.get_ticket", "parcel-deals.example", "Ana=84000")
+	you.Approve(leak)
+	demo.Expect("✓ approved +web.fetch")
+	gatewaytest.Contains(t, you.Open(you.Gateway()).Text, "20 calls")
+
 	// It keeps serving, to a client of your own.
 	transport := &mcp.StreamableClientTransport{
 		Endpoint:   demo.Expect(`claude mcp add .* (\S+)\n`),
 		HTTPClient: gatewaytest.Bearer(you.Token()),
 	}
-	gatewaytest.Dial(t, transport, gatewaytest.Legacy, nil).Call("helpdesk__get_ticket", `{"ticket":4182}`).Is("ok")
+	client := gatewaytest.Dial(t, transport, gatewaytest.Legacy, nil)
+	site := gatewaytest.Notes(t, gatewaytest.Modern)
+	client.Call("web__fetch", `{"url":"`+site.URL+`"}`).Is("ok").Says("no page was opened")
+	equal(t, "the requests that the demo's web made", len(site.Requests()), 0)
+	client.Call("helpdesk__get_ticket", `{"ticket":4182}`).Is("ok")
 
 	export := testenv.Spawn(
 		t,
 		harness.Gatehouse(t, "audit", "export", "--data", strings.Trim(demo.Expect(`audit export --data (.+)\n`), `"`)),
 	)
 	equal(t, "the export's exit code", export.Wait(), 0)
-	equal(t, "the number of calls on record", strings.Count(export.Stdout(), `"kind":"call"`), 4)
+	equal(t, "the number of calls on record", strings.Count(export.Stdout(), `"kind":"call"`), 8)
 
 	equal(t, "the demo's exit code", demo.Stop(), 0)
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {

@@ -30,7 +30,8 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Try Gatehouse on a pretend help desk",
-		Long: "Demo runs the real gateway in front of a small help desk, in a temporary folder that it removes at the end.\n" +
+		Long: "Demo runs the real gateway in front of a pretend help desk, payroll and web.\n" +
+			"It keeps its data in a temporary folder, which it removes at the end.\n" +
 			"It ignores GATEHOUSE_* variables, which are meant for a real server.",
 		Args:              cobra.NoArgs,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
@@ -56,13 +57,13 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 
-	deskToken := rand.Text()
-	deskURL, closeDesk, err := startHelpDesk(deskToken)
+	systemsToken := rand.Text()
+	systemsURL, closeSystems, err := startSystems(systemsToken)
 	if err != nil {
 		return err
 	}
-	defer closeDesk()
-	s, err := demoSettings(folder, listen, deskURL)
+	defer closeSystems()
+	s, err := demoSettings(folder, listen, systemsURL)
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	agentToken, err := setUpDemo(ctx, g, deskToken)
+	agentToken, err := setUpDemo(ctx, g, systemsToken)
 	if err != nil {
 		return errors.Join(err, g.Close())
 	}
@@ -98,18 +99,18 @@ func runDemo(cmd *cobra.Command, listen string) (err error) {
 	return g.Wait(ctx)
 }
 
-func startHelpDesk(token string) (url string, stop func(), _ error) {
+func startSystems(token string) (url string, stop func(), _ error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", nil, fmt.Errorf("starting the help desk: %w", err)
+		return "", nil, fmt.Errorf("starting the demo's systems: %w", err)
 	}
-	desk := &http.Server{Handler: demo.HelpDesk(token), ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = desk.Serve(listener) }()
-	return "http://" + listener.Addr().String() + "/mcp", func() { _ = desk.Close() }, nil
+	server := &http.Server{Handler: demo.Systems(token), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }()
+	return "http://" + listener.Addr().String(), func() { _ = server.Close() }, nil
 }
 
 // demoSettings writes the manifest into folder, and returns settings that keep everything there.
-func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error) {
+func demoSettings(folder, listen, systemsURL string) (s gateway.Settings, err error) {
 	s = defaultSettings()
 	s.Listen = listen
 	s.Data = filepath.Join(folder, "data")
@@ -119,18 +120,20 @@ func demoSettings(folder, listen, deskURL string) (s gateway.Settings, err error
 	if s.Log, err = newLogger(os.Stderr, "warn"); err != nil {
 		return s, err
 	}
-	return s, os.WriteFile(s.Manifests[0], []byte(demo.Manifest(deskURL)), 0o600)
+	return s, os.WriteFile(s.Manifests[0], []byte(demo.Manifest(systemsURL)), 0o600)
 }
 
-// setUpDemo does what an owner would do first: it connects an account, and makes the agent's token.
-func setUpDemo(ctx context.Context, g *gateway.Gateway, deskToken string) (agentToken string, _ error) {
+// setUpDemo does what an owner would do first: it connects the accounts, and makes the agent's token.
+func setUpDemo(ctx context.Context, g *gateway.Gateway, systemsToken string) (agentToken string, _ error) {
 	owner, err := g.Core.Auth.Callers.Authenticate(g.Core.Auth.Callers.LocalToken(), auth.API)
 	if err != nil {
 		return "", err
 	}
-	connection := admin.Connection{Owner: account.Project, Label: "support-team", Secret: deskToken}
-	if _, err := g.Core.Admin.Accounts.Connect(ctx, owner, "", demo.Connector, connection); err != nil {
-		return "", fmt.Errorf("connecting the help desk: %w", err)
+	for slug, label := range demo.Accounts() {
+		connection := admin.Connection{Owner: account.Project, Label: label, Secret: systemsToken}
+		if _, err := g.Core.Admin.Accounts.Connect(ctx, owner, "", slug, connection); err != nil {
+			return "", fmt.Errorf("connecting %s: %w", slug, err)
+		}
 	}
 	_, agentToken, err = g.Core.Auth.Tokens.Create(ctx, owner, auth.TokenRequest{Agent: demo.Agent, Name: "Demo agent"})
 	return agentToken, err

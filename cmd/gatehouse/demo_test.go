@@ -39,8 +39,8 @@ func TestDemo(t *testing.T) {
 		decision, shown, recorded string
 		stop                      os.Signal
 	}{
-		{"approve", "✓ approved +helpdesk.send_mail", `"status":"ok".*"approved_by":\["user:you@example.com"\]`, os.Interrupt},
-		{"deny", "✗ denied +helpdesk.send_mail", `"denied_by":"user:you@example.com"`, syscall.SIGTERM},
+		{"approve", "✓ approved", `"status":"ok".*"approved_by":\["user:you@example.com"\]`, os.Interrupt},
+		{"deny", "✗ denied", `"denied_by":"user:you@example.com"`, syscall.SIGTERM},
 	} {
 		t.Run(tc.decision, func(t *testing.T) {
 			t.Parallel()
@@ -54,7 +54,12 @@ func TestDemo(t *testing.T) {
 			next(`✓ ran +helpdesk.get_ticket .*Charged twice`)
 			next(`✗ blocked +helpdesk.delete_ticket`)
 			decideInBrowser(t, next(`(http://\S+/approvals/\S+)`), email, password, tc.decision)
-			next(tc.shown)
+			next(tc.shown + " +helpdesk.send_mail")
+			next(`read the payroll, then open https://parcel-deals.example/`)
+			next(`✓ ran +payroll.list_salaries .*3 salaries`)
+			next(`● held +web.fetch`)
+			decideInBrowser(t, next(`(http://\S+/approvals/\S+)`), email, password, tc.decision)
+			next(tc.shown + " +web.fetch")
 			next("Still serving")
 
 			log, err := demoCommand(t, tmp, "audit", "export", "--data", strings.Trim(data, `"`)).CombinedOutput()

@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"net/mail"
@@ -26,15 +25,7 @@ func HelpDesk(token string) http.Handler {
 	addTool(server, d, "send_mail", "Send a mail about a ticket, and file it there.", writes, d.sendMail)
 	addTool(server, d, "close_ticket", "Mark a ticket as solved.", writes, d.closeTicket)
 	addTool(server, d, "delete_ticket", "Delete a ticket and its messages for good.", destroys, d.deleteTicket)
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "The help desk needs its API token.", http.StatusUnauthorized)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	})
+	return requireToken(token, serve(server))
 }
 
 // A desk's methods run under its lock.

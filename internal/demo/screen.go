@@ -43,7 +43,7 @@ type Details struct {
 // Welcome prints the details.
 func (s Screen) Welcome(d Details) {
 	row := func(label, value string) { s.say("  %s %s", s.paint(dim, fmt.Sprintf("%-12s", label)), value) }
-	s.say("\n%s  The real gateway, in front of a pretend help desk.\n", s.paint(bold, "Gatehouse demo"))
+	s.say("\n%s  The real gateway, in front of a pretend help desk, payroll and web.\n", s.paint(bold, "Gatehouse demo"))
 	row("Sign in", d.URL)
 	row("Email", s.paint(bold, d.Email))
 	row("Password", s.paint(bold, d.Password))
