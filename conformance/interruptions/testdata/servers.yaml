@@ -1,7 +1,7 @@
 # Stand-ins for popular MCP servers, with only the tools and arguments that jobs.yaml uses. A server without a url is a local program.
 #
-# The addresses and names are the vendors'. The schemas and descriptions are model-written. Where a server's own openWorldHint
-# was not seen in its source, the hint is left out, which is the case that is held more often.
+# The addresses and names follow the vendors', but were not compared with live servers. The schemas and descriptions are
+# model-written. No tool says openWorldHint: false, which would exempt it, so the counts err towards more holds.
 shapes:
   - &read {readOnlyHint: true}
   - &openRead {readOnlyHint: true, openWorldHint: true}
