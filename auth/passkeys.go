@@ -181,7 +181,7 @@ func (p *Passkeys) holderWithPasskey(ctx context.Context, person *policy.Caller)
 	holder, err := p.holder(ctx, person)
 	if err == nil && len(holder.Credentials) == 0 {
 		err = errkind.Errorf(errkind.ErrForbidden, "this takes a passkey, and you have none, so nothing was done: "+
-			"get a link for your first from an admin who has one, or run `gatehouse users passkey %s` on the server's machine", person.Email)
+			"get a link for your first from an admin who has one, or run `%s` on the server's machine", PasskeyLinkCommand(person.Email))
 	}
 	return holder, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -35,10 +36,22 @@ type passkeyLink struct {
 	Epoch string `json:"epoch,omitempty"`
 	// By names who made it.
 	By string `json:"by"`
-	// Maker and MakerPasskey are the ids of an admin and of the passkey that they made it with. The link ends with that passkey.
-	// Both are "" for a link from the server's machine.
+	// Maker is the id of the admin who made it, or "" for the server's machine.
+	// The link ends with that admin's epoch, and with the passkey that they made it with.
 	Maker        string `json:"maker,omitempty"`
+	MakerEpoch   string `json:"maker_epoch,omitempty"`
 	MakerPasskey string `json:"maker_passkey,omitempty"`
+}
+
+var plainEmail = regexp.MustCompile(`^\w[\w.+@-]*$`)
+
+// PasskeyLinkCommand returns the command that makes a person's link, for someone to paste
+// into a shell on the server's machine. An email may hold characters that the shell would act on.
+func PasskeyLinkCommand(email string) string {
+	if !plainEmail.MatchString(email) {
+		email = "-- '" + strings.ReplaceAll(email, "'", `'\''`) + "'"
+	}
+	return "gatehouse users passkey " + email
 }
 
 // linkSubject covers the epoch, so that an admin's confirmation does not pass to whoever holds the sign-in after a reset.
@@ -64,6 +77,7 @@ func (p *Passkeys) MakeLink(ctx context.Context, by *policy.Caller, email, answe
 	stored := passkeyLink{Hash: secrets.Hash(token), Epoch: u.Epoch, By: by.Name()}
 	if by.TokenID != policy.LocalTokenID {
 		stored.Maker = by.User
+		stored.MakerEpoch = by.Epoch
 		stored.MakerPasskey, err = p.Verify(ctx, by, linkSubject(u), answer)
 		if err != nil {
 			return PasskeyLink{}, err
@@ -104,7 +118,7 @@ func (p *Passkeys) findForLink(ctx context.Context, by *policy.Caller, email str
 		return nil, errkind.Errorf(errkind.ErrInvalid, "%s is disabled: enable them first", u.Email)
 	case len(p.working(u)) > 0:
 		return nil, errkind.Errorf(errkind.ErrInvalid, "%s has a passkey, with which they can add another at %s: "+
-			"if it is lost, reset them first, on their page or with `gatehouse users reset %[1]s`", u.Email, p.publicURL+PasskeysPath)
+			"if it is lost, reset them first, on their page or with `gatehouse users reset`", u.Email, p.publicURL+PasskeysPath)
 	}
 	return u, nil
 }
@@ -138,7 +152,7 @@ func (p *Passkeys) checkStoredLink(ctx context.Context, link passkeyLink, person
 	if err != nil {
 		return deadIfMissing(err)
 	}
-	if maker.Disabled || maker.passkeyIndex(link.MakerPasskey) < 0 {
+	if maker.Epoch != link.MakerEpoch || maker.passkeyIndex(link.MakerPasskey) < 0 {
 		return errDeadPasskeyLink
 	}
 	return nil

@@ -1,12 +1,17 @@
 package auth_test
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"gatehouse/auth"
 	"gatehouse/auth/authtest"
+	"gatehouse/auth/internal/testserver"
+	"gatehouse/policy"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -184,4 +189,26 @@ func TestAPersonWithCompanySignInGetsAPasskeyAndLosesThoseOfTheirPassword(t *tes
 	page = ana.Look(g.PasskeyLink(email))
 	page.Submit(gatewaytest.NewPasskey().Create(page, "do", "add")...)
 	gatewaytest.Contains(t, signInAt(t, g, provider, "ana", email).Look(g.URL+"/me/passkeys").Text, "Add another")
+}
+
+func TestALinkForAPasskeyLastsAnHour(t *testing.T) {
+	testserver.InFakeTime(t, func(t *testing.T, s *testserver.Server) {
+		local := *s.Owner()
+		local.TokenID = policy.LocalTokenID
+		link, err := s.Passkeys.MakeLink(t.Context(), &local, testserver.OwnerEmail, "")
+		gatewaytest.Check(t, err)
+		_, token, _ := strings.Cut(link.URL, "token=")
+		time.Sleep(59 * time.Minute)
+		gatewaytest.Check(t, s.Passkeys.CheckLink(t.Context(), s.Owner(), token))
+		time.Sleep(time.Minute)
+		gatewaytest.Contains(t, fmt.Sprint(s.Passkeys.CheckLink(t.Context(), s.Owner(), token)), deadLink)
+	})
+}
+
+func ExamplePasskeyLinkCommand() {
+	fmt.Println(auth.PasskeyLinkCommand("ana@example.com"))
+	fmt.Println(auth.PasskeyLinkCommand("o'$x@example.com"))
+	// Output:
+	// gatehouse users passkey ana@example.com
+	// gatehouse users passkey -- 'o'\''$x@example.com'
 }

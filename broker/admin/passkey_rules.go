@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -47,11 +46,16 @@ func countAtDestination(m *manifest.Manifest, c *manifest.Connector, rules int) 
 	return guarded, others
 }
 
-// destinationOf returns a connector's origin, or else its hosted app or its command line.
+// destinationOf returns what tells the service behind a connector from others.
 func destinationOf(c *manifest.Connector) string {
-	_, address := onboard.AddressOf(c)
-	if parsed, err := url.Parse(address); err == nil && address != "" && c.App == "" {
+	key, address := onboard.AddressOf(c)
+	parsed, err := url.Parse(address)
+	switch {
+	case c.App != "":
+		return c.App
+	case key != "" && key != "spec" && err == nil:
 		return weburl.Origin(parsed)
 	}
-	return cmp.Or(c.App, strings.Join(slices.Concat([]string{c.Command, c.Spec}, c.Args), " "))
+	// One host serves the specs of many APIs.
+	return strings.Join(slices.Concat([]string{c.Spec, c.Command}, c.Args), " ")
 }

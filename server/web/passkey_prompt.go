@@ -73,12 +73,13 @@ type passkeyStanding struct {
 	Ready bool
 	// Problem is set if the public URL rules passkeys out.
 	Problem string
-	Email   string
+	// LinkCommand makes the link for their first passkey.
+	LinkCommand string
 }
 
 func (p *Pages) passkeyStanding(v *visit) *passkeyStanding {
 	person := v.session.Person
-	standing := &passkeyStanding{Ready: p.auth.Passkeys.CanConfirm(person.User), Email: person.Email}
+	standing := &passkeyStanding{Ready: p.auth.Passkeys.CanConfirm(person.User), LinkCommand: auth.PasskeyLinkCommand(person.Email)}
 	if problem := p.auth.Passkeys.Problem(); problem != "" {
 		standing.Problem = sentence(problem)
 	}

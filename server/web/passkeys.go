@@ -93,10 +93,17 @@ type personsPasskeys struct {
 	// NeedsLink is set if none of them works. Viewer then says whether the admin can make the link.
 	NeedsLink bool
 	Viewer    *passkeyStanding
+	// LinkCommand makes the link on the server's machine.
+	LinkCommand string
 }
 
 func (p *Pages) personsPasskeys(v *visit, person auth.Person) personsPasskeys {
-	return personsPasskeys{Rows: p.passkeyRows(person.ID), NeedsLink: !p.auth.Passkeys.CanConfirm(person.ID), Viewer: p.passkeyStanding(v)}
+	return personsPasskeys{
+		Rows:        p.passkeyRows(person.ID),
+		NeedsLink:   !p.auth.Passkeys.CanConfirm(person.ID),
+		Viewer:      p.passkeyStanding(v),
+		LinkCommand: auth.PasskeyLinkCommand(person.Email),
+	}
 }
 
 // givePasskeyLink shows a link for the first passkey of the page's person, once the viewer has confirmed that with their own.

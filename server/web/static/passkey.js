@@ -91,10 +91,11 @@ function send(form, button, answers) {
 }
 
 let busy = false;
-addEventListener("submit", async (event) => {
+async function confirmAndSend(event) {
   const { target: form, submitter: button } = event;
   if (sending || !button?.matches("[data-passkey]")) return;
   event.preventDefault();
+  event.stopPropagation(); // Other scripts must not take the form as sent.
   if (busy) return;
   busy = true;
   document.getElementById("passkey-error")?.remove();
@@ -104,4 +105,5 @@ addEventListener("submit", async (event) => {
     showFailure(button, failure);
   }
   busy = false;
-});
+}
+addEventListener("submit", confirmAndSend, { capture: true });
