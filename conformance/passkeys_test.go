@@ -105,6 +105,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	notes.Saw(0, "send_note")
 	b.Open(one.ApprovalURL)
 	approveWith(b, answer)
+	b.Shows("Succeeded") // Until then the page loads itself again, which would cut off the next one.
 	equal(t, "how the call was confirmed", g.Recorded(one, "ok").Confirmed, "passkey")
 
 	// It covers an edit, line ends and all.
@@ -112,6 +113,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	b.Click("#edit summary")
 	b.Type("arg.1", "\nc")
 	b.Press(approveButton)
+	b.Shows("Succeeded")
 	equal(t, "who edited the call", g.Recorded(two, "ok").EditedBy, gatewaytest.OwnerName)
 	b.Open(public + "/audit/calls/" + two.ExecutionID)
 	c.inspect("passkey-audit", "with the passkey pk_")
@@ -127,7 +129,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	approveWith(b, answer)
 	g.Recorded(three, "ok")
 	g.Recorded(four, "ok")
-	b.Shows("2 of 2")
+	b.Shows("2 of 2 approved calls ran")
 	b.Script(fmt.Sprintf(`[%q, %q].forEach(value => document.querySelector("[value=approve]").form.append(
 		Object.assign(document.createElement("input"), {type: "hidden", name: "id", value})))`, three.ExecutionID, four.ExecutionID))
 	approveWith(b, answer)
@@ -157,6 +159,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	b.Open(five.BatchURL)
 	b.Click("[name=id]")
 	b.Press(approveButton)
+	b.Shows("1 of 1 approved call ran")
 	g.Recorded(five, "ok")
 
 	// An admin with a passkey makes someone else's link.

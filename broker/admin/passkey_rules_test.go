@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -42,9 +43,9 @@ func TestTheConsoleCannotEditAroundAPasskeyRule(t *testing.T) {
 
 			twice(t, s, "notes", "slug", "diary", "do", "rename")
 			tools := s.Person.Open(s.URL + connectorsPage + "/diary")
-			for _, verdict := range []string{"always_run", "require_approval", "block", "require_approval", "always_run"} {
+			for i, verdict := range []string{"always_run", "require_approval", "block", "require_approval", "always_run"} {
 				tools.Submit("set", verdict+" send_note")
-				result := s.Client.Call("diary__send_note", `{}`)
+				result := s.Client.Call("diary__send_note", fmt.Sprintf(`{"id": %d}`, i))
 				if result.Reason != "policy_block" {
 					result.Is("pending_approval").Says("passkey")
 				}

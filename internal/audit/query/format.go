@@ -155,5 +155,6 @@ func csvColumns() []column {
 			return string(chain.AppendTime(nil, e.ApprovedAt))
 		}},
 		{"note", func(e *audit.Entry) string { return e.Note }},
+		{"confirmed", func(e *audit.Entry) string { return e.Confirmed }},
 	}
 }

@@ -28,7 +28,7 @@ func TestEveryFieldIsWritten(t *testing.T) {
 		RuleIndex: 1, RuleText: "{match: \"*\"}", RuleNotKept: true, ApprovedAt: time.Unix(1e9, 2000), Note: "no\u202e",
 		Arguments: jsontext.Value(`{"n":1.10}`), ArgumentsDigest: "sha256:0", ArgumentsBytes: 9000,
 		ArgumentsMasked: true, ArgumentsCut: true, ArgumentsInvalid: true, ArgumentsHeldKey: true, ArgumentsOmitted: true,
-		Status: "ok", Reason: "why", DurationMS: 12, ApprovedBy: []string{"x", "y"}, DeniedBy: "z", Count: 3,
+		Status: "ok", Reason: "why", DurationMS: 12, ApprovedBy: []string{"x", "y"}, Confirmed: "passkey", DeniedBy: "z", Count: 3,
 		EditedBy: "x", EditedArguments: jsontext.Value(`{"n":2}`), EditedDigest: "sha256:1",
 		Detail: map[string]string{"k": "v", "l": ""}, Chain: "chain", Seq: 7,
 	}
