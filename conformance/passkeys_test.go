@@ -105,7 +105,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	notes.Saw(0, "send_note")
 	b.Open(one.ApprovalURL)
 	approveWith(b, answer)
-	b.Shows("Succeeded") // Until then the page loads itself again, which would cut off the next one.
+	b.Shows("ran once and succeeded") // Until then the page loads itself again, which would cut off the next one.
 	equal(t, "how the call was confirmed", g.Recorded(one, "ok").Confirmed, "passkey")
 
 	// It covers an edit, line ends and all.
@@ -113,7 +113,7 @@ func TestPasskeysInChromium(t *testing.T) {
 	b.Click("#edit summary")
 	b.Type("arg.1", "\nc")
 	b.Press(approveButton)
-	b.Shows("Succeeded")
+	b.Shows("ran once and succeeded")
 	equal(t, "who edited the call", g.Recorded(two, "ok").EditedBy, gatewaytest.OwnerName)
 	b.Open(public + "/audit/calls/" + two.ExecutionID)
 	c.inspect("passkey-audit", "with the passkey pk_")
