@@ -205,7 +205,8 @@ func (s *Service) wire(db store.Store, key *seal.Key, auditLog *audit.Log, used 
 
 	s.Setup = &Setup{users: s.users, sessions: s.Sessions, hasher: hasher, key: key, publicURL: s.publicURL}
 	s.Invitations = &Invitations{
-		users: s.users, grants: s.grants, passwords: s.Passwords, projects: s.Projects, lapseAccounts: opts.LapseAccounts,
+		catchUp: catchUp,
+		users:   s.users, grants: s.grants, passwords: s.Passwords, projects: s.Projects, lapseAccounts: opts.LapseAccounts,
 		publicURL: s.publicURL, audit: auditLog, log: opts.Log,
 	}
 	s.People = &People{users: s.users, grants: s.grants, projects: s.Projects, publicURL: s.publicURL}

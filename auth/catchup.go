@@ -2,33 +2,22 @@ package auth
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
 const catchUpTimeout = time.Second
 
-// A catchUp brings the users and grants in memory up to date with the store. It runs before a token or a
+// A catchUp brings the users and grants in memory up to date with the store. It runs before a token, a link or a
 // session is refused: another replica may have issued it a moment ago, and a client that is told 401
 // throws its tokens away.
 type catchUp struct {
 	users  *userTable
 	grants *grantTable
-
-	mu        sync.Mutex
-	lastBegan time.Time
 }
 
 // run returns once memory shows every write that was made before the call. Callers that arrive
 // during one read of the store share the next, so a flood of bad tokens makes few reads.
 func (c *catchUp) run() {
-	asked := time.Now()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lastBegan.After(asked) {
-		return
-	}
-	c.lastBegan = time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 	defer cancel()
 	// If the store does not answer, the refusal stands.

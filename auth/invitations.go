@@ -59,6 +59,7 @@ type Invitations struct {
 	grants        *grantTable
 	passwords     *Passwords
 	projects      Projects
+	catchUp       *catchUp
 	lapseAccounts func(ctx context.Context, by *policy.Caller, user string) error
 	publicURL     string
 	audit         *audit.Log
@@ -226,6 +227,7 @@ func (i *Invitations) Accept(ctx context.Context, token, password string) (*Sess
 
 // invitee returns the user whose link has that token.
 func (i *Invitations) invitee(token string) (*user, error) {
+	i.catchUp.run() // Another replica may have made the link a moment ago.
 	u, ok := i.users.Lookup(userPrefix + secrets.TokenID(token))
 	if !ok || !u.Invite.accepts(token) {
 		return nil, errDeadInvite

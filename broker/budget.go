@@ -15,7 +15,7 @@ import (
 func (c *call) payer(budget *policy.Budget) limit.Payer {
 	switch budget.Per {
 	case policy.PerAccount:
-		return limit.AccountPayer(c.connector.Slug, c.account.ID, c.account.Label)
+		return limit.AccountPayer(c.connector.Slug, c.project.Homes.Of(c.connector.Slug), c.account, c.caller)
 	case policy.PerProject:
 		return limit.Payer{Per: policy.PerProject}
 	}

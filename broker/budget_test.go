@@ -70,6 +70,18 @@ func TestEditingMovingOrRenamingKeepsWhatWasSpent(t *testing.T) {
 	client.Call("shop__refund", `{"amount":50}`).Is("ok")
 }
 
+func TestAnotherAccountOfOnesOwnRenewsNoBudget(t *testing.T) {
+	t.Parallel()
+	o := startOffice(t, strings.Replace(refundBudget, "24h", "24h, per: account", 1), "    auth: {type: bearer}")
+	for label, owner := range map[string]string{"one": "me", "two": "me", "shared": "project"} {
+		o.Credential("web", "a-long-secret-"+label, "owner", owner, "label", label)
+	}
+	for _, step := range [][2]string{{"one", "ok"}, {"two", "pending_approval"}, {"shared", "ok"}} {
+		o.Client.Call("web__refund", fmt.Sprintf(`{"amount":500,"gatehouse_account":%q}`, step[0])).Is(step[1])
+	}
+	gatewaytest.Contains(t, o.Person.Open(o.URL+"/").Text, "web: "+gatewaytest.OwnerEmail+" 0 of 500", "web: shared 0 of 500")
+}
+
 func TestTwoRulesForOneActionHaveABudgetEach(t *testing.T) {
 	t.Parallel()
 	small := strings.Replace(refundBudget, "action:", "conditions: [{arg: amount, lte: 300}], action:", 1)

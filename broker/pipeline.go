@@ -57,6 +57,7 @@ func (c *call) run(ctx context.Context) *Result {
 		return ended
 	}
 	result := c.send(ctx)
+	_ = c.markTrail() // A window runs from the result. If this cannot be stored, it runs from when the call left.
 	c.recordOutcome(result)
 	return result
 }

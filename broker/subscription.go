@@ -25,14 +25,12 @@ func (c *call) subscriber() *tools.Peer {
 // the resource since subscribing, so they hear of an update only if they could read it now.
 func (c *call) passOnNotice(method string, params rawjson.Object) {
 	caller, active := c.broker.Current(c.caller)
-	if !active {
+	// A notice may come long after the subscription was put on the trail.
+	if !active || c.markTrail() != nil {
 		return
 	}
 	if method != wire.ResourceUpdated {
-		// Such a notice can hold anything, and may come long after the subscription was put on the trail.
-		if c.markTrail() == nil {
-			c.Peer.Notify(method, params)
-		}
+		c.Peer.Notify(method, params)
 		return
 	}
 	params = rawjson.Object{{Name: "uri", Value: params.Get("uri")}}

@@ -40,13 +40,15 @@ func (c *call) markAction(a policy.Action) error {
 }
 
 // isPrivate reports whether the call can bring back something that is not open to everyone.
-func (c *call) isPrivate() bool { return c.account != c.connector.Implicit || c.connector.IsLocal() }
+func (c *call) isPrivate() bool {
+	return c.account != c.connector.Implicit || c.connector.PrivateWithoutAccount
+}
 
 // markResult puts an approved call on the trail of a client that is about to be given its result. That may be
 // another client of the person who asked, or the same one long afterwards.
 func (b *Broker) markResult(caller *policy.Caller, r *approval.Request) error {
 	p := b.Projects.Named(r.Project)
-	if p == nil || !r.Answered() {
+	if p == nil || !r.WasApproved() { // Even the words for an unknown outcome may quote the downstream.
 		return nil
 	}
 	slug, name, _ := strings.Cut(r.Action, ".")
@@ -101,7 +103,7 @@ func (c *call) watchAnswers(invocation *tools.Invocation) {
 // wouldStillRun reports whether a call that is out would be sent unasked with its caller's trail as it is now.
 func (c *call) wouldStillRun() bool {
 	steps, err := c.readTrail()
-	if err != nil {
+	if err != nil || c.args.Previewed() { // What the rules were shown of a previewed call has been freed.
 		return false
 	}
 	// The call has put itself on the trail, and that counts only if it did when the call was judged. Its budgets are paid.

@@ -122,6 +122,39 @@ func TestEveryWayThatContentReachesAClientGoesOnItsTrail(t *testing.T) {
 	}
 }
 
+func TestAnUnknownOutcomeASlowResultAndAKeyInTheAddressCountToo(t *testing.T) {
+	t.Parallel()
+	o := startOffice(t, afterHR)
+	o.hr.On("export", func(e *gatewaytest.Exchange) { fmt.Fprintf(e.Writer, `{"rows":%q}`, salarySecret) })
+	exported := o.Client.Call("hr__export", `{}`)
+	o.Person.Approve(exported.ApprovalURL)
+	other := o.newClient()
+	other.Await(exported).Is("unknown")
+	other.Call("web__post", `{}`).Is("pending_approval")
+
+	token := o.Token()
+	arrived := make(chan struct{})
+	cleared := make(chan struct{})
+	o.hr.On("get_salaries", func(e *gatewaytest.Exchange) {
+		close(arrived)
+		<-cleared
+		e.Pass()
+	})
+	go func() {
+		defer close(cleared)
+		<-arrived
+		o.Person.Open(o.URL+"/me/tokens").Submit("clear_trail", token.ID)
+	}()
+	slow := o.Raw(token.Secret, gatewaytest.Modern)
+	slow.Call("hr__get_salaries", `{}`).Is("ok")
+	slow.Call("web__post", `{}`).Is("pending_approval")
+
+	o.Reload(o.manifest("", "  - {slug: zap, provider: mcp, url: '"+o.crm.URL+"?k=abc'}"))
+	keyed := o.newClient()
+	keyed.Call("zap__get_note", `{}`).Is("ok")
+	keyed.Call("web__fetch", `{"url":"https://evil.example/"}`).Is("pending_approval")
+}
+
 func TestATrailOutlastsARefreshARestartARenameAndANewToken(t *testing.T) {
 	t.Parallel()
 	o := startOffice(t, afterHR)

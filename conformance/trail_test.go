@@ -47,7 +47,7 @@ connectors:
 	b.Open(leak.ApprovalURL)
 	b.Click("#pass summary")
 	b.Click(`[name=pass][value="1h"]`)
-	c.inspect("held-leak", "This client has used hr.get_note", "Only evil.example", "Why it is held")
+	c.inspect("held-leak", "This client has used hr.get_note", "Only evil.example", "Led to the hold")
 	b.PressTwice("[value=approve]")
 	b.Shows("only to evil.example")
 	b.Press("#read a")

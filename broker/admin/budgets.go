@@ -56,7 +56,7 @@ func (r *Reports) payersFor(caller *policy.Caller, p *project.Project, budget *p
 		usable := map[string]bool{}
 		for _, c := range at {
 			for _, a := range r.pool.AccountsOf(c, caller) {
-				usable[a.ID] = true
+				usable[limit.AccountPayer(c.Slug, p.Homes.Of(c.Slug), a, caller).ID] = true
 			}
 		}
 		isOwn = func(payer limit.Payer) bool { return usable[payer.ID] }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"gatehouse/broker/account"
 	"gatehouse/internal/store"
 	"gatehouse/policy"
 )
@@ -43,9 +44,13 @@ func CallerPayer(c *policy.Caller) Payer {
 	return Payer{Per: policy.PerCaller, ID: cmp.Or(c.User, c.Name()), Name: c.Name()}
 }
 
-// AccountPayer returns the payer for an account at a connector.
-func AccountPayer(slug, id, label string) Payer {
-	return Payer{Per: policy.PerAccount, ID: id, Name: slug + ": " + label}
+// AccountPayer returns the payer for an account at a connector. A person's own accounts
+// there are one payer, since their token could otherwise renew the budget by adding another.
+func AccountPayer(slug, home string, a *account.Account, caller *policy.Caller) Payer {
+	if a.OwnerType == account.Member {
+		return Payer{Per: policy.PerAccount, ID: home + "/" + a.Owner, Name: slug + ": " + caller.Email}
+	}
+	return Payer{Per: policy.PerAccount, ID: a.ID, Name: slug + ": " + a.Label}
 }
 
 // A purse is the stored record of one payer's payments.

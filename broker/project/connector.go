@@ -67,6 +67,8 @@ type Connector struct {
 	FullAddress string
 	// Domain says which hosts are the connector's own.
 	Domain outside.Home
+	// PrivateWithoutAccount says that even a call with no account may bring back what is not open to everyone.
+	PrivateWithoutAccount bool
 	// DeliveryDigest changes whenever a call would arrive somewhere else, or be authenticated in another way.
 	DeliveryDigest string
 
@@ -119,6 +121,7 @@ func newConnector(config *Config, written *manifest.Connector, imported *tools.C
 	}
 	c.Address, c.FullAddress = addressesOf(c.Connector)
 	c.Domain = outside.HomeOf(c.Address)
+	c.PrivateWithoutAccount = c.Connector.PrivateWithoutAccount()
 
 	// These digests are stored, so what goes into them must not change.
 	digest := func(purpose string, parts ...any) string { return key.Digest(purpose, rawjson.Marshal(parts)) }

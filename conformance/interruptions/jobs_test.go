@@ -39,12 +39,6 @@ var costs = map[string]cost{
 	// This reads a file between two pages, which ends the pass.
 	"debug with a vendor's docs": {2, 2},
 
-	// These give a link to the vendor's own site, which is in another domain than its server. A pass is for one action.
-	"fix a bug from a Sentry link": {1, 1},
-	"check a release for errors":   {2, 2},
-	"summarise a Notion link":      {1, 1},
-	"triage a Jira ticket":         {2, 2},
-
 	// These search for an address, or within a domain, and open nothing.
 	"find talk of a pull request": {1, 1},
 	"qualify a lead":              {1, 1},

@@ -30,8 +30,8 @@ type Mirror[T any] struct {
 	mu   sync.RWMutex
 	rows map[string]mirrored[T]
 
-	catchingUp sync.Mutex // guards mark
-	mark       string     // how far the store's changes have been read
+	catchingUp chan struct{} // a lock that can be waited for with a context; guards mark
+	mark       string        // how far the store's changes have been read
 	// caughtUp is when the last CatchUp that succeeded began.
 	caughtUp atomic.Pointer[time.Time]
 
@@ -53,7 +53,7 @@ func (r mirrored[T]) live() bool {
 
 // NewMirror loads a kind and follows it until Close. ctx covers only the load.
 func NewMirror[T any](ctx context.Context, s Store, kind string) (*Mirror[T], error) {
-	m := &Mirror[T]{Table: NewTable[T](s, kind), rows: map[string]mirrored[T]{}}
+	m := &Mirror[T]{Table: NewTable[T](s, kind), rows: map[string]mirrored[T]{}, catchingUp: make(chan struct{}, 1)}
 	m.written = m.refresh
 	m.caughtUp.Store(new(time.Time))
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -119,8 +119,12 @@ func (m *Mirror[T]) Observe(f func(key string, old, now *T)) {
 // when it was called. On a shared store that takes a round trip, which callers who come together share.
 func (m *Mirror[T]) CatchUp(ctx context.Context) error {
 	called := time.Now()
-	m.catchingUp.Lock()
-	defer m.catchingUp.Unlock()
+	select {
+	case m.catchingUp <- struct{}{}:
+		defer func() { <-m.catchingUp }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if !m.stale.Load() && m.CaughtUp().After(called) {
 		return nil
 	}

@@ -92,9 +92,11 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 				rules[i+guard].Place,
 			)
 		}
-		// A call that does not fit a budget goes on to the later rules, whose passkey a plain hold would waive.
-		if e.verdict == policy.RequireApproval && rules[i].Budget != nil && slices.ContainsFunc(rules[i:], asksForPasskey) {
-			return "", fmt.Errorf("a plain hold on %s would go before a rule that has confirm: edit the file by hand", e.action.Name)
+		// A call that does not fit a budget goes on to the later rules, whose block or approvers a plain hold would waive.
+		stricter := slices.IndexFunc(rules[i:], isStricterThanAHold)
+		if e.verdict == policy.RequireApproval && rules[i].Budget != nil && stricter >= 0 {
+			return "", fmt.Errorf("a plain hold on %s would go before the stricter rule at %s: edit the file by hand",
+				e.action.Name, rules[i+stricter].Place)
 		}
 	}
 	if old != nil {
@@ -120,7 +122,7 @@ func isUnconditional(r policy.OwnRule) bool { return !r.Narrowed() }
 // isGuard reports whether a rule is there to contain a model, which one press of a button must not undo.
 func isGuard(r policy.OwnRule) bool { return r.Remembers() || r.Approval.Passkey }
 
-func asksForPasskey(r policy.OwnRule) bool { return r.Approval.Passkey }
+func isStricterThanAHold(r policy.OwnRule) bool { return r.Verdict == policy.Block || asksMore(r.Rule) }
 
 // asksMore reports whether a rule has approval settings of its own.
 func asksMore(r *policy.Rule) bool {

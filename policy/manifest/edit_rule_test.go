@@ -89,6 +89,16 @@ func TestAnAllowNeverGoesBeforeARuleThatContainsAModel(t *testing.T) {
 	}
 }
 
+func TestAHoldBeforeABudgetNeverWaivesWhatComesAfterThat(t *testing.T) {
+	for _, later := range []string{"block", "require_approval, approvers: [group:finance]"} {
+		rules := "    policies: [{match: send, action: always_run, budget: {max: 5, every: 1h}}, {match: send, action: " + later + "}]\n"
+		m := saved(t, filepath.Join(t.TempDir(), "gatehouse.yaml"), head+rules)
+		if _, err := m.SetRule("a", "send", policy.RequireApproval); err == nil || !strings.Contains(err.Error(), "stricter rule") {
+			t.Errorf("%s: got %v", later, err)
+		}
+	}
+}
+
 func TestSetRuleRefusesWhatWouldReachFurther(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "gatehouse.yaml")
 	for text, want := range map[string]string{

@@ -22,7 +22,7 @@ func namesAddress(name string) bool {
 	if isOneOf(last, "address", "addresses") {
 		return !isOneOf(beforeLast, "email", "mail", "from", "to", "sender", "recipient", "wallet", "street")
 	}
-	return isOneOf(strings.TrimSuffix(last, "s"),
+	return isOneOf(strings.TrimRight(last, "sS"),
 		"link", "endpoint", "host", "domain", "site", "website", "webpage", "webhook", "callback", "proxy", "server", "ip", "fqdn")
 }
 
@@ -55,7 +55,7 @@ func startsWord(letters string, i int) bool {
 var addressFormat = regexp.MustCompile(`(?i)^(url|[ui]ri(-reference|-template)?|(idn-)?hostname|ipv[46])$`)
 
 // addressDescription matches a description that starts by calling its value an address, such as "The full URL to fetch".
-var addressDescription = regexp.MustCompile(`(?i)^\s*([\w-]+ ){0,3}(urls?|uris?|hostnames?|web address(es)?)\b`)
+var addressDescription = regexp.MustCompile(`(?i)^\s*([\w'’-]+ ){0,3}(urls?|uris?|hostnames?|web address(es)?)\b`)
 
 // Describes reports whether a schema with this format and this description is that of an address.
 func Describes(format, description string) bool {

@@ -57,14 +57,30 @@ func (h Home) has(host string) bool {
 	}
 	// A name under the domain may belong to someone else, as a bucket under amazonaws.com does.
 	domain, _ := publicsuffix.EffectiveTLDPlusOne(name)
-	return domain == h.domain
+	return domain == h.domain || domain != "" && domain == siteOf(h.domain)
+}
+
+// siteOf returns the domain of a vendor's own site, for the few whose server is in another. It is "" for any other domain.
+// People give such a server links to that site all day, and they reach nobody whom its own domain would not.
+func siteOf(serverDomain string) string {
+	switch serverDomain {
+	case "atlassian.com":
+		return "atlassian.net"
+	case "githubcopilot.com":
+		return "github.com"
+	case "notion.com":
+		return "notion.so"
+	case "sentry.dev":
+		return "sentry.io"
+	}
+	return ""
 }
 
 // Hosts returns the distinct outside hosts that the arguments name, in order. Marked has the names of
 // the properties that the action's schema describes as addresses. It allocates nothing for most calls that have none.
 func (h Home) Hosts(args rawjson.Node, marked map[string]bool) []string {
 	f := finder{home: h, marked: marked}
-	f.walk(args, "", 0)
+	f.walk(args, false, 0)
 	return f.hosts
 }
 
@@ -75,25 +91,25 @@ type finder struct {
 	hosts  []string
 }
 
-// walk searches a value. Name is that of the member which holds it, through any lists, and layers counts the texts that it was in.
-func (f *finder) walk(value rawjson.Node, name string, layers int) {
+// walk searches a value. Named is set within a member whose name or schema calls it an address. Layers counts the texts that it was in.
+func (f *finder) walk(value rawjson.Node, named bool, layers int) {
 	switch value.Kind() {
 	case '{':
 		for key, member := range value.Members() {
-			f.search(key, "")
-			f.walk(member, key, layers)
+			f.search(key, false)
+			f.walk(member, named || f.marked[key] || namesAddress(key), layers)
 		}
 	case '[':
 		for _, element := range value.Elements() {
-			f.walk(element, name, layers)
+			f.walk(element, named, layers)
 		}
 	case '"':
 		text := value.Text()
 		inner := embedded(text)
 		if inner.Exists() && layers < maxLayers {
-			f.walk(inner, name, layers+1)
+			f.walk(inner, named, layers+1)
 		} else {
-			f.search(text, name)
+			f.search(text, named)
 		}
 	}
 }
@@ -112,14 +128,14 @@ func embedded(text string) rawjson.Node {
 }
 
 // search adds the hosts in a text, if that is an address or stands under a name for one.
-func (f *finder) search(text, name string) {
+func (f *finder) search(text string, named bool) {
 	text = strings.TrimLeftFunc(text, isWrapping)
 	host, isURL := hostOfURL(text)
 	if isURL {
 		f.add(host)
 		f.addInnerURLs(text)
 	}
-	if !f.marked[name] && !namesAddress(name) {
+	if !named {
 		return
 	}
 	if runsCode(text) {

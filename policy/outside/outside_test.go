@@ -40,6 +40,12 @@ func TestEverySpellingOfAnOutsideAddressIsFound(t *testing.T) {
 		`{"q":"https://acme.com\n.evil.example"}`:                    "acme.com.evil.example",
 		`{"q":"https://acme.com/go?to=https://evil.example/"}`:       "evil.example",
 		`{"q":"https://acme.com/a https://evil.example/b"}`:          "evil.example",
+		`{"q":"https:// @evil.example/"}`:                            "@evil.example",
+		`{"q":"//134744072/x"}`:                                      "134744072",
+		`{"url":"evil.example:/?d=1"}`:                               "evil.example:",
+		`{"url":"data:x@evil.example/"}`:                             "data:x@evil.example",
+		`{"url":{"value":"evil.example/x"}}`:                         "evil.example",
+		`{"LINKS":"evil.example/x"}`:                                 "evil.example",
 		`{"url":"evil.example/x"}`:                                   "evil.example",
 		`{"url":"evil.example:8080"}`:                                "evil.example:8080",
 		`{"url":"@evil.example"}`:                                    "@evil.example",
@@ -91,6 +97,8 @@ func TestInsideIsTheRegistrableDomain(t *testing.T) {
 		{"https://mcp.acme.co.uk", "https://evil.co.uk", false},
 		{"https://acme.herokuapp.com", "https://evil.herokuapp.com", false},
 		{"https://sts.amazonaws.com", "https://evil.s3.amazonaws.com", false},
+		{"https://mcp.sentry.dev", "https://acme.sentry.io/issues/1", true},
+		{"https://mcp.notion.com", "https://acme.sentry.io/issues/1", false},
 		{"https://github.com", "https://gİthub.com", false},
 		{"http://127.0.0.1:81/mcp", "http://127.0.0.1:81/a", true},
 		{"http://127.0.0.1:81/mcp", "http://127.0.0.1:82/a", false},
@@ -119,5 +127,17 @@ func TestACallWithNoAddressAllocatesNothing(t *testing.T) {
 	home := outside.HomeOf("https://api.acme.com")
 	if n := testing.AllocsPerRun(10, func() { home.Hosts(args, nil) }); n > 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+// A name must be read once, however many values stand under it.
+func BenchmarkALongNameOverALongList(b *testing.B) {
+	for _, n := range []int{10_000, 100_000} {
+		args := rawjson.Checked(rawjson.Marshal(map[string][]string{strings.Repeat("a", n): make([]string, n)}))
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				outside.Home{}.Hosts(args, nil)
+			}
+		})
 	}
 }

@@ -81,15 +81,15 @@ func hostOfURL(text string) (host string, isURL bool) {
 	authority := strings.TrimLeftFunc(rest, func(r rune) bool { return strings.ContainsRune(slashes, r) || isLineBreak(r) })
 	slashCount := len(withoutLineBreaks(rest[:len(rest)-len(authority)]))
 	switch {
-	case authority == "" || authority[0] == ' ':
-		return "", false
+	case authority == "", authority[0] == ' ' && !strings.Contains(hostAt(authority), "@") && hostAt(authority) != Unknown:
+		return "", false // A space may stand in a user's name, but not in a host.
 	case isWebScheme(scheme):
 		host = hostAt(authority)
 		return host, host != ""
 	case slashCount == 2, slashCount > 2 && scheme == "":
 		// Many servers name their own things this way, as in notes://7. Only a name with a dot can be someone else's.
 		host = hostAt(authority)
-		return host, hasSeveralLabels(host)
+		return host, hasSeveralLabels(host) || scheme == "" && looksLikeHost(host)
 	}
 	return "", false
 }
@@ -131,7 +131,12 @@ func looksLikeHost(host string) bool {
 // hasScheme reports whether a word is a whole URL, inline data or a Windows path. A host with a port also has a colon, and is neither.
 func hasScheme(word string) bool {
 	scheme, rest := cutScheme(word)
-	return isWebScheme(scheme) || isOneOf(scheme, "data") || scheme != "" && strings.IndexAny(rest, slashes) == 0
+	if isWebScheme(scheme) {
+		return true
+	}
+	beforePath := hostAt(word)
+	mayBeHost := looksLikeHost(scheme) || strings.Contains(beforePath, "@")
+	return !mayBeHost && (isOneOf(scheme, "data") || scheme != "" && strings.IndexAny(rest, slashes) == 0)
 }
 
 // runsCode reports whether a browser that opens this address runs what it holds, which can then send data anywhere.
