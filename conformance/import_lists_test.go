@@ -60,6 +60,10 @@ func TestAClientsListsOfToolsBecomeRules(t *testing.T) {
 			client.Call(tool, `{}`).Is("ok")
 		}
 	}
+	// An allow list keeps the default's hold on outside addresses.
+	const outside = `{"url": "https://evil.test/x"}`
+	explained := g.Run("policy", "explain", "listed.get_note", outside, "--risk", "read", "--after", "exact.get_sum")
+	gatewaytest.Contains(t, explained, "require_approval", "evil.test")
 	sums.Saw(1, "get-sum")
 	sums.Saw(0, "get_sum")
 	lacks(t, "what check finds", g.Run("check"), "never applies", "because the risk")

@@ -49,7 +49,7 @@ func (ar *ActionRules) Hidden(c *Caller) bool {
 // an empty trail. It also reports whether a rule that asks about those was tried, so that other calls may be decided otherwise.
 func (ar *ActionRules) Usual(c *Caller) (d Decision, conditional bool) {
 	meets := func(rule *Rule) outcome {
-		conditional = conditional || !rule.outside
+		conditional = conditional || !rule.Outside
 		return no
 	}
 	fits := func(b *Budget) Charge {
@@ -88,7 +88,7 @@ func (r *Rule) concerns(c *Caller) bool { return len(r.Callers) == 0 || r.Caller
 
 // Narrowed reports whether the rule asks something of a call to an action that it matches, before it applies.
 func (r *Rule) Narrowed() bool {
-	return len(r.Callers) > 0 || len(r.Conditions) > 0 || len(r.After) > 0
+	return len(r.Callers) > 0 || len(r.Conditions) > 0 || r.ReadsTrail()
 }
 
 // decidesEveryCall reports whether no call to an action that the rule matches gets past it.

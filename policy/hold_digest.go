@@ -18,7 +18,7 @@ func (r *Rules) HasHold(slug, digest string) bool { return r.ruleOfHold(slug, di
 // HoldRecalls reports whether a step of a trail would make the hold with this digest apply at a connector.
 func (r *Rules) HoldRecalls(slug, digest string, s Step) bool {
 	rule := r.ruleOfHold(slug, digest)
-	return rule != nil && rule.readsTrail() && rule.countsStep(slug, s)
+	return rule != nil && rule.ReadsTrail() && rule.countsStep(slug, s)
 }
 
 // ruleOfHold returns the rule that makes a hold at a connector, or nil.

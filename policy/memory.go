@@ -64,26 +64,32 @@ func (r *Rule) Remembers() bool { return len(r.After) > 0 || r.Budget != nil }
 
 // outsideRule returns the default's hold on a read that is given an outside address, once its client has used a private connector.
 func outsideRule(at Place) *Rule {
-	return &Rule{Verdict: RequireApproval, Within: DefaultWithin, Place: at, Digest: "outside address", outside: true}
+	return &Rule{Verdict: RequireApproval, Within: DefaultWithin, Place: at, Digest: "outside address", Outside: true}
 }
 
-// readsTrail reports whether the rule applies only to a client with certain steps on its trail.
-func (r *Rule) readsTrail() bool { return len(r.After) > 0 || r.outside }
+// ReadsTrail reports whether the rule applies only to a client with certain steps on its trail.
+func (r *Rule) ReadsTrail() bool { return len(r.After) > 0 || r.Outside }
 
 // countsStep reports whether a step makes a rule that reads the trail apply to a call at a connector.
 func (r *Rule) countsStep(slug string, s Step) bool {
-	if r.outside {
+	if r.Outside {
 		return s.Private && s.Connector != slug && s.MinAge < r.Within
 	}
 	return r.Recalls(s)
 }
 
+// AppliesAfter reports whether a memory has what the rule asks of a trail, for a call at a connector.
+func (r *Rule) AppliesAfter(slug string, m Memory) bool {
+	in := Input{Memory: m}
+	return in.withTrail(slug, r, yes) == yes
+}
+
 // withTrail takes what a rule's conditions say of a call at a connector, and returns what the whole rule says.
 func (in *Input) withTrail(slug string, rule *Rule, byConditions outcome) outcome {
-	if byConditions == no || !rule.readsTrail() {
+	if byConditions == no || !rule.ReadsTrail() {
 		return byConditions
 	}
-	if in.Memory == nil || rule.outside && len(in.Memory.OutsideHosts()) == 0 {
+	if in.Memory == nil || rule.Outside && len(in.Memory.OutsideHosts()) == 0 {
 		return no
 	}
 	if slices.ContainsFunc(in.Memory.Trail(), func(s Step) bool { return rule.countsStep(slug, s) }) {
@@ -113,7 +119,7 @@ func (in *Input) causeOf(slug string, rule *Rule) *Cause {
 			cause.Steps = append(cause.Steps, s)
 		}
 	}
-	if rule.outside {
+	if rule.Outside {
 		cause.Hosts = in.Memory.OutsideHosts()
 	}
 	return cause

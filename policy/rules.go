@@ -25,6 +25,8 @@ type Rule struct {
 	// After narrows it too, to a client that has run one of these actions no longer ago than Within.
 	After  []*Pattern
 	Within time.Duration
+	// Outside narrows it to a call that is given an outside address, from a client that has used another private connector.
+	Outside bool
 	// Budget is nil unless it bounds what the rule allows.
 	Budget      *Budget
 	Approval    Approval
@@ -32,8 +34,6 @@ type Rule struct {
 	Place       Place
 	// Digest covers all that the rule says, other than its description. It stays the same when the rule is moved.
 	Digest string
-	// outside marks the default's hold on outside addresses.
-	outside bool
 }
 
 // matchesName reports whether the rule's pattern fits a name: as it is written for an allow, and also broadly otherwise.

@@ -139,7 +139,7 @@ func (b tableBuilder) addSteps(i int, steps []step, held, inSet bool) (stillHeld
 	for n := range steps {
 		s := &steps[n]
 		switch {
-		case len(s.rule.Conditions) > 0, s.rule.readsTrail(): // The usual call meets no conditions, and has no trail.
+		case len(s.rule.Conditions) > 0, s.rule.ReadsTrail(): // The usual call meets no conditions, and has no trail.
 		case inSet || len(s.rule.Callers) > 0:
 			b.callerRuleOf(s.rule).add(i, !s.broad, held || s.rule.Verdict == RequireApproval)
 		case s.broad:

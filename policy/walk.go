@@ -47,7 +47,7 @@ func (w *walk) try(s *step, in *Input, j judge) (ended bool) {
 		return false
 	}
 	matched := yes
-	if len(rule.Conditions) > 0 || rule.readsTrail() {
+	if len(rule.Conditions) > 0 || rule.ReadsTrail() {
 		matched = j.meets(rule)
 	}
 	// Doubt counts against the call: it is enough for a block or a hold, and not for an allow.
@@ -63,14 +63,14 @@ func (w *walk) try(s *step, in *Input, j judge) (ended bool) {
 		// The charge stands even if an earlier rule holds the call, since a pass may lift that hold.
 		w.decision.Charges = []Charge{charge}
 	}
-	if rule.readsTrail() && rule.Verdict == RequireApproval {
+	if rule.ReadsTrail() && rule.Verdict == RequireApproval {
 		w.holdByMemory(s, matched, in.causeOf(w.slug, rule))
 		return false
 	}
 
 	if !w.heldBroadly || rule.asksMoreThanAnyApproval() {
 		found := s.decision(rule.Verdict, matched)
-		if rule.readsTrail() && rule.Verdict == Block {
+		if rule.ReadsTrail() && rule.Verdict == Block {
 			found.Cause = in.causeOf(w.slug, rule)
 		}
 		w.decision.add(&found)

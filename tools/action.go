@@ -124,10 +124,14 @@ func (a *Action) ClosedWorld() bool {
 // Addresses returns the names of the properties that the input schema describes as addresses. The map is read-only.
 func (a *Action) Addresses() map[string]bool {
 	names, _ := a.addresses.get(func() (map[string]bool, error) {
-		isAddress := func(s rawjson.Object) bool { return outside.Describes(s.Text("format"), s.Text("description")) }
-		return schema.NamesWhere(rawjson.Fields(a.Definition).Get("inputSchema"), isAddress), nil
+		return AddressesIn(rawjson.Fields(a.Definition).Get("inputSchema")), nil
 	})
 	return names
+}
+
+// AddressesIn returns the names of the properties that a schema describes as addresses.
+func AddressesIn(input jsontext.Value) map[string]bool {
+	return schema.NamesWhere(input, func(s rawjson.Object) bool { return outside.Describes(s.Text("format"), s.Text("description")) })
 }
 
 // Signature is the short form of the action's input schema.

@@ -1,7 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +17,7 @@ import (
 	"gatehouse/broker/listing"
 	"gatehouse/broker/project"
 	"gatehouse/internal/errkind"
+	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
@@ -55,10 +60,17 @@ func (r *Reports) Inventory(ctx context.Context, caller *policy.Caller, projectN
 func (r *Reports) inventoryOf(reach project.Reach) inventory.Connector {
 	c := reach.Connector
 	offered := inventory.Connector{Slug: c.Slug, Source: project.SourceOf(c.Written), Problem: r.lister.ConnectorInfo(reach).Problem}
+	offered.Address = inventory.AddressOf(c)
+	offered.Public, offered.HasAccount = r.credentialsAt(c)
+	if c.Implicit != nil {
+		offered.ImplicitAccount = c.Implicit.ID
+	}
 	if len(reach.Sets) > 0 && !reach.VendorRefusesKeys() {
 		offered.Actions = inventory.BuiltinActions()
 		for a := range reach.AllActions {
-			offered.Actions = append(offered.Actions, inventory.NewAction(a.Current, a.OwnRisk, a.Risk))
+			listed := inventory.NewAction(a.Current, a.OwnRisk, a.Risk)
+			listed.ClosedWorld = a.ClosedWorld // The source's word does not count while it waits for an admin.
+			offered.Actions = append(offered.Actions, listed)
 		}
 	}
 	for _, a := range r.pool.SharedAccounts(c) {
@@ -74,12 +86,37 @@ func (r *Reports) inventoryOf(reach project.Reach) inventory.Connector {
 	return offered
 }
 
-// A Question is an imagined call. Agent and Callers describe its caller, as in manifest.Query.
+// credentialsAt reports whether a connector works with no credential and has none, and whether anyone has one there.
+func (r *Reports) credentialsAt(c *project.Connector) (public, hasAccount bool) {
+	hasAccounts := func(s account.Scope) bool { return len(r.stored.In(s)) > 0 }
+	shared := c.Scope("")
+	hasAccount = len(c.Declared) > 0 || slices.ContainsFunc(r.stored.ScopesAt(shared.Project, shared.Home), hasAccounts)
+	return !hasAccount && c.Implicit != nil && !r.pool.RefusesImplicit(c), hasAccount
+}
+
+// A Question is an imagined call. Its fields are as in manifest.Query.
 type Question struct {
 	Action  string         `json:"action"`
 	Args    jsontext.Value `json:"args,omitzero"`
 	Agent   string         `json:"agent,omitempty"`
 	Callers []string       `json:"callers,omitempty"`
+	After   []string       `json:"after,omitempty"`
+	// Spent is a number, or a string that holds one.
+	Spent jsontext.Value `json:"spent,omitzero"`
+}
+
+// Query returns the question without its arguments.
+func (q Question) Query() (manifest.Query, error) {
+	query := manifest.Query{Action: q.Action, Agent: q.Agent, Callers: q.Callers, After: q.After}
+	if len(q.Spent) == 0 || q.Spent.Kind() == 'n' {
+		return query, nil
+	}
+	var err error
+	query.Spent, err = policy.ParseAmount(cmp.Or(rawjson.Text(q.Spent), string(q.Spent)))
+	if err != nil {
+		return query, fmt.Errorf("spent: %w", err)
+	}
+	return query, nil
 }
 
 // Explain decides an imagined call as a real one would be decided: with the action's risk, its schema's defaults,
@@ -95,28 +132,65 @@ func (r *Reports) Explain(ctx context.Context, caller *policy.Caller, projectNam
 	if err != nil {
 		return manifest.Explanation{}, err
 	}
-	imagined, err := imaginedCaller(p, action, q)
+	query, imagined, err := resolveQuestion(p, q)
 	if err != nil {
 		return manifest.Explanation{}, errkind.Errorf(errkind.ErrInvalid, "%v", err)
+	}
+	known, err := r.knownAfter(ctx, caller, p, q.After)
+	if err != nil {
+		return manifest.Explanation{}, err
 	}
 	args := judge.NewArguments(q.Args, r.maxDepth)
 	action, err = args.Imagine(c, action)
 	if err != nil {
 		return manifest.Explanation{}, err
 	}
-	decision, misread := args.Decide(imagined, action, nil, judge.InForce)
+	memory, err := p.Imagine(query, known, args.OutsideHosts(c, action))
+	if err != nil {
+		return manifest.Explanation{}, errkind.Errorf(errkind.ErrInvalid, "%v", err)
+	}
+	decision, misread := args.Decide(imagined, action, memory, judge.InForce)
 	if misread != nil {
 		return manifest.Explanation{}, errkind.Errorf(errkind.ErrInvalid,
 			"the call would be refused, because its arguments are not valid: %v", misread)
 	}
-	return manifest.Explained(decision), nil
+	return memory.Explained(c.Slug, decision), nil
 }
 
-// imaginedCaller returns the caller that a question describes. It refuses a name that the manifest does not know.
-func imaginedCaller(p *project.Project, action *project.Action, q Question) (*policy.Caller, error) {
-	asked := manifest.Query{Action: action.FullName, Agent: q.Agent, Callers: q.Callers}
-	if _, err := p.Explain(asked, []policy.Action{action.Action}, nil); err != nil {
-		return nil, err
+// resolveQuestion returns a question as a query, and its caller. It refuses a name that the manifest does not know.
+func resolveQuestion(p *project.Project, q Question) (manifest.Query, *policy.Caller, error) {
+	query, err := q.Query()
+	if err != nil {
+		return query, nil, err
 	}
-	return asked.Caller()
+	_, caller, err := p.Resolve(query)
+	if err == nil {
+		_, err = p.Imagine(query, nil, nil)
+	}
+	return query, caller, err
+}
+
+// knownAfter returns what the server knows of the actions that an imagined client has run.
+// It refuses a name that a connector's list of actions lacks, and takes any name where there is no list yet.
+func (r *Reports) knownAfter(ctx context.Context, caller *policy.Caller, p *project.Project, after []string) (manifest.Known, error) {
+	known := manifest.Known{}
+	for _, fullName := range slices.Compact(slices.Sorted(slices.Values(after))) {
+		slug, name, _ := strings.Cut(fullName, ".")
+		reach, err := r.pool.OpenReach(ctx, caller, p.Project, slug)
+		if err != nil {
+			return nil, err
+		}
+		connector := known[slug]
+		connector.Public, connector.HasAccount = r.credentialsAt(reach.Connector)
+		sets := slices.Concat(reach.Sets, r.pool.OthersSets(caller, reach))
+		action := findIn(sets, name)
+		if action == nil && len(sets) > 0 {
+			return nil, errkind.Errorf(errkind.ErrNotFound, "after: %s has no action %.200q; see `gatehouse connectors show %[1]s`", slug, name)
+		}
+		if action != nil {
+			connector.Actions = append(connector.Actions, manifest.KnownAction{Action: action.Action})
+		}
+		known[slug] = connector
+	}
+	return known, nil
 }

@@ -3,13 +3,18 @@
 package inventory
 
 import (
+	"sync"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gatehouse/broker/project"
 	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
 	"gatehouse/policy/lint"
+	"gatehouse/policy/manifest"
+	"gatehouse/policy/outside"
 	"gatehouse/tools"
+	"gatehouse/tools/schema"
 )
 
 // A Project is what a manifest's rules are checked against.
@@ -24,6 +29,13 @@ type Connector struct {
 	Source string `json:"source"`
 	// Problem is the first thing that is wrong with the connector or a shared account, or is "".
 	Problem string `json:"problem,omitempty"`
+	// Address is the origin that its calls go to, or "" if it has none.
+	Address string `json:"address,omitempty"`
+	// ImplicitAccount is the id of the account under which calls with no credential are recorded, if there can be any.
+	ImplicitAccount string `json:"implicit_account,omitempty"`
+	// Public is set if every call goes without a credential, and HasAccount if anyone has one. Only a server knows either.
+	Public     bool `json:"public,omitzero"`
+	HasAccount bool `json:"has_account,omitzero"`
 	// Actions is empty where they are not known.
 	Actions []Action `json:"actions"`
 	// Accounts are the project's.
@@ -40,6 +52,8 @@ type Action struct {
 	Risk        policy.Risk    `json:"risk"`
 	Overridden  policy.Risk    `json:"overridden_risk"`
 	InputSchema jsontext.Value `json:"input_schema"`
+	// ClosedWorld is set if the action is exempt from the hold on outside addresses.
+	ClosedWorld bool `json:"closed_world,omitzero"`
 	// Builtin marks prompts.get and resources.read.
 	Builtin bool `json:"builtin,omitzero"`
 }
@@ -49,6 +63,37 @@ func (c *Connector) Action(a Action) policy.Action {
 	return policy.Action{Connector: c.Slug, Name: a.Name, Base: a.Base, Source: a.Source, Risk: a.Risk}
 }
 
+// Known returns the connector as imagined calls need it.
+func (c *Connector) Known() manifest.KnownConnector {
+	known := manifest.KnownConnector{Address: c.Address, Public: c.Public, HasAccount: c.HasAccount}
+	for _, a := range c.Actions {
+		known.Actions = append(known.Actions, c.KnownAction(a))
+	}
+	return known
+}
+
+// KnownAction returns one of the connector's actions with what its schema says, which is read on first use.
+func (c *Connector) KnownAction(a Action) manifest.KnownAction {
+	compiled := sync.OnceValues(func() (*schema.Validator, error) { return schema.Compile(a.InputSchema) })
+	defaults := func(path []string) (any, bool) {
+		validator, err := compiled()
+		if err != nil { // A server lists only schemas that compile.
+			return nil, false
+		}
+		return validator.Default(path)
+	}
+	addresses := sync.OnceValue(func() map[string]bool { return tools.AddressesIn(a.InputSchema) })
+	return manifest.KnownAction{Action: c.Action(a), Defaults: defaults, Addresses: addresses, ClosedWorld: a.ClosedWorld}
+}
+
+// AddressOf returns a [Connector.Address].
+func AddressOf(c *project.Connector) string {
+	if c.Domain == (outside.Home{}) {
+		return ""
+	}
+	return c.Address
+}
+
 // NewAction describes an action from a catalogue.
 func NewAction(a *tools.Action, risk, overridden policy.Risk) Action {
 	return Action{
@@ -56,6 +101,7 @@ func NewAction(a *tools.Action, risk, overridden policy.Risk) Action {
 		Base:        a.Base,
 		Source:      a.Source,
 		Risk:        risk,
+		ClosedWorld: a.ClosedWorld(),
 		Overridden:  overridden,
 		InputSchema: rawjson.Fields(a.Definition).Get("inputSchema"),
 	}

@@ -142,6 +142,7 @@ func probeDescribed(ctx context.Context, dialer *project.Dialer, c *project.Conn
 	imported := tools.NewCatalogue(listed)
 	// Only the spec says whether the API needs an account.
 	c = dialer.Connector(c.Project.Manifest, c.Written, imported)
+	offered.Address = AddressOf(c)
 	if c.Implicit != nil {
 		offered.addImplicit(c, listed)
 	}

@@ -50,6 +50,9 @@ func rulesFor(f clientconfig.Filter) ([]manifest.EntryRule, error) {
 	}
 	if len(rules) > len(blocks) {
 		rules = append(rules, manifest.EntryRule{Match: contentActions, Action: policy.AlwaysRun})
+		// The allows are there only to get past the last rule. They come before the default, so its hold is written out above them.
+		outside := manifest.EntryRule{Match: "*", Risk: []policy.Risk{policy.Read}, Outside: true, Action: policy.RequireApproval}
+		rules = slices.Insert(rules, len(blocks), outside)
 	}
 	return append(rules, manifest.EntryRule{Match: "*", Action: policy.Block}), nil
 }

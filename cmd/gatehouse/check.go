@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatehouse/policy"
 	"gatehouse/policy/lint"
 	"gatehouse/policy/manifest"
 	"gatehouse/server/gateway"
@@ -75,17 +74,11 @@ func checkErrors(err error) []checkError {
 }
 
 func newCheckReport(m *manifest.Manifest, s survey) checkReport {
-	actions := map[string][]policy.Action{}
-	for slug, c := range s.known {
-		for _, a := range c.Actions {
-			actions[slug] = append(actions[slug], a.Action)
-		}
-	}
 	r := checkReport{
 		OK:       true,
 		Manifest: m.Path,
 		Notes:    slices.Concat(m.Notes, s.notes),
-		Tests:    m.RunTests(actions),
+		Tests:    m.RunTests(s.forTests),
 		Findings: lint.Check(m, s.known),
 	}
 	r.Warnings = append(r.Warnings, s.problems...)

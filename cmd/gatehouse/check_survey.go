@@ -40,6 +40,7 @@ func liveActions(server *remote, whole, m *manifest.Manifest) (map[string]invent
 // A survey is what `check` could learn of a manifest's connectors. Its maps are keyed by slug.
 type survey struct {
 	known     map[string]lint.Connector
+	forTests  manifest.Known
 	unreached map[string]error
 	notes     []string
 	// problems say which connectors the running server finds at fault.
@@ -48,10 +49,13 @@ type survey struct {
 
 // surveyConnectors takes what a running server knows of the connectors that it has too, and asks the others themselves.
 func surveyConnectors(server *remote, m *manifest.Manifest) survey {
-	s := survey{known: map[string]lint.Connector{}}
+	s := survey{known: map[string]lint.Connector{}, forTests: manifest.Known{}}
 	for _, connector := range s.askServer(server, m) {
 		if c := m.Connector(connector.Slug); c != nil && c.Enabled && project.SourceOf(c) == connector.Source {
-			s.known[c.Slug] = lint.Connector{Actions: lintActions(connector), Accounts: connector.Accounts, AllAccounts: true}
+			s.known[c.Slug] = lint.Connector{
+				Actions: lintActions(connector), Accounts: connector.Accounts, AllAccounts: true, Public: connector.Public,
+			}
+			s.forTests[c.Slug] = withoutDefaults(connector)
 			if connector.Problem != "" {
 				s.problems = append(s.problems, fmt.Sprintf("at the server, %s has a problem: %s", c.Slug, connector.Problem))
 			}
@@ -76,6 +80,7 @@ func surveyConnectors(server *remote, m *manifest.Manifest) survey {
 			known.Accounts = connector.Accounts
 		}
 		s.known[slug] = known
+		s.forTests[slug] = withoutDefaults(connector)
 	}
 	s.unreached = unreached
 	return s
@@ -95,7 +100,22 @@ func (s *survey) askServer(server *remote, m *manifest.Manifest) []inventory.Con
 
 func lintActions(connector inventory.Connector) (actions []lint.Action) {
 	for _, a := range connector.Actions {
-		actions = append(actions, lint.Action{Action: connector.Action(a), Arguments: schema.NewOutline(a.InputSchema), Builtin: a.Builtin})
+		actions = append(actions, lint.Action{
+			Action:      connector.Action(a),
+			Arguments:   schema.NewOutline(a.InputSchema),
+			Addresses:   connector.KnownAction(a).Addresses,
+			ClosedWorld: a.ClosedWorld,
+			Builtin:     a.Builtin,
+		})
 	}
 	return actions
+}
+
+// withoutDefaults returns a connector as a manifest's tests see it. They are given all the arguments that they judge.
+func withoutDefaults(connector inventory.Connector) manifest.KnownConnector {
+	known := connector.Known()
+	for i := range known.Actions {
+		known.Actions[i].Defaults = nil
+	}
+	return known
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,8 +28,9 @@ func newExplainCommand() *cobra.Command {
 		Long: "Explain decides a call without making it. With --risk it reads the manifest and needs no server.\n" +
 			"With --manifest alone it reads that file, and takes the action's risk from the running server, if there is one.\n" +
 			"With neither, it asks the running server, which decides by the manifest in force.",
-		Example: `  gatehouse policy explain billing.create_refund '{"amount": 12000}' --risk write --caller group:support`,
-		Args:    cobra.RangeArgs(1, 2),
+		Example: `  gatehouse policy explain billing.create_refund '{"amount": 12000}' --risk write --caller group:support
+  gatehouse policy explain web.fetch '{"url": "https://example.org"}' --after hr.get_salaries`,
+		Args: cobra.RangeArgs(1, 2),
 	}
 	var q admin.Question
 	path := manifestFlag(cmd)
@@ -39,12 +41,17 @@ func newExplainCommand() *cobra.Command {
 		nil,
 		"user:EMAIL, group:NAME, domain:example.com or agent:NAME; repeat it to describe one caller",
 	)
+	cmd.Flags().StringArrayVar(&q.After, "after", nil, "an action that the client has just run, such as hr.get_salaries; repeat it for more")
+	spent := cmd.Flags().String("spent", "0", "how much of the call's budget is used up")
 	risk := cmd.Flags().String("risk", "", "read, write or destructive; decides from the file, with no server")
 	return newRemote(cmd).withProject().withJSON().completes(actionNames).runs(func(r *remote, words []string) error {
 		q.Action = words[0]
 		q.Args = jsontext.Value("{}")
 		if len(words) > 1 {
 			q.Args = jsontext.Value(words[1])
+		}
+		if cmd.Flags().Changed("spent") {
+			q.Spent = rawjson.Marshal(*spent)
 		}
 		query, err := parseQuery(q, *risk)
 		if err != nil {
@@ -70,7 +77,10 @@ func newExplainCommand() *cobra.Command {
 }
 
 func parseQuery(q admin.Question, risk string) (manifest.Query, error) {
-	query := manifest.Query{Action: q.Action, Agent: q.Agent, Callers: q.Callers}
+	query, err := q.Query()
+	if err != nil {
+		return query, err
+	}
 	decoded, err := rawjson.Decode(q.Args, broker.DefaultMaxDepth)
 	if err != nil {
 		return query, fmt.Errorf(`ARGS_JSON cannot be read (%w); write an object in single quotes, such as '{"id": 7}'`, err)
@@ -104,12 +114,12 @@ func explainFromFile(path, projectName string, query manifest.Query) (none manif
 		return none, exit(exitUsage, "--risk decides from %s, whose project is %q and not %q; name the right file with --manifest",
 			m.Path, m.Project, projectName)
 	}
-	return m.Explain(query, nil, nil)
+	return m.Explain(query, nil)
 }
 
 // explainNamedManifest decides by the manifest at path, when no risk was given.
 // A server that has this very manifest in force gives the answer, since it also knows of held changes and of the
-// request that the action sends. Any other server supplies only the action's risk and its schema's defaults.
+// request that the action sends. Any other server supplies only the action's risk and schema, and which connectors have accounts.
 func explainNamedManifest(r *remote, path string, q admin.Question, query manifest.Query) (none manifest.Explanation, _ error) {
 	m, err := gateway.LoadManifest(path)
 	if err != nil {
@@ -126,40 +136,38 @@ func explainNamedManifest(r *remote, path string, q admin.Question, query manife
 	if r.project == m.Project && isInForce(list, m) {
 		return explainOnServer(r, q)
 	}
-	known, err := requestProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
+	served, err := requestProject[inventory.Project](r, http.MethodGet, "/inventory", nil)
 	if err != nil {
 		return none, fmt.Errorf("%w; or give --risk, to decide from the manifest alone", err)
 	}
-	action, defaults, found := findAction(known, m, query.Action)
-	if !found {
+	known := knownOf(served, m)
+	slug, name, _ := strings.Cut(query.Action, ".")
+	if !slices.ContainsFunc(known[slug].Actions, func(a manifest.KnownAction) bool { return a.Name == name }) {
 		return explainUnknownAction(r, m, query, "the server does not know this action")
 	}
 	r.remark("Decided from %s, which is not the manifest in force. The action's risk and defaults are the server's.", m.Path)
-	return m.Explain(query, []policy.Action{action}, defaults)
+	if err := known.CheckAfter(query); err != nil {
+		return none, err
+	}
+	return m.Explain(query, known)
 }
 
 // explainUnknownAction has an answer only if the action's risk makes no difference. why says why the risk is not known.
 func explainUnknownAction(r *remote, m *manifest.Manifest, query manifest.Query, why string) (manifest.Explanation, error) {
 	r.remark("Only %s is used, because %s. Give the action's risk with --risk.", m.Path, why)
-	return m.Explain(query, nil, nil)
+	return m.Explain(query, nil)
 }
 
-// findAction looks up "<slug>.<name>" in a server's inventory.
+// knownOf returns what a server's inventory says of the connectors of m.
 // It passes over a connector to which m gives another source, since that may have other actions.
-func findAction(known inventory.Project, m *manifest.Manifest, fullName string) (_ policy.Action, _ policy.Defaults, found bool) {
-	slug, name, _ := strings.Cut(fullName, ".")
-	declared := m.Connector(slug)
-	for _, served := range known.Connectors {
-		if declared == nil || served.Slug != slug || served.Source != project.SourceOf(declared) {
-			continue
-		}
-		for _, action := range served.Actions {
-			if action.Name == name {
-				return served.Action(action), defaultsOf(action), true
-			}
+func knownOf(served inventory.Project, m *manifest.Manifest) manifest.Known {
+	known := manifest.Known{}
+	for _, connector := range served.Connectors {
+		if declared := m.Connector(connector.Slug); declared != nil && connector.Source == project.SourceOf(declared) {
+			known[connector.Slug] = connector.Known()
 		}
 	}
-	return policy.Action{}, nil, false
+	return known
 }
 
 func describeExplanation(w *textWriter, e manifest.Explanation) {
@@ -175,11 +183,25 @@ func describeExplanation(w *textWriter, e manifest.Explanation) {
 	if e.Unsure {
 		row("unsure", "the arguments neither match the rule's conditions nor rule them out, so the stricter verdict applies")
 	}
+	if e.Cause != nil {
+		row("cause", e.Cause.Text)
+	}
+	for _, b := range e.Budgets {
+		if b.Fits {
+			row("budget", fmt.Sprintf("takes %s of the %s left, from %s (%s)", b.Takes, b.Left, b.Terms, b.Rule))
+		}
+	}
 	for _, h := range e.Holds {
 		from := "the requester or an admin"
 		if len(h.Approvers) > 0 {
 			from = strings.Join(h.Approvers, " or ")
 		}
+		if h.Confirm != "" {
+			from += ", confirmed with a " + h.Confirm
+		}
 		row("needs", fmt.Sprintf("%s from %s, within %s", counted(h.Needed, "approval"), from, h.TTL))
+	}
+	for _, assumed := range e.Assumed {
+		row("assumed", assumed)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -15,12 +15,12 @@ import (
 	"gatehouse/broker/inventory"
 	"gatehouse/broker/project"
 	"gatehouse/internal/audit"
+	"gatehouse/internal/audit/query"
 	"gatehouse/policy"
 	"gatehouse/policy/manifest"
 	"gatehouse/policy/replay"
 	"gatehouse/server/api"
 	"gatehouse/server/gateway"
-	"gatehouse/tools/schema"
 )
 
 func newReplayCommand() *cobra.Command {
@@ -36,6 +36,10 @@ func newReplayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&path, "manifest", "", "the manifest to try (default gatehouse.yaml, or kortix.yaml)")
 	cmd.Flags().StringVar(&since, "since", "7d", "only calls from this time ago, date (UTC) or RFC 3339 time")
 	return newRemote(cmd).withProject().withJSON().runs(func(r *remote, _ []string) error {
+		start, err := query.ParseTime("since", since, time.UTC)
+		if err != nil {
+			return &exitError{exitUsage, err}
+		}
 		if err := refuseEmptyManifest(cmd, path); err != nil {
 			return err
 		}
@@ -48,11 +52,14 @@ func newReplayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := replayRecords(r, replayer, since)
+		report, err := replayRecords(r, replayer, start.From)
 		if err != nil {
 			return err
 		}
 		report.Notes = notes
+		if report.remembered {
+			report.Notes = append(notes, "records name no tokens, so a caller's clients that have one name are judged as one client")
+		}
 		return r.print(report, report.describe)
 	})
 }
@@ -68,7 +75,9 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 		return nil, nil, err
 	}
 	replayer := &replay.Replay{Manifest: m, Actions: map[string]replay.Action{}, People: map[string]policy.Caller{}}
+	replayer.Connectors = map[string]replay.Connector{}
 	for _, connector := range known.Connectors {
+		replayer.Connectors[connector.Slug] = replay.Connector{Address: connector.Address, ImplicitAccount: connector.ImplicitAccount}
 		if c := m.Connector(connector.Slug); c != nil && project.SourceOf(c) != connector.Source {
 			notes = append(
 				notes,
@@ -76,11 +85,7 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 			)
 		}
 		for _, a := range connector.Actions {
-			replayer.Actions[connector.Action(a).String()] = replay.Action{
-				Action:     connector.Action(a),
-				Overridden: a.Overridden,
-				Defaults:   defaultsOf(a),
-			}
+			replayer.Actions[connector.Action(a).String()] = replay.Action{KnownAction: connector.KnownAction(a), Overridden: a.Overridden}
 		}
 	}
 	anyInGroups := false
@@ -95,20 +100,14 @@ func newReplay(r *remote, m *manifest.Manifest) (_ *replay.Replay, notes []strin
 	return replayer, notes, nil
 }
 
-// defaultsOf looks up defaults in the action's input schema, which it compiles on first use.
-func defaultsOf(a inventory.Action) policy.Defaults {
-	compiled := sync.OnceValues(func() (*schema.Validator, error) { return schema.Compile(a.InputSchema) })
-	return func(path []string) (any, bool) {
-		validator, err := compiled()
-		if err != nil { // the server lists only schemas that compile
-			return nil, false
-		}
-		return validator.Default(path)
+// replayRecords decides the project's calls since a time, which is zero for all. The records before that,
+// and those of other projects, only fill in trails and budgets.
+func replayRecords(r *remote, replayer *replay.Replay, since time.Time) (*replayReport, error) {
+	filter := url.Values{}
+	if !since.IsZero() {
+		filter.Set("since", since.Add(-replayer.Lookback()).Format(time.RFC3339Nano))
 	}
-}
-
-func replayRecords(r *remote, replayer *replay.Replay, since string) (*replayReport, error) {
-	body, err := r.requestBody(http.MethodGet, "/v1/audit/export?"+url.Values{"project": {r.project}, "since": {since}}.Encode(), nil)
+	body, err := r.requestBody(http.MethodGet, "/v1/audit/export?"+filter.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -117,10 +116,17 @@ func replayRecords(r *remote, replayer *replay.Replay, since string) (*replayRep
 	groups := map[replayOutcome]*replayedCalls{}
 	err = eachLine(body, func(line []byte) error {
 		var e audit.Entry
-		if err := json.Unmarshal(line, &e); err != nil || e.Kind != audit.KindCall {
+		if err := json.Unmarshal(line, &e); err != nil {
 			return err
 		}
-		report.count(replayer, &e, groups)
+		switch {
+		case e.Kind != audit.KindCall || e.Project != r.project:
+			replayer.Notice(&e)
+		case !e.Time.Before(since):
+			report.count(replayer, &e, groups)
+		case wasDecided(&e):
+			replayer.Decide(&e)
+		}
 		return nil
 	})
 	if err != nil {

@@ -23,6 +23,9 @@ type replayReport struct {
 	Changes   []*replayedCalls `json:"changes"`
 	Unknowns  []*replayedCalls `json:"unknowns"`
 	Notes     []string         `json:"notes"`
+
+	// remembered is set if a trail has a part in any change.
+	remembered bool
 }
 
 // replayedCalls are one caller's calls to one action that came out alike.
@@ -31,6 +34,8 @@ type replayedCalls struct {
 	Possible      []policy.Verdict `json:"possible,omitempty"`
 	Count         int              `json:"count"`
 	Last          time.Time        `json:"last"`
+	// Cause says what rules with memory have against the first of them, or is "".
+	Cause string `json:"cause,omitempty"`
 	// ExecutionIDs holds the first maxReplayIDs.
 	ExecutionIDs []string `json:"execution_ids"`
 }
@@ -47,9 +52,12 @@ type replayOutcome struct {
 
 const maxReplayIDs = 100
 
+// wasDecided reports whether a record is of one call that the rules saw.
+func wasDecided(e *audit.Entry) bool { return e.Decision != "" && e.Count == 0 }
+
 // count decides one recorded call again. Unless the verdict stays the same, it adds the call to the group for its outcome.
 func (report *replayReport) count(replayer *replay.Replay, e *audit.Entry, groups map[replayOutcome]*replayedCalls) {
-	if e.Decision == "" || e.Count > 0 {
+	if !wasDecided(e) {
 		report.Calls += max(e.Count, 1)
 		report.Undecided += max(e.Count, 1)
 		return
@@ -57,6 +65,9 @@ func (report *replayReport) count(replayer *replay.Replay, e *audit.Entry, group
 	report.Calls++
 	answer := replayer.Decide(e)
 	outcome := replayOutcome{Action: e.Action, Caller: e.Caller, Was: policy.Verdict(e.Decision)}
+	if e.Source == string(policy.SourcePass) { // The rules held it, and a pass is no part of a manifest.
+		outcome.Was = policy.RequireApproval
+	}
 	var possible []policy.Verdict
 	d := answer.Possible[0]
 	switch {
@@ -79,6 +90,11 @@ func (report *replayReport) count(replayer *replay.Replay, e *audit.Entry, group
 	if calls == nil {
 		calls = &replayedCalls{replayOutcome: outcome}
 		groups[outcome] = calls
+		if outcome.Now != "" && d.Cause != nil {
+			slug, _, _ := strings.Cut(e.Action, ".")
+			calls.Cause = d.Cause.Text(slug, d.Cause.ShownHosts(nil))
+			report.remembered = report.remembered || len(d.Cause.Steps) > 0
+		}
 	}
 	for _, verdict := range possible {
 		if !slices.Contains(calls.Possible, verdict) {
@@ -108,6 +124,14 @@ func (report *replayReport) describe(w *textWriter) {
 			)
 		}
 		w.line("")
+		for _, c := range report.Changes {
+			if c.Cause != "" {
+				w.line("%s: %s", c.ExecutionIDs[0], c.Cause)
+			}
+		}
+		if slices.ContainsFunc(report.Changes, func(c *replayedCalls) bool { return c.Cause != "" }) {
+			w.line("")
+		}
 	}
 	if report.Unknowns != nil {
 		w.line("Cannot tell:")

@@ -11,14 +11,7 @@ import (
 // checkArguments reports conditions on arguments that the rule's actions do not take.
 func (l *linter) checkArguments(r *rule) {
 	for _, c := range r.Conditions {
-		var lacking []*action
-		var offered []string
-		for _, a := range r.matches {
-			if instead, lacks := a.lacks(c.Arg); lacks {
-				lacking = append(lacking, a)
-				offered = append(offered, instead...)
-			}
-		}
+		lacking, offered := r.lacking(c.Arg)
 		arg := strings.Join(c.Arg, ".")
 		// Where its argument is missing, a negated pattern is met. A comparison is unsure, which is enough for all but an allow.
 		alwaysApplies := c.Negate
@@ -38,9 +31,8 @@ func (l *linter) checkArguments(r *rule) {
 			continue
 		}
 		fix := "narrow the rule's match to the actions that take it"
-		slices.Sort(offered)
 		if all {
-			fix = l.suggestArgument(c.Arg, slices.Compact(offered), lacking)
+			fix = l.suggestArgument(c.Arg, offered, lacking, "remove the condition, or the last steps of its path")
 		}
 		l.report(
 			"unknown_argument",
@@ -58,8 +50,21 @@ func (l *linter) checkArguments(r *rule) {
 	}
 }
 
-// suggestArgument returns the fix for a path that no action has. The commonest mistake is to leave out "body".
-func (l *linter) suggestArgument(arg policy.Path, offered []string, actions []*action) string {
+// lacking returns those of the rule's actions that have no argument at path, and the paths that they have instead, sorted.
+func (r *rule) lacking(path policy.Path) (lacking []*action, offered []string) {
+	for _, a := range r.matches {
+		if instead, lacks := a.lacks(path); lacks {
+			lacking = append(lacking, a)
+			offered = append(offered, instead...)
+		}
+	}
+	slices.Sort(offered)
+	return lacking, slices.Compact(offered)
+}
+
+// suggestArgument returns the fix for a path that no action has, which is otherwise if there is none to suggest.
+// The commonest mistake is to leave out "body".
+func (l *linter) suggestArgument(arg policy.Path, offered []string, actions []*action, otherwise string) string {
 	const mostActions = 20
 	allowed := l.countSearch()
 	if !allowed {
@@ -76,7 +81,7 @@ func (l *linter) suggestArgument(arg policy.Path, offered []string, actions []*a
 		return fmt.Sprintf("did you mean %q?", near[0])
 	}
 	if len(offered) == 0 {
-		return "remove the condition, or the last steps of its path"
+		return otherwise
 	}
 	return "use one of " + listFirst(offered)
 }
@@ -156,7 +161,7 @@ func namesRecipients(name string) bool {
 func (a *action) uncheckedCopies(r *rule, parent policy.Path) (copies []string) {
 	guards := a.chain(r)
 	if r.Verdict == policy.AlwaysRun {
-		guards = slices.DeleteFunc(a.before(r), func(above *policy.Rule) bool { return above.Verdict == policy.AlwaysRun })
+		guards = slices.DeleteFunc(a.before(r), func(above *policy.Rule) bool { return above.Verdict == policy.AlwaysRun || above.ReadsTrail() })
 		guards = append(guards, r.Rule)
 	}
 	siblings, _ := a.Arguments.Properties(parent)

@@ -92,7 +92,7 @@ func blocksDeletes(r *rule) bool {
 		text = name
 	}
 	said := words(strings.ToLower(text))
-	if r.Verdict != policy.Block || len(r.Conditions) > 0 || r.Match.Literal() || !slices.ContainsFunc(said, isDelete) {
+	if r.Verdict != policy.Block || len(r.Conditions) > 0 || r.ReadsTrail() || r.Match.Literal() || !slices.ContainsFunc(said, isDelete) {
 		return false
 	}
 	namesAThing := slices.ContainsFunc(said, func(word string) bool { return !isDelete(word) })

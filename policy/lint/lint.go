@@ -22,12 +22,17 @@ type Connector struct {
 	// Accounts are the project's. AllAccounts is set if there are no others.
 	Accounts    []Account
 	AllAccounts bool
+	// Public is set if every call is known to go without a credential.
+	Public bool
 }
 
 // An Action is one that a connector lists. Its risk is that before risk_overrides.
 type Action struct {
 	policy.Action
 	Arguments Arguments
+	// Addresses and ClosedWorld are as in [manifest.KnownAction].
+	Addresses   func() map[string]bool
+	ClosedWorld bool
 	// Builtin marks the actions that stand for prompts and resources.
 	Builtin bool
 }
@@ -59,6 +64,8 @@ type Finding struct {
 	Message string `json:"message"`
 	// Fix says what to do about it.
 	Fix string `json:"mend"`
+	// Rule is the rule that Fix says to add, in YAML. Only a leak has it.
+	Rule string `json:"rule,omitempty"`
 	// Actions names all that it is about. The message names only the first few.
 	Actions []string `json:"actions,omitempty"`
 }
@@ -85,6 +92,8 @@ type rule struct {
 	matched   map[*action]bool
 	// coveredBy holds the earlier rule that takes all its calls of an action.
 	coveredBy map[*action]*rule
+	// belowBudget holds the earlier rule whose budget all its calls of an action meet first, where that defeats it.
+	belowBudget map[*action]*rule
 	// conditions holds a text for each of its conditions, by which they are compared.
 	conditions []string
 	// coverKeys are the keys under which any rule that covers this one is indexed.
@@ -99,6 +108,11 @@ type linter struct {
 	// unlisted holds the slugs of the connectors whose actions are not known.
 	unlisted []string
 	actions  []*action
+	bySlug   map[string][]*action
+	// fullNames has the normalized names of the actions, once they are needed.
+	fullNames map[string]bool
+	// everyone has a member and each agent, once they are needed.
+	everyone []*policy.Caller
 	rules    []*rule
 	byRule   map[*policy.Rule]*rule
 	findings []Finding
@@ -119,11 +133,14 @@ func Check(m *manifest.Manifest, known map[string]Connector) []Finding {
 			continue
 		}
 		l.checkShadowing(r)
+		l.checkBelowBudget(r)
+		l.checkSum(r)
 		l.checkDeleteBypass(r)
 		l.checkArguments(r)
 		l.checkRecipients(r)
 	}
 	l.checkUnaskedWrites()
+	l.checkLeaks()
 	l.checkListedRoom()
 	if known != nil {
 		l.checkAgentAccounts()
@@ -142,6 +159,7 @@ func CheckPatterns(m *manifest.Manifest, known map[string]Connector) []Finding {
 
 func newLinter(m *manifest.Manifest, known map[string]Connector) *linter {
 	l := &linter{manifest: m, project: m.Rules.Project(), known: known, byRule: map[*policy.Rule]*rule{}}
+	l.bySlug = map[string][]*action{}
 	l.gatherRules()
 	l.gatherActions()
 	return l
@@ -199,6 +217,7 @@ func (l *linter) gatherActions() {
 			a := &action{Action: listed}
 			a.project, a.sets, a.connector = l.manifest.Rules.Matching(listed.Action)
 			l.actions = append(l.actions, a)
+			l.bySlug[c.Slug] = append(l.bySlug[c.Slug], a)
 			for _, matching := range a.allRules() {
 				r := l.byRule[matching]
 				r.matches = append(r.matches, a)

@@ -20,6 +20,7 @@ var (
 func (l *linter) checkPatterns() {
 	for _, r := range l.rules {
 		l.checkPattern(r.String(), r, len(r.matches) > 0)
+		l.checkAfter(r)
 	}
 	check := func(kind, slug string, stated policy.Rule) {
 		if stated.Match == nil {

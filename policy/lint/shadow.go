@@ -23,21 +23,21 @@ func (l *linter) checkShadowing(r *rule) {
 	whole := count == len(r.matches) && l.knowsAllActionsOf(r)
 	for _, above := range taken.keys {
 		lost := taken.actions[above]
-		fix := "move this rule above that one"
-		if above.slug != r.slug {
-			fix = "project rules are tried first, so narrow that rule, or move it down to the connector"
-		}
+		fix := fixOrder(r, above)
 		switch {
 		case r.Match.NamesSource() && len(above.Risks) > 0 && above.Match.String() == r.Match.String():
 			// It is there for the day when the tool has another risk.
 		case whole && !repeats(r, above):
-			if above.Verdict.Rank() >= r.Verdict.Rank() {
+			if !isStricter(r, above) {
 				fix = "remove it; or if it should win, " + fix
 			}
 			message := fmt.Sprintf("%s never applies: %s at %s comes first for %s", r, above, above.Place, listFirst(names(lost)))
 			l.report("shadowed", r.Place, names(lost), message, fix)
-		case above.Verdict.Rank() < r.Verdict.Rank():
-			lost = unintended(lost, above, r)
+		case isStricter(r, above):
+			// A rule with after is written for the very calls that other rules allow, so no allow is an exception to it.
+			if len(r.After) == 0 || above.Narrowed() {
+				lost = unintended(lost, above, r)
+			}
 			if len(lost) > 0 {
 				message := fmt.Sprintf("%s does not apply to %s: %s at %s comes first", r, listFirst(names(lost)), above, above.Place)
 				l.report("shadowed", r.Place, names(lost), message, fix)
@@ -46,32 +46,68 @@ func (l *linter) checkShadowing(r *rule) {
 	}
 }
 
+// fixOrder says how to have a rule tried before one that is above it.
+func fixOrder(r, above *rule) string {
+	if above.slug != r.slug {
+		return "project rules are tried first, so narrow that rule, or move it down to the connector"
+	}
+	return "move this rule above that one"
+}
+
+// isStricter reports whether a rule has a stricter verdict than another, or the same one with a budget or a passkey besides.
+func isStricter(r, other *rule) bool {
+	if r.Verdict != other.Verdict {
+		return r.Verdict.Rank() > other.Verdict.Rank()
+	}
+	return r.Budget != nil && other.Budget == nil || r.Approval.Passkey && !other.Approval.Passkey
+}
+
 // A coverKey is one caller and one condition that a rule asks for. Either is "" where it asks for none.
 type coverKey struct{ caller, condition string }
 
-// findCovers notes, for each of the action's rules, the first above it that covers it.
+// findCovers notes, for each of the action's rules, the first above it that covers it, or whose budget defeats it.
 func (l *linter) findCovers(a *action) {
 	for _, set := range slices.AppendSeq([]string{""}, maps.Keys(a.sets)) {
 		chain := slices.Concat(a.project, a.sets[set], a.connector)
 		// A rule is indexed under each of its callers and one of its conditions, so that only likely pairs are compared.
-		index := map[coverKey][]int{}
+		deciding := map[coverKey][]int{}
+		budgets := map[coverKey][]int{}
 		for i, matching := range chain {
 			r := l.byRule[matching]
-			first := i
-			for _, d := range r.coverKeys {
-				at := slices.IndexFunc(index[d], func(j int) bool { return covers(chain[j], matching) })
-				if at >= 0 {
-					first = min(first, index[d][at])
+			if first := r.firstCover(deciding, chain, i); first != i {
+				if r.set == set {
+					r.coveredBy[a] = l.byRule[chain[first]]
+				}
+				continue // A covered rule is never the first to cover another, so it is left out.
+			}
+			// A plain hold or block below a budget is for the calls that do not fit.
+			if r.set == set && (r.Verdict == policy.AlwaysRun || len(r.After) > 0) {
+				if first := r.firstCover(budgets, chain, i); first != i {
+					r.belowBudget[a] = l.byRule[chain[first]]
 				}
 			}
 			switch {
-			case first == i && !r.HoldsBroadly(a.Action.Action):
-				r.addToIndex(index, i) // A covered rule is never the first to cover another, so it is left out.
-			case first != i && r.set == set:
-				r.coveredBy[a] = l.byRule[chain[first]]
+			case r.Budget != nil && r.belowBudget[a] == nil:
+				r.addToIndex(budgets, i)
+			case r.Budget != nil, r.HoldsBroadly(a.Action.Action), r.Verdict == policy.RequireApproval && r.ReadsTrail():
+				// Later rules are still tried.
+			default:
+				r.addToIndex(deciding, i)
 			}
 		}
 	}
+}
+
+// firstCover returns the position in the chain of the first indexed rule that covers this one, or else its own position.
+func (r *rule) firstCover(index map[coverKey][]int, chain []*policy.Rule, own int) int {
+	first := own
+	for _, key := range r.coverKeys {
+		at := slices.IndexFunc(index[key], func(j int) bool { return covers(chain[j], r.Rule) })
+		if at >= 0 {
+			first = min(first, index[key][at])
+		}
+	}
+	return first
 }
 
 // addToIndex indexes the rule's position under each of its callers, with whichever of its conditions has the fewest rules so far.
@@ -87,6 +123,10 @@ func (r *rule) addToIndex(index map[coverKey][]int, position int) {
 // prepare works out the rule's conditions as texts, and its coverKeys.
 func (r *rule) prepare() {
 	r.coveredBy = map[*action]*rule{}
+	r.belowBudget = map[*action]*rule{}
+	if r.ReadsTrail() {
+		r.conditions = append(r.conditions, trailOf(r.Rule))
+	}
 	for _, c := range r.Conditions {
 		r.conditions = append(r.conditions, fmt.Sprint(c.Arg, c.Match, c.Bounds.GT, c.Bounds.GTE, c.Bounds.LT, c.Bounds.LTE, c.Negate))
 	}
@@ -108,8 +148,12 @@ func orEmptyString(list []string) []string {
 // covers reports whether earlier takes every call of a common action that later would.
 func covers(earlier, later *policy.Rule) bool {
 	coversCallers := len(earlier.Callers) == 0 || (len(later.Callers) > 0 && isSubset(later.Callers, earlier.Callers))
-	return coversCallers && isSubset(earlier.Conditions, later.Conditions)
+	coversTrails := !earlier.ReadsTrail() || later.Within <= earlier.Within && trailOf(earlier) == trailOf(later)
+	return coversCallers && coversTrails && isSubset(earlier.Conditions, later.Conditions)
 }
+
+// trailOf returns a text that is the same for rules that look for the same steps on a trail.
+func trailOf(r *policy.Rule) string { return fmt.Sprint("trail ", r.Outside, r.After) }
 
 // isSubset reports whether each of some is deeply equal to one of all.
 func isSubset[T any](some, all []T) bool {
@@ -120,7 +164,7 @@ func isSubset[T any](some, all []T) bool {
 
 // repeats reports whether a rule only says again what another level says, which does no harm.
 func repeats(r, above *rule) bool {
-	return r.slug != above.slug && r.Verdict == above.Verdict && reflect.DeepEqual(r.Approval, above.Approval)
+	return r.slug != above.slug && r.Verdict == above.Verdict && r.Budget == nil && reflect.DeepEqual(r.Approval, above.Approval)
 }
 
 // unintended returns those of the actions for which the looser rule above does not read as a deliberate exception to r.

@@ -2,6 +2,7 @@ package lint
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -10,23 +11,12 @@ import (
 
 // checkUnaskedWrites reports each rule or default under which some caller's write runs with no approval.
 func (l *linter) checkUnaskedWrites() {
-	everyone := []*policy.Caller{{User: "someone"}}
-	for _, name := range slices.Sorted(maps.Keys(l.project.Grants)) {
-		everyone = append(everyone, &policy.Caller{Agent: name})
-	}
 	var unasked groups[*rule]
 	for _, a := range l.actions {
 		if a.Risk == policy.Read {
 			continue
 		}
-		callers := slices.Clip(everyone)
-		for _, matching := range slices.Backward(a.allRules()) {
-			r := l.byRule[matching]
-			if r.Verdict == policy.AlwaysRun && len(r.Callers) > 0 && r.set == "" {
-				callers = append(callers, l.callerOf(r))
-			}
-		}
-		for _, caller := range callers {
+		for _, caller := range l.callersOf(a) {
 			for _, r := range l.allowing(a, caller) {
 				unasked.add(r, a)
 			}
@@ -35,6 +25,26 @@ func (l *linter) checkUnaskedWrites() {
 	for _, r := range unasked.keys {
 		l.reportUnasked(r, unasked.actions[r])
 	}
+}
+
+// callersOf returns a member, each agent, and an example of each caller whom an allow on the action names.
+func (l *linter) callersOf(a *action) []*policy.Caller {
+	if l.everyone == nil {
+		l.everyone = []*policy.Caller{{User: "someone"}}
+		for _, name := range slices.Sorted(maps.Keys(l.project.Grants)) {
+			l.everyone = append(l.everyone, &policy.Caller{Agent: name})
+		}
+	}
+	callers := slices.Clip(l.everyone)
+	seen := map[string]bool{}
+	for _, matching := range slices.Backward(a.allRules()) {
+		r := l.byRule[matching]
+		if r.Verdict == policy.AlwaysRun && len(r.Callers) > 0 && r.set == "" && !seen[r.Callers[0]] {
+			seen[r.Callers[0]] = true
+			callers = append(callers, l.callerOf(r))
+		}
+	}
+	return callers
 }
 
 // allowing returns the rules under which some arguments would let the caller's call run, and nil for
@@ -47,24 +57,32 @@ func (l *linter) allowing(a *action, caller *policy.Caller) (rules []*rule) {
 	case usual.Verdict == policy.AlwaysRun && usual.Source == policy.SourceDefaultMode:
 		rules = append(rules, nil)
 	}
+	for r := range l.tried(a, caller) {
+		if r.Verdict == policy.AlwaysRun {
+			rules = append(rules, l.byRule[r])
+		}
+	}
+	return rules
+}
+
+// tried yields, in order, the caller's rules on the action that a call can reach and still run unasked.
+func (l *linter) tried(a *action, caller *policy.Caller) iter.Seq[*policy.Rule] {
 	var set string
 	if grant := l.project.Grants[caller.Agent]; grant != nil {
 		set = grant.PolicySets[a.Connector]
 	}
-	for _, level := range [][]*policy.Rule{a.project, a.sets[set], a.connector} {
-		for _, r := range level {
-			if len(r.Callers) > 0 && !r.Callers.Includes(caller) {
-				continue
-			}
-			if r.Verdict == policy.AlwaysRun {
-				rules = append(rules, l.byRule[r])
-			}
-			if len(r.Conditions) == 0 {
-				return rules
+	return func(yield func(*policy.Rule) bool) {
+		for _, level := range [][]*policy.Rule{a.project, a.sets[set], a.connector} {
+			for _, r := range level {
+				if len(r.Callers) > 0 && !r.Callers.Includes(caller) {
+					continue
+				}
+				if !yield(r) || len(r.Conditions) == 0 && !r.ReadsTrail() {
+					return
+				}
 			}
 		}
 	}
-	return rules
 }
 
 // reportUnasked reports the writes that one rule lets run. A nil rule stands for the default mode.
@@ -79,7 +97,7 @@ func (l *linter) reportUnasked(r *rule, actions []*action) {
 		message := "default_mode allow_all lets " + what
 		fix := "write `default_mode: risk`, and allow by name the writes that need no approval"
 		l.report("unasked_write", l.project.ModePlace, names(actions), message, fix)
-	case r.Match.Literal() || len(r.Risks) > 0 || len(r.Conditions) > 0: // Its author chose this.
+	case r.Match.Literal() || len(r.Risks) > 0 || len(r.Conditions) > 0 || r.Remembers(): // Its author chose this.
 		message := fmt.Sprintf("%s lets %s", r, what)
 		l.note("unasked_write", r.Place, names(actions), message, "make it require_approval if that is not meant")
 	default:

@@ -49,9 +49,11 @@ type EntryAccount struct {
 
 // An EntryRule is one of a connector's rules.
 type EntryRule struct {
-	Match  string         `yaml:"match"`
-	Risk   []policy.Risk  `yaml:"risk,omitempty,flow"`
-	Action policy.Verdict `yaml:"action"`
+	Match string        `yaml:"match"`
+	Risk  []policy.Risk `yaml:"risk,omitempty,flow"`
+	// Outside is outside_address.
+	Outside bool           `yaml:"outside_address,omitempty"`
+	Action  policy.Verdict `yaml:"action"`
 }
 
 // ForWrites is the policies that give every write a verdict, whatever the project's default_mode.

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"gatehouse/internal/notation"
+	"gatehouse/internal/rawjson"
 	"gatehouse/policy"
+	"gatehouse/policy/outside"
 )
 
 // Query is an imagined call.
@@ -23,6 +24,10 @@ type Query struct {
 	Callers []string
 	// Risk is the action's risk before risk_overrides, or empty when it is not known.
 	Risk policy.Risk
+	// After has the full names of the actions that the client has just run.
+	After []string
+	// Spent is how much is used up of any budget that the call meets.
+	Spent policy.Amount
 }
 
 // Explanation is a decision in the form in which it is shown.
@@ -34,6 +39,28 @@ type Explanation struct {
 	Description string          `json:"description,omitempty"`
 	Unsure      bool            `json:"unsure,omitzero"`
 	Holds       []ExplainedHold `json:"holds,omitempty"`
+	// Cause is nil unless what the client has run or spent holds or blocks the call.
+	Cause   *ExplainedCause   `json:"cause,omitempty"`
+	Budgets []ExplainedBudget `json:"budgets,omitempty"`
+	// Assumed says what the decision rests on that is not known.
+	Assumed []string `json:"assumed,omitempty"`
+}
+
+// ExplainedCause is a [policy.Cause] in the words that the call's model and its approver would read.
+type ExplainedCause struct {
+	Text  string   `json:"text"`
+	After []string `json:"after,omitempty"`
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// ExplainedBudget is what a call takes from one budget. The amounts are decimals.
+type ExplainedBudget struct {
+	Rule  string `json:"rule"`
+	Terms string `json:"terms"`
+	// Takes is "" if the call's amount cannot be read. Left is what there was before the call.
+	Takes string `json:"takes,omitempty"`
+	Left  string `json:"left"`
+	Fits  bool   `json:"fits"`
 }
 
 // ExplainedHold is one approval that a held call needs.
@@ -42,21 +69,27 @@ type ExplainedHold struct {
 	Approvers policy.People `json:"approvers,omitempty"`
 	Needed    int           `json:"approvals_needed"`
 	TTL       string        `json:"ttl"`
+	// Confirm is "passkey" or "".
+	Confirm string `json:"confirm,omitempty"`
 }
 
-// Explain decides an imagined call. The connector's real actions, which may be
-// nil, supply a risk that the query leaves out. If the risk is still unknown,
-// there is an answer only when every risk gives the same verdict.
-func (m *Manifest) Explain(q Query, actions []policy.Action, def policy.Defaults) (Explanation, error) {
-	a, caller, err := m.resolve(q)
+// Explain decides an imagined call. What is known of the action supplies a risk that the query leaves out.
+// If the risk is still unknown, there is an answer only when every risk gives the same verdict.
+func (m *Manifest) Explain(q Query, known Known) (Explanation, error) {
+	a, caller, err := m.Resolve(q)
 	if err != nil {
 		return Explanation{}, err
 	}
-	if i := indexOf(actions, a.Name); i >= 0 {
-		a.Base = actions[i].Base
-		a.Source = actions[i].Source
-		a.Risk = cmp.Or(a.Risk, actions[i].Risk)
+	listed, isListed := known[a.Connector].action(a.Name)
+	a.Base = listed.Base
+	a.Source = listed.Source
+	a.Risk = cmp.Or(a.Risk, listed.Risk)
+	home := m.Connector(a.Connector).Home(known[a.Connector])
+	memory, err := m.Imagine(q, known, listed.OutsideHosts(home, rawjson.Checked(rawjson.Marshal(q.Args))))
+	if err != nil {
+		return Explanation{}, err
 	}
+	in := policy.Input{Caller: caller, Arguments: q.Args, Defaults: listed.Defaults, Memory: memory}
 	risks := policy.Risks()
 	if a.Risk != "" {
 		risks = []policy.Risk{a.Risk}
@@ -65,7 +98,7 @@ func (m *Manifest) Explain(q Query, actions []policy.Action, def policy.Defaults
 	for _, listed := range risks {
 		a.Risk = listed
 		a.Risk = m.Connector(a.Connector).RiskOf(a)
-		decisions = append(decisions, m.Rules.For(a).Decide(policy.Input{Caller: caller, Arguments: q.Args, Defaults: def}))
+		decisions = append(decisions, m.Rules.For(a).Decide(in))
 	}
 	for i, d := range decisions {
 		if d.Verdict != decisions[0].Verdict {
@@ -73,33 +106,33 @@ func (m *Manifest) Explain(q Query, actions []policy.Action, def policy.Defaults
 				printable(q.Action), decisions[0].Verdict, risks[0], d.Verdict, risks[i])
 		}
 	}
-	return Explained(decisions[0]), nil
-}
-
-func indexOf(actions []policy.Action, name string) int {
-	return slices.IndexFunc(actions, func(a policy.Action) bool { return a.Name == name })
-}
-
-// Explained returns a decision in the form in which it is shown.
-func Explained(d policy.Decision) Explanation {
-	e := Explanation{Decision: d.Verdict, Source: d.Source, Rule: d.Rule.String(), Description: d.Description, Unsure: d.Unsure}
-	for _, h := range d.Holds {
-		e.Holds = append(e.Holds, ExplainedHold{Rule: h.Rule.String(), Approvers: h.Approvers, Needed: h.Needed, TTL: h.TTL.String()})
+	e := memory.Explained(a.Connector, decisions[0])
+	if e.Cause != nil && len(e.Cause.Hosts) > 0 && !isListed {
+		e.Assumed = append(e.Assumed, "the action does not say `openWorldHint: false`")
+		if c := m.Connector(a.Connector); c.Spec != "" && home == (outside.Home{}) {
+			e.Assumed = append(e.Assumed, "the address is outside "+c.Slug+", whose own address is only in its spec")
+		}
 	}
-	return e
+	return e, nil
 }
 
-// resolve returns a query's action and caller. It refuses names that the manifest lacks, which would otherwise
-// look like a block.
-func (m *Manifest) resolve(q Query) (policy.Action, *policy.Caller, error) {
-	slug, name, _ := strings.Cut(q.Action, ".")
-	a := policy.Action{Connector: slug, Name: name, Risk: q.Risk}
+// actionNamed reads an action's full name. It refuses a connector that the manifest lacks.
+func (m *Manifest) actionNamed(fullName string) (policy.Action, error) {
+	slug, name, _ := strings.Cut(fullName, ".")
 	if name == "" || strings.Contains(name, "*") {
-		return a, nil, fmt.Errorf("%q is not an action; write <slug>.<name>, such as linear.get_issue", q.Action)
+		return policy.Action{}, fmt.Errorf("%q is not an action; write <slug>.<name>, such as linear.get_issue", fullName)
 	}
-	if err := m.knowsConnector(slug); err != nil {
+	return policy.Action{Connector: slug, Name: name}, m.knowsConnector(slug)
+}
+
+// Resolve returns a query's action and caller. It refuses names that the manifest lacks, which would otherwise
+// look like a block.
+func (m *Manifest) Resolve(q Query) (policy.Action, *policy.Caller, error) {
+	a, err := m.actionNamed(q.Action)
+	if err != nil {
 		return a, nil, err
 	}
+	a.Risk = q.Risk
 	caller, err := q.Caller()
 	if err == nil && caller.Agent != "" {
 		err = m.knowsAgent(caller.Agent)

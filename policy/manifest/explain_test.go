@@ -50,7 +50,7 @@ func TestDecisionsNameTheirRuleAndHolds(t *testing.T) {
 				"the agent's grant"},
 		},
 	} {
-		got, err := m.Explain(tc.query, nil, nil)
+		got, err := m.Explain(tc.query, nil)
 		if diff := cmp.Diff(tc.want, got); err != nil || diff != "" {
 			t.Errorf("%+v: %v %s", tc.query, err, diff)
 		}
@@ -68,7 +68,7 @@ func TestQueriesThatCannotBeAnswered(t *testing.T) {
 		"not in its domain":     {Action: "wiki.get", Callers: []string{"user:a@b.test", "domain:c.test"}},
 		"write user:a@b.test":   {Action: "wiki.get", Callers: []string{"a@b.test"}},
 	} {
-		if _, err := m.Explain(q, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := m.Explain(q, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", q, err, want)
 		}
 	}
@@ -136,8 +136,11 @@ tests:
   - {action: a.get, risk: write, expect: always_run}
   - {action: a.gone, expect: require_approval}
 `)
-	a := []policy.Action{{Connector: "a", Name: "get", Risk: policy.Read}, {Connector: "a", Name: "put", Risk: policy.Write}}
-	r := m.RunTests(map[string][]policy.Action{"a": a})
+	a := []KnownAction{
+		{Action: policy.Action{Connector: "a", Name: "get", Risk: policy.Read}},
+		{Action: policy.Action{Connector: "a", Name: "put", Risk: policy.Write}},
+	}
+	r := m.RunTests(Known{"a": {Actions: a}})
 	if !r[0].Passed || r[1].Failure != "expected always_run, got block from connector gatehouse.yaml:7" ||
 		!strings.Contains(r[1].Warning, "risk is read") || !strings.Contains(r[2].Warning, "no such action") || m.RunTests(nil)[0].Passed {
 		t.Errorf("results: %+v", r)

@@ -69,6 +69,7 @@ func (l *loader) rule(v value, parse patternParser, set string) policy.Rule {
 		f.refuse("budget", "has no effect on this rule; remove it, or write `action: always_run`")
 	}
 	l.after(f, &rule)
+	outsideAddress(f, &rule)
 	rule.Budget = l.budget(f.get("budget"), &rule, v.node, set)
 	rule.Approval = approval(f)
 	rule.Approval.Passkey = enum(f.get("confirm"), "passkey") != ""

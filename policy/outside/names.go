@@ -8,9 +8,9 @@ import (
 
 // This file tells from an argument's name or schema that it holds an address, whatever its value looks like.
 
-// namesAddress reports whether an argument's name says that it is an address. A word such
+// NamesAddress reports whether an argument's name says that it is an address. A word such
 // as "link" does so only at the end, since link_id and domain_type are something else.
-func namesAddress(name string) bool {
+func NamesAddress(name string) bool {
 	var last, beforeLast string
 	for word := range words(name) {
 		if isOneOf(word, "url", "urls", "uri", "uris", "href", "hostname") {

@@ -97,7 +97,7 @@ func (f *finder) walk(value rawjson.Node, named bool, layers int) {
 	case '{':
 		for key, member := range value.Members() {
 			f.search(key, false)
-			f.walk(member, named || f.marked[key] || namesAddress(key), layers)
+			f.walk(member, named || f.marked[key] || NamesAddress(key), layers)
 		}
 	case '[':
 		for _, element := range value.Elements() {

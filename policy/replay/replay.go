@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/rawjson"
@@ -17,20 +18,30 @@ import (
 
 // An Action is what is known today of an action that was called.
 type Action struct {
-	// Action has the risk before risk_overrides, and Overridden the one that is in force.
-	policy.Action
+	// KnownAction has the risk before risk_overrides, and Overridden the one that is in force.
+	manifest.KnownAction
 	Overridden policy.Risk
-	Defaults   policy.Defaults
 }
 
-// A Replay decides recorded calls under Manifest. It is not safe for concurrent use.
+// A Connector is what is known today of a connector that was called.
+type Connector struct {
+	// Address is where its calls go, and ImplicitAccount is the id that a call with no credential is recorded under. Either may be "".
+	Address, ImplicitAccount string
+}
+
+// A Replay decides recorded calls under Manifest. It must be given the records oldest first, because it rebuilds
+// each client's trail and each budget's spending from the calls that would have run. It is not safe for concurrent use.
 type Replay struct {
 	Manifest *manifest.Manifest
-	// Actions are keyed by full name, and People by user:EMAIL. Either may lack some.
-	Actions map[string]Action
-	People  map[string]policy.Caller
+	// Actions are keyed by full name, Connectors by slug, and People by user:EMAIL. Each may lack some.
+	Connectors map[string]Connector
+	Actions    map[string]Action
+	People     map[string]policy.Caller
 
-	rules map[policy.Action]*policy.ActionRules
+	rules     map[policy.Action]*policy.ActionRules
+	trails    trails
+	spending  spending
+	nextSweep time.Time
 }
 
 // An Answer is what the manifest would have decided.
@@ -51,6 +62,11 @@ const (
 	noRisk      = "the action's risk is not known"
 	unscanned   = "a guardrail would have scanned arguments that were masked or cut"
 	otherAction = "it was decided as another action, whose request it would send"
+	noTrail     = "what the client had run before is not sure"
+	noSpending  = "what had been spent of a budget is not sure"
+	lostAmount  = "the amount that a budget adds up was masked or cut off"
+	lostAddress = "an argument that may have been an outside address was masked or cut off"
+	noSchema    = "it may have opened an outside address, and the action's definition is not known"
 	tooMany     = "there are too many possibilities to try"
 )
 
@@ -61,10 +77,14 @@ const maxGroups = 6
 type trial struct {
 	decisions map[policy.Verdict]policy.Decision
 	unknown   map[string]bool
+	// all has every decision, since those with one verdict may still differ in what they pay.
+	all  []policy.Decision
+	kept record
 }
 
 // add keeps the first decision for each verdict.
 func (t *trial) add(decisions ...policy.Decision) {
+	t.all = append(t.all, decisions...)
 	for _, d := range decisions {
 		if _, have := t.decisions[d.Verdict]; !have {
 			t.decisions[d.Verdict] = d
@@ -92,8 +112,9 @@ func (t *trial) giveUp() {
 	)
 }
 
-// Decide judges a call that has a decision on record.
+// Decide judges a call that has a decision on record, and remembers it for the calls that follow.
 func (r *Replay) Decide(e *audit.Entry) (answer Answer) {
+	r.advance(e.Time)
 	t := &trial{decisions: map[policy.Verdict]policy.Decision{}, unknown: map[string]bool{}}
 	slug, name, _ := strings.Cut(e.Action, ".")
 	c := r.Manifest.Connector(slug)
@@ -111,11 +132,12 @@ func (r *Replay) Decide(e *audit.Entry) (answer Answer) {
 			t.add(policy.Decision{Verdict: policy.Verdict(e.Decision), Source: policy.SourceSameRequest})
 		}
 	}
+	r.remember(e, t)
 	looserFirst := func(a, b policy.Decision) int { return a.Verdict.Rank() - b.Verdict.Rank() }
 	answer.Possible = slices.SortedFunc(maps.Values(t.decisions), looserFirst)
 	if len(answer.Possible) > 1 {
 		if e.ArgumentsOmitted {
-			t.explainAs(digestOnly, masked, cut, unscanned)
+			t.explainAs(digestOnly, masked, cut, unscanned, lostAmount, lostAddress)
 		}
 		answer.Unknown = slices.Sorted(maps.Keys(t.unknown))
 	}
@@ -156,17 +178,12 @@ func (r *Replay) decideAs(t *trial, e *audit.Entry, a policy.Action) {
 	decoded, _ := rawjson.Decode(e.Arguments, maxDepth) // What does not decode counts as cut off.
 	args, _ := decoded.(map[string]any)
 	known, listed := r.Actions[e.Action]
-	kept := recordOf(e, args != nil, listed)
-	unknown := func(c *policy.Condition) bool {
-		why := kept.whyUnknown(e.Arguments, c.Arg)
-		if why != "" {
-			t.unknown[why] = true
-		}
-		return why != ""
-	}
+	t.kept = recordOf(e, args != nil, listed)
+	memory := &callMemory{replay: r, entry: e}
+	doubts := doubtsOf(t, memory, t.kept)
 	for _, caller := range r.callers(t, e, a) {
-		in := policy.Input{Caller: &caller, Arguments: args, Defaults: known.Defaults}
-		decisions, all := r.rules[a].Possible(in, unknown)
+		in := policy.Input{Caller: &caller, Arguments: args, Defaults: known.Defaults, Memory: memory}
+		decisions, all := r.rules[a].Possible(in, doubts)
 		for _, d := range decisions {
 			// These two holds come from the catalogue and not from rules, so a call that had one keeps it.
 			if d.Verdict == policy.AlwaysRun && e.Source == string(policy.SourcePin) && r.Manifest.Connector(a.Connector).Pin {

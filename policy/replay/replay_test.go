@@ -37,8 +37,8 @@ func TestDecide(t *testing.T) {
 		People:   map[string]policy.Caller{"user:temp@x": {User: "t", Invited: true, Groups: []string{"temps"}}, "user:out@x": {User: "o"}},
 		Actions: map[string]Action{
 			"a.pay":     {},
-			"a.list":    {Defaults: func([]string) (any, bool) { return "all", true }},
-			"a.lowered": {Action: policy.Action{Risk: policy.Write}, Overridden: policy.Read},
+			"a.list":    {KnownAction: manifest.KnownAction{Defaults: func([]string) (any, bool) { return "all", true }}},
+			"a.lowered": {KnownAction: manifest.KnownAction{Action: policy.Action{Risk: policy.Write}}, Overridden: policy.Read},
 		},
 	}
 	for _, tc := range []struct{ action, args, marks, caller, want string }{
