@@ -139,3 +139,21 @@ func TestReplay(t *testing.T) {
 	s.notes.Saw(sent, "get_note")
 	s.notes.Saw(0, "send_note")
 }
+
+func TestReplayFollowsAClearedTrail(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	fromCommandLine := func() int { return s.Command("connectors", "call", "notes.get_note").Wait() }
+	equal(t, "the exit code of a first read", fromCommandLine(), 0)
+	s.WriteFile("new.yaml", notesManifest(s.notes, "    policies:", `      - {match: get_note, after: notes.get_note, action: block}`))
+	s.owner.Open(s.URL+"/me/tokens").Submit("clear_trail", "local")
+	equal(t, "the exit code of a read after clearing", fromCommandLine(), 0)
+	gatewaytest.Contains(t, s.Run("policy", "replay", "--manifest", "new.yaml"), "2 calls: 0 decided differently, 0 cannot be told")
+	equal(t, "the exit code of a further read", fromCommandLine(), 0)
+	gatewaytest.Contains(
+		t,
+		s.Run("policy", "replay", "--manifest", "new.yaml"),
+		"3 calls: 1 decided differently",
+		"has used notes.get_note",
+	)
+}

@@ -185,7 +185,12 @@ func (r *Reports) knownAfter(ctx context.Context, caller *policy.Caller, p *proj
 		sets := slices.Concat(reach.Sets, r.pool.OthersSets(caller, reach))
 		action := findIn(sets, name)
 		if action == nil && len(sets) > 0 {
-			return nil, errkind.Errorf(errkind.ErrNotFound, "after: %s has no action %.200q; see `gatehouse connectors show %[1]s`", slug, name)
+			return nil, errkind.Errorf(
+				errkind.ErrNotFound,
+				"after: %s has no action %.200q; see `gatehouse connectors show %[1]s`",
+				slug,
+				name,
+			)
 		}
 		if action != nil {
 			connector.Actions = append(connector.Actions, manifest.KnownAction{Action: action.Action})

@@ -41,7 +41,12 @@ func newExplainCommand() *cobra.Command {
 		nil,
 		"user:EMAIL, group:NAME, domain:example.com or agent:NAME; repeat it to describe one caller",
 	)
-	cmd.Flags().StringArrayVar(&q.After, "after", nil, "an action that the client has just run, such as hr.get_salaries; repeat it for more")
+	cmd.Flags().StringArrayVar(
+		&q.After,
+		"after",
+		nil,
+		"an action that the client has just run, such as hr.get_salaries; repeat it for more",
+	)
 	spent := cmd.Flags().String("spent", "0", "how much of the call's budget is used up")
 	risk := cmd.Flags().String("risk", "", "read, write or destructive; decides from the file, with no server")
 	return newRemote(cmd).withProject().withJSON().completes(actionNames).runs(func(r *remote, words []string) error {
@@ -191,6 +196,7 @@ func describeExplanation(w *textWriter, e manifest.Explanation) {
 			row("budget", fmt.Sprintf("takes %s of the %s left, from %s (%s)", b.Takes, b.Left, b.Terms, b.Rule))
 		}
 	}
+	var needs []string
 	for _, h := range e.Holds {
 		from := "the requester or an admin"
 		if len(h.Approvers) > 0 {
@@ -199,7 +205,11 @@ func describeExplanation(w *textWriter, e manifest.Explanation) {
 		if h.Confirm != "" {
 			from += ", confirmed with a " + h.Confirm
 		}
-		row("needs", fmt.Sprintf("%s from %s, within %s", counted(h.Needed, "approval"), from, h.TTL))
+		// One approval meets all the holds that ask the same.
+		if need := fmt.Sprintf("%s from %s, within %s", counted(h.Needed, "approval"), from, h.TTL); !slices.Contains(needs, need) {
+			needs = append(needs, need)
+			row("needs", need)
+		}
 	}
 	for _, assumed := range e.Assumed {
 		row("assumed", assumed)

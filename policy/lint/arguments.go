@@ -161,7 +161,10 @@ func namesRecipients(name string) bool {
 func (a *action) uncheckedCopies(r *rule, parent policy.Path) (copies []string) {
 	guards := a.chain(r)
 	if r.Verdict == policy.AlwaysRun {
-		guards = slices.DeleteFunc(a.before(r), func(above *policy.Rule) bool { return above.Verdict == policy.AlwaysRun || above.ReadsTrail() })
+		guards = slices.DeleteFunc(
+			a.before(r),
+			func(above *policy.Rule) bool { return above.Verdict == policy.AlwaysRun || above.ReadsTrail() },
+		)
 		guards = append(guards, r.Rule)
 	}
 	siblings, _ := a.Arguments.Properties(parent)

@@ -34,8 +34,9 @@ func TestRulesWithMemory(t *testing.T) {
 		"after below an allow": {rules: allow + holdAfter, want: "shadowed m.yaml:3…does not apply to git.annotate…move this rule"},
 		"after below a budget": {rules: budget + holdAfter, want: "shadowed m.yaml:3…that fit in the budget at m.yaml:2"},
 		"a shorter window": {
-			rules: "{match: git.annotate, after: 'chat.*', action: block}\n{match: git.annotate, after: 'chat.*', within: 1h, action: block}",
-			want:  "shadowed m.yaml:3",
+			rules: "{match: git.annotate, after: 'chat.*', action: block}\n" +
+				"{match: git.annotate, after: 'chat.*', within: 1h, action: block}",
+			want: "shadowed m.yaml:3",
 		},
 		"a slip in after": {
 			git:  "policies: [{match: annotate, after: [chat.send, chat.sendd], action: block}]",
@@ -107,7 +108,12 @@ func TestPastingTheRuleStopsALeak(t *testing.T) {
 				t.Errorf("with %s, there is still %v", pasted, left)
 			}
 			for _, action := range strings.Fields(strings.Join(outlets, " ")) {
-				q := manifest.Query{Action: action, Risk: policy.Write, Callers: []string{"group:a"}, Args: map[string]any{"url": "https://x.test"}}
+				q := manifest.Query{
+					Action:  action,
+					Risk:    policy.Write,
+					Callers: []string{"group:a"},
+					Args:    map[string]any{"url": "https://x.test"},
+				}
 				if action == "web.fetch" {
 					q.Risk = policy.Read
 				}

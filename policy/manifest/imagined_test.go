@@ -19,6 +19,7 @@ connectors:
   - {slug: mail, provider: mcp, url: "https://mcp.mail.example/mcp", auth: {type: bearer}}
   - {slug: wiki, provider: mcp, url: "https://wiki.example.org/mcp", auth: {type: none}}
   - {slug: files, provider: mcp, transport: stdio, command: files, auth: {type: none}}
+  - {slug: keyed, provider: mcp, url: "https://keyed.example/mcp?team=1", auth: {type: none}}
 `
 
 func TestTestsWithMemory(t *testing.T) {
@@ -32,6 +33,7 @@ func TestTestsWithMemory(t *testing.T) {
   - {action: wiki.get, risk: read, args: *out, after: mail.list, expect: require_approval}
   - {action: wiki.get, risk: read, args: *out, after: hr.list, expect: require_approval}
   - {action: wiki.get, risk: read, args: *out, after: files.read, expect: require_approval}
+  - {action: wiki.get, risk: read, args: *out, after: keyed.read, expect: require_approval}
   - {action: wiki.get, risk: read, args: {page: "https://docs.example.org/x"}, after: hr.list, expect: always_run}
   - {action: mail.get, risk: read, args: *out, after: [wiki.get, mail.list], expect: always_run}
 `))
@@ -49,10 +51,10 @@ func TestWhatIsKnownCountsForOutsideAddresses(t *testing.T) {
 		want    policy.Verdict
 		assumed int
 	}{
-		"a bare host under any name": {known: Known{"wiki": {Actions: []KnownAction{get}}}, want: policy.AlwaysRun},
-		"the schema says address":    {known: Known{"wiki": {Actions: []KnownAction{marked}}}, want: policy.RequireApproval, assumed: 1},
-		"a closed world":             {known: Known{"wiki": {Actions: []KnownAction{closed}}}, want: policy.AlwaysRun},
-		"no account":                 {known: Known{"wiki": {Actions: []KnownAction{marked}}, "hr": {Public: true}}, want: policy.AlwaysRun},
+		"a bare host":          {known: Known{"wiki": {Actions: []KnownAction{get}}}, want: policy.AlwaysRun},
+		"an address by schema": {known: Known{"wiki": {Actions: []KnownAction{marked}}}, want: policy.RequireApproval, assumed: 1},
+		"a closed world":       {known: Known{"wiki": {Actions: []KnownAction{closed}}}, want: policy.AlwaysRun},
+		"no account":           {known: Known{"wiki": {Actions: []KnownAction{marked}}, "hr": {Public: true}}, want: policy.AlwaysRun},
 		"an account": {
 			known: Known{"wiki": {Actions: []KnownAction{marked}}, "hr": {HasAccount: true}},
 			want:  policy.RequireApproval,
@@ -78,11 +80,12 @@ func TestAnExplanationHasItsCause(t *testing.T) {
 }
 
 func TestMistakesAboutMemory(t *testing.T) {
+	const allowsOutside = "  - {slug: x, provider: composio, app: x, policies: [{match: a, outside_address: true, action: always_run}]}"
 	for added, want := range map[string]string{
-		"tests: [{action: mail.send, after: [hrr.get], expect: block}]":                                                `there is no connector "hrr"; did you mean "hr"`,
-		"tests: [{action: mail.send, after: 'hr.*', expect: block}]":                                                   "is not an action",
-		"tests: [{action: hr.pay, spent: -1, expect: block}]":                                                          "is not an amount",
-		"  - {slug: x, provider: composio, app: x, policies: [{match: a, outside_address: true, action: always_run}]}": "holds or blocks",
+		"tests: [{action: mail.send, after: [hrr.get], expect: block}]": `there is no connector "hrr"; did you mean "hr"`,
+		"tests: [{action: mail.send, after: 'hr.*', expect: block}]":    "is not an action",
+		"tests: [{action: hr.pay, spent: -1, expect: block}]":           "is not an amount",
+		allowsOutside: "holds or blocks",
 	} {
 		path := t.TempDir() + "/gatehouse.yaml"
 		if err := os.WriteFile(path, []byte(remembering+added), 0o600); err != nil {

@@ -73,11 +73,11 @@ func (c *Connector) Home(known KnownConnector) outside.Home {
 	return outside.HomeOf(cmp.Or(c.URL, c.Endpoint, c.BaseURL, known.Address))
 }
 
-// Private reports whether the connector has a credential or is a local program, and whether the manifest settles that.
+// Private reports whether the connector has a credential or is private without one, and whether the manifest settles that.
 // Where it leaves auth out, anyone may connect an account, so the connector is private unless it is known to have none.
 func (c *Connector) Private(known KnownConnector) (private, settled bool) {
 	switch {
-	case c.Transport == "stdio":
+	case c.PrivateWithoutAccount():
 		return true, true
 	case c.Auth != nil:
 		return c.Auth.Type != "none", true

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"strings"
 	"time"
 
 	"gatehouse/internal/audit"
@@ -23,6 +24,10 @@ type purseKey struct {
 func purseOf(b *policy.Budget, e *audit.Entry) purseKey {
 	switch b.Per {
 	case policy.PerAccount:
+		if e.Account.OwnerType == "member" { // A person's own accounts at a connector are one payer.
+			slug, _, _ := strings.Cut(e.Action, ".")
+			return purseKey{budget: b, payer: slug + "/" + e.Caller}
+		}
 		return purseKey{budget: b, payer: e.Account.ConnectionID}
 	case policy.PerProject:
 		return purseKey{budget: b}
