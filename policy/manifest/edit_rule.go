@@ -120,7 +120,7 @@ func (e ruleEdit) apply(text string, rules []policy.OwnRule) (_ string, err erro
 func isUnconditional(r policy.OwnRule) bool { return !r.Narrowed() }
 
 // isGuard reports whether a rule is there to contain a model, which one press of a button must not undo.
-func isGuard(r policy.OwnRule) bool { return r.Remembers() || r.Approval.Passkey }
+func isGuard(r policy.OwnRule) bool { return r.Remembers() || r.Outside || r.Approval.Passkey }
 
 func isStricterThanAHold(r policy.OwnRule) bool { return r.Verdict == policy.Block || asksMore(r.Rule) }
 
