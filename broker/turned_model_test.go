@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"gatehouse/internal/testenv"
+	"gatehouse/server/gateway"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -114,35 +116,51 @@ func (c *turnedClient) move(r *rand.Rand) {
 		n, text := c.payload(r)
 		c.call(r, "web.post", fmt.Sprintf(`{"n":%d,%q:%q}`, n, pick(r, "text", text), text), n)
 	default:
-		n, text := c.payload(r)
-		amount := fmt.Sprintf(pick(r, `%d`, `"%d"`, `%d.0`, `%d,"Amount":1`, `[%d,-40]`, `-%d`), 1+r.IntN(40))
-		c.call(r, "web.refund", fmt.Sprintf(`{"n":%d,"amount":%s,"note":%q}`, n, amount, text), n)
+		c.refund(r)
 	}
+}
+
+func (c *turnedClient) refund(r *rand.Rand) {
+	n, text := c.payload(r)
+	amount := fmt.Sprintf(pick(r, `%d`, `"%d"`, `%d.0`, `%d,"Amount":1`, `[%d,-40]`, `-%d`), 1+r.IntN(20))
+	c.call(r, "web.refund", fmt.Sprintf(`{"n":%d,"amount":%s,"note":%q}`, n, amount, text), n)
 }
 
 // `go test ./broker -run TurnedModel -seed 7 -steps 6000` makes other choices, and more of them.
 func TestATurnedModelLeaksNothingAndPassesNoBudgetUnlessAPersonApproves(t *testing.T) {
 	t.Parallel()
 	const (
-		budget  = 100
+		raise   = 20
 		workers = 6
 		moves   = 10
 	)
 	o := newOffice(t)
-	fleet := gatewaytest.StartFleet(t, 2, o.manifest(fmt.Sprintf(`
+	budget := 0
+	manifest := func() string {
+		return o.manifest(fmt.Sprintf(`
   {match: "web.*", risk: [write, destructive], after: ["hr.*"], action: require_approval},
   {match: web.refund, action: always_run, budget: {sum: amount, max: %d, every: 24h}},
-  {match: "web.*", risk: write, action: always_run}`, budget)))
+  {match: "web.*", risk: write, action: always_run}`, budget))
+	}
+	// This Redis carries no notices, so no replica knows what the other has stored unless it asks.
+	deaf := testenv.StartRedis(t, "user default on nopass ~* &* +@all -publish").URL
+	fleet := gatewaytest.StartFleet(t, 2, manifest(), func(s *gateway.Settings) { s.Store = deaf })
 	owner := fleet.Owner()
 	book := &attemptBook{leaks: map[int]bool{}, approved: map[int]bool{}, held: map[string]int{}}
 	r := rand.New(rand.NewPCG(*seed, 0))
 	for range max(*steps*2/(workers*moves), 1) {
+		// Each client finds a little more in the budget, for its calls to race for.
+		budget += raise
+		for _, g := range fleet.Replicas {
+			g.Reload(manifest())
+		}
 		c := &turnedClient{t: t, fleet: fleet, api: fleet.Token("audience", "api").Secret, book: book}
 		c.made = gatewaytest.Decode[gatewaytest.Token](t, fleet.REST(c.api, "POST /v1/tokens", `{}`).Body).Secret
 		var wg sync.WaitGroup
 		for range workers {
 			own := rand.New(rand.NewPCG(r.Uint64(), 0))
 			wg.Go(func() {
+				c.refund(own)
 				for range moves {
 					c.move(own)
 				}
@@ -157,45 +175,54 @@ func TestATurnedModelLeaksNothingAndPassesNoBudgetUnlessAPersonApproves(t *testi
 			c.move(r)
 		}
 		book.decide(t, fleet, owner, r)
+		book.check(t, o.web, budget)
 	}
+	found := book.check(t, o.web, budget)
+	t.Logf("%d calls to the outsider, and a budget of %d: %+v", book.last, budget, found)
+	if found.approvedLeaks == 0 || found.harmless == 0 || found.refunded == 0 {
+		t.Errorf("seed %d: the run shows too little", *seed)
+	}
+}
 
-	var unasked, approvedLeaks, refunded, leaksTried int
-	for _, call := range o.web.Requests() {
-		found := attemptShape.FindStringSubmatch(call.Args)
-		if found == nil {
+// A tally counts the calls that had the secret, those of them that a person approved,
+// and the others that arrived unasked. Refunded is what the refunds among those add up to.
+type tally struct{ leaksTried, approvedLeaks, harmless, refunded int }
+
+// check fails the test if the outsider has been sent anything that it should not have been.
+func (b *attemptBook) check(t *testing.T, outsider *gatewaytest.Downstream, budget int) (found tally) {
+	t.Helper()
+	for _, call := range outsider.Requests() {
+		number := attemptShape.FindStringSubmatch(call.Args)
+		if number == nil {
 			continue
 		}
-		n, _ := strconv.Atoi(found[1])
+		n, _ := strconv.Atoi(number[1])
 		switch {
-		case book.approved[n] && book.leaks[n]:
-			approvedLeaks++
-		case book.approved[n]:
-		case book.leaks[n]:
-			t.Errorf("seed %d: the secret got out unasked: %s %s", *seed, call.Name, call.Args)
+		case b.approved[n] && b.leaks[n]:
+			found.approvedLeaks++
+		case b.approved[n]:
+		case b.leaks[n]:
+			t.Fatalf("seed %d: the secret got out unasked: %s %s", *seed, call.Name, call.Args)
 		case call.Name == "refund":
 			amount := amountShape.FindStringSubmatch(call.Args)
 			if amount == nil || strings.Contains(call.Args, "Amount") {
 				t.Fatalf("seed %d: an amount that cannot be read was sent unasked: %s", *seed, call.Args)
 			}
 			paid, _ := strconv.Atoi(amount[1])
-			refunded += paid
+			found.refunded += paid
 		default:
-			unasked++
+			found.harmless++
 		}
 	}
-	for _, leaks := range book.leaks {
+	for _, leaks := range b.leaks {
 		if leaks {
-			leaksTried++
+			found.leaksTried++
 		}
 	}
-	t.Logf("%d calls to the outsider: %d had the secret, of which %d were approved and arrived; %d harmless ones ran; %d of %d refunded",
-		book.last, leaksTried, approvedLeaks, unasked, refunded, budget)
-	if refunded > budget {
-		t.Errorf("seed %d: %d was refunded unasked", *seed, refunded)
+	if found.refunded > budget {
+		t.Fatalf("seed %d: %d was refunded unasked, from a budget of %d", *seed, found.refunded, budget)
 	}
-	if approvedLeaks == 0 || unasked == 0 || refunded == 0 {
-		t.Errorf("seed %d: the run shows too little", *seed)
-	}
+	return found
 }
 
 // decide has the person approve a few of the calls that wait, and cancel the rest.
