@@ -12,7 +12,7 @@ import (
 // Backup is a [backup.Part]. It comes last, so that it has the record of all
 // that the others hold. The index is left out, and is made again from the chains.
 func (l *Log) Backup(ctx context.Context, w *backup.Writer) error {
-	w.Omit(chain.IndexSpanKind, chain.IndexRowsKind)
+	w.Omit(chain.IndexSpanKind, chain.IndexRowsKind, chain.IndexSummaryKind)
 	if err := l.Flush(); err != nil {
 		return err
 	}

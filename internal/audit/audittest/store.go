@@ -43,7 +43,7 @@ type Store struct {
 	// OnSync, if set, runs before each Sync.
 	OnSync func()
 	// These count what the store was asked to do.
-	Appends, Syncs, BlocksRead atomic.Int64
+	Appends, Syncs, BlocksRead, SegmentsRead atomic.Int64
 
 	t testing.TB
 }
@@ -81,6 +81,13 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 		return ErrDown
 	}
 	return err
+}
+
+func (s *Store) Get(ctx context.Context, kind, key string) (store.Record, error) {
+	if kind == chain.IndexRowsKind {
+		s.SegmentsRead.Add(1)
+	}
+	return s.Store.Get(ctx, kind, key)
 }
 
 func (s *Store) Put(ctx context.Context, kind string, record store.Record) error {

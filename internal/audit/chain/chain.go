@@ -35,9 +35,10 @@ const (
 	LateOutcomeKind = "audit_outcome"
 	// FollowerKind has how far each follower has read, under its name.
 	FollowerKind = "audit_follower"
-	// IndexSpanKind and IndexRowsKind have the index, which can be made again from the chains.
-	IndexSpanKind = "audit_span"
-	IndexRowsKind = "audit_rows"
+	// IndexSpanKind, IndexRowsKind and IndexSummaryKind have the index, which can be made again from the chains.
+	IndexSpanKind    = "audit_span"
+	IndexRowsKind    = "audit_rows"
+	IndexSummaryKind = "audit_summary"
 	// ManifestFilesKind and ManifestRulesKind have each version of a manifest that has been in force, under its hash.
 	ManifestFilesKind = "audit_manifest"
 	ManifestRulesKind = "audit_rules"

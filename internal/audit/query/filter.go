@@ -29,7 +29,7 @@ type Filter struct {
 	// Since is inclusive and Until exclusive.
 	Since, Until time.Time
 	// Visible, if set, says whose entries the reader may see. The project is empty
-	// for an event that belongs to none, such as a sign-in.
+	// for an event that belongs to none, such as a sign-in. Whoever may see an entry must be able to see later ones like it.
 	Visible func(project, caller string, recorded time.Time) bool
 }
 

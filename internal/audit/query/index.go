@@ -23,7 +23,7 @@ const (
 //
 // Each chain is covered by segments, and each segment is stored as two sealed records: its span, and the whole
 // of it. Any process may write them, since all derive the same from the chain. A segment that is missing, stale
-// or damaged is made again by whoever needs it.
+// or damaged is made again by whoever needs it. summary.go lets a search skip most segments.
 type Index struct {
 	storage  chain.Storage
 	snapshot audit.Snapshot

@@ -17,6 +17,11 @@ type search struct {
 	filter       Filter
 	since, until int64      // in microseconds
 	segments     []*segment // those within that time, newest first
+
+	// groupOf is nil until summaries are first needed. Asked has the groups whose summaries have been read.
+	groupOf  map[member]string
+	asked    map[string]bool
+	ruledOut map[member]bool
 }
 
 func newSearch(index *Index, f Filter) *search {
@@ -56,6 +61,13 @@ func (q *search) newest(ctx context.Context, after hit, n int) (hits []hit, dama
 			break
 		}
 		if s.From > after.time {
+			continue
+		}
+		skip, err := q.canSkip(ctx, s)
+		if err != nil {
+			return nil, false, err
+		}
+		if skip {
 			continue
 		}
 		if err := q.load(ctx, s, q.filter.Status != "" || q.filter.Approver != ""); err != nil {

@@ -51,7 +51,7 @@ func KeepIndex(log *audit.Log, logger zerolog.Logger) (stop func()) {
 }
 
 // UpdateIndex stores the segments that have changed. Only when thorough does it
-// look for the late outcomes of segments that are otherwise complete.
+// look for the late outcomes of segments that are otherwise complete, and bring the summaries up to date.
 func UpdateIndex(ctx context.Context, log *audit.Log, thorough bool) error {
 	x, err := OpenIndex(ctx, log)
 	if err != nil {
@@ -71,7 +71,10 @@ func UpdateIndex(ctx context.Context, log *audit.Log, thorough bool) error {
 		}
 		s.unload()
 	}
-	return nil
+	if !thorough {
+		return nil
+	}
+	return x.summarize(ctx, groupSize)
 }
 
 // TrimIndex removes the stored segments of a chain that describe no block after a position.

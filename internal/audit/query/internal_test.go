@@ -22,6 +22,19 @@ func (f *Filter) Matches(e *audit.Entry) bool { return f.matches(e) }
 
 func (t *Tail) UnfinishedCount() int { return len(t.unfinished) }
 
+// Summarize makes groups that are small enough for a test's log, and returns how many there are.
+func Summarize(t *testing.T, log *audit.Log, size int) int {
+	x, err := OpenIndex(t.Context(), log)
+	if err == nil {
+		err = x.summarize(t.Context(), size)
+	}
+	groups, readErr := readGroups(t.Context(), log.Storage())
+	if err != nil || readErr != nil {
+		t.Fatal(err, readErr)
+	}
+	return len(groups)
+}
+
 // StoreInFirstLayout rewrites the stored segments as version 1 had them, with
 // no layout and rows of 36 bytes. It returns how many were in the present layout.
 func StoreInFirstLayout(t *testing.T, log *audit.Log) (rewritten int) {

@@ -3,6 +3,7 @@ package query_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -92,6 +93,7 @@ func TestPagesAgreeWithTheExport(t *testing.T) {
 		pad(t, l)
 		traffic()
 		must(t, query.UpdateIndex(t.Context(), l.Log, true))
+		equal(t, query.Summarize(t, l.Log, 1), 1)
 		for _, end := range ends[:len(ends)/2] {
 			end()
 		}
@@ -131,6 +133,57 @@ func TestAnIndexedPageReadsOnlyItsOwnBlocks(t *testing.T) {
 		s.BlocksRead.Store(0)
 		equal(t, l.Paged(query.Filter{Status: "error"}, 50)[0].ExecutionID, "slow")
 		equal(t, s.BlocksRead.Load(), int64(2))
+	})
+}
+
+func TestASearchLoadsOnlyTheSegmentsThatMayMatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := audittest.NewStore(t)
+		// Each process leaves a segment. One has a rare call, and another a call that is decided after it was summarised.
+		for i := range 8 {
+			l := s.Open()
+			c := call(fmt.Sprint("call", i), "denied")
+			switch i {
+			case 2:
+				c.Caller = "user:rare"
+				c.Client = "Once"
+				c.Action = "rare.get"
+				c.Account = audit.Account{ConnectionID: "conn_9", Label: "seldom", OwnerType: "project"}
+			case 5:
+				c.Status = "pending_approval"
+			}
+			must(t, errors.Join(l.Record(c, true), l.Close()))
+		}
+		s.Sleep(2 * time.Hour)
+		l := s.Open()
+		must(t, query.UpdateIndex(t.Context(), l.Log, true))
+		equal(t, query.Summarize(t, l.Log, 4) >= 2, true)
+		must(t, l.FinishDurably(audit.Outcome{ExecutionID: "call5", Status: "ok", ApprovedBy: []string{"user:bo"}}))
+
+		isRare := func(_, action string) []query.Period { return map[string][]query.Period{"rare.get": {{}}}[action] }
+		find := func() (mostLoads int64) {
+			for want, filters := range map[string][]query.Filter{
+				"call2": {
+					{Caller: "RARE"}, {Client: "once"}, {Account: "seldom"}, {Account: "conn_9"}, {Actions: isRare}, {ExecutionID: "call2"},
+					{Visible: func(_, caller string, _ time.Time) bool { return caller == "user:rare" }},
+				},
+				"call5": {{Status: "ok"}, {Approver: "bo"}},
+			} {
+				for _, f := range filters {
+					s.SegmentsRead.Store(0)
+					found := l.Paged(f, 50)
+					equal(t, []any{len(found), found[0].ExecutionID}, []any{1, want})
+					mostLoads = max(mostLoads, s.SegmentsRead.Load())
+				}
+			}
+			return mostLoads
+		}
+		equal(t, find() <= 3, true)
+		must(t, query.UpdateIndex(t.Context(), l.Log, true))
+		query.Summarize(t, l.Log, 4)
+		equal(t, find() <= 3, true)
+		s.SQL(`UPDATE records SET value = x'00' WHERE kind = 'audit_summary'`)
+		equal(t, find() >= 8, true)
 	})
 }
 
