@@ -8,7 +8,7 @@ GOVULNCHECK_VERSION := v1.11.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: format soak test conformance chaos clients lint vulncheck build dist vet-platforms bench bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-tokens bench-audit bench-disk bench-memory bench-arguments bench-wide
+.PHONY: format soak test conformance chaos clients lint vulncheck build dist vet-platforms bench bench-postgres bench-redis bench-people bench-approvals bench-catalogues bench-specs bench-tokens bench-audit bench-disk bench-memory bench-arguments bench-wide
 
 # The linters include go vet. Most tests start the whole gateway in their own process, and run under the race detector.
 # Those in conformance share one real binary. `make test ARGS=-race` checks that for races too, and takes twice as long.
@@ -16,6 +16,8 @@ test: lint
 	@$(NEED) npm-packages
 	@$(NEED) chromium
 	@$(NEED) redis-server
+	@$(NEED) postgres
+	@$(NEED) pgbouncer
 	@$(NEED) nginx
 	go test -race -vet=off -timeout 20m $$(go list ./... | grep -v /conformance)
 	go build $(ARGS) -o .tools/test/gatehouse ./cmd/gatehouse
@@ -24,10 +26,12 @@ test: lint
 # Run from its own folder, `go test` shows the table and caches nothing.
 conformance:
 	@$(NEED) redis-server
+	@$(NEED) postgres
 	@$(NEED) npm-packages go test -C conformance/suite -race
 
 # `make chaos ARGS='-seed 7'` makes other choices. `make test` has a short run.
 chaos:
+	@$(NEED) postgres
 	@$(NEED) redis-server go test -C conformance/chaos -v -parallel 4 -timeout 15m -full $(ARGS)
 
 # `make clients ARGS='-run /codex'` runs one client. The tests' network reaches no module proxy, so the binary is built first.
@@ -69,6 +73,9 @@ vet-platforms:
 bench:
 	go run ./conformance/bench $(ARGS)
 
+bench-postgres:
+	@$(NEED) postgres go run ./conformance/bench -postgres -rows modern $(ARGS)
+
 bench-redis:
 	@$(NEED) redis-server go run ./conformance/bench -redis -rows modern $(ARGS)
 
@@ -88,7 +95,7 @@ bench-specs:
 bench-tokens:
 	@$(NEED) npm-packages go test -C conformance/scale -run '^$$' -bench Tokens -benchtime 1x -v $(ARGS)
 
-# `make bench-audit ARGS='-calls 100000'` makes a shorter log.
+# `make bench-audit ARGS='-calls 100000'` makes a shorter log, and `ARGS=-postgres` keeps it there.
 bench-audit:
 	go test -C conformance/scale -run '^$$' -bench Audit -benchtime 1x -timeout 30m $(ARGS)
 

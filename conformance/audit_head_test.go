@@ -105,7 +105,7 @@ func TestAnyReplicaFindsAnothersRecordsRemoved(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	notes := gatewaytest.Notes(t, gatewaytest.Modern)
-	stays := harness.New(t, notesManifest(notes)).OnRedis(redis.URL).Start()
+	stays := harness.New(t, notesManifest(notes)).OnStore(redis.URL).Start()
 	stays.Run("backup", "earlier.backup")
 	gone := stays.Replica().Start()
 	gone.Connect(gone.Token().Secret, gatewaytest.Modern).Call(getNote, `{"id":1}`).Is("ok")

@@ -308,7 +308,7 @@ func TestKeyRotation(t *testing.T) {
 	equal(t, "the rotations' being recorded", len(g.Start().Audit("key_rotated")) >= 2, true)
 }
 
-func TestMoveToRedisAndBack(t *testing.T) {
+func TestMoveAmongAllThreeStores(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Run("audit", "archive", "old.jsonl", "--before", "2999-01-01")
@@ -326,10 +326,20 @@ func TestMoveToRedisAndBack(t *testing.T) {
 		s.Start().Connect(s.token, gatewaytest.Modern).Await(held).Is("ok").Says("kept")
 		s.Run("audit", "verify", "old.jsonl")
 	}
-	move("sqlite.backup", "GATEHOUSE_STORE="+testenv.StartRedis(t).URL, "GATEHOUSE_KEY="+gatewaytest.ReadFile(t, s.Data, seal.FileName))
-	s.Env = append(s.Env, "GATEHOUSE_NEW_KEY="+masterKey(4))
-	s.Run("key", "rotate") // beside the running server
-	move("redis.backup", "GATEHOUSE_STORE=", "GATEHOUSE_KEY="+masterKey(4))
+	postgres := testenv.StartPostgres(t)
+	s.Env = append(s.Env, "GATEHOUSE_KEY="+gatewaytest.ReadFile(t, s.Data, seal.FileName))
+	postgres.Do("CREATE DATABASE other OWNER gate")
+	other := strings.TrimSuffix(postgres.URL, "gate") + "other"
+	redis := testenv.StartRedis(t).URL
+	// This goes each way between each two stores.
+	for i, store := range []string{postgres.URL, redis, "", redis + "/1", other, ""} {
+		move(fmt.Sprint(i, ".backup"), "GATEHOUSE_STORE="+store)
+		if i < 2 {
+			s.Env = append(s.Env, "GATEHOUSE_NEW_KEY="+masterKey(byte(4+i)))
+			s.Run("key", "rotate") // beside the running server
+			s.Env = append(s.Env, "GATEHOUSE_KEY="+masterKey(byte(4+i)))
+		}
+	}
 }
 
 func TestARestoredRecordStillHasItsRule(t *testing.T) {

@@ -188,14 +188,14 @@ func TestAStoreThatIsDownShows(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	address := testenv.Address(t)
-	g := harness.New(t, "connectors: []").OnRedis(redis.URL)
+	g := harness.New(t, "connectors: []").OnStore(redis.URL)
 	g.Flags = append(g.Flags, "--metrics-listen", address)
 	doctorSays(t, g.Start(), 0, "ok       store")
 	redis.Kill()
 	g.Until("/readyz fails", func() bool {
 		return gatewaytest.Do(t, gatewaytest.NewRequest(t, "GET", g.URL+"/readyz", "")).Status != http.StatusOK
 	})
-	doctorSays(t, g, 1, "failed   store", "the Redis in --store")
+	doctorSays(t, g, 1, "failed   store", "the server in --store")
 	gatewaytest.Contains(
 		t,
 		gatewaytest.Do(t, gatewaytest.NewRequest(t, "GET", "http://"+address+"/metrics", "")).Body,

@@ -35,7 +35,7 @@ func TestARedisThatCanLoseWritesNeedsTheRiskAccepted(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
 			redis := testenv.StartRedis(t, setting)
-			g := harness.New(t, "connectors: []").OnRedis(redis.URL)
+			g := harness.New(t, "connectors: []").OnStore(redis.URL)
 			doesNotStart(t, g, "run twice", fix, acceptRisk)
 			equal(t, "the number of keys written", redis.Do("DBSIZE"), "0")
 			g.Flags = []string{acceptRisk}
@@ -54,7 +54,7 @@ func TestEveryCommandThatOpensRedisChecksIt(t *testing.T) {
 	g.WriteFile("mcp.json", `{"mcpServers": {"notes": {"url": "`+gatewaytest.Notes(t, gatewaytest.Modern).URL+`",
 		"headers": {"Authorization": "Bearer a-long-enough-secret"}}}}`)
 	redis := testenv.StartRedis(t, "appendfsync everysec")
-	g.OnRedis(redis.URL)
+	g.OnStore(redis.URL)
 	for _, command := range [][]string{{"restore", "one.backup"}, {"connectors", "add", "--from", "mcp.json"}, {"key", "rotate"}} {
 		isRefused(t, g.Command(command...), acceptRisk)
 		g.Run(append(command, acceptRisk)...)
@@ -72,7 +72,7 @@ func TestCallsStopWhileRedisCanLoseWrites(t *testing.T) {
 	primary := testenv.StartRedis(t)
 	follower := primary.Follower()
 	follower.Do("CONFIG", "SET", "appendfsync", "everysec")
-	g := harness.New(t, notesManifest(notes)).OnRedis(primary.Sentinel().URL).Start()
+	g := harness.New(t, notesManifest(notes)).OnStore(primary.Sentinel().URL).Start()
 	client := g.Raw(g.Token().Secret, gatewaytest.Modern)
 	client.Call(getNote, `{}`).Is("ok")
 

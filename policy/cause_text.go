@@ -44,8 +44,11 @@ func (c *Cause) Text(slug string, hosts []string) string {
 		sentences = append(sentences, "This client has used "+nameSome(c.Used())+".")
 	}
 	if len(hosts) > 0 {
-		sentences = append(sentences, fmt.Sprintf("The call would open %s, which is outside %s, and could send it what the client has read.",
-			nameSome(hosts), slug))
+		sentences = append(
+			sentences,
+			fmt.Sprintf("The call would open %s, which is outside %s, and could send it what the client has read.",
+				nameSome(hosts), slug),
+		)
 	}
 	for _, charge := range c.Over {
 		sentences = append(sentences, whyOver(charge))

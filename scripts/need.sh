@@ -52,6 +52,12 @@ npm_packages() {
 		cp "$1/package-lock.json" "$installed"
 }
 
+# Debian keeps the server off the PATH. The tests start their own, and use none that the package may start.
+postgres_server() {
+	have postgres || have "$tools/postgres/bin/postgres" || ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 ||
+		from_debian postgresql || from_conda_forge postgres postgresql
+}
+
 get() {
 	case $1 in
 	golangci-lint) golangci_lint ;;
@@ -59,6 +65,8 @@ get() {
 	clients) npm_packages conformance/clients ;;
 	ip) have ip || have /usr/sbin/ip || from_debian iproute2 ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || [ -n "${CHROMIUM:-}" ] || from_debian chromium ;;
+	postgres) postgres_server ;;
+	pgbouncer) have pgbouncer || have /usr/sbin/pgbouncer || from_debian pgbouncer ;;
 	nginx) have nginx || have /usr/sbin/nginx || from_debian nginx ;;
 	shellcheck) have shellcheck || from_conda_forge shellcheck shellcheck=0.11 || from_debian shellcheck ;;
 	*) have "$1" || from_debian "$1" ;;

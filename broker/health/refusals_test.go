@@ -155,7 +155,7 @@ connectors:
     accounts:
       - {label: admins, secret_env: `+gatewaytest.Variable(t, "KEY", "good-key")+`, audience: ["`+gatewaytest.OwnerName+`"]}
       - {label: bots, secret_env: `+gatewaytest.Variable(t, "BOT_KEY", "bot-key")+`, audience: ["agent:bot"]}
-`).OnRedis(testenv.StartRedis(t).URL)
+`).OnStore(testenv.StartRedis(t).URL)
 	there := here.Replica().Start()
 	owner := here.Start().Owner()
 	here.API("POST /v1/projects/default/calls", `{"tool": "api.get_item"}`)

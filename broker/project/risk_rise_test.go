@@ -29,7 +29,7 @@ func TestRiseInOnePersonsCatalogueIsAcceptedAtAnotherReplica(t *testing.T) {
 		"shared-key": {gatewaytest.ToolJSON("tidy", "")},
 		"own-key":    {gatewaytest.ToolJSON("tidy", "Erases.", gatewaytest.DestructiveHint)},
 	})
-	here := gatewaytest.New(t, gatewaytest.NotesManifest(notes, gatewaytest.AllowAll)).OnRedis(testenv.StartRedis(t).URL).Start()
+	here := gatewaytest.New(t, gatewaytest.NotesManifest(notes, gatewaytest.AllowAll)).OnStore(testenv.StartRedis(t).URL).Start()
 	there := here.Replica().Start()
 	ana := there.AddMembers("default", "ana@example.com")[0]
 	here.Credential("notes", "shared-key")

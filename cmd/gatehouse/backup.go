@@ -56,7 +56,7 @@ func newRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Fill an empty store from a backup",
-		Long: "Restore checks the whole file, and then fills an empty data folder or Redis. Start the server afterwards.\n" +
+		Long: "Restore checks the whole file, and then fills an empty data folder or store. Start the server afterwards.\n" +
 			"It needs the master key that the server had at the backup: in GATEHOUSE_KEY, or as master.key in the data folder.\n" +
 			"It ends every token and connected client, since any of them may have been revoked after the backup.\n" +
 			"If it is interrupted, no server starts on the store until the same command has been run again.",

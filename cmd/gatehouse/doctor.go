@@ -72,7 +72,7 @@ func diagnoseStore(r *remote) (diagnosis, error) {
 			"store",
 			checkFailed,
 			fmt.Sprintf("/readyz answers HTTP %d", reply.StatusCode),
-			"Check that the Redis in --store is running, or that the data folder's disk has room. " +
+			"Check that the server in --store is running, or that the data folder's disk has room. " +
 				"The server's log has the cause, under \"not ready\".",
 		}, nil
 	}

@@ -50,9 +50,9 @@ func dataFlag(cmd *cobra.Command) *string {
 // storeFlags adds the flags of a command that opens the store.
 func storeFlags(f *pflag.FlagSet, s *gateway.Settings) {
 	f.BoolVar(&s.AcceptLostWrites, "accept-risk-of-running-twice", false,
-		"use a Redis that may lose writes in a crash, or hides its settings, although one approval can then run twice")
+		"use a store that may lose writes in a crash, or hides its settings, although one approval can then run twice")
 	f.StringVar(&s.Store, "store", "",
-		"the `URL` of a Redis that replicas share, such as redis://host:6379 (default: SQLite in the data folder)")
+		"the `URL` of a PostgreSQL or Redis that replicas share, such as postgres://host/db (default: SQLite in the data folder)")
 }
 
 // runsOnStore makes f the work of a command that opens the store itself, with no server. It returns the command.

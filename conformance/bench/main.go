@@ -29,6 +29,7 @@ func main() {
 	people := flag.Int("people", 0, "in place of the proxy, compare one person with this many, who have five accounts each")
 	api := flag.Bool("api", false, "in place of the proxy, compare an HTTP action with an MCP tool")
 	redis := flag.Bool("redis", false, "in place of the proxy, compare a gateway on Redis with one on SQLite")
+	postgres := flag.Bool("postgres", false, "in place of the proxy, compare a gateway on PostgreSQL with one on SQLite")
 	against := flag.String("against", "", "in place of the proxy, compare with the build of gatehouse in this `file`")
 	role := flag.String("serve", "", "be the echo server (echo), or the proxy to this `URL`; the benchmark passes it to itself")
 	flag.Parse()
@@ -55,6 +56,8 @@ func main() {
 		compareRedis(t, p)
 	case *against != "":
 		compareBuild(t, p, *against)
+	case *postgres:
+		comparePostgres(t, p)
 	case *api:
 		compareAPI(t, p)
 	default:

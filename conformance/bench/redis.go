@@ -32,7 +32,7 @@ func compareRedis(t *run, p plan) {
 		// Rewriting the append-only file is a child process's work, which would land on whichever side ran next.
 		server := testenv.StartRedis(t, "appendfsync "+fsync, "auto-aof-rewrite-percentage 0")
 		servers = append(servers, server)
-		g := harness.New(t, manifest(echo, p.rules, "echo")).OnRedis(server.URL)
+		g := harness.New(t, manifest(echo, p.rules, "echo")).OnStore(server.URL)
 		if fsync != "always" {
 			g.Env = append(g.Env, "GATEHOUSE_ACCEPT_RISK_OF_RUNNING_TWICE=true")
 		}

@@ -6,8 +6,8 @@ import (
 	"gatehouse/server/gateway/gatewaytest"
 )
 
-// OnRedis makes a gateway that has not been started keep its state at a store URL.
-func (g *Gateway) OnRedis(store string) *Gateway {
+// OnStore makes a gateway that has not been started keep its state at a store URL.
+func (g *Gateway) OnStore(store string) *Gateway {
 	g.Env = append(g.Env, "GATEHOUSE_STORE="+store, "GATEHOUSE_KEY="+gatewaytest.Key)
 	return g
 }
@@ -22,7 +22,7 @@ func (g *Gateway) Replica() *Gateway {
 	return replica
 }
 
-// A Fleet is replicas on one Redis behind a round-robin balancer.
+// A Fleet is replicas on one store behind a round-robin balancer.
 type Fleet struct {
 	// Gateway has the balancer's URL, which is every replica's public one, and the
 	// first replica's folders and first process. Stop and start through Replicas.
@@ -33,7 +33,7 @@ type Fleet struct {
 // StartFleet starts n replicas at once on a store URL, with further flags for `serve`.
 func StartFleet(t gatewaytest.T, store string, n int, manifest string, flags ...string) *Fleet {
 	t.Helper()
-	first := New(t, manifest).OnRedis(store)
+	first := New(t, manifest).OnStore(store)
 	first.Flags = flags
 	f := &Fleet{Replicas: []*Gateway{first}}
 	for range n - 1 {

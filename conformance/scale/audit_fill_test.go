@@ -12,7 +12,10 @@ import (
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/seal"
+	"gatehouse/internal/store"
+	"gatehouse/internal/store/postgres"
 	"gatehouse/internal/store/sqlite"
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -20,22 +23,33 @@ import (
 // everywhere and most are rare.
 const (
 	auditCallers, auditConnectors = 1000, 40
-	auditChains, auditWriters     = 5, 2
+	auditChains                   = 5
 	// slowLag is how many calls of its writer pass before a timed-out call ends.
 	slowLag = 3000
 	// rareCaller makes only the log's first call, whose id is oldestCall.
 	rareCaller, oldestCall = "user:once@example.com", "OLDESTCALLOLDESTCALLOLDEST"
 )
 
-// fillAudit writes calls into a stopped gateway's data folder, through the
-// gateway's own writer, and returns the time at which half were written.
-func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
-	store, err := sqlite.Open(b.Context(), data)
+// fillAudit writes calls into a stopped gateway's store, through the gateway's own writer, and returns the time at
+// which half were written. The store is in the data folder, unless there is a server.
+func fillAudit(b *testing.B, data string, server *testenv.Postgres, calls int) (midway time.Time) {
+	var db store.Store
+	var err error
+	masterKey := ""
+	auditWriters := 2
+	if server == nil {
+		db, err = sqlite.Open(b.Context(), data)
+	} else {
+		// Filling would take hours if each commit waited for the disk, or held as few calls.
+		db, err = postgres.Open(b.Context(), server.URL+"?synchronous_commit=off", postgres.Options{AcceptLostWrites: true})
+		masterKey = gatewaytest.Key
+		auditWriters = 40
+	}
 	gatewaytest.Check(b, err)
-	key, err := seal.Load(b.Context(), store, data, "")
+	key, err := seal.Load(b.Context(), db, data, masterKey)
 	gatewaytest.Check(b, err)
 	for chain := range auditChains {
-		log, err := audit.Open(b.Context(), store, key, zerolog.Nop())
+		log, err := audit.Open(b.Context(), db, key, zerolog.Nop())
 		gatewaytest.Check(b, err)
 		if chain == 0 {
 			gatewaytest.Check(
@@ -70,7 +84,7 @@ func fillAudit(b *testing.B, data string, calls int) (midway time.Time) {
 		}
 		gatewaytest.Check(b, errors.Join(writers.Wait(), log.Close()))
 	}
-	gatewaytest.Check(b, store.Close())
+	gatewaytest.Check(b, db.Close())
 	return midway
 }
 

@@ -19,10 +19,15 @@ import (
 	"gatehouse/conformance/harness"
 	"gatehouse/internal/audit/archive"
 	"gatehouse/internal/audit/query"
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
-var auditCalls = flag.Int("calls", 1_000_000, "how many calls BenchmarkAudit's log holds")
+var (
+	auditCalls = flag.Int("calls", 1_000_000, "how many calls BenchmarkAudit's log holds")
+	onPostgres = flag.Bool("postgres", false, "keep that log in PostgreSQL")
+	onlyPages  = flag.Bool("pages", false, "time only its pages, and nothing that reads all of it")
+)
 
 // BenchmarkAudit reads a long audit log while calls keep flowing, and prints a
 // table. Run it with -benchtime 1x.
@@ -47,19 +52,30 @@ type auditBench struct {
 
 func measureAudit(b *testing.B) {
 	notes := gatewaytest.Notes(b, gatewaytest.Modern)
-	g := harness.Start(b, "limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
-	token := g.Token().Secret
+	g := harness.New(b, "limits: [{per: caller, rate: 1000000/m}]\nconnectors: [{slug: notes, provider: mcp, url: "+notes.URL+"}]")
+	var server *testenv.Postgres
+	if *onPostgres {
+		server = testenv.StartPostgres(b)
+		g.OnStore(server.URL)
+	}
+	token := g.Start().Token().Secret
 	owner := g.Token("--audience", "api").Secret
 	member := g.AddMembers("default", "person777@example.com")[0].API
 	g.Stop()
-	midway := fillAudit(b, g.Data, *auditCalls).UTC().Format(time.RFC3339Nano)
+	midway := fillAudit(b, g.Data, server, *auditCalls).UTC().Format(time.RFC3339Nano)
 	a := &auditBench{b: b, g: g, table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	defer a.table.Flush()
 	fmt.Fprintf(a.table, "\n%d calls\tentries\tms\tCPU ms\tentries a second\tpeak MB\tother calls\ttheir p99 ms\n", *auditCalls)
 
-	// The log was written without its index. A restart then forgets the memory of making it.
+	// The log was written without its index, which the gateway makes in the background.
+	// A restart then forgets the memory of making it.
 	g.Start()
-	a.row("the first page, which makes the index", 1, func() int { return a.page(owner, "") })
+	a.row("making the index and its summaries", 1, func() int {
+		for before := -time.Hour; g.CPU()-before > 100*time.Millisecond; time.Sleep(time.Second) {
+			before = g.CPU()
+		}
+		return *auditCalls
+	})
 	g.Restart()
 	defer a.flow(g.Raw(token, gatewaytest.Modern))()
 	a.row("nothing but the other calls", 1, func() int { time.Sleep(2 * time.Second); return 0 })
@@ -77,6 +93,9 @@ func measureAudit(b *testing.B) {
 		a.row("page ?"+strings.Replace(params, midway, "MIDWAY", 1), 5, func() int { return a.page(owner, params) })
 	}
 	a.row("page of a member who seldom calls", 5, func() int { return a.page(member, "") })
+	if *onlyPages {
+		return
+	}
 	a.row("ls --text, to the oldest call", 1, func() int { return a.command(oldestCall, "ls", "--text", "the oldest call") })
 	a.row("export --text", 1, func() int { return a.command(oldestCall, "export", "--text", "the oldest call") })
 	for _, format := range []string{"jsonl", "csv"} {

@@ -54,15 +54,17 @@ func TestOfficialSuite(t *testing.T) {
 	var table table
 	for _, r := range revisions() {
 		t.Run("server "+string(r.era), func(t *testing.T) {
-			results := runServer(t, fixture, r.era, 1)
+			results := runServer(t, fixture, r.era, "")
 			table.add(t, results, required(t, r.era).Server, r.server)
 			table.addUnscored(t, results, r.moreServer)
 		})
-		t.Run("server "+string(r.era)+", two replicas", func(t *testing.T) {
-			results := runServer(t, fixture, r.era, 2)
-			table.add(t, results, required(t, r.era).Server, r.server)
-			table.addUnscored(t, results, r.moreServer)
-		})
+		for _, store := range []string{"Redis", "PostgreSQL"} {
+			t.Run("server "+string(r.era)+", two replicas on "+store, func(t *testing.T) {
+				results := runServer(t, fixture, r.era, startStore(t, store))
+				table.add(t, results, required(t, r.era).Server, r.server)
+				table.addUnscored(t, results, r.moreServer)
+			})
+		}
 	}
 	t.Run("authorization", func(t *testing.T) {
 		table.add(t, runAuthorization(t), []string{"authorization-server-metadata-endpoint", "authorization-code-grant"}, 2)
@@ -93,9 +95,17 @@ func refusals() map[string]string {
 	}
 }
 
+// startStore starts a store by its name, and returns its URL.
+func startStore(t *testing.T, name string) string {
+	if name == "Redis" {
+		return testenv.StartRedis(t).URL
+	}
+	return testenv.StartPostgres(t).URL
+}
+
 // runServer puts the gateway between the suite and the Go SDK's fixture.
-// Several replicas share a Redis behind a round-robin balancer.
-func runServer(t *testing.T, fixture string, era gatewaytest.Era, replicas int) results {
+// If there is a store's URL, two replicas share that behind a round-robin balancer.
+func runServer(t *testing.T, fixture string, era gatewaytest.Era, store string) results {
 	address := testenv.Address(t)
 	server := testenv.Spawn(t, exec.Command(fixture, "-http", address, fmt.Sprint("-stateless=", era == gatewaytest.Modern)))
 	server.Until("the fixture listens", func() bool {
@@ -107,8 +117,8 @@ policy: {default_mode: allow_all}
 connectors: [{slug: fixture, provider: mcp, url: "http://` + address + `/mcp", tool_prefix: ""}]
 `
 	var fleet *harness.Fleet
-	if replicas > 1 {
-		fleet = harness.StartFleet(t, testenv.StartRedis(t).URL, replicas, manifest)
+	if store != "" {
+		fleet = harness.StartFleet(t, store, 2, manifest)
 	} else {
 		g := harness.Start(t, manifest)
 		fleet = &harness.Fleet{Gateway: g, Replicas: []*harness.Gateway{g}}

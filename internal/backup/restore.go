@@ -24,7 +24,9 @@ const (
 
 var (
 	errUnfinished = errors.New("the store holds a restore that has not finished; run `gatehouse restore` again with the same file")
-	errNotEmpty   = errors.New("the store is not empty; restore into a new data folder or an empty Redis. Nothing was changed")
+	errNotEmpty   = errors.New(
+		"the store is not empty; restore into a new data folder, an empty database or an empty Redis. Nothing was changed",
+	)
 )
 
 // CheckFinished refuses a store that holds only some of a backup.

@@ -7,8 +7,8 @@
 //
 // # Adding a store
 //
-//  1. Make a package beside sqlite and redis, with a type that implements [Store]. The comments on its methods
-//     are the contract. Redis is the model for a server that replicas share, and sqlite for a file of one process.
+//  1. Make a package beside the others, with a type that implements [Store]. The comments on its methods
+//     are the contract. Postgres is the model for a server that replicas share, and sqlite for a file of one process.
 //  2. When the store is opened, refuse a newer format with [CheckFormat], and otherwise mark it as being of [Format].
 //  3. Use [Topics] to hand notices to this process's subscribers. A shared store must also carry them to the other
 //     processes, and must report their writes in [Store.Changes].
@@ -36,6 +36,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that another write came first. Nothing was changed.
 	ErrConflict = errors.New("changed by another writer")
+	// ErrMayLoseWrites means that a crash of the store's server could lose a write that it has confirmed, or that it does not show whether it could.
+	ErrMayLoseWrites = errors.New("a crash of the store could lose its last writes, and one approval could then run twice")
 	// ErrNewerFormat means that a later version of Gatehouse wrote the store.
 	ErrNewerFormat = errors.New("written by a newer version of Gatehouse")
 )

@@ -3,6 +3,10 @@
 package testenv
 
 import (
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,4 +24,32 @@ func (p *Process) cpuSoFar() time.Duration {
 	var spent unix.Timespec
 	Check(p.t, unix.ClockGettime(int32(^p.PID()<<3|2), &spent))
 	return time.Duration(spent.Nano())
+}
+
+// nobody is the user that a server runs as in place of root, which PostgreSQL refuses.
+const nobody = 65534
+
+func runUnprivileged(cmd *exec.Cmd) {
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+}
+
+func giveToUnprivileged(t T, path string) {
+	t.Helper()
+	if os.Geteuid() == 0 {
+		Check(t, os.Chown(path, nobody, nobody))
+	}
+}
+
+// killWithChildren is kill -9 for a program and its children. It is frozen first, so that it starts no more.
+func killWithChildren(p *Process) {
+	p.Freeze()
+	listed, _ := exec.Command("pgrep", "-P", strconv.Itoa(p.PID())).Output() // It fails if there are none.
+	for _, child := range strings.Fields(string(listed)) {
+		if pid, err := strconv.Atoi(child); err == nil {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have exited.
+		}
+	}
+	p.Kill()
 }

@@ -1,4 +1,4 @@
-// Package testenv gives tests what they need of the machine: ports, child programs, a real Redis and a small disk.
+// Package testenv gives tests what they need of the machine: ports, child programs, a real PostgreSQL or Redis, and a small disk.
 // Everything that it starts is on loopback and ends with the test. It must not know the gateway, so that the tests of
 // any package can use it. The product must not import it.
 package testenv

@@ -32,9 +32,9 @@ type Settings struct {
 	Manifests []string
 	// Data is the data folder. "" means the default one.
 	Data string
-	// Store is the URL of a Redis that replicas share. "" means SQLite in the data folder.
+	// Store is the URL of a PostgreSQL or a Redis that replicas share. "" means SQLite in the data folder.
 	Store string
-	// AcceptLostWrites allows a Redis that may lose writes in a crash.
+	// AcceptLostWrites allows a store that may lose writes in a crash.
 	AcceptLostWrites bool
 	// Key is the master key in base64. "" means the key file in the data folder.
 	Key string

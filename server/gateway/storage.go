@@ -12,6 +12,7 @@ import (
 	"gatehouse/internal/datadir"
 	"gatehouse/internal/seal"
 	"gatehouse/internal/store"
+	"gatehouse/internal/store/postgres"
 	"gatehouse/internal/store/redis"
 	"gatehouse/internal/store/sqlite"
 	"gatehouse/policy/guardrail"
@@ -92,10 +93,10 @@ func (st *Storage) lockDataFolder() error {
 	return nil
 }
 
-// openStore opens the Redis that the settings name, or else SQLite in the data folder.
+// openStore opens the server that the settings name, or else SQLite in the data folder.
 func (st *Storage) openStore(ctx context.Context) error {
 	if st.settings.Store != "" {
-		return st.openRedis(ctx)
+		return st.openShared(ctx)
 	}
 	// SQLite is for one process at a time.
 	if err := st.lockDataFolder(); err != nil {
@@ -111,14 +112,14 @@ func (st *Storage) openStore(ctx context.Context) error {
 	return nil
 }
 
-func (st *Storage) openRedis(ctx context.Context) error {
+func (st *Storage) openShared(ctx context.Context) error {
 	s := st.settings
 	if s.Key == "" {
 		return errors.New("--store needs GATEHOUSE_KEY, the same for every replica: " +
 			"make one with `openssl rand -base64 32`, and keep it safe")
 	}
-	opened, err := redis.Open(ctx, s.Store, redis.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
-	if errors.Is(err, redis.ErrMayLoseWrites) {
+	opened, err := s.connectToStore(ctx)
+	if errors.Is(err, store.ErrMayLoseWrites) {
 		return fmt.Errorf("%w. If you cannot, pass --accept-risk-of-running-twice to go on all the same", err)
 	}
 	if err != nil {
@@ -127,6 +128,14 @@ func (st *Storage) openRedis(ctx context.Context) error {
 	st.Store = opened
 	st.closers.addFallible(opened.Close)
 	return nil
+}
+
+// connectToStore opens the backend that the store's address is for. Its result means nothing beside an error.
+func (s Settings) connectToStore(ctx context.Context) (store.Store, error) {
+	if postgres.IsAddress(s.Store) {
+		return postgres.Open(ctx, s.Store, postgres.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
+	}
+	return redis.Open(ctx, s.Store, redis.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
 }
 
 // auditOptions are for a process that has locked the data folder.
@@ -139,7 +148,7 @@ func (s Settings) auditOptions() audit.Options {
 	}
 }
 
-// maintenanceAuditOptions are for a restore or a key rotation. With Redis those leave the data folder alone,
+// maintenanceAuditOptions are for a restore or a key rotation. With a shared store those leave the data folder alone,
 // because a running replica may have it.
 func (s Settings) maintenanceAuditOptions() audit.Options {
 	opts := s.auditOptions()

@@ -18,7 +18,8 @@ import (
 )
 
 // errAddress quotes nothing, since any part of a misread address may be a password.
-var errAddress = errors.New("the store's address cannot be read: write it like redis://:PASSWORD@host:6379/0, " +
+var errAddress = errors.New("the store's address cannot be read: write it like postgres://USER:PASSWORD@host/DATABASE " +
+	"or redis://:PASSWORD@host:6379/0, " +
 	"or rediss:// for TLS, and percent-encode the password's punctuation")
 
 // parseAddress reads a store's URL. go-redis's own parsers are not used: they

@@ -7,24 +7,22 @@ import (
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"gatehouse/internal/store"
 )
 
-// ErrMayLoseWrites means that a crash of Redis could lose a write that it has
-// confirmed, or that Redis does not show whether it could.
-var ErrMayLoseWrites = errors.New("a crash of this Redis could lose its last writes, and one approval could then run twice")
-
-// mayLoseWrites returns an ErrMayLoseWrites that names the cause and its fix, nil
+// mayLoseWrites returns a store.ErrMayLoseWrites that names the cause and its fix, nil
 // if Redis puts each write on disk before it answers, or another error if it cannot be asked.
 func mayLoseWrites(ctx context.Context, c *goredis.Client, info info) error {
 	const where = "in redis.conf or in your provider's settings"
 	because := func(format string, args ...any) error {
-		return fmt.Errorf("%w: %s", ErrMayLoseWrites, fmt.Sprintf(format, args...))
+		return fmt.Errorf("%w: %s", store.ErrMayLoseWrites, fmt.Sprintf(format, args...))
 	}
 	if info["aof_enabled"] != "1" {
-		return because("it keeps no append-only file. Set `appendonly yes` and `appendfsync always` %s", where)
+		return because("Redis keeps no append-only file. Set `appendonly yes` and `appendfsync always` %s", where)
 	}
 	if info["maxmemory_policy"] == "" {
-		return because("it does not show its maxmemory-policy, which must be noeviction")
+		return because("Redis does not show its maxmemory-policy, which must be noeviction")
 	}
 	// The pattern covers appendfsync and no-appendfsync-on-rewrite, neither of which INFO shows.
 	settings, err := c.ConfigGet(ctx, "*appendfsync*").Result()
@@ -34,11 +32,11 @@ func mayLoseWrites(ctx context.Context, c *goredis.Client, info info) error {
 	fsync := settings["appendfsync"]
 	switch {
 	case fsync == "":
-		return because("it does not show its appendfsync setting. Allow CONFIG GET, as `+config|get` does for a Redis user")
+		return because("Redis does not show its appendfsync setting. Allow CONFIG GET, as `+config|get` does for a Redis user")
 	case fsync != "always":
-		return because("its appendfsync is %q. Set `appendfsync always` %s", fsync, where)
+		return because("Redis's appendfsync is %q. Set `appendfsync always` %s", fsync, where)
 	case strings.EqualFold(settings["no-appendfsync-on-rewrite"], "yes"):
-		return because("it stops syncing while it rewrites its file. Set `no-appendfsync-on-rewrite no` %s", where)
+		return because("Redis stops syncing while it rewrites its file. Set `no-appendfsync-on-rewrite no` %s", where)
 	}
 	return nil
 }
@@ -57,7 +55,7 @@ func (s *Store) warnOfLoss(ctx context.Context) {
 			return err
 		}
 		risk := mayLoseWrites(ctx, c, info)
-		if errors.Is(risk, ErrMayLoseWrites) {
+		if errors.Is(risk, store.ErrMayLoseWrites) {
 			s.opts.Log.Warn().Err(risk).Msg("going on, since that risk was accepted")
 		}
 		const minReplicas = "min-replicas-to-write"

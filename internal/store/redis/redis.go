@@ -37,7 +37,7 @@ var silenceClient = sync.OnceFunc(logging.Disable)
 
 // Options configure a Store.
 type Options struct {
-	// AcceptLostWrites allows a Redis that would otherwise be refused with [ErrMayLoseWrites].
+	// AcceptLostWrites allows a Redis that would otherwise be refused with [store.ErrMayLoseWrites].
 	AcceptLostWrites bool
 	Log              zerolog.Logger
 }
@@ -79,8 +79,8 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 		_ = s.Close()
 		return nil, fmt.Errorf("open the store at %s: %w%s", options.Addrs[0], err, adviceFor(err))
 	}
-	s.upkeep.Go(func() { every(life, inspectEvery, s.inspectAll) })
-	s.upkeep.Go(func() { every(life, sweepEvery, s.sweep) })
+	s.upkeep.Go(func() { store.Every(life, inspectEvery, s.inspectAll) })
+	s.upkeep.Go(func() { store.Every(life, sweepEvery, s.sweep) })
 	return s, nil
 }
 
@@ -151,19 +151,6 @@ func (s *Store) raiseFormat(ctx context.Context) error {
 		return err
 	}
 	return store.CheckFormat(format)
-}
-
-// every runs f until ctx ends. What fails is tried again the next time.
-func every(ctx context.Context, period time.Duration, f func(context.Context) error) {
-	tick := time.Tick(period)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			_ = f(ctx)
-		}
-	}
 }
 
 // slotKey returns the key of one part of a kind or a log. The braces are a hash tag, which keeps

@@ -27,7 +27,7 @@ func StartFleet(t T, n int, manifest string, changes ...func(*gateway.Settings))
 	f := new(Fleet)
 	var origins []string
 	for range n {
-		g := New(t, manifest).OnRedis(store)
+		g := New(t, manifest).OnStore(store)
 		f.Replicas = append(f.Replicas, g)
 		origins = append(origins, g.URL)
 	}

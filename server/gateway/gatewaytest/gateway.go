@@ -64,8 +64,8 @@ func (g *Gateway) useSite() {
 
 func (g *Gateway) manifestPath() string { return filepath.Join(g.Dir, "gatehouse.yaml") }
 
-// OnRedis makes a gateway that has not been started keep its state at a store URL.
-func (g *Gateway) OnRedis(store string) *Gateway {
+// OnStore makes a gateway that has not been started keep its state at a store URL.
+func (g *Gateway) OnStore(store string) *Gateway {
 	g.Settings.Store = store
 	g.Settings.Key = Key
 	return g

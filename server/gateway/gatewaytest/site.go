@@ -17,7 +17,7 @@ const (
 // MCPPath is where a gateway serves MCP.
 const MCPPath = "/v1/mcp"
 
-// Key is the GATEHOUSE_KEY of every gateway on Redis.
+// Key is the GATEHOUSE_KEY of every gateway on a shared store.
 const Key = "dGhlIGtleSBvZiBldmVyeSB0ZXN0J3MgcmVwbGljYXM="
 
 // A Site is a gateway as its clients and its operator see it: an address and two folders.
