@@ -246,6 +246,19 @@ func TestSecretsInFlagsAreNotInTheListOfProcesses(t *testing.T) {
 	lacks(t, "the command line", shown, "hunter2")
 }
 
+func TestAServerCannotReadThePasswordFileOfPostgres(t *testing.T) {
+	t.Parallel()
+	g, home := newAtHome(t)
+	g.WriteFile("gatehouse.yaml", allowEverything+npmConnector(t, "filesystem", home))
+	for _, name := range []string{".pgpass", "other.txt"} {
+		gatewaytest.Check(t, os.WriteFile(filepath.Join(home, name), []byte("*:*:*:gate:"+testenv.PostgresPassword), 0o600))
+	}
+	g.OnStore("postgres://gate@" + testenv.StartPostgres(t).Addr + "/gate\n").Start()
+	files := dialFilesystem(t, g)
+	files.read(home, "other.txt").Is("ok")
+	files.read(home, ".pgpass").Is("error").Says("EACCES")
+}
+
 func TestASecretThatWasJustWrittenIsClosedToTheCallThatNamesIt(t *testing.T) {
 	t.Parallel()
 	g, _ := newAtHome(t)

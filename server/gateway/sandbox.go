@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"io"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,10 +65,9 @@ func ownPaths(s Settings) sandbox.Protected {
 	secret := append(environmentFiles("."), s.Data, s.TLSKey)
 	// These decide whom the gateway trusts, and who trusts it.
 	readOnly := []string{s.TLSCert, os.Getenv("SSL_CERT_FILE")}
-	if store, err := url.Parse(strings.TrimSpace(s.Store)); err == nil {
-		secret = append(secret, store.Query().Get("key_file"))
-		readOnly = append(readOnly, store.Query().Get("cert_file"), store.Query().Get("ca_file"))
-	}
+	storeSecrets, storeCertificates := s.storeFiles()
+	secret = append(secret, storeSecrets...)
+	readOnly = append(readOnly, storeCertificates...)
 	secret = append(secret, s.PrivatePaths...)
 	// The same user may have another gateway there.
 	if usual, err := datadir.Default(); err == nil && exists(usual) {

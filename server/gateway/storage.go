@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"path/filepath"
 
 	"gatehouse/internal/audit"
@@ -132,11 +133,24 @@ func (st *Storage) openShared(ctx context.Context) error {
 
 // connectToStore opens the backend that the store's address is for. Its result means nothing beside an error.
 func (s Settings) connectToStore(ctx context.Context) (store.Store, error) {
-	if postgres.IsAddress(s.Store) {
-		return postgres.Open(ctx, s.Store, postgres.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
+	address := s.storeAddress()
+	if postgres.IsAddress(address) {
+		return postgres.Open(ctx, address, postgres.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
 	}
-	return redis.Open(ctx, s.Store, redis.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
+	return redis.Open(ctx, address, redis.Options{AcceptLostWrites: s.AcceptLostWrites, Log: s.Log})
 }
+
+// storeFiles returns the keys and the certificates that connectToStore reads.
+func (s Settings) storeFiles() (secret, public []string) {
+	address := s.storeAddress()
+	if postgres.IsAddress(address) {
+		return postgres.Files(address)
+	}
+	return redis.Files(address)
+}
+
+// storeAddress leaves out the line break that a variable often ends with, when it was filled from a file.
+func (s Settings) storeAddress() string { return strings.TrimSpace(s.Store) }
 
 // auditOptions are for a process that has locked the data folder.
 func (s Settings) auditOptions() audit.Options {
