@@ -1,4 +1,4 @@
-# Two replicas on one Redis, behind nginx. Put fullchain.pem and key.pem in tls/, set the
+# Two replicas on one PostgreSQL, behind nginx. Put fullchain.pem and key.pem in tls/, set the
 # variables below in .env, and run `docker compose up --build`.
 name: gatehouse
 
@@ -11,27 +11,29 @@ x-replica: &replica
   environment:
     GATEHOUSE_PUBLIC_URL: ${GATEHOUSE_PUBLIC_URL:?the https address of this host}
     GATEHOUSE_KEY: ${GATEHOUSE_KEY:?make one with `openssl rand -base64 32`, and keep a copy}
-    GATEHOUSE_STORE: redis://:${REDIS_PASSWORD:?make one with `openssl rand -hex 24`}@redis:6379
+    # The database is reached only over this project's own network, so it has no TLS.
+    GATEHOUSE_STORE: postgres://gatehouse:${POSTGRES_PASSWORD:?make one with `openssl rand -hex 24`}@postgres/gatehouse?sslmode=disable
     GATEHOUSE_TRUSTED_PROXIES: 172.28.74.2
   volumes: ["./project:/project:ro"]
   depends_on:
-    redis: {condition: service_healthy}
+    postgres: {condition: service_healthy}
 
 services:
   gatehouse-1: *replica
   gatehouse-2: *replica
 
-  redis:
-    image: redis:8
+  postgres:
+    image: postgres:17
     restart: unless-stopped
-    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD}"]
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD}
+      POSTGRES_USER: gatehouse
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
     healthcheck:
-      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      # Over TCP, because the server that sets up a new database listens only on a socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, gatehouse]
       interval: 2s
       retries: 30
-    volumes: ["redis:/data"]
+    volumes: ["postgres:/var/lib/postgresql/data"]
 
   nginx:
     image: nginx:stable
@@ -52,4 +54,4 @@ networks:
       config: [{subnet: 172.28.74.0/24, ip_range: 172.28.74.128/25}]
 
 volumes:
-  redis:
+  postgres:

@@ -1,9 +1,9 @@
-# Replicas on a Redis of your own, which must have `appendonly yes` and `appendfsync always`, and allow CONFIG GET.
-# For a managed one that cannot, docs/reference/storage.md says what GATEHOUSE_ACCEPT_RISK_OF_RUNNING_TWICE=true gives up.
+# Replicas on a PostgreSQL of your own. docs/reference/storage.md says how to set it up.
+# If its certificate is from your provider's own CA, mount that file and add ?sslrootcert=FILE to the address.
 # Build the Dockerfile, push it, and name the image below. Then:
 #   kubectl create configmap gatehouse --from-file=gatehouse.yaml=YOUR_MANIFEST
 #   kubectl create secret generic gatehouse --from-literal=GATEHOUSE_KEY="$(openssl rand -base64 32)" \
-#     --from-literal=GATEHOUSE_STORE=rediss://:PASSWORD@redis.example.com:6379
+#     --from-literal=GATEHOUSE_STORE=postgres://gatehouse:PASSWORD@db.example.com/gatehouse
 apiVersion: apps/v1
 kind: Deployment
 metadata:
