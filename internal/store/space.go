@@ -79,6 +79,8 @@ type Space struct {
 	Full bool `json:"full"`
 	// InMemory says that the room is a Redis's maxmemory.
 	InMemory bool `json:"in_memory,omitzero"`
+	// InDatabase says that the room is a PostgreSQL's disk.
+	InDatabase bool `json:"in_database,omitzero"`
 }
 
 // Low reports whether it is time to make room: less than a fifth is free, and that is under 5 GiB.
@@ -87,8 +89,11 @@ func (s Space) Low() bool { return s.Full || s.Free < min(s.Total/5, plenty) }
 // Problem says, for a person, what is wrong with a store that is low on room.
 func (s Space) Problem() string {
 	where := "the data folder's disk"
-	if s.InMemory {
+	switch {
+	case s.InMemory:
 		where = "Redis's memory"
+	case s.InDatabase:
+		where = "PostgreSQL's disk"
 	}
 	if s.Full {
 		return where + " is full or takes no writes, so every call is refused"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"path/filepath"
+	"strings"
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/query"

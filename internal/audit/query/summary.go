@@ -48,11 +48,12 @@ func facets() []facet {
 
 // A member is a segment as it was when its group was summarised.
 type member struct {
-	Key  string
-	Last int64
+	Key    string
+	Last   int64
+	Layout int
 }
 
-func (s *segment) asMember() member { return member{Key: s.key(), Last: s.Last} }
+func (s *segment) asMember() member { return member{Key: s.key(), Last: s.Last, Layout: s.Layout} }
 
 // A summary describes one facet of a group. Each names the members itself, because two processes may write a group at once.
 type summary struct {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -32,8 +33,9 @@ func IsAddress(address string) bool {
 	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
 }
 
-// lateAt matches an address with an @ past its hosts. That comes of punctuation in a password, part of which would be taken for a host.
-var lateAt = regexp.MustCompile(`://[^/?#]*[/?#].*@`)
+// lateAt matches an address with an @ past its user and password. That comes of punctuation
+// in the password, part of which would be taken for a host.
+var lateAt = regexp.MustCompile(`://[^/?#@]*[/?#@].*@`)
 
 // parseAddress reads an address as libpq would, with its variables and password file, but for the default of sslmode.
 func parseAddress(address string) (*pgxpool.Config, error) {
@@ -42,15 +44,19 @@ func parseAddress(address string) (*pgxpool.Config, error) {
 		return nil, errors.New("the store's address cannot be read: " + form)
 	}
 	config, err := pgxpool.ParseConfig(address)
+	parameters := parametersOf(address)
+	if parameters.Has("sslmode") && parameters.Get("sslmode") == "" {
+		return nil, errors.New("the store's address has an empty sslmode: leave that out, or give it a value such as verify-full")
+	}
 	// Without sslmode, libpq would take any certificate, or none. Whoever can write to the store can become anyone.
-	if err == nil && !hasParameter(address, "sslmode") && os.Getenv("PGSSLMODE") == "" && !isLocal(config.ConnConfig) {
+	if err == nil && !parameters.Has("sslmode") && os.Getenv("PGSSLMODE") == "" && !isLocal(config.ConnConfig) {
 		config, err = pgxpool.ParseConfig(withParameter(address, "sslmode=verify-full"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the store's address cannot be read%s: %s", faultOf(err), form)
 	}
 
-	if !hasParameter(address, "pool_max_conns") {
+	if !parameters.Has("pool_max_conns") {
 		config.MaxConns = poolSize
 	}
 	session := config.ConnConfig
@@ -61,8 +67,11 @@ func parseAddress(address string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-func hasParameter(address, name string) bool {
-	return strings.Contains(address, "?"+name+"=") || strings.Contains(address, "&"+name+"=")
+// parametersOf returns an address's query. The address may list several hosts, so it is not read as a URL.
+func parametersOf(address string) url.Values {
+	_, query, _ := strings.Cut(address, "?")
+	parameters, _ := url.ParseQuery(query) // The driver refuses what cannot be read.
+	return parameters
 }
 
 func withParameter(address, parameter string) string {

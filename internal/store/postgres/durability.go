@@ -12,7 +12,10 @@ import (
 	"gatehouse/internal/store"
 )
 
-const inspectEvery = 500 * time.Millisecond
+const (
+	inspectEvery = 500 * time.Millisecond
+	fullFor      = 10 * time.Second
+)
 
 // settings are those of a session that bear on whether its commits last (PostgreSQL manual, "Non-Durable Settings").
 type settings struct {
@@ -74,7 +77,10 @@ func (s *Store) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	// At a stricter level, a write that has waited for another fails, where ours go on to compare versions.
-	if _, err := conn.Exec(ctx, `SET default_transaction_isolation = 'read committed'`); err != nil {
+	const isolation = `SET default_transaction_isolation = 'read committed';`
+	// markUnreplicated needs the server's warnings.
+	const warnings = `SET client_min_messages = warning;`
+	if _, err := conn.Exec(ctx, isolation+warnings); err != nil {
 		return err
 	}
 	return s.check(ctx, conn)
@@ -99,16 +105,29 @@ func (s *Store) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	err := s.check(ctx, s.pool)
-	if err == nil && s.writeFailed.Swap(false) {
-		err = s.commit(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, `UPDATE gatehouse_format SET format = format`)
-			return err
-		})
+	if err == nil && s.inDoubt() {
+		err = s.settleDoubts(ctx)
 	}
 	if err != nil {
 		s.pool.Reset() // New connections find the primary, wherever that is now.
 	}
 	s.unfit.Store(&err)
+	return err
+}
+
+func (s *Store) inDoubt() bool { return s.settled.Load() < s.doubts.Load() }
+
+// settleDoubts makes a commit, which the standbys can confirm only once they have all that came before it. Until then,
+// a failed write may show on the primary and be lost in a failover. Whoever tried it again would be told that it is done.
+func (s *Store) settleDoubts(ctx context.Context) error {
+	doubts := s.doubts.Load()
+	err := s.commit(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `UPDATE gatehouse_format SET format = format`)
+		return err
+	})
+	if err == nil {
+		s.settled.Store(doubts)
+	}
 	return err
 }
 
@@ -131,7 +150,10 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // Space implements store.Store. PostgreSQL does not tell an ordinary role how much room it has.
-func (*Store) Space(context.Context) (store.Space, error) { return store.Space{}, nil }
+// So it counts as full for a while after each write that it refused for lack of room.
+func (s *Store) Space(context.Context) (store.Space, error) {
+	return store.Space{Full: time.Since(time.UnixMilli(s.fullAt.Load())) < fullFor, InDatabase: true}, nil
+}
 
 // warnOfLoss logs a way of losing a confirmed write that did not keep the store from opening.
 func (s *Store) warnOfLoss(ctx context.Context) {

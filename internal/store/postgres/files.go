@@ -1,17 +1,14 @@
 package postgres
 
 import (
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // Files returns the files that a connection to an address may read: those that let someone in,
 // and those that say whom to trust. Some of the paths may be empty.
 func Files(address string) (secret, public []string) {
-	_, query, _ := strings.Cut(address, "?")
-	parameters, _ := url.ParseQuery(query) // What cannot be read here is refused by Open.
+	parameters := parametersOf(address)
 	home, _ := os.UserHomeDir()
 	// A file is named by a parameter or a variable, or else has a usual place (PostgreSQL manual, "Parameter Key Words").
 	places := func(parameter, variable, inHome string) []string {

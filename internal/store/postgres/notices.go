@@ -21,6 +21,8 @@ const (
 	// quietLimit is how long the listener hears nothing before it checks that its connection still works.
 	quietLimit  = 2 * time.Second
 	relistenGap = 250 * time.Millisecond
+	// noticeLife is how long after it is sent a notice can be delivered.
+	noticeLife = 30 * time.Second
 )
 
 var errPooler = errors.New("notices do not arrive through this connection, as with a pooler in transaction mode, which does not " +
@@ -98,8 +100,9 @@ func (s *Store) checkNoticesArrive(ctx context.Context, l *listener) error {
 
 // keepListening delivers the other processes' notices until life ends. Those that are sent while it has no connection are lost.
 func (s *Store) keepListening(life context.Context, l *listener) {
+	var delivered recentIDs
 	for {
-		for l != nil && s.deliverNext(life, l) == nil {
+		for l != nil && s.deliverNext(life, l, &delivered) == nil {
 		}
 		if l != nil {
 			l.close()
@@ -116,7 +119,7 @@ func (s *Store) keepListening(life context.Context, l *listener) {
 }
 
 // deliverNext waits a while for notices, and delivers all that have come. After an error the listener is of no more use.
-func (s *Store) deliverNext(life context.Context, l *listener) error {
+func (s *Store) deliverNext(life context.Context, l *listener, delivered *recentIDs) error {
 	if len(l.heard) == 0 {
 		quiet, cancel := context.WithTimeout(life, quietLimit)
 		defer cancel()
@@ -130,13 +133,34 @@ func (s *Store) deliverNext(life context.Context, l *listener) error {
 	l.heard = nil
 	ctx, cancel := context.WithTimeout(life, readTimeout)
 	defer cancel()
-	rows, _ := l.conn.Query(ctx, `SELECT topic, payload FROM unnest($1::text[]) WITH ORDINALITY AS heard (id, n)
-		JOIN gatehouse_notices USING (id) ORDER BY n`, ids) // The rows carry any error.
-	var topic string
+	rows, _ := l.conn.Query(ctx, `SELECT id, topic, payload FROM unnest($1::text[]) WITH ORDINALITY AS heard (id, n)
+		JOIN gatehouse_notices USING (id) WHERE sent > now() - $2::interval ORDER BY n`, ids, noticeLife) // The rows carry any error.
+	var id, topic string
 	var payload []byte
-	_, err := pgx.ForEachRow(rows, []any{&topic, &payload}, func() error {
-		s.topics.Deliver(topic, payload)
+	_, err := pgx.ForEachRow(rows, []any{&id, &topic, &payload}, func() error {
+		if delivered.add(id) {
+			s.topics.Deliver(topic, payload)
+		}
 		return nil
 	})
 	return err
+}
+
+// recentIDs remembers ids for noticeLife at least. Any role can hear an id and send it again, and a notice must not come twice.
+type recentIDs struct {
+	newer, older map[string]bool
+	// since is when newer was begun.
+	since time.Time
+}
+
+// add reports whether an id is new.
+func (r *recentIDs) add(id string) bool {
+	if r.newer[id] || r.older[id] {
+		return false
+	}
+	if time.Since(r.since) > noticeLife {
+		*r = recentIDs{newer: map[string]bool{}, older: r.newer, since: time.Now()}
+	}
+	r.newer[id] = true
+	return true
 }

@@ -42,9 +42,12 @@ type Options struct {
 type Store struct {
 	pool *pgxpool.Pool
 	opts Options
-	// unfit holds why no write may be sent, as of the last inspection. writeFailed is set from a failed write until the next.
-	unfit       atomic.Pointer[error]
-	writeFailed atomic.Bool
+	// unfit holds why no write may be sent, as of the last inspection.
+	unfit atomic.Pointer[error]
+	// doubts counts the writes that failed and may yet have committed. The first so many of them are settled: see settleDoubts.
+	doubts, settled atomic.Int64
+	// fullAt is when a write last failed for lack of room, in Unix milliseconds.
+	fullAt atomic.Int64
 
 	topics store.Topics
 	// sender starts the ids of this process's notices, and published counts those.
@@ -126,6 +129,14 @@ func query[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], statemen
 	}
 	ctx, cancel := bounded(ctx, readTimeout)
 	defer cancel()
+	if s.inDoubt() {
+		if err := s.whyUnfit(); err != nil {
+			return nil, err
+		}
+		if err := s.settleDoubts(ctx); err != nil {
+			return nil, err
+		}
+	}
 	rows, _ := s.pool.Query(ctx, statement, args...) // The rows carry any error.
 	return pgx.AppendRows([]T(nil), rows, scan)
 }
@@ -166,6 +177,7 @@ func (s *Store) send(ctx context.Context, size int, run transaction) error {
 	defer cancel()
 	err := s.commit(ctx, run)
 	if codeOf(err) == codeDiskFull {
+		s.fullAt.Store(time.Now().UnixMilli())
 		return fmt.Errorf("%w: PostgreSQL's disk is full", store.ErrFull)
 	}
 	return err
@@ -182,8 +194,8 @@ func (s *Store) commit(ctx context.Context, run transaction) error {
 		}
 		return err
 	})
-	if err != nil {
-		s.writeFailed.Store(true)
+	if err != nil && codeOf(err) != codeDiskFull {
+		s.doubts.Add(1)
 	}
 	return err
 }

@@ -79,6 +79,9 @@ func TestReplicasThatStartTogetherShareOneSetOfTablesAndHearLargeNotices(t *test
 		testenv.Check(t, stores[0].Publish(t.Context(), "topic", bytes.Repeat([]byte{0}, size)))
 	}
 	testenv.Eventually(t, "the notices, in order", func() bool { return heard.String() == "0 7999 8000 8000 5242880 1 " })
+	server.Do("SELECT pg_notify('gatehouse', id) FROM gatehouse_notices")
+	testenv.Check(t, stores[0].Publish(t.Context(), "topic", []byte("abc")))
+	testenv.Eventually(t, "no notice to come twice", func() bool { return heard.String() == "0 7999 8000 8000 5242880 1 3 " })
 
 	server.Kill()
 	server.Start()
@@ -147,6 +150,8 @@ func TestARefusalSaysWhyAndChangesNothing(t *testing.T) {
 	isRefused(t, strings.Replace(server.URL, "password@", "passport@", 1), "password authentication failed", "check the user and password")
 	isRefused(t, strings.Replace(server.URL, "password@", "pass/word@", 1), "percent-encode")
 	isRefused(t, strings.Replace(server.URL, "password@", "pass%word@", 1), "percent-encode")
+	isRefused(t, strings.Replace(server.URL, "gate:", "gate:p@", 1), "percent-encode")
+	isRefused(t, server.URL+"?sslmode=", "empty sslmode")
 	isRefused(t, server.URL+"way", `CREATE DATABASE "gateway" OWNER "gate"`)
 	isRefused(t, strings.TrimSuffix(server.URL, "gate")+"postgres?search_path=pg_catalog", "GRANT USAGE, CREATE")
 	isRefused(t, testenv.PostgresURL(testenv.Address(t)), "connection refused", "check that PostgreSQL is running")
@@ -173,6 +178,7 @@ func TestARefusalSaysWhyAndChangesNothing(t *testing.T) {
 
 func TestAServerElsewhereMustProveWhoItIsByDefault(t *testing.T) {
 	for address, verifies := range map[string]bool{
+		"postgres://u:p&sslmode=@db.example/d":      true,
 		"postgres://u@db.example/d":                 true,
 		"postgres://u@127.0.0.1,db.example/d?a=b":   true,
 		"postgres://u@db.example/d?sslmode=disable": false,
@@ -208,7 +214,7 @@ func TestNoWriteIsConfirmedThatTheStandbyLacks(t *testing.T) {
 	standby := primary.Standby(primary.Addr)
 	isRefused(t, standby.URL, "is a standby", "list every host")
 	isRefused(t, primary.URL+"?synchronous_commit=local", "standby's disk")
-	s := open(t, testenv.PostgresURL(standby.Addr, primary.Addr))
+	s := open(t, testenv.PostgresURL(standby.Addr, primary.Addr)+"?client_min_messages=error")
 	put(t, s, "kept")
 
 	// An admin cancels a commit that waits for the standby, and the server then calls it a success.
@@ -221,6 +227,10 @@ func TestNoWriteIsConfirmedThatTheStandbyLacks(t *testing.T) {
 	if err := <-written; err == nil {
 		t.Error("a write that only the primary has was confirmed")
 	}
+	lostVersion := primary.Do("SELECT version FROM gatehouse_records WHERE key = 'lost'")
+	if _, err := s.Get(t.Context(), "k", "lost"); err == nil {
+		t.Error("a write that only the primary has was shown to its writer")
+	}
 	testenv.Eventually(t, "the store not to be ready", func() bool { return s.Ping(t.Context()) != nil })
 
 	primary.Kill()
@@ -228,5 +238,25 @@ func TestNoWriteIsConfirmedThatTheStandbyLacks(t *testing.T) {
 	testenv.Eventually(t, "the store to find the new primary", func() bool { return s.Ping(t.Context()) == nil })
 	put(t, s, "lost")
 	_, err := s.Get(t.Context(), "k", "kept")
+	testenv.Check(t, err)
+	if standby.Do("SELECT version FROM gatehouse_records WHERE key = 'lost'") == lostVersion {
+		t.Error("a version was given out twice")
+	}
+}
+
+func TestAFullDiskShowsAndLeavesReadsWorking(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	s := open(t, server.URL)
+	put(t, s, "a")
+	server.Do(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'`,
+		`CREATE TRIGGER no_room BEFORE INSERT ON gatehouse_blocks EXECUTE FUNCTION refuse()`)
+	if err := s.Append(t.Context(), "log", store.Block{Position: 1}); !errors.Is(err, store.ErrFull) {
+		t.Errorf("an append gave %v", err)
+	}
+	space, err := s.Space(t.Context())
+	testenv.Check(t, err)
+	testenv.Contains(t, space.Problem(), "PostgreSQL's disk is full")
+	_, err = s.Get(t.Context(), "k", "a")
 	testenv.Check(t, err)
 }

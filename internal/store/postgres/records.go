@@ -64,10 +64,12 @@ func (s *Store) Kinds(ctx context.Context) ([]string, error) {
 	return kinds, nil
 }
 
-// Each write of a record takes its kind's next version, which also locks the kind: see schema.sql.
+// Each write of a record takes its kind's next version, which also locks the kind: see schema.sql. A version
+// is at least the time in microseconds, so that one which was seen and then lost in a failover is not given out again.
 const (
-	nextVersion = `WITH next AS (INSERT INTO gatehouse_kinds AS k (kind, version) VALUES ($1, 1)
-		ON CONFLICT (kind) DO UPDATE SET version = k.version + 1 RETURNING version) `
+	nextVersion = `WITH next AS (INSERT INTO gatehouse_kinds AS k (kind, version)
+		VALUES ($1, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)
+		ON CONFLICT (kind) DO UPDATE SET version = greatest(k.version + 1, excluded.version) RETURNING version) `
 	createRecord = nextVersion + `INSERT INTO gatehouse_records AS r SELECT $1, $2, $3, version, $4 FROM next
 		ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value, version = excluded.version, expires = excluded.expires
 		WHERE r.expires <= now()`
@@ -115,7 +117,7 @@ func notNull(data []byte) []byte {
 
 // A kindState is what one snapshot shows of a kind.
 type kindState struct {
-	// Started is when the server did. After a restart or a failover, writes that were seen may be gone, and their versions used again.
+	// Started is when the server did. After a restart or a failover, writes that were seen may be gone.
 	Started        int64
 	Version, Swept int64
 	Keys           [][]byte
@@ -169,7 +171,7 @@ func (s *Store) sweep(ctx context.Context) error {
 		`DELETE FROM gatehouse_counters WHERE name IN
 		(SELECT name FROM gatehouse_counters WHERE expires <= now() LIMIT $1 FOR UPDATE SKIP LOCKED)`,
 		`DELETE FROM gatehouse_notices WHERE id IN
-		(SELECT id FROM gatehouse_notices WHERE sent < now() - interval '30 seconds' LIMIT $1 FOR UPDATE SKIP LOCKED)`,
+		(SELECT id FROM gatehouse_notices WHERE sent < now() - interval '1 minute' LIMIT $1 FOR UPDATE SKIP LOCKED)`,
 	} {
 		if err := s.writeInBatches(ctx, statement); err != nil {
 			return err
