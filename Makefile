@@ -49,6 +49,7 @@ lint:
 	@$(NEED) golangci-lint golangci-lint run --allow-serial-runners ./...
 	@$(NEED) npm-packages conformance/node/node_modules/.bin/eslint --config conformance/node/eslint.config.js --max-warnings 0 .
 	@$(NEED) shellcheck shellcheck .ci/run scripts/*.sh
+	@$(NEED) luacheck luacheck --quiet --std luajit --globals init request response done --read-globals wrk -- conformance/bench/calls.lua
 
 # This also wraps long lines.
 format:
@@ -71,16 +72,18 @@ vet-platforms:
 
 # `make bench ARGS=-h` lists the flags that pick rows and durations.
 bench:
-	go run ./conformance/bench $(ARGS)
+	@$(NEED) wrk go run ./conformance/bench $(ARGS)
 
 bench-postgres:
+	@$(NEED) wrk
 	@$(NEED) postgres go run ./conformance/bench -postgres -rows modern $(ARGS)
 
 bench-redis:
+	@$(NEED) wrk
 	@$(NEED) redis-server go run ./conformance/bench -redis -rows modern $(ARGS)
 
 bench-people:
-	go run ./conformance/bench -people 1000 -rows '100B x32' $(ARGS)
+	@$(NEED) wrk go run ./conformance/bench -people 1000 -rows '100B x32' $(ARGS)
 
 bench-approvals:
 	go test -C conformance/scale -run '^$$' -bench Approvals -benchtime 1x

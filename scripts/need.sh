@@ -67,6 +67,7 @@ get() {
 	chromium) have chromium || have chromium-browser || have google-chrome || [ -n "${CHROMIUM:-}" ] || from_debian chromium ;;
 	postgres) postgres_server ;;
 	pgbouncer) have pgbouncer || have /usr/sbin/pgbouncer || from_debian pgbouncer ;;
+	luacheck) have luacheck || from_debian lua-check ;;
 	nginx) have nginx || have /usr/sbin/nginx || from_debian nginx ;;
 	shellcheck) have shellcheck || from_conda_forge shellcheck shellcheck=0.11 || from_debian shellcheck ;;
 	*) have "$1" || from_debian "$1" ;;

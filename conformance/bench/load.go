@@ -1,17 +1,11 @@
 package main
 
 import (
-	"bytes"
-	"fmt"
-	"io"
 	"math"
-	"net/http"
 	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"gatehouse/internal/testenv"
@@ -36,21 +30,16 @@ type figures struct{ rate, p50, p99, resident, cpu float64 }
 // measure runs a row on the sides in turn, so that they share whatever else the
 // machine is doing, and returns the medians for each.
 func measure(t *run, sides []*side, r row, runs int, duration time.Duration) []figures {
-	callers := make([][]*caller, len(sides))
+	drivers := make([]*driver, len(sides))
 	for i, s := range sides {
-		for n := range r.connections {
-			c := newCaller(t, s, r, n)
-			defer c.transport.CloseIdleConnections()
-			callers[i] = append(callers[i], c)
-		}
-		for s.load(t, callers[i], duration/4); slices.ContainsFunc(callers[i], (*caller).cold); {
-			s.load(t, callers[i], duration/4)
-		}
+		drivers[i] = newDriver(t, s, r)
+		// Each seat's first call opens its downstream session.
+		drivers[i].load(t, duration/4, drivers[i].turns)
 	}
 	results := make([][]figures, len(sides))
 	for range runs {
-		for i, s := range sides {
-			results[i] = append(results[i], s.load(t, callers[i], duration))
+		for i, d := range drivers {
+			results[i] = append(results[i], d.load(t, duration, 1))
 		}
 	}
 	medians := make([]figures, len(sides))
@@ -73,34 +62,19 @@ func quantile(values []float64, q float64) float64 {
 	return values[int(q*float64(len(values)))]
 }
 
-// load has each caller make one call after another for a time.
-func (s *side) load(t *run, callers []*caller, duration time.Duration) figures {
-	latencies := make([][]float64, len(callers))
-	began := time.Now()
-	spent := cpuMicroseconds(s.process)
-	var group sync.WaitGroup
-	for i, c := range callers {
-		group.Go(func() {
-			for done := false; !done; done = time.Since(began) >= duration {
-				start := time.Now()
-				if err := c.call(); err != nil {
-					t.Fatalf("calling %s: %v", s.url, err)
-				}
-				latencies[i] = append(latencies[i], time.Since(start).Seconds()*1000)
-			}
-		})
-	}
-	group.Wait()
-	elapsed := time.Since(began)
-	all := slices.Concat(latencies...)
-	s.calls += len(all)
-	spent = cpuMicroseconds(s.process) - spent
+// load makes calls for a time, and until it has made at least so many.
+func (d *driver) load(t *run, duration time.Duration, least int) figures {
+	process := d.side.process
+	before := cpuMicroseconds(process)
+	seconds, latencies := d.call(t, duration, least)
+	calls := float64(len(latencies))
+	d.side.calls += len(latencies)
 	return figures{
-		float64(len(all)) / elapsed.Seconds(),
-		quantile(all, .5),
-		quantile(all, .99),
-		residentMB(t, s.process.PID()),
-		spent / float64(len(all)),
+		rate:     calls / seconds,
+		p50:      quantile(latencies, .5),
+		p99:      quantile(latencies, .99),
+		resident: residentMB(t, process.PID()),
+		cpu:      (cpuMicroseconds(process) - before) / calls,
 	}
 }
 
@@ -118,73 +92,4 @@ func residentMB(t *run, pid int) float64 {
 		t.Fatalf("asking ps for the resident memory: %v", err)
 	}
 	return gatewaytest.Decode[float64](t, string(output)) * 1024 / 1e6
-}
-
-// A caller is one connection, on which its share of the seats take turns.
-type caller struct {
-	transport *http.Transport
-	turns     []turn
-	made      int
-	reply     bytes.Buffer
-}
-
-// A turn is one seat's request, in the older era with a session of its own.
-type turn struct {
-	template *http.Request
-	// A request is its id and then rest. A reply must hold that id, and each of wanted.
-	rest   []byte
-	wanted [][]byte
-}
-
-const requestStart = `{"jsonrpc":"2.0","id":`
-
-// newCaller returns the n-th of a row's connections.
-func newCaller(t *run, s *side, r row, n int) *caller {
-	c := &caller{transport: &http.Transport{DisableCompression: true}}
-	for i := n % len(s.seats); i < len(s.seats); i += r.connections {
-		c.turns = append(c.turns, newTurn(t, s.url, s.seats[i], r))
-	}
-	return c
-}
-
-func newTurn(t *run, url string, as seat, r row) (u turn) {
-	const sentence = "The parcel left our warehouse on Tuesday, and should be with you by Friday. "
-	text := `"` + strings.Repeat(sentence, r.size/len(sentence)+1)[:r.size] + `"`
-	tool := r.tool
-	u.wanted = [][]byte{[]byte(`"text":` + text)}
-	if as.slug != "" {
-		tool = as.slug + "__" + tool
-		u.wanted = append(u.wanted, []byte(`"gatehouse/call":{"status":"ok"`), []byte(as.account))
-	}
-	u.template = gatewaytest.NewRaw(t, url, as.token, r.era).CallRequest(tool, `{"to":"ann@example.com","text":`+text+`}`)
-	body, _ := io.ReadAll(u.template.Body) // it is in memory
-	u.rest = bytes.TrimLeft(body[len(requestStart):], "0123456789")
-	u.template.GetBody = nil
-	return u
-}
-
-// cold reports whether some seat has yet to make its first call, which opens its downstream session.
-func (c *caller) cold() bool { return c.made < len(c.turns) }
-
-func (c *caller) call() error {
-	u := &c.turns[c.made%len(c.turns)]
-	c.made++
-	start := requestStart + strconv.Itoa(1000+c.made)
-	req := *u.template
-	req.Body = io.NopCloser(bytes.NewReader(append([]byte(start), u.rest...)))
-	req.ContentLength = int64(len(start) + len(u.rest))
-	resp, err := c.transport.RoundTrip(&req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	c.reply.Reset()
-	if _, err := c.reply.ReadFrom(resp.Body); err != nil {
-		return err
-	}
-	lacks := func(part []byte) bool { return !bytes.Contains(c.reply.Bytes(), part) }
-	if resp.StatusCode != http.StatusOK || lacks([]byte(start+",")) || slices.ContainsFunc(u.wanted, lacks) {
-		return fmt.Errorf("wrong reply: %s %.500s", resp.Status, c.reply.Bytes())
-	}
-	return nil
 }

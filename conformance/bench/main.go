@@ -1,5 +1,5 @@
 // Bench times allowed calls through the real gatehouse binary, with everything on,
-// beside a plain reverse proxy to the same echo server. The load generator, the
+// beside a plain reverse proxy to the same echo server. The load generator (wrk), the
 // echo server, the proxy and the gateway are four processes. It checks every reply
 // and counts the audit records, and fails if either is wrong; it judges no timing.
 package main

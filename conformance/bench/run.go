@@ -46,7 +46,7 @@ func (t *run) Errorf(format string, args ...any) {
 }
 
 func (t *run) Fatalf(format string, args ...any) {
-	if !t.failed.Swap(true) { // every connection meets the same fault
+	if !t.failed.Swap(true) {
 		t.Logf("bench: "+format, args...)
 	}
 	t.exit()
