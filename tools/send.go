@@ -162,7 +162,7 @@ func (t *Target) roundTrip(ctx context.Context, r Request, credential *Credentia
 		}
 	}
 	if r.Once && isSafeMethod(r.Method) {
-		egress.Once(req) // Go's transport would otherwise repeat it by itself on a broken connection.
+		egress.Once(req) // The transport would otherwise repeat it by itself on a broken connection.
 	}
 	// This uses the transport directly, because the client's errors quote a URL that may hold the credential.
 	transport := t.Client.Transport

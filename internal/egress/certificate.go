@@ -15,13 +15,11 @@ import (
 func (g *Guard) Presenting(life context.Context, s Scope, origin *url.URL, certificate *tls.Certificate) http.RoundTripper {
 	t := g.Client(s).Transport.(*transport)
 	t.ownHost = hostOf(origin)
-	own := t.poolFor(t.ownHost).Clone()
-	own.TLSClientConfig = &tls.Config{
+	t.own = newPool(g, t.poolFor(t.ownHost).allowed, &tls.Config{
 		RootCAs:              g.opts.RootCAs,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil },
-	}
-	t.own = own
-	context.AfterFunc(life, own.CloseIdleConnections)
+	})
+	context.AfterFunc(life, t.own.closeIdle)
 	return t
 }
 

@@ -89,7 +89,17 @@ func (g *Guard) dialFirst(ctx context.Context, addresses []string) (net.Conn, er
 			firstErr = cmp.Or(firstErr, err)
 			ended++
 		case <-next:
+		case <-ctx.Done():
+			return nil, cmp.Or(firstErr, errNoConnection(ctx))
 		}
 	}
 	return nil, firstErr
+}
+
+// errNoConnection is the error of a dial whose context has ended.
+func errNoConnection(ctx context.Context) error {
+	if proxyOf(ctx) != nil {
+		return fmt.Errorf("the proxy in HTTPS_PROXY made no connection in time: %w", ctx.Err())
+	}
+	return fmt.Errorf("no connection was made in time: %w", ctx.Err())
 }

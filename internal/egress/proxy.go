@@ -13,8 +13,8 @@ import (
 	"net/url"
 )
 
-// proxyKey carries a request's proxy to the dialler. The transport's own Proxy field
-// would let the proxy resolve every name, where the guard cannot see the answer.
+// proxyKey carries a request's proxy to the dialler. The proxy is given
+// addresses that have passed the check, since the guard could not see how it resolves a name.
 type proxyKey struct{}
 
 // withProxy returns the request's context, with its proxy if it has one.
