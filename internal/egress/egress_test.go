@@ -125,7 +125,11 @@ func TestOnlyPublicAddressesAreDialled(t *testing.T) {
 // One guard serves all the cases, so each refusal follows an allowed request
 // that left a connection to the same host in a pool.
 func TestScopes(t *testing.T) {
-	n := serve(t, map[string]string{"db.test": "10.1.2.3", "other.test": "10.1.2.3", "mapped.test": "::ffff:10.1.2.3"}, quiet)
+	n := serve(
+		t,
+		map[string]string{"db.test": "10.1.2.3", "other.test": "10.1.2.3", "mapped.test": "::ffff:10.1.2.3", "xn--i-9bb.test": "10.1.2.3"},
+		quiet,
+	)
 	declared := func(url string) egress.Scope { return egress.Scope{Declared: []string{url}} }
 	allow := func(entry string) egress.Scope { return egress.Scope{Allow: []string{entry}} }
 	for _, c := range []struct {
@@ -136,6 +140,8 @@ func TestScopes(t *testing.T) {
 		{declared("https://DB.test:8443/mcp"), "http://db.TEST", true},
 		{egress.Scope{}, "http://db.TEST", false},
 		{declared("https://db.test"), "http://other.test", false},
+		{declared("https://İ.test"), "http://İ.test", true},
+		{declared("https://i.test"), "http://İ.test", false},
 		{declared("http://[::1]:9"), "http://[::1]:10", true},
 		{declared("specs/api.yaml"), "http://:80", false},
 		{allow("db.test"), "http://db.test:81", true},

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"gatehouse/internal/weburl"
 )
 
 // Scope says which private addresses a client may reach. The zero Scope reaches
@@ -21,7 +23,7 @@ type Scope struct {
 type host struct{ name, port string }
 
 func newHost(name, port string) host {
-	return host{name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port}
+	return host{name: weburl.LowerHost(strings.TrimSuffix(name, ".")), port: port}
 }
 
 func hostOf(u *url.URL) host {

@@ -7,18 +7,37 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
 )
 
 // Origin returns a URL's scheme, host and port in one spelling: the host is in lower case, and the
 // scheme's default port is left out (RFC 6454, sections 4 and 6.2). Accounts are stored with this
 // text, so it must not change.
 func Origin(u *url.URL) string {
-	host := strings.ToLower(u.Host)
+	host := LowerHost(u.Host)
 	port := u.Port()
 	if (u.Scheme == "https" && port == "443") || (u.Scheme == "http" && port == "80") {
 		host = strings.TrimSuffix(host, ":"+port)
 	}
 	return u.Scheme + "://" + host
+}
+
+// LowerHost returns a host in lower case, unless that would name another host. The lower case of
+// "İ" is "i", but in a domain name the two differ (Unicode Technical Standard 46, section 5).
+func LowerHost(host string) string {
+	lower := strings.ToLower(host)
+	if utf8.RuneCountInString(host) == len(host) {
+		return lower
+	}
+	// A name is mapped even where it has a fault, such as a port.
+	asWritten, _ := idna.Lookup.ToUnicode(host)
+	asLowered, _ := idna.Lookup.ToUnicode(lower)
+	if asWritten != asLowered {
+		return host
+	}
+	return lower
 }
 
 // SameOrigin reports whether two URLs have the same [Origin]. A nil URL shares its origin with none.

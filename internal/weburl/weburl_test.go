@@ -39,6 +39,8 @@ func TestOrigins(t *testing.T) {
 		"https://api.example.com.":              "https://api.example.com.",
 		"http://api.example.com:80":             "http://api.example.com",
 		"http://api.example.com:443":            "http://api.example.com:443",
+		"https://apİ.example.com:8":             "https://apİ.example.com:8",
+		"https://BÜCHER.example:8":              "https://bücher.example:8",
 		"http://[::1]:80":                       "http://[::1]",
 	} {
 		u, err := url.Parse(address)
