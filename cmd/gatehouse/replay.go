@@ -58,7 +58,7 @@ func newReplayCommand() *cobra.Command {
 		}
 		report.Notes = notes
 		if report.remembered {
-			report.Notes = append(notes, "records name no tokens, so a caller's clients that have one name are judged as one client")
+			report.Notes = append(report.Notes, "records name no tokens, so a caller's clients that have one name are judged as one client")
 		}
 		return r.print(report, report.describe)
 	})

@@ -12,7 +12,7 @@ func Files(address string) (secret, public []string) {
 	home, _ := os.UserHomeDir()
 	// A file is named by a parameter or a variable, or else has a usual place (PostgreSQL manual, "Parameter Key Words").
 	places := func(parameter, variable, inHome string) []string {
-		paths := append(parameters[parameter], os.Getenv(variable))
+		paths := append([]string{os.Getenv(variable)}, parameters[parameter]...)
 		usual := filepath.Join(home, inHome)
 		if _, err := os.Lstat(usual); err == nil {
 			paths = append(paths, usual)
