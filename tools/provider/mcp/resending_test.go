@@ -131,7 +131,7 @@ func TestAWriteThatStopsToAskIsNeitherDoneNorUnsent(t *testing.T) {
 func TestWriteWithAnIdempotencyKeyIsNotReplayed(t *testing.T) {
 	t.Parallel()
 	s := gatewaytest.NewScene(t, "    headers: {Idempotency-Key: fixed, X-Idempotency-Key: fixed}", gatewaytest.AllowAll)
-	s.Client.Call(gatewaytest.SendNote, `{}`).Is("ok") // Go's transport replays only on a connection that it has used before
+	s.Client.Call(gatewaytest.SendNote, `{}`).Is("ok") // The transport replays only on a connection that it has used before
 	s.Notes.On("send_note", (*gatewaytest.Exchange).HangUp)
 	s.Client.Call(gatewaytest.SendNote, `{}`).Is("unknown")
 	gatewaytest.Equal(t, "the key", s.Notes.Saw(2, "send_note")[1].Header.Get("Idempotency-Key"), "fixed")
