@@ -100,7 +100,7 @@ func (c *conn) exchange(req *http.Request) (*http.Response, progress, error) {
 	_, err := c.in.Peek(1)
 	if err == nil {
 		got = answered
-		resp, err = c.readHead(req) //nolint:bodyclose // replyBody takes it over
+		resp, err = c.readHead(req)
 	}
 	if err != nil {
 		stop()
