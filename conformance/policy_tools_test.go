@@ -96,7 +96,7 @@ func TestCheckOnRealLists(t *testing.T) {
 	gatewaytest.Contains(t, printed, `"slack.chat_delete"`, "nearest: github.create_issue", `did you mean \"body.channel\"`)
 	lacks(t, "the report", printed, "list_secret_scanning_alerts", "slack.pins_remove")
 
-	g.WriteFile("sound.yaml", `policies:
+	const rules = `
   - {match: "*delete*", action: block}
   - {match: "*.remove_*", action: block}
   - {match: "github.*", action: block, conditions: [{arg: method, match: "delete*"}]}
@@ -104,7 +104,16 @@ func TestCheckOnRealLists(t *testing.T) {
   - {match: slack.chat_postMessage, action: always_run, conditions: [{arg: body.channel, match: C1}]}
   - {match: "*.get_*", risk: read, action: always_run}
   - {match: "box.*", action: require_approval}
-`+connectors)
+`
+	g.WriteFile("leaky.yaml", "policies:"+rules+connectors)
+	found, _ = checkFindings(t, g, "--manifest", "leaky.yaml")
+	equal(t, "the count of findings for a manifest that only leaks", len(found), 2)
+	gatewaytest.Contains(t, strings.Join(found, "\n"), "6 leak slack.chat_postMessage", "7 leak box.get_authorize")
+
+	const holds = `
+  - {match: slack.chat_postMessage, after: ["box.*", "github.*"], action: require_approval}
+  - {match: "box.*", outside_address: true, action: require_approval}`
+	g.WriteFile("sound.yaml", "policies:"+holds+rules+connectors)
 	found, _ = checkFindings(t, g, "--manifest", "sound.yaml")
 	equal(t, "the findings for a sound manifest", strings.Join(found, "\n"), "")
 }
