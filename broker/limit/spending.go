@@ -153,7 +153,8 @@ func (s *Spending) Spent(books Books, budget *policy.Budget, payer Payer) policy
 	return books.spentIn(own, budget).Plus(s.spentByOtherKinds(books, budget))
 }
 
-// spentByOtherKinds adds up what was paid while the budget had another `per`. Whose share that was cannot be told, so it counts for everyone.
+// spentByOtherKinds adds up what was paid while the budget had another `per`.
+// Whose share that was cannot be told, so it counts for everyone.
 func (s *Spending) spentByOtherKinds(books Books, budget *policy.Budget) (spent policy.Amount) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

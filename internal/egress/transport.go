@@ -35,7 +35,8 @@ func (t *transport) poolFor(target host) *pool {
 	return t.others
 }
 
-// RoundTrip sends a request at most once, unless it only reads. If it fails before any of it can have left, [NotSent] is true of the error.
+// RoundTrip sends a request at most once, unless it only reads.
+// If it fails before any of it can have left, [NotSent] is true of the error.
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	accepting := acceptingGzip(req)
 	if accepting == nil {

@@ -36,7 +36,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that another write came first. Nothing was changed.
 	ErrConflict = errors.New("changed by another writer")
-	// ErrMayLoseWrites means that a crash of the store's server could lose a write that it has confirmed, or that it does not show whether it could.
+	// ErrMayLoseWrites means that a crash of the store's server could lose a write that it has confirmed,
+	// or that it does not show whether it could.
 	ErrMayLoseWrites = errors.New("a crash of the store could lose its last writes, and one approval could then run twice")
 	// ErrNewerFormat means that a later version of Gatehouse wrote the store.
 	ErrNewerFormat = errors.New("written by a newer version of Gatehouse")

@@ -43,7 +43,8 @@ func (q *search) questions() (questions []question) {
 	return questions
 }
 
-// canSkip reports whether the summaries show that a segment has no match. It reads those of a group when it first comes to one of its members.
+// canSkip reports whether the summaries show that a segment has no match.
+// It reads those of a group when it first comes to one of its members.
 func (q *search) canSkip(ctx context.Context, s *segment) (bool, error) {
 	if q.groupOf == nil {
 		if err := q.findGroups(ctx); err != nil {

@@ -163,8 +163,10 @@ func (s *Store) Add(ctx context.Context, counter string, n int64, ttl time.Durat
 // before its records go, so that Changes never passes over a deletion. No statement waits for a row that is in use.
 func (s *Store) sweep(ctx context.Context) error {
 	for _, statement := range []string{
-		`WITH due AS (SELECT kind, max(version) AS version FROM gatehouse_records WHERE expires <= now() AND expires < 'infinity' GROUP BY kind),
-		free AS (SELECT kind, due.version FROM gatehouse_kinds AS k JOIN due USING (kind) WHERE swept < due.version LIMIT $1 FOR UPDATE OF k SKIP LOCKED)
+		`WITH due AS (SELECT kind, max(version) AS version FROM gatehouse_records
+			WHERE expires <= now() AND expires < 'infinity' GROUP BY kind),
+		free AS (SELECT kind, due.version FROM gatehouse_kinds AS k JOIN due USING (kind)
+			WHERE swept < due.version LIMIT $1 FOR UPDATE OF k SKIP LOCKED)
 		UPDATE gatehouse_kinds AS k SET swept = free.version FROM free WHERE k.kind = free.kind`,
 		`DELETE FROM gatehouse_records WHERE (kind, key) IN (SELECT kind, key FROM gatehouse_records AS r JOIN gatehouse_kinds USING (kind)
 		WHERE expires <= now() AND expires < 'infinity' AND r.version <= swept LIMIT $1 FOR UPDATE OF r SKIP LOCKED)`,
