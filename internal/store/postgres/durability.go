@@ -14,7 +14,9 @@ import (
 
 const (
 	inspectEvery = 500 * time.Millisecond
-	fullFor      = 10 * time.Second
+	// trustFor is how long after the standbys confirmed a commit they are taken to be there. It is well under replyTimeout.
+	trustFor = 2 * inspectEvery
+	fullFor  = 10 * time.Second
 )
 
 // settings are those of a session that bear on whether its commits last (PostgreSQL manual, "Non-Durable Settings").
@@ -61,9 +63,11 @@ func (s settings) mayLoseWrites() error {
 // check says why a session cannot be trusted with a write, if it cannot.
 func (s *Store) check(ctx context.Context, from session) error {
 	found, err := readSettings(ctx, from)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	s.hasStandbys.Store(found.HasStandbys)
+	switch {
 	case found.ReadOnly:
 		return errStandby
 	case s.opts.AcceptLostWrites:
@@ -105,7 +109,7 @@ func (s *Store) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	err := s.check(ctx, s.pool)
-	if err == nil && s.inDoubt() {
+	if err == nil && (s.hasStandbys.Load() || s.inDoubt()) {
 		err = s.settleDoubts(ctx)
 	}
 	if err != nil {
@@ -115,18 +119,30 @@ func (s *Store) inspect(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) inDoubt() bool { return s.settled.Load() < s.doubts.Load() }
+// inDoubt reports whether a read could show a write that the standbys lack. That is so after a write of this
+// process has failed. Another's failures are not known here, so it is also so once the standbys have gone quiet.
+func (s *Store) inDoubt() bool {
+	if s.settled.Load() < s.doubts.Load() {
+		return true
+	}
+	confirmed := s.confirmedAt.Load()
+	return s.hasStandbys.Load() && (confirmed == nil || time.Since(*confirmed) > trustFor)
+}
 
 // settleDoubts makes a commit, which the standbys can confirm only once they have all that came before it. Until then,
 // a failed write may show on the primary and be lost in a failover. Whoever tried it again would be told that it is done.
 func (s *Store) settleDoubts(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
 	doubts := s.doubts.Load()
+	began := time.Now()
 	err := s.commit(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `UPDATE gatehouse_format SET format = format`)
 		return err
 	})
 	if err == nil {
 		s.settled.Store(doubts)
+		s.confirmedAt.Store(&began)
 	}
 	return err
 }

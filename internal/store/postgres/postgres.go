@@ -46,6 +46,9 @@ type Store struct {
 	unfit atomic.Pointer[error]
 	// doubts counts the writes that failed and may yet have committed. The first so many of them are settled: see settleDoubts.
 	doubts, settled atomic.Int64
+	// hasStandbys says that commits wait for a standby. confirmedAt is when settleDoubts last began and then succeeded.
+	hasStandbys atomic.Bool
+	confirmedAt atomic.Pointer[time.Time]
 	// fullAt is when a write last failed for lack of room, in Unix milliseconds.
 	fullAt atomic.Int64
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -259,4 +260,23 @@ func TestAFullDiskShowsAndLeavesReadsWorking(t *testing.T) {
 	testenv.Contains(t, space.Problem(), "PostgreSQL's disk is full")
 	_, err = s.Get(t.Context(), "k", "a")
 	testenv.Check(t, err)
+}
+
+func TestAnotherReplicaIsNotShownARemovalThatTheStandbyLacks(t *testing.T) {
+	t.Parallel()
+	primary := testenv.StartPostgres(t)
+	standby := primary.Standby(primary.Addr)
+	first := store.NewTable[int](open(t, primary.URL), "tokens")
+	other := store.NewTable[int](open(t, primary.URL), "tokens")
+	testenv.Check(t, first.Create(t.Context(), "a", 1, time.Time{}))
+
+	// The removal is made beside the stores, so that neither knows of its failure. It shows without the standby, as one that timed out would.
+	standby.Stop()
+	primary.Do("SET synchronous_commit = local", "SELECT pg_sleep(2)", "UPDATE gatehouse_records SET expires = '-infinity'")
+	if err := other.Delete(t.Context(), "a"); err == nil {
+		t.Error("a removal that a failover would undo was reported as done")
+	}
+
+	standby.Start()
+	testenv.Eventually(t, "the removal to be confirmed", func() bool { return other.Delete(t.Context(), "a") == nil })
 }
