@@ -22,6 +22,9 @@ const (
 
 // Append implements store.Store.
 func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
+	if ctx.Err() == nil && s.appendToJournal(log, b) {
+		return nil
+	}
 	err := s.write(ctx, func(ctx context.Context) error {
 		last, err := s.lastBlockID(ctx, log)
 		if err != nil {
@@ -79,6 +82,9 @@ func (s *Store) lastBlockID(ctx context.Context, log string) (id int64, err erro
 func (s *Store) Read(ctx context.Context, log string, from int64, limit int) (blocks []store.Block, err error) {
 	const query = `SELECT blocks.id, data FROM logs JOIN blocks
 		ON blocks.id BETWEEN (logs.id << ?1) + ?2 AND (logs.id << ?1) + ?3 WHERE name = ?4 ORDER BY blocks.id LIMIT ?5`
+	if err := s.lockAndFold(ctx); err != nil {
+		return nil, fmt.Errorf("read %s: %w", log, err)
+	}
 	size := 0
 	args := []any{positionBits, max(from, 1), int64(positionMask), log, limit}
 	err = s.query(ctx, query, args, func(rows *sql.Rows) (bool, error) {
@@ -101,6 +107,9 @@ func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent
 		(SELECT min(id) FROM blocks WHERE id BETWEEN (logs.id << ?1) + 1 AND (logs.id << ?1) + ?2) & ?2 AS first,
 		(SELECT max(id) FROM blocks WHERE id BETWEEN logs.id << ?1 AND (logs.id << ?1) + ?2) & ?2
 		FROM logs WHERE name BETWEEN ?3 AND ?4 AND first IS NOT NULL ORDER BY name`
+	if err := s.lockAndFold(ctx); err != nil {
+		return nil, fmt.Errorf("list logs: %w", err)
+	}
 	args := []any{positionBits, int64(positionMask), prefix, prefix + afterText}
 	err = s.query(ctx, query, args, func(rows *sql.Rows) (bool, error) {
 		var e store.Extent

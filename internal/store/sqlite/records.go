@@ -11,9 +11,7 @@ import (
 )
 
 const (
-	never      = math.MaxInt64 // the stored expiry of a record that has none
-	sweepEvery = time.Minute
-	sweepBatch = 500 // rows removed for each hold of the write lock
+	never = math.MaxInt64 // the stored expiry of a record that has none
 	// afterText sorts after every byte of UTF-8, so prefix+afterText ends a range.
 	afterText = "\xff"
 )
@@ -128,7 +126,7 @@ func (s *Store) writeRecord(ctx context.Context, kind, statement string, args ..
 	if changed == 0 {
 		return store.ErrConflict
 	}
-	return s.Sync(ctx)
+	return s.syncWAL(ctx)
 }
 
 // exec runs one statement on the writing connection, and returns how many rows it changed.
@@ -166,37 +164,4 @@ func (s *Store) Add(ctx context.Context, counter string, n int64, ttl time.Durat
 		return 0, fmt.Errorf("add to a counter: %w", err)
 	}
 	return sum, nil
-}
-
-// maintain sweeps, moves the write-ahead log and watches the disk, until ctx ends.
-func (s *Store) maintain(ctx context.Context) {
-	sweep := time.Tick(sweepEvery)
-	measure := time.Tick(measureEvery)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-sweep:
-			s.sweep(ctx)
-		case <-s.wal.due:
-			s.moveWAL(ctx)
-			_, _ = s.Space(ctx)
-		case <-measure:
-			_, _ = s.Space(ctx)
-		}
-	}
-}
-
-// sweep frees the space of what has expired. Reads ignore it already, so what
-// fails here can wait for the next sweep.
-func (s *Store) sweep(ctx context.Context) {
-	ctx = store.WithNeed(ctx, store.Urgent)
-	for _, statement := range []string{
-		`DELETE FROM records WHERE version IN (SELECT version FROM records WHERE expires <= ? LIMIT ?)`,
-		`DELETE FROM counters WHERE name IN (SELECT name FROM counters WHERE expires <= ? LIMIT ?)`,
-	} {
-		for removed := int64(sweepBatch); removed == sweepBatch; {
-			removed, _ = s.exec(ctx, statement, now(), sweepBatch)
-		}
-	}
 }

@@ -40,10 +40,15 @@ type spaceState struct {
 	keepsReserve bool
 	// full refuses ordinary writes. Failing only says that the last write met a fault of the disk.
 	full, failing bool
-	measured      time.Time
+	// tight says that the disk has less room than the journal needs.
+	tight    bool
+	measured time.Time
 	// trimmed says that blocks were removed since the store became full.
 	trimmed bool
 }
+
+// allowsJournal reports whether blocks that are accepted now can be expected to fit in the database later.
+func (state *spaceState) allowsJournal() bool { return !state.tight && !state.full && !state.failing }
 
 // A measurement is the disk at one moment.
 type measurement struct {
@@ -141,7 +146,7 @@ func (s *Store) reviewSpace(ctx context.Context) measurement {
 	state := &s.space
 	state.measured = time.Now()
 	m := s.measure(ctx)
-	s.noteIfFull(m)
+	s.noteRoom(m)
 	resized := s.sizeReserve(m)
 	if resized {
 		m = s.measure(ctx)
@@ -156,7 +161,9 @@ func (s *Store) reviewSpace(ctx context.Context) measurement {
 	return m
 }
 
-func (s *Store) noteIfFull(m measurement) {
+// noteRoom notes whether the store has become full, and whether it has the room for its journal.
+func (s *Store) noteRoom(m measurement) {
+	s.space.tight = m.Total > 0 && m.available() < journalRoom
 	if m.Total > 0 && m.available() < m.fullMark() {
 		s.space.full = true
 	}
@@ -242,7 +249,7 @@ func (s *Store) writeWithRoom(ctx context.Context, f func(context.Context) error
 		}
 	}
 	s.space.failing = true
-	s.noteIfFull(s.measure(ctx))
+	s.noteRoom(s.measure(ctx))
 	if codeOf(err) == codes.SQLITE_FULL {
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	}

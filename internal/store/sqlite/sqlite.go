@@ -1,5 +1,5 @@
-// Package sqlite is the embedded store: one SQLite file in the data folder, used
-// by one process. It must not know what the records and logs mean.
+// Package sqlite is the embedded store: one SQLite file in the data folder, used by one
+// process. Appends reach it through a small journal (fold.go). It must not know what the records and logs mean.
 package sqlite
 
 import (
@@ -48,11 +48,15 @@ type Store struct {
 	mu           sync.Mutex
 	writer       *sql.Conn
 	insertBlock  *sql.Stmt
-	lastBlockIDs map[string]int64 // by log, the id of its last block
+	lastBlockIDs map[string]int64 // by log, the id of its last block, which may be in the journal
 	space        spaceState
+	journal      *journal
 
-	stop   context.CancelFunc
-	upkeep sync.WaitGroup
+	journalDue chan struct{}
+	// closeOnce does the work of Close.
+	closeOnce func() error
+	stop      context.CancelFunc
+	upkeep    sync.WaitGroup
 }
 
 var _ store.Store = (*Store)(nil)
@@ -64,13 +68,18 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the store in %s: %w", dir, err)
 	}
-	s := &Store{lastBlockIDs: map[string]int64{}, space: spaceState{path: path, reserve: disk.ReserveIn(filepath.Dir(path))}}
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.stop = stop
+	s := &Store{
+		lastBlockIDs: map[string]int64{},
+		space:        spaceState{path: path, reserve: disk.ReserveIn(filepath.Dir(path))},
+		journalDue:   make(chan struct{}, 1),
+	}
 	if err := s.open(ctx, path); err != nil {
-		_ = s.Close()
+		_ = s.closeFiles()
 		return nil, fmt.Errorf("open the store %s: %w", path, err)
 	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	s.closeOnce = sync.OnceValue(s.close)
 	s.upkeep.Go(func() { s.maintain(life) })
 	return s, nil
 }
@@ -92,13 +101,14 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if err := s.prepareSchema(ctx); err != nil {
 		return err
 	}
-	if s.insertBlock, err = s.writer.PrepareContext(ctx, `INSERT INTO blocks VALUES (?, ?)`); err != nil {
+	if s.insertBlock, err = s.writer.PrepareContext(ctx, `INSERT OR REPLACE INTO blocks VALUES (?, ?)`); err != nil {
 		return err
 	}
 	if s.wal, err = openWAL(path+"-wal", walLimit(diskSize)); err != nil {
 		return err
 	}
-	return nil
+	s.noteRoom(s.measure(ctx))
+	return s.recoverJournal(ctx, filepath.Dir(path))
 }
 
 // createPrivately makes the file before SQLite does, which gives its side files
@@ -157,7 +167,7 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 	return err
 }
 
-// write runs f alone on the writing connection. Once begun it is not
+// write runs f alone on the writing connection, after the appends so far. Once begun it is not
 // interrupted, so a cancelled request never leaves its outcome in doubt.
 func (s *Store) write(ctx context.Context, f func(ctx context.Context) error) error {
 	s.mu.Lock()
@@ -165,6 +175,10 @@ func (s *Store) write(ctx context.Context, f func(ctx context.Context) error) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if err := s.fold(ctx); err != nil {
+		return err
+	}
+	defer s.wal.syncs.noteWrite()
 	return s.writeWithRoom(context.WithoutCancel(ctx), f)
 }
 
@@ -189,12 +203,22 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // Close implements store.Store. It may be called more than once.
-func (s *Store) Close() error {
+func (s *Store) Close() error { return s.closeOnce() }
+
+func (s *Store) close() error {
 	s.stop()
 	s.upkeep.Wait()
+	return errors.Join(s.closeJournal(), s.closeFiles())
+}
+
+// closeFiles closes whatever has been opened.
+func (s *Store) closeFiles() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Only closing the database itself writes anything.
+	if s.journal != nil {
+		_ = s.journal.file.Close()
+	}
 	if s.wal != nil {
 		_ = s.wal.file.Close()
 	}

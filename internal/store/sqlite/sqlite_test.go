@@ -145,6 +145,9 @@ func TestAfterAFailedSyncTheDatabaseItselfIsSynced(t *testing.T) {
 	if content, _ := os.ReadFile(filepath.Join(dir, FileName)); !bytes.Contains(content, []byte("needle")) {
 		t.Error("the block is still only in the write-ahead log")
 	}
+	var err error
+	s.wal.file, err = os.OpenFile(s.wal.file.Name(), os.O_RDWR, 0) // Closing the store syncs it.
+	must(t, err)
 }
 
 // BenchmarkBatch is the reason that a log is made of blocks: it commits batches

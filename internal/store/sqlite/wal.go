@@ -3,12 +3,8 @@ package sqlite
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
-
-	"gatehouse/internal/store"
 )
 
 // wal puts commits on disk by syncing SQLite's write-ahead log from outside.
@@ -17,13 +13,9 @@ import (
 // no locks on this file, so a second descriptor does not disturb it.
 type wal struct {
 	file  *os.File
-	begun atomic.Int64 // syncs begun
+	syncs sharedSync
 
 	moving sync.Mutex // held for a checkpoint, because SQLite refuses a second one at once
-
-	mu     sync.Mutex
-	done   int64 // the number of the last sync that succeeded
-	failed bool
 
 	// unmoved is about how many bytes were appended since due was last signalled. The write lock guards it.
 	unmoved int
@@ -62,14 +54,11 @@ func (s *Store) noteGrowth(ctx context.Context, bytes int) {
 		return
 	}
 	w.unmoved = 0
-	select {
-	case w.due <- struct{}{}:
-	default:
-	}
+	wake(w.due)
 	if fileSize(w.file.Name()) > 2*w.limit {
 		s.moveWAL(ctx)
 	}
-	s.noteIfFull(s.measure(ctx))
+	s.noteRoom(s.measure(ctx))
 }
 
 // moveWAL moves the write-ahead log into the database, without the write lock. What it fails to move is left for SQLite.
@@ -85,32 +74,6 @@ func openWAL(path string, limit int64) (*wal, error) {
 		return nil, err
 	}
 	return &wal{file: f, limit: limit, moveAt: int(min(moveEvery, limit/2)), due: make(chan struct{}, 1)}, nil
-}
-
-// Sync implements store.Store. Concurrent callers share one sync.
-func (s *Store) Sync(ctx context.Context) error {
-	w := s.wal
-	// Only a sync that begins after this point is sure to cover the caller's commits.
-	needed := w.begun.Load() + 1
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.done >= needed {
-		return nil
-	}
-	number := w.begun.Add(1)
-	var err error
-	if w.failed {
-		// A failed sync may have dropped pages that later ones will not retry.
-		err = s.write(store.WithNeed(context.WithoutCancel(ctx), store.Urgent), s.emptyWAL)
-	} else {
-		err = w.file.Sync()
-	}
-	w.failed = err != nil
-	if w.failed {
-		return fmt.Errorf("put the store on disk: %w", err)
-	}
-	w.done = number
-	return nil
 }
 
 // emptyWAL moves every commit into the database file and syncs that.
