@@ -114,6 +114,6 @@ bench-memory:
 bench-arguments:
 	go test -C conformance/requests -run '^$$' -bench 'ArgumentMemory/$(PARTS)' -benchtime 1x -timeout 20m
 
-# `make bench-wide PARTS='results|rules'` runs some parts.
+# `make bench-wide PARTS='results|rules'` runs some parts, and `ARGS=-postgres` runs them on that store.
 bench-wide:
-	go test -C conformance/wide -bench 'Wide/($(PARTS))' -benchtime 1x
+	go test -C conformance/wide -bench 'Wide/($(PARTS))' -benchtime 1x $(ARGS)

@@ -1,7 +1,6 @@
 package wide
 
 import (
-	"fmt"
 	"strings"
 
 	"gatehouse/conformance/sample"
@@ -42,11 +41,7 @@ func (m *meter) held(s size, args func() string) {
 func approvals(m *meter) {
 	for _, n := range []int{kb, 100 * kb, mb} {
 		m.launch("connectors:\n"+m.mcp("json"), "json")
-		turn := 0
-		args := func() string {
-			turn++
-			return fmt.Sprintf(`{"turn":%d,`, turn) + m.desk.records(n)[1:]
-		}
+		args := m.turns(n)
 		m.hold(args())
 		m.held(kilobytes(n), args)
 	}

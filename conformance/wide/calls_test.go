@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"gatehouse/conformance/sample"
 	"gatehouse/server/gateway/gatewaytest"
@@ -26,7 +27,9 @@ func sized(n int) string { return fmt.Sprintf(`{"size":%d}`, n) }
 
 // get is a read with a result of n bytes, which must arrive byte for byte.
 func (m *meter) get(name, slug string, n int) trial {
-	return trial{name: name, size: kilobytes(n), op: m.call(m.client, slug+"__get", sized(n)), want: []string{m.desk.result(n), ok}}
+	// In a large result, a note comes before the text and before the structured items.
+	text, items, _ := strings.Cut(strings.TrimPrefix(m.desk.result(n), `"content":[`), `,"structuredContent":{`)
+	return trial{name: name, size: kilobytes(n), op: m.call(m.client, slug+"__get", sized(n)), want: []string{text, items, ok}}
 }
 
 // put is a write with arguments of n bytes, which must arrive byte for byte.
@@ -96,7 +99,7 @@ func providers(m *meter) {
 	}
 	for _, tool := range []string{"openapi__get", "postman__get", "routes__get", "graphql__query_get"} {
 		for _, n := range sizes {
-			want := m.desk.records(n)
+			want := m.desk.records(n)[1:] // In a large result, a note comes before the items.
 			if len(want) > part.MaxText {
 				want = `{\"items\":[{\"id\":` // the text is cut, and is all that there is
 			}

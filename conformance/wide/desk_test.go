@@ -6,11 +6,9 @@ import (
 	"hash/crc32"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strconv"
 	"sync"
-	"testing"
 
 	"gatehouse/conformance/sample"
 	"gatehouse/internal/rawjson"
@@ -96,8 +94,7 @@ func (d *desk) serveStdio() {
 	}
 }
 
-// listen serves until the benchmark ends, and returns the origin.
-func (d *desk) listen(b *testing.B) string {
+func (d *desk) handler() http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern, media, before, after string, answer func(r *http.Request, body []byte) []string) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -136,9 +133,7 @@ func (d *desk) listen(b *testing.B) string {
 		size, _ := strconv.Atoi(string(rawjson.Fields(body).Object("variables").Get("size")))
 		return []string{d.records(size)}
 	})
-	server := httptest.NewServer(mux)
-	b.Cleanup(server.Close)
-	return server.URL
+	return mux
 }
 
 func (d *desk) serveSession(w http.ResponseWriter, r *http.Request) {

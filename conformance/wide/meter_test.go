@@ -1,9 +1,12 @@
 package wide
 
 import (
+	"encoding/pem"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
 	"slices"
@@ -13,8 +16,11 @@ import (
 	"time"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
+
+var onPostgres = flag.Bool("postgres", false, "keep the gateways' state in PostgreSQL")
 
 func TestMain(m *testing.M) {
 	if os.Getenv(stdioVariable) != "" {
@@ -39,11 +45,14 @@ func BenchmarkWide(b *testing.B) {
 	}{
 		{"results", results}, {"arguments", arguments}, {"providers", providers}, {"doors", doors}, {"guardrails", guardrails},
 		{"approvals", approvals}, {"history", history}, {"catalogue", catalogue}, {"specs", specs}, {"rules", rules}, {"people", people},
-		{"console", console},
+		{"console", console}, {"batches", batches}, {"passes", passes}, {"memory", memory}, {"repairs", repairs}, {"sandbox", sandbox},
+		{"tls", secured},
 	} {
 		b.Run(part.name, func(b *testing.B) {
 			for b.Loop() {
-				part.run(&meter{b: b, table: table, desk: desk, url: desk.listen(b)})
+				m := &meter{b: b, table: table, desk: desk}
+				m.listen()
+				part.run(m)
 			}
 		})
 	}
@@ -53,9 +62,9 @@ func BenchmarkWide(b *testing.B) {
 type meter struct {
 	b     *testing.B
 	table io.Writer
-	// desk is the downstream, at url.
-	desk *desk
-	url  string
+	// desk is the downstream, at url and at secureURL. The file certificate is what the second shows.
+	desk                        *desk
+	url, secureURL, certificate string
 
 	// g is the latest gateway. The token, the client and the browser are its owner's.
 	g      *harness.Gateway
@@ -66,12 +75,29 @@ type meter struct {
 	commands time.Duration
 }
 
+// listen serves the desk until the benchmark ends.
+func (m *meter) listen() {
+	plain := httptest.NewServer(m.desk.handler())
+	m.b.Cleanup(plain.Close)
+	m.url = plain.URL
+	secure := httptest.NewTLSServer(m.desk.handler())
+	m.b.Cleanup(secure.Close)
+	m.secureURL = secure.URL
+	m.certificate = m.file("desk.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+}
+
 // launch starts a gateway in place of the last one, and waits for the actions of these connectors.
 func (m *meter) launch(manifest string, slugs ...string) {
 	if m.g != nil {
 		m.g.Stop()
 	}
-	m.g = harness.Start(m.b, unlimited+manifest, "--max-pending", "100000")
+	m.g = harness.New(m.b, unlimited+manifest)
+	if *onPostgres {
+		m.g.OnStore(testenv.StartPostgres(m.b).URL)
+	}
+	m.g.Flags = append(m.g.Flags, "--max-pending", "100000")
+	m.g.Env = append(m.g.Env, "SSL_CERT_FILE="+m.certificate)
+	m.g.Start()
 	m.owner = m.g.Owner()
 	m.token = m.owner.Token()
 	m.client = m.g.Raw(m.token, gatewaytest.Modern)
