@@ -48,6 +48,7 @@ func TestVerifyNamesARecordChangedInTheFile(t *testing.T) {
 	for range 4 {
 		ids = append(ids, s.client.Call(deleteNote, `{"id": 1}`).Is("denied", "policy_block").ExecutionID)
 	}
+	s.Run("audit", "verify") // Reading the log moves its latest records into the database.
 	db, err := sql.Open("sqlite", filepath.Join(s.Data, "gatehouse.db")+"?_pragma=busy_timeout(5000)")
 	if err != nil {
 		t.Fatal(err)

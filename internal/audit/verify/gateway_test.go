@@ -22,6 +22,7 @@ func TestVerifyNamesARecordChangedInTheFile(t *testing.T) {
 	for range 4 {
 		ids = append(ids, s.Client.Call(gatewaytest.DeleteNote, `{"id": 1}`).Is("denied", "policy_block").ExecutionID)
 	}
+	s.VerifyAudit() // Reading the log moves its latest records into the database.
 	db, err := sql.Open("sqlite", filepath.Join(s.Data, sqlite.FileName)+"?_pragma=busy_timeout(5000)")
 	if err != nil {
 		t.Fatal(err)

@@ -69,7 +69,7 @@ func (s *Store) insertUnfolded(ctx context.Context) error {
 	_, err := s.writer.ExecContext(ctx, `BEGIN IMMEDIATE`)
 	for _, row := range s.journal.unfolded {
 		if err == nil {
-			_, err = s.insertBlock.ExecContext(ctx, row.id, row.data)
+			_, err = s.writes.exec(ctx, insertBlock, row.id, row.data)
 		}
 	}
 	if err == nil {

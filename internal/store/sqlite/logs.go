@@ -20,6 +20,9 @@ const (
 	trimBatch = 64
 )
 
+// insertBlock replaces a block, since a fold that seemed to fail may have gone through.
+const insertBlock = `INSERT OR REPLACE INTO blocks VALUES (?, ?)`
+
 // Append implements store.Store.
 func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 	if ctx.Err() == nil && s.appendToJournal(log, b) {
@@ -33,7 +36,7 @@ func (s *Store) Append(ctx context.Context, log string, b store.Block) error {
 		if b.Position != last&positionMask+1 {
 			return store.ErrConflict
 		}
-		if _, err := s.insertBlock.ExecContext(ctx, last+1, b.Data); err != nil {
+		if _, err := s.writes.exec(ctx, insertBlock, last+1, b.Data); err != nil {
 			delete(s.lastBlockIDs, log)
 			return err
 		}
@@ -52,7 +55,7 @@ func (s *Store) Begin(ctx context.Context, log string, position int64) error {
 	err := s.write(ctx, func(ctx context.Context) error {
 		last, err := s.lastBlockID(ctx, log)
 		if err == nil && last&positionMask == 0 {
-			_, err = s.writer.ExecContext(ctx, `INSERT OR REPLACE INTO blocks VALUES (?, ?)`, last, position-1)
+			_, err = s.writes.exec(ctx, insertBlock, last, position-1)
 		}
 		return err
 	})
@@ -81,19 +84,19 @@ func (s *Store) lastBlockID(ctx context.Context, log string) (id int64, err erro
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, log string, from int64, limit int) (blocks []store.Block, err error) {
 	const query = `SELECT blocks.id, data FROM logs JOIN blocks
-		ON blocks.id BETWEEN (logs.id << ?1) + ?2 AND (logs.id << ?1) + ?3 WHERE name = ?4 ORDER BY blocks.id LIMIT ?5`
+		ON blocks.id BETWEEN (logs.id << ?1) + ?2 AND (logs.id << ?1) + ?3 WHERE name = ?4 ORDER BY blocks.id`
 	if err := s.lockAndFold(ctx); err != nil {
 		return nil, fmt.Errorf("read %s: %w", log, err)
 	}
 	size := 0
-	args := []any{positionBits, max(from, 1), int64(positionMask), log, limit}
+	args := []any{positionBits, max(from, 1), int64(positionMask), log}
 	err = s.query(ctx, query, args, func(rows *sql.Rows) (bool, error) {
 		var b store.Block
 		err := rows.Scan(&b.Position, &b.Data)
 		b.Position &= positionMask
 		blocks = append(blocks, b)
 		size += len(b.Data)
-		return size < readBytes, err
+		return len(blocks) < limit && size < readBytes, err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", log, err)

@@ -76,7 +76,12 @@ func (s *Store) query(ctx context.Context, query string, args []any, scan func(*
 		return err
 	}
 	// Queries are short, and watching a context costs goroutines.
-	rows, err := s.db.QueryContext(context.WithoutCancel(ctx), query, args...)
+	ctx = context.WithoutCancel(ctx)
+	statement, err := s.reads.get(ctx, query) //nolint:sqlclosecheck // It is kept for the next query.
+	if err != nil {
+		return err
+	}
+	rows, err := statement.QueryContext(ctx, args...)
 	if err != nil {
 		return err
 	}
@@ -132,7 +137,7 @@ func (s *Store) writeRecord(ctx context.Context, kind, statement string, args ..
 // exec runs one statement on the writing connection, and returns how many rows it changed.
 func (s *Store) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
 	err = s.write(ctx, func(ctx context.Context) error {
-		result, err := s.writer.ExecContext(ctx, statement, args...)
+		result, err := s.writes.exec(ctx, statement, args...)
 		if err != nil {
 			return err
 		}

@@ -40,6 +40,7 @@ const connections = 3
 // Store implements store.Store.
 type Store struct {
 	db     *sql.DB
+	reads  statements // on any connection but the writer
 	topics store.Topics
 	wal    *wal
 
@@ -47,7 +48,7 @@ type Store struct {
 	// in SQLite's sleeping busy handler.
 	mu           sync.Mutex
 	writer       *sql.Conn
-	insertBlock  *sql.Stmt
+	writes       statements       // on the writer
 	lastBlockIDs map[string]int64 // by log, the id of its last block, which may be in the journal
 	space        spaceState
 	journal      *journal
@@ -101,9 +102,8 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if err := s.prepareSchema(ctx); err != nil {
 		return err
 	}
-	if s.insertBlock, err = s.writer.PrepareContext(ctx, `INSERT OR REPLACE INTO blocks VALUES (?, ?)`); err != nil {
-		return err
-	}
+	s.reads.on = s.db
+	s.writes.on = s.writer
 	if s.wal, err = openWAL(path+"-wal", walLimit(diskSize)); err != nil {
 		return err
 	}
@@ -222,9 +222,8 @@ func (s *Store) closeFiles() error {
 	if s.wal != nil {
 		_ = s.wal.file.Close()
 	}
-	if s.insertBlock != nil {
-		_ = s.insertBlock.Close()
-	}
+	s.reads.close()
+	s.writes.close()
 	if s.writer != nil {
 		_ = s.writer.Close()
 	}

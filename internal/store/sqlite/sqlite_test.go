@@ -174,7 +174,7 @@ func BenchmarkBatch(b *testing.B) {
 		b.Run(fmt.Sprint("row per batch/", entries), func(b *testing.B) {
 			s := open(b, b.TempDir())
 			for b.Loop() {
-				if _, err := s.insertBlock.Exec(nil, data); err != nil {
+				if _, err := s.writes.exec(b.Context(), insertBlock, nil, data); err != nil {
 					b.Fatal(err)
 				}
 			}
