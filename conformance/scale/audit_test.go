@@ -70,6 +70,7 @@ func measureAudit(b *testing.B) {
 	// The log was written without its index, which the gateway makes in the background.
 	// A restart then forgets the memory of making it.
 	g.Start()
+	a.row("a page before there is an index", 1, func() int { return a.page(owner, "") })
 	a.row("making the index and its summaries", 1, func() int {
 		for before := -time.Hour; g.CPU()-before > 100*time.Millisecond; time.Sleep(time.Second) {
 			before = g.CPU()

@@ -23,7 +23,10 @@ func (r *Reader) Hours(ctx context.Context, f Filter, n int) ([]Hour, error) {
 	for i := range hours {
 		hours[i] = Hour{Start: f.Since.Add(time.Duration(i) * time.Hour), ByStatus: map[callstatus.Status]int{}}
 	}
-	index, err := OpenIndex(ctx, r.log)
+	index, err := openWithGaps(ctx, r.log)
+	if err == nil {
+		err = index.fillSince(ctx, f.Since.UnixMicro())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("count calls: %w", err)
 	}

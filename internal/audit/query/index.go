@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"time"
 
@@ -30,10 +31,21 @@ type Index struct {
 	extents  []store.Extent
 	// segments are oldest first within each chain. Most are not loaded.
 	segments []*segment
+	// gaps are the blocks that the segments leave out. See index_gaps.go.
+	gaps []gap
 }
 
-// OpenIndex returns the index of the log as it is now.
+// OpenIndex returns the index of the whole log as it is now.
 func OpenIndex(ctx context.Context, log *audit.Log) (*Index, error) {
+	x, err := openWithGaps(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	return x, x.fillSince(ctx, math.MinInt64)
+}
+
+// openWithGaps is OpenIndex for a search, which fills only the gaps that it comes to.
+func openWithGaps(ctx context.Context, log *audit.Log) (*Index, error) {
 	x := &Index{storage: log.Storage(), snapshot: log.Snapshot()}
 	var err error
 	if x.extents, err = x.storage.Extents(ctx); err != nil {
@@ -59,8 +71,8 @@ func OpenIndex(ctx context.Context, log *audit.Log) (*Index, error) {
 	return x, nil
 }
 
-// cover adds segments that describe each block of a chain once. It uses the stored
-// spans, which are in order, and makes new segments for the blocks that they leave out.
+// cover puts each block of a chain in one segment or gap. It uses the stored spans,
+// which are in order, and makes new segments for the short runs that they leave out.
 func (x *Index) cover(ctx context.Context, e store.Extent, spans []span) error {
 	for next := e.First; next <= e.Last; {
 		s := &segment{extent: e, limit: e.Last}
@@ -74,18 +86,32 @@ func (x *Index) cover(ctx context.Context, e store.Extent, spans []span) error {
 		if len(spans) > 0 {
 			s.limit = min(s.limit, spans[0].First-1)
 		}
-		if !s.Full && s.Last < s.limit {
-			if err := x.load(ctx, s); err != nil {
-				return err
-			}
+		var err error
+		if s.Last < next && s.limit-next >= shortRun {
+			err = x.addGap(ctx, e, next, s.limit)
+		} else {
+			err = x.addSegment(ctx, s, next)
 		}
-		if s.Full {
-			s.limit = max(next, min(s.limit, s.Last))
-			s.unload()
+		if err != nil {
+			return err
 		}
-		x.segments = append(x.segments, s)
 		next = s.limit + 1
 	}
+	return nil
+}
+
+// addSegment adds a segment that is to describe the block next. It lowers the segment's limit to the last block that fits in it.
+func (x *Index) addSegment(ctx context.Context, s *segment, next int64) error {
+	if !s.Full && s.Last < s.limit {
+		if err := x.load(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.Full {
+		s.limit = max(next, min(s.limit, s.Last))
+		s.unload()
+	}
+	x.segments = append(x.segments, s)
 	return nil
 }
 

@@ -32,13 +32,18 @@ func newSearch(index *Index, f Filter) *search {
 	if !f.Until.IsZero() {
 		q.until = f.Until.Add(time.Microsecond - 1).UnixMicro()
 	}
-	for _, s := range index.segments {
+	q.include(index.segments)
+	return q
+}
+
+// include adds those of the segments that are within the search's time.
+func (q *search) include(segments []*segment) {
+	for _, s := range segments {
 		if s.Until >= q.since && s.From < q.until {
 			q.segments = append(q.segments, s)
 		}
 	}
 	slices.SortFunc(q.segments, func(a, b *segment) int { return cmp.Compare(b.Until, a.Until) })
-	return q
 }
 
 // A hit is where the index says that an entry is.
@@ -55,8 +60,31 @@ func newestFirst(a, b hit) int {
 }
 
 // newest returns the first n hits that come after one, newest first. It also reports whether it met a damaged record.
-func (q *search) newest(ctx context.Context, after hit, n int) (hits []hit, damaged bool, _ error) {
-	for _, s := range q.segments {
+func (q *search) newest(ctx context.Context, after hit, n int) (hits []hit, damaged bool, err error) {
+	for unsearched := q.segments; ; {
+		var metDamage bool
+		hits, metDamage, err = q.addHits(ctx, hits, unsearched, after, n)
+		if err != nil {
+			return nil, false, err
+		}
+		damaged = damaged || metDamage
+		// A gap matters only if it may have something newer than the last hit.
+		since := q.since
+		if len(hits) == n {
+			since = hits[n-1].time
+		}
+		added, err := q.index.fillStep(ctx, since)
+		if len(added) == 0 {
+			return hits, damaged, err
+		}
+		q.include(added)
+		unsearched = slices.DeleteFunc(slices.Clone(q.segments), func(s *segment) bool { return !slices.Contains(added, s) })
+	}
+}
+
+// addHits is newest for some of the search's segments, in its order, given the hits in those that were searched before.
+func (q *search) addHits(ctx context.Context, hits []hit, segments []*segment, after hit, n int) (_ []hit, damaged bool, _ error) {
+	for _, s := range segments {
 		if len(hits) == n && s.Until < hits[n-1].time {
 			break
 		}

@@ -15,6 +15,7 @@ const (
 	BatchEntries = batchEntries
 	IndexTick    = indexTick
 	SegmentRows  = segmentRows
+	StepRecords  = stepRecords
 	TextRecords  = textRecords
 )
 

@@ -47,7 +47,7 @@ func (r *Reader) Page(ctx context.Context, f Filter, cursor string, limit int) (
 			return Page{}, ErrBadCursor
 		}
 	}
-	index, err := OpenIndex(ctx, r.log)
+	index, err := openWithGaps(ctx, r.log)
 	if err != nil {
 		return Page{}, fmt.Errorf("search the audit log: %w", err)
 	}

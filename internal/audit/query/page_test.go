@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -221,5 +222,47 @@ func TestStoriesAndHours(t *testing.T) {
 		must(t, err)
 		equal(t, []map[callstatus.Status]int{hours[0].ByStatus, hours[1].ByStatus, hours[2].ByStatus},
 			[]map[callstatus.Status]int{{"ok": 1}, {}, {"denied": 1, "running": 1}})
+	})
+}
+
+func TestAPageOfALogWithNoIndexReadsOnlyAsFarBackAsItMust(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := audittest.NewStore(t)
+		logs := []*audittest.Log{s.Open(), s.Open()}
+		const steps, perBlock = 3, 64
+		for block := range steps * query.StepRecords / perBlock {
+			time.Sleep(time.Millisecond)
+			// Both chains are written all along, so their gaps overlap in time.
+			must(t, logs[1].Record(call(fmt.Sprint("other", block), callstatus.Denied), false))
+			var recording sync.WaitGroup
+			for range perBlock {
+				recording.Go(func() { must(t, logs[0].Record(&audit.Call{Project: "padding", Status: callstatus.Denied}, false)) })
+			}
+			recording.Wait()
+			if block%500 == 0 {
+				must(t, logs[0].Record(call(fmt.Sprint("rare", block), callstatus.Denied), false))
+			}
+		}
+		l := logs[0]
+		extents, err := l.Storage().Extents(t.Context())
+		must(t, err)
+		blocks := extents[0].Last + extents[1].Last
+
+		s.BlocksRead.Store(0)
+		page, err := l.Reader.Page(t.Context(), query.Filter{}, "", 50)
+		must(t, err)
+		if read := s.BlocksRead.Load(); len(page.Entries) != 50 || read > 2*blocks/steps {
+			t.Errorf("a page of %d entries read %d of %d blocks", len(page.Entries), read, blocks)
+		}
+
+		sparse := query.Filter{Project: call("", "").Project}
+		want := l.Entries(sparse)
+		got := l.Paged(sparse, 400)
+		slices.SortFunc(want, func(a, b *audit.Entry) int {
+			return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Chain, b.Chain), cmp.Compare(a.Seq, b.Seq))
+		})
+		if text(got) != text(want) {
+			t.Errorf("the pages have %d entries and the export %d, or they differ", len(got), len(want))
+		}
 	})
 }
