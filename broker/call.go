@@ -31,6 +31,8 @@ type Request struct {
 	Tool, Action string
 	// Args are a tool call's arguments, and may be nil.
 	Args jsontext.Value
+	// ArgsWellFormed is set where the way in has checked the syntax of Args, as a part of the message that they came in.
+	ArgsWellFormed bool
 	// Strays are the members beside Args that the way in does not know. They are ignored, unless the call may depend on one.
 	Strays rawjson.Object
 	// Params are the parameters of any other method.
@@ -121,6 +123,7 @@ func (b *Broker) newCall(id string, caller *policy.Caller, req *Request) *call {
 		began:   time.Now(),
 		args:    judge.NewArguments(req.Args, b.opts.MaxDepth),
 	}
+	c.args.WellFormed = req.ArgsWellFormed
 	c.memory.call = c
 	return c
 }

@@ -24,6 +24,8 @@ import (
 // the sentence "the arguments are not valid:", and is written for the model.
 type Arguments struct {
 	JSON jsontext.Value
+	// WellFormed says that the syntax of JSON has been checked already.
+	WellFormed bool
 	// Parsed is JSON, ready to be read in place. It does not exist until Parse has succeeded.
 	Parsed rawjson.Node
 	// AlsoCalls holds the other actions that the request counts as a call to. Preview fills it in.
@@ -58,6 +60,7 @@ func NotValid(action, why string) string {
 // Replace puts other text in place of the arguments. It must then be parsed again.
 func (a *Arguments) Replace(text jsontext.Value) {
 	a.JSON = text
+	a.WellFormed = false
 	a.Parsed = rawjson.Node{}
 	a.own = rawjson.Node{}
 }
@@ -71,7 +74,11 @@ func (a *Arguments) Parse() error {
 	if len(a.JSON) == 0 || a.JSON.Kind() == 'n' {
 		a.JSON = jsontext.Value("{}")
 	}
-	parsed, err := rawjson.Parse(a.JSON, a.maxDepth)
+	parse := rawjson.Parse
+	if a.WellFormed {
+		parse = rawjson.ParseChecked
+	}
+	parsed, err := parse(a.JSON, a.maxDepth)
 	embedded := rawjson.Embedded(parsed.Raw())
 	if embedded != nil {
 		parsed, err = rawjson.Parse(embedded, a.maxDepth)

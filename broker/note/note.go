@@ -52,7 +52,7 @@ func prepend(body rawjson.Object, list string, first jsontext.Value) rawjson.Obj
 }
 
 func hasElements(list jsontext.Value) bool {
-	return list.Kind() == '[' && rawjson.Checked(list).First().Exists()
+	return list.Kind() == '[' && !rawjson.Checked(list).IsEmpty()
 }
 
 // addToStructured makes the note the first member of the structured content, if there is any.

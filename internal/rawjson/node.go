@@ -102,6 +102,11 @@ func (n Node) First() Node {
 	return n.doc.valueFrom(int(n.start) + 1)
 }
 
+// IsEmpty reports whether First is zero. It does not read the first value, however large that is.
+func (n Node) IsEmpty() bool {
+	return !n.IsContainer() || isClosing(n.doc.text[n.doc.pastSeparators(int(n.start)+1)])
+}
+
 // Next returns what follows n in its list or object: after a name its value, and after that the next name.
 // It is zero after the last.
 func (n Node) Next() Node { return n.doc.valueFrom(int(n.end)) }
@@ -204,7 +209,7 @@ func (n Node) Without(names ...string) jsontext.Value {
 
 // WithElement returns the text of a list with one more element. Any other value counts as an empty list.
 func (n Node) WithElement(element jsontext.Value) jsontext.Value {
-	if n.Kind() != '[' || !n.First().Exists() {
+	if n.Kind() != '[' || n.IsEmpty() {
 		return Array(element)
 	}
 	return Array(n.Raw()[1:len(n.Raw())-1], element)

@@ -21,10 +21,21 @@ const (
 // bulkyBytes is how much an object or a list must hold, outside the bulky ones within it, to be bulky itself.
 const bulkyBytes = 256
 
+// fewNames is how many names of an object are kept on the stack.
+const fewNames = 32
+
 // Parse checks raw and returns its value. It refuses whatever two programs could read differently:
 // a duplicate key, bytes that are not UTF-8 and half a surrogate pair (RFC 8259, sections 4, 8.1 and 8.2).
 // What it keeps beside raw, which must not change, is a few hundredths of that in size.
 func Parse(raw []byte, maxDepth int) (Node, error) {
+	if err := CheckSyntax(raw); err != nil {
+		return Node{}, cmp.Or(CheckDepth(raw, maxDepth), err)
+	}
+	return ParseChecked(raw, maxDepth)
+}
+
+// ParseChecked is Parse for a text that is known to be well formed, such as the value of a member that Split has returned.
+func ParseChecked(raw []byte, maxDepth int) (Node, error) {
 	if uint64(len(raw)) > math.MaxUint32 {
 		return Node{}, errors.New("the JSON is larger than 4 GiB")
 	}
@@ -33,9 +44,6 @@ func Parse(raw []byte, maxDepth int) (Node, error) {
 		if err := syntaxError(raw); err != nil {
 			return Node{}, err
 		}
-	}
-	if err := CheckSyntax(raw); err != nil {
-		return Node{}, cmp.Or(CheckDepth(raw, maxDepth), err)
 	}
 	root := Checked(raw)
 	p := parser{document: root.doc, maxDepth: maxDepth}
@@ -84,9 +92,15 @@ func (p *parser) container(depth int) error {
 	inBulkyBefore := p.inBulky
 	place := len(p.bulky)
 	parts := 0
+	// The names of a small object are noted on the way, which spares going through it again.
+	var names [fewNames]hashedValue
 	for p.at = p.pastSeparators(start + 1); !isClosing(p.text[p.at]); p.at = p.pastSeparators(p.at) {
+		partStart := p.at
 		if err := p.value(depth + 1); err != nil {
 			return err
+		}
+		if p.text[start] == '{' && parts%2 == 0 && parts/2 < fewNames {
+			names[parts/2] = hashedName(p.node(partStart, p.at))
 		}
 		parts++
 	}
@@ -97,10 +111,14 @@ func (p *parser) container(depth int) error {
 		p.bulky = slices.Insert(p.bulky, place, whole.span)
 		p.inBulky = inBulkyBefore + size
 	}
-	if whole.Kind() == '{' {
-		return whole.checkNames(parts / 2)
+	members := parts / 2
+	switch {
+	case whole.Kind() != '{':
+		return nil
+	case members <= fewNames:
+		return p.refuseRepeat(names[:members])
 	}
-	return nil
+	return whole.checkNames(members)
 }
 
 // checkNumber refuses a number with too many digits, or too large an exponent.
@@ -117,15 +135,21 @@ func checkNumber(number []byte) error {
 
 // checkNames refuses an object in which a name is repeated. The caller has counted its members.
 func (n Node) checkNames(members int) error {
-	if members < 2 {
-		return nil
-	}
-	var few [32]hashedValue
+	var few [fewNames]hashedValue
 	names := withRoom(few[:0], members)
 	for name := n.First(); name.Exists(); name = name.Next().Next() {
-		names = append(names, hashedValueOf(name, maphash.String(nameSeed, name.Text())))
+		names = append(names, hashedName(name))
 	}
-	_, repeat := n.doc.firstRepeat(names, func(a, b Node) bool { return a.Text() == b.Text() })
+	return n.doc.refuseRepeat(names)
+}
+
+func hashedName(name Node) hashedValue {
+	return hashedValueOf(name, maphash.String(nameSeed, name.Text()))
+}
+
+// refuseRepeat returns an error if two of an object's names are the same.
+func (d *document) refuseRepeat(names []hashedValue) error {
+	_, repeat := d.firstRepeat(names, func(a, b Node) bool { return a.Text() == b.Text() })
 	if repeat.Exists() {
 		return duplicateKey(repeat.Text())
 	}

@@ -111,10 +111,11 @@ func (x *exchange) callTool(ctx context.Context, m *wire.Message) (rawjson.Objec
 	}
 	args := m.Params.Get("arguments")
 	request := &broker.Request{
-		Method: m.Method,
-		Tool:   name,
-		Args:   args,
-		Peer:   x.peer(m),
+		Method:         m.Method,
+		Tool:           name,
+		Args:           args,
+		ArgsWellFormed: true,
+		Peer:           x.peer(m),
 		// A modern client cancels by hanging up (MCP 2026-07-28, Streamable HTTP, "Cancellation"). An older one sends a notice.
 		HangUpCancels: x.modern,
 		Cancelled:     x.session.cancellation(m.ID),
