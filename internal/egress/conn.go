@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 )
 
@@ -31,15 +32,13 @@ type conn struct {
 	// in reads the stream through limit, which bounds a reply's head.
 	in    *bufio.Reader
 	limit io.LimitedReader
-	// out writes to the stream through sent, which counts the bytes of the current request.
-	out       *bufio.Writer
+	// sent writes to the stream, and counts the bytes of the current request.
 	sent      countingWriter
 	idleSince time.Time
 }
 
 func newConn(p *pool, to origin, socket, stream net.Conn) *conn {
 	c := &conn{pool: p, origin: to, socket: socket, stream: stream, sent: countingWriter{to: stream}}
-	c.out = bufio.NewWriter(&c.sent)
 	c.limit = io.LimitedReader{R: stream, N: math.MaxInt64}
 	c.in = bufio.NewReader(&c.limit)
 	return c
@@ -140,13 +139,20 @@ func isSmall(req *http.Request) bool {
 	return int64(size)+req.ContentLength <= smallRequest
 }
 
+// writeBuffers are held only while a request is written, so they can be large enough to send most with one system call.
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
 // write sends a request, and then its result.
 func (c *conn) write(req *http.Request, result chan<- error) {
+	out := writeBuffers.Get().(*bufio.Writer)
+	out.Reset(&c.sent)
 	// Given a plain bufio.Writer, net/http would send the head in a packet of its own.
-	err := req.Write(struct{ *bufio.Writer }{c.out})
+	err := req.Write(struct{ *bufio.Writer }{out})
 	if err == nil {
-		err = c.out.Flush()
+		err = out.Flush()
 	}
+	out.Reset(nil)
+	writeBuffers.Put(out)
 	if err != nil {
 		_ = c.stream.SetReadDeadline(time.Now().Add(replyGrace))
 	}
@@ -185,9 +191,4 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 	n, err := w.to.Write(p)
 	w.count += int64(n)
 	return n, err
-}
-
-// ReadFrom lets a large body go out in larger pieces than the buffer in front of this writer holds.
-func (w *countingWriter) ReadFrom(r io.Reader) (int64, error) {
-	return io.Copy(struct{ io.Writer }{w}, r)
 }
