@@ -2,6 +2,7 @@ package tools
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -81,29 +82,25 @@ func NewCatalogue(l *Listing) *Catalogue {
 }
 
 // NewSharingCatalogue is NewCatalogue that shares actions with other catalogues, to save checking and holding them twice.
-// The function known returns an action with that digest which has been checked before, or nil.
+// The function known returns an action with that digest which has been checked before, or nil. It is called concurrently.
 func NewSharingCatalogue(l *Listing, known func(digest string) *Action) *Catalogue {
 	c := &Catalogue{Listing: *l}
 	all := c.distinct(l.Actions)
 	assignNames(all)
 	slices.SortFunc(all, func(a, b *Action) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source, b.Source)) })
 	c.Actions = make([]*Action, 0, len(all))
+	problems := checkAll(all, known)
 	var digests [][]byte
 	for i, a := range all {
-		a.setDigests()
-		if i > 0 && all[i-1].Name == a.Name {
+		switch {
+		case i > 0 && all[i-1].Name == a.Name:
 			c.Skipped = append(c.Skipped, a.Skip("another action has the name "+a.Name))
-			continue
+		case problems[i] != nil:
+			c.Skipped = append(c.Skipped, a.Skip(problems[i].Error()))
+		default:
+			c.Actions = append(c.Actions, a)
+			digests = append(digests, []byte(a.Digest))
 		}
-		checked := known(a.Digest)
-		if checked != nil {
-			a = checked
-		} else if err := a.normalize(); err != nil {
-			c.Skipped = append(c.Skipped, a.Skip(err.Error()))
-			continue
-		}
-		c.Actions = append(c.Actions, a)
-		digests = append(digests, []byte(a.Digest))
 	}
 	for _, items := range []*[]Item{&c.Prompts, &c.Resources, &c.Templates} {
 		slices.SortStableFunc(*items, func(a, b Item) int { return cmp.Compare(a.Key, b.Key) })
@@ -118,6 +115,31 @@ func NewSharingCatalogue(l *Listing, known func(digest string) *Action) *Catalog
 		[]byte(c.Shared),
 	)
 	return c
+}
+
+// mostCheckers bounds the cores, and so the memory, that checking one catalogue takes.
+const mostCheckers = 4
+
+// checkAll digests and normalizes each action, or puts the known one in its place, and returns what is wrong with each.
+// Compiling the schemas is most of the time that a large catalogue takes, so it is shared among the cores.
+func checkAll(actions []*Action, known func(digest string) *Action) (problems []error) {
+	problems = make([]error, len(actions))
+	workers := min(runtime.GOMAXPROCS(0), mostCheckers, len(actions))
+	var running sync.WaitGroup
+	for first := range workers {
+		running.Go(func() {
+			for i := first; i < len(actions); i += workers {
+				actions[i].setDigests()
+				if checked := known(actions[i].Digest); checked != nil {
+					actions[i] = checked
+				} else {
+					problems[i] = actions[i].normalize()
+				}
+			}
+		})
+	}
+	running.Wait()
+	return problems
 }
 
 // setDigests digests the action as its source gave it, before any repair.

@@ -1,7 +1,6 @@
 package listing
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,12 +38,17 @@ func actionInfo(c *project.Connector, a *project.Action, view *policy.View) Acti
 	usual, conditional := view.Usual(a.Rules)
 	usual = a.HoldIfChanged(usual)
 	twins := stricterTwins(c, a, view.Caller, usual.Verdict)
-	definition := rawjson.Fields(a.Shown.Definition)
+	// Read in place, the definition is left at its description, which most often comes before its schemas.
+	definition := rawjson.Checked(a.Shown.Definition)
+	description := rawjson.Text(definition.Get("description").Raw())
+	if description == "" {
+		description = rawjson.Text(definition.Get("title").Raw())
+	}
 	info := ActionInfo{
 		Name:        a.Name,
 		Tool:        a.FullName,
 		Risk:        a.Risk,
-		Description: cmp.Or(definition.Text("description"), definition.Text("title")),
+		Description: description,
 		Decision:    usual.Verdict,
 		Conditional: conditional || len(twins) > 0,
 		Source:      usual.Source,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -106,9 +107,15 @@ func (in *Import) load(ctx context.Context, at *url.URL) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := JSON(Name(at), got.data)
-	in.size += int64(max(len(got.data), len(value)))
-	return &Document{URL: got.at, JSON: value}, err
+	document := &Document{URL: got.at}
+	size := len(got.data)
+	document.JSON, err = JSON(Name(at), got.data)
+	in.size += int64(max(size, len(document.JSON)))
+	if size > largeSpec {
+		// The file is no longer needed, but the collector has counted it, and would let the heap grow by as much again.
+		runtime.GC()
+	}
+	return document, err
 }
 
 // unchanged reports whether every document is still as it was read.

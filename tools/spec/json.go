@@ -21,10 +21,12 @@ const maxDepth = 256
 
 // asText returns a document as UTF-8 without a byte-order mark. It is never blank.
 func asText(name string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	// Unlike transform.Bytes, this makes no copy of a text that needs no change.
+	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), rawjson.Share(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	text := rawjson.ShareBytes(decoded)
 	if !utf8.Valid(text) {
 		misencoded := fmt.Errorf("%s:%d: this is not UTF-8; save the file as UTF-8 text", name, firstBadLine(text))
 		return nil, cmp.Or(otherFile(name, text), misencoded)

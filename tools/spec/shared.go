@@ -16,7 +16,7 @@ import (
 // progressEvery is how often the log hears of an import that is still going.
 const progressEvery = 2 * time.Second
 
-// After a spec of largeSpec bytes, the memory that reading it took is handed back at once. An idle process would keep it for minutes.
+// After a spec of largeSpec bytes, the memory that importing or checking it took is handed back at once. An idle process would keep it for minutes.
 const largeSpec = 4 << 20
 
 // Shared makes a provider's Discover of an importer, whose listing must depend
@@ -47,6 +47,7 @@ type cachedImport struct {
 	turn    chan struct{}
 	checked time.Time
 	read    []version
+	size    int64 // of the documents
 	listing *tools.Listing
 	err     error
 }
@@ -103,6 +104,11 @@ func (s *importCache) join(t *tools.Target) *cachedImport {
 
 // refresh imports the spec again, unless none of its documents has changed.
 func (s *importCache) refresh(ctx context.Context, t *tools.Target, k *cachedImport) error {
+	defer func() {
+		if k.size > largeSpec {
+			debug.FreeOSMemory()
+		}
+	}()
 	if k.listing != nil {
 		same, err := unchanged(ctx, t, k.read)
 		if same || err != nil {
@@ -118,9 +124,7 @@ func (s *importCache) refresh(ctx context.Context, t *tools.Target, k *cachedImp
 		k.listing = listing
 		k.read = in.read
 	}
-	if in.size > largeSpec {
-		debug.FreeOSMemory()
-	}
+	k.size = in.size
 	return err
 }
 

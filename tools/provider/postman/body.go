@@ -97,12 +97,14 @@ const maxExampleDepth = 12
 
 // example reads JSON as Postman takes it, with comments and bare variables. It returns nil for other text.
 func (d *actionBuilder) example(raw string) jsontext.Value {
-	raw = stringOrVariable.ReplaceAllStringFunc(raw, func(match string) string {
-		if match[0] == '{' {
-			return "null"
-		}
-		return match
-	})
+	if strings.Contains(raw, "{{") { // This spares most examples the regular expression.
+		raw = stringOrVariable.ReplaceAllStringFunc(raw, func(match string) string {
+			if match[0] == '{' {
+				return "null"
+			}
+			return match
+		})
+	}
 	if strings.Count(raw, "[")+strings.Count(raw, "{") > 10_000 { // The parser recurses without a limit.
 		return nil
 	}
