@@ -20,9 +20,9 @@ type wordGlob struct {
 }
 
 // dotted replaces with a dot each separator that sources and tool lists use, and that no action's name has.
-func dotted(text string) string {
-	return strings.NewReplacer("__", ".", "/", ".", ":", ".", " ", ".").Replace(text)
-}
+func dotted(text string) string { return separatorsToDots.Replace(text) }
+
+var separatorsToDots = strings.NewReplacer("__", ".", "/", ".", ":", ".", " ", ".")
 
 // addWordGlob adds a broad reading, from normalized globs for the slug and the name.
 func (p *Pattern) addWordGlob(slug, name string) {

@@ -20,8 +20,8 @@ type layout struct {
 	starts []int
 	// json is set where the whole file is in brackets, as JSON is.
 	json bool
-	// root is the mapping that holds the list.
-	root *yaml.Node
+	// top is the whole file, and root the mapping that holds the list.
+	top, root *yaml.Node
 	// key and list are the list's key and value. If root lacks the list, key is nil and list is empty.
 	key, list *yaml.Node
 	// next is the key after the list, or nil.
@@ -47,7 +47,7 @@ func topLayout(text string) (*layout, error) {
 		return nil, errLayout
 	}
 	root := docs[0].Content[0]
-	return &layout{text: text, eol: lineEnding(text), starts: lineStarts(text), json: isFlow(root), root: root}, nil
+	return &layout{text: text, eol: lineEnding(text), starts: lineStarts(text), json: isFlow(root), top: root, root: root}, nil
 }
 
 // newLayout finds a list in a text, which must end in a line break.

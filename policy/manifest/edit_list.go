@@ -107,7 +107,7 @@ func rewrite(text string, list listName, change func(*layout, []any) (string, []
 		return "", err
 	}
 	var want, got map[string]any
-	if yaml.Unmarshal([]byte(l.text), &want) != nil || l.mappingIn(want, list) == nil {
+	if l.top.Decode(&want) != nil || l.mappingIn(want, list) == nil {
 		return "", errLayout
 	}
 	holder := l.mappingIn(want, list)

@@ -173,8 +173,11 @@ const day = 24 * time.Hour
 // duration returns a time span from least up to 30 days, or 0.
 func (v value) duration(least time.Duration) time.Duration {
 	s := v.text()
+	if s == "" {
+		return 0
+	}
 	d, ok := notation.ParseDuration(s)
-	if s != "" && (!ok || d < least || d > 30*day) {
+	if !ok || d < least || d > 30*day {
 		v.fail("%s cannot be %q; write a time from %v to 30d with its unit, such as 90s, 24h or 3d", v.key, s, least)
 		return 0
 	}
