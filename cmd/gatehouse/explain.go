@@ -206,7 +206,8 @@ func describeExplanation(w *textWriter, e manifest.Explanation) {
 			from += ", confirmed with a " + h.Confirm
 		}
 		// One approval meets all the holds that ask the same.
-		if need := fmt.Sprintf("%s from %s, within %s", counted(h.Needed, "approval"), from, h.TTL); !slices.Contains(needs, need) {
+		need := fmt.Sprintf("%s from %s, within %s", counted(h.Needed, "approval"), from, h.TTL)
+		if !slices.Contains(needs, need) {
 			needs = append(needs, need)
 			row("needs", need)
 		}

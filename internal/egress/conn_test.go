@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"gatehouse/internal/egress"
 )
@@ -143,4 +146,69 @@ func TestAReadIsSentAgainOnceAndABadHeaderNever(t *testing.T) {
 	if _, err := text(n.guard.Client(egress.Scope{}).Do(req)); !egress.NotSent(err) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a header with a line break gave %v", err)
 	}
+}
+
+// A breakableConn fails every write once it is broken, and sends none of it.
+type breakableConn struct {
+	net.Conn
+	broken atomic.Bool
+}
+
+func (c *breakableConn) Write(p []byte) (int, error) {
+	if c.broken.Load() {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(p)
+}
+
+func TestAWriteOfWhichNothingLeftGoesOnANewConnection(t *testing.T) {
+	var seen atomic.Int64
+	n := serve(t, nil, func(http.ResponseWriter, *http.Request) { seen.Add(1) })
+	conns := make(chan *breakableConn, 2)
+	guard := egress.New(egress.Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := n.dial(ctx, network, address)
+		breakable := &breakableConn{Conn: conn}
+		conns <- breakable
+		return breakable, err
+	}})
+	defer guard.Close()
+	for range 2 {
+		if _, err := text(guard.Client(egress.Scope{}).Do(request(t, "POST", "http://"+public, "pay"))); err != nil {
+			t.Fatal(err)
+		}
+		(<-conns).broken.Store(true)
+	}
+	if seen.Load() != 2 {
+		t.Errorf("two writes arrived %d times", seen.Load())
+	}
+}
+
+func TestARefusalIsReadThoughLongHeadersWereNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe() // It has no buffer, so a write waits for its reader.
+		defer theirs.Close()
+		go func() { _, _ = io.WriteString(theirs, "HTTP/1.1 431 Too Long\r\nContent-Length: 4\r\n\r\nless") }()
+		guard := egress.New(egress.Options{Dial: func(context.Context, string, string) (net.Conn, error) { return ours, nil }})
+		req := request(t, "GET", "http://"+public, "")
+		req.Header.Set("X-Long", strings.Repeat("a", 100_000))
+		if got, err := text(guard.Client(egress.Scope{}).Do(req)); got != "less" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestAProxyThatNeverAnswersIsNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := egress.New(egress.Options{
+			Proxy: func(*http.Request) (*url.URL, error) { return url.Parse("http://proxy.example:3128") },
+			Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			},
+		})
+		_, err := text(guard.Client(egress.Scope{}).Do(request(t, "POST", "https://"+public, "")))
+		if !egress.NotSent(err) || !strings.Contains(err.Error(), "the proxy in HTTPS_PROXY") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

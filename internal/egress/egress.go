@@ -1,5 +1,5 @@
-// Package egress is the HTTP client for every request to a downstream. It reaches private
-// addresses only where a [Scope] allows, and never repeats a write. It must not know of
+// Package egress is the HTTP client for every request that the server makes. It reaches
+// private addresses only where a [Scope] allows, and never repeats a write. It must not know of
 // callers, connectors or credentials.
 package egress
 

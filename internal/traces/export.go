@@ -13,6 +13,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/time/rate"
+
+	"gatehouse/internal/egress"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // FromEnvironment returns a provider that exports as the standard OTEL_ variables
 // say, or nil where they ask for nothing. It must be shut down.
-func FromEnvironment(ctx context.Context, version string, log zerolog.Logger) (*sdk.TracerProvider, error) {
+func FromEnvironment(ctx context.Context, guard *egress.Guard, version string, log zerolog.Logger) (*sdk.TracerProvider, error) {
 	collector, err := collectorURL()
 	if collector == nil {
 		return nil, err
@@ -39,7 +41,7 @@ func FromEnvironment(ctx context.Context, version string, log zerolog.Logger) (*
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must be like key=value,key=value: %w", err)
 	}
-	otlp, err := newOTLPExporter(ctx, collector, headers)
+	otlp, err := newOTLPExporter(ctx, guard, collector, headers)
 	if err != nil {
 		return nil, fmt.Errorf("start the exporter of traces: %w", err)
 	}
@@ -49,12 +51,10 @@ func FromEnvironment(ctx context.Context, version string, log zerolog.Logger) (*
 
 // newOTLPExporter returns OpenTelemetry's exporter. It tries a batch again after a lost connection, and after
 // the answers 429, 502, 503 and 504 (OTLP specification, "Retryable Response Codes").
-func newOTLPExporter(ctx context.Context, collector *url.URL, headers map[string]string) (sdk.SpanExporter, error) {
-	client := &http.Client{
-		Transport: withQuery(collector.RawQuery),
-		// No redirect is followed, so the secrets in the headers go to this address only.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+func newOTLPExporter(ctx context.Context, guard *egress.Guard, collector *url.URL, headers map[string]string) (sdk.SpanExporter, error) {
+	// The client follows no redirect, so the secrets in the headers go to this address only.
+	client := guard.Client(egress.Scope{Declared: []string{collector.String()}})
+	client.Transport = withQuery{query: collector.RawQuery, next: client.Transport}
 	retry := otlptracehttp.RetryConfig{Enabled: true, InitialInterval: firstRetry, MaxInterval: longestRetry, MaxElapsedTime: batchTimeout}
 	return otlptracehttp.New(ctx,
 		otlptracehttp.WithEndpointURL(collector.String()),
@@ -69,12 +69,15 @@ func newOTLPExporter(ctx context.Context, collector *url.URL, headers map[string
 }
 
 // withQuery is a transport that gives each request this query. The exporter leaves out the query of the collector's URL.
-type withQuery string
+type withQuery struct {
+	query string
+	next  http.RoundTripper
+}
 
 func (q withQuery) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.URL.RawQuery = string(q)
-	return http.DefaultTransport.RoundTrip(r)
+	r.URL.RawQuery = q.query
+	return q.next.RoundTrip(r)
 }
 
 // A loggingExporter reports lost batches in Gatehouse's own log, at most once a minute. Left to itself,

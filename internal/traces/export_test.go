@@ -13,6 +13,8 @@ import (
 	"github.com/rs/zerolog"
 	otlp "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"gatehouse/internal/egress"
 )
 
 // A post is what a collector saw of one request.
@@ -78,7 +80,7 @@ func exportSpan(t *testing.T, variables string) (logged string) {
 	t.Helper()
 	setVariables(t, variables)
 	var log strings.Builder
-	provider, err := FromEnvironment(t.Context(), "v1", zerolog.New(&log))
+	provider, err := FromEnvironment(t.Context(), egress.New(egress.Options{}), "v1", zerolog.New(&log))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -151,7 +153,7 @@ func TestVariablesThatTurnExportingOffOrAreMistaken(t *testing.T) {
 		"OTEL_EXPORTER_OTLP_ENDPOINT=localhost:4318": "must be a URL",
 	} {
 		setVariables(t, variables)
-		provider, err := FromEnvironment(t.Context(), "v1", zerolog.Nop())
+		provider, err := FromEnvironment(t.Context(), egress.New(egress.Options{}), "v1", zerolog.Nop())
 		if provider != nil || (err == nil) != (wantError == "") || err != nil && !strings.Contains(err.Error(), wantError) {
 			t.Errorf("%s: the provider is %v and the error %v, want none and %q", variables, provider, err, wantError)
 		}

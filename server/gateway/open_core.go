@@ -32,7 +32,7 @@ func (g *Gateway) openCore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tracer, err := g.startTracer(ctx)
+	tracer, err := g.startTracer(ctx, guard)
 	if err != nil {
 		return err
 	}

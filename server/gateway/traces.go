@@ -5,12 +5,13 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"gatehouse/internal/egress"
 	"gatehouse/internal/traces"
 )
 
 // startTracer returns the broker's tracer, which is nil unless the OTEL_ variables ask for one.
-func (g *Gateway) startTracer(ctx context.Context) (trace.Tracer, error) {
-	provider, err := traces.FromEnvironment(ctx, g.settings.Version, g.settings.Log)
+func (g *Gateway) startTracer(ctx context.Context, guard *egress.Guard) (trace.Tracer, error) {
+	provider, err := traces.FromEnvironment(ctx, guard, g.settings.Version, g.settings.Log)
 	if provider == nil {
 		return nil, err
 	}
