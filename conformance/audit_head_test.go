@@ -45,6 +45,7 @@ func TestVerifyFindsTheNewestRecordsRemoved(t *testing.T) {
 			hold(s.client, `{"text":"the last word"}`)
 			s.Kill()
 			inSQLite(t, s.Gateway, c.statement)
+			gatewaytest.Check(t, os.Remove(filepath.Join(s.Data, sqlite.JournalName))) // It would bring the record back.
 			path := filepath.Join(s.Data, audit.HeadFile)
 			switch c.file {
 			case "":

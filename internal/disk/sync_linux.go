@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -12,9 +13,11 @@ func SyncData(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	var syncErr error
-	if err := raw.Control(func(fd uintptr) { syncErr = unix.Fdatasync(int(fd)) }); err != nil {
-		return err
+	var syncErr error = unix.EINTR
+	for errors.Is(syncErr, unix.EINTR) {
+		if err := raw.Control(func(fd uintptr) { syncErr = unix.Fdatasync(int(fd)) }); err != nil {
+			return err
+		}
 	}
 	return os.NewSyscallError("fdatasync", syncErr)
 }

@@ -107,8 +107,12 @@ func (x *Index) addSegment(ctx context.Context, s *segment, next int64) error {
 			return err
 		}
 	}
-	if s.Full {
+	// If the first block that was found lies past the limit, all before it have been archived meanwhile.
+	archived := s.Last < next && s.LastRead > s.limit
+	if s.Full && !archived {
 		s.limit = max(next, min(s.limit, s.Last))
+	}
+	if s.Full {
 		s.unload()
 	}
 	x.segments = append(x.segments, s)
@@ -158,7 +162,11 @@ func (x *Index) load(ctx context.Context, s *segment) error {
 	if err == nil {
 		err = s.decode(encoded)
 	}
-	if err != nil {
+	// Someone who saw the log at another length may have stored a segment that begins here too, and ends sooner.
+	endsTooSoon := s.Full && s.Last < listed.Last
+	if err != nil || endsTooSoon {
+		s.words = nil
+		s.rows = nil
 		s.header = header{span: emptySpan(s.First)}
 	}
 	storedFull := listed.Full && s.Full

@@ -12,8 +12,8 @@ import (
 )
 
 // A log may have long runs of blocks with no stored segment. These gaps are indexed from their newest end, a step at a
-// time, so a page of recent calls waits for one step and not for the whole log. The steps depend only on the gap, so
-// a page and the upkeep that work on it at once make the same segments.
+// time, so a page of recent calls waits for one step and not for the whole log. Those who work on a gap at once
+// make the same segments, unless its chain is growing. Then their segments overlap, which costs only time.
 
 const (
 	// shortRun is the most blocks that are indexed at once without being measured first.

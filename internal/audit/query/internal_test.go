@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"math"
 	"testing"
 
 	"gatehouse/internal/audit"
@@ -87,5 +88,20 @@ func TestASegmentIsStoredUnderTheSameNames(t *testing.T) {
 	encoded, err := s.encode()
 	if err != nil || string(encoded) != stored {
 		t.Errorf("the segment is stored as %q, %v", encoded, err)
+	}
+}
+
+// OpenWithGaps returns a function that counts the entries of the log as it is now, with one index that still has its gaps.
+func OpenWithGaps(t *testing.T, log *audit.Log) (count func() int) {
+	x, err := openWithGaps(t.Context(), log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() int {
+		hits, _, err := newSearch(x, Filter{}).newest(t.Context(), hit{time: math.MaxInt64}, math.MaxInt32)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(hits)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/audittest"
+	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/audit/query"
 	"gatehouse/internal/callstatus"
 )
@@ -265,4 +266,46 @@ func TestAPageOfALogWithNoIndexReadsOnlyAsFarBackAsItMust(t *testing.T) {
 			t.Errorf("the pages have %d entries and the export %d, or they differ", len(got), len(want))
 		}
 	})
+}
+
+func TestSearchesThatIndexAGrowingLogAtOnceMissNothing(t *testing.T) {
+	s := audittest.NewStore(t)
+	l := s.Open()
+	const steps = query.StepRecords / query.SegmentRows
+	record := func(n int) {
+		for range n {
+			must(t, l.Record(call(audit.NewID(), callstatus.Denied), false))
+		}
+	}
+	for range steps {
+		pad(t, l)
+	}
+	record(100)
+	earlier := query.OpenWithGaps(t, l.Log)
+	record(50)
+	later := query.OpenWithGaps(t, l.Log)
+	equal(t, later(), query.StepRecords+150)
+	// It is as if the other had stored its segments first. Its oldest begins at the same block, and is shorter.
+	s.SQL(`DELETE FROM records WHERE kind IN ('audit_rows', 'audit_span')`)
+	equal(t, earlier(), query.StepRecords+100)
+	equal(t, later(), query.StepRecords+150)
+	equal(t, earlier(), query.StepRecords+100)
+}
+
+func TestAGapThatIsArchivedMeanwhileIsPassedOver(t *testing.T) {
+	s := audittest.NewStore(t)
+	l := s.Open()
+	for range query.StepRecords/query.SegmentRows + 1 {
+		pad(t, l)
+	}
+	count := query.OpenWithGaps(t, l.Log)
+	extents, err := l.Storage().Extents(t.Context())
+	must(t, err)
+	must(t, s.Trim(t.Context(), extents[0].Log, extents[0].Last-10))
+	equal(t, count(), 10)
+	stored, err := s.List(t.Context(), chain.IndexSpanKind, "")
+	must(t, err)
+	if len(stored) > 2 {
+		t.Errorf("%d segments were stored for 10 records", len(stored))
+	}
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -53,8 +54,8 @@ func (s *Store) fold(ctx context.Context) error {
 	if len(j.unfolded) == 0 {
 		return nil
 	}
-	// The blocks have been accepted, so they may have all of the reserve.
-	ctx = store.WithNeed(context.WithoutCancel(ctx), store.Recovery)
+	// The blocks have been accepted, so a full store takes them too.
+	ctx = store.WithNeed(context.WithoutCancel(ctx), max(store.NeedOf(ctx), store.Urgent))
 	if err := s.writeWithRoom(ctx, s.insertUnfolded); err != nil {
 		j.paused = true
 		return err
@@ -88,6 +89,21 @@ func (s *Store) lockAndFold(ctx context.Context) error {
 	return s.fold(ctx)
 }
 
+// foldForReading folds the journal. Logs can still be read while the database takes
+// no writes, so after a failure it returns a copy of the blocks that the database lacks.
+func (s *Store) foldForReading(ctx context.Context) (unfolded []blockRow) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.fold(ctx); err == nil {
+		return nil
+	}
+	for _, row := range s.journal.unfolded {
+		row.data = bytes.Clone(row.data)
+		unfolded = append(unfolded, row)
+	}
+	return unfolded
+}
+
 // tendJournal folds the journal, and resumes it if it is paused. Only one goroutine may call it.
 // What fails here is tried again, and is reported to those who write meanwhile.
 func (s *Store) tendJournal(ctx context.Context) {
@@ -115,7 +131,8 @@ func (s *Store) recoverJournal(ctx context.Context, dir string) error {
 		return err
 	}
 	s.journal = j
-	err = s.write(store.WithNeed(ctx, store.Recovery), func(ctx context.Context) error { return s.adopt(ctx, left) })
+	ctx = store.WithNeed(ctx, store.Recovery)
+	err = s.write(ctx, func(ctx context.Context) error { return s.adopt(ctx, left) })
 	if err == nil {
 		err = s.syncDatabase(ctx)
 	}
@@ -140,7 +157,7 @@ func (s *Store) adopt(ctx context.Context, content []byte) error {
 		}
 		s.lastBlockIDs[log] = last
 		if b.Position == last&positionMask+1 {
-			s.journal.unfolded = append(s.journal.unfolded, blockRow{id: last + 1, data: b.Data})
+			s.journal.unfolded = append(s.journal.unfolded, blockRow{log: log, id: last + 1, data: b.Data})
 			s.lastBlockIDs[log] = last + 1
 		}
 	}

@@ -38,8 +38,9 @@ type journal struct {
 	entries  []byte
 }
 
-// A blockRow is a row of the table of blocks.
+// A blockRow is a row of the table of blocks, with its log's name.
 type blockRow struct {
+	log  string
 	id   int64
 	data []byte
 }
@@ -76,7 +77,7 @@ func (j *journal) add(log string, b store.Block, id int64) bool {
 	}
 	j.end += int64(size)
 	j.entries = entries
-	j.unfolded = append(j.unfolded, blockRow{id: id, data: entries[len(entries)-len(b.Data):]})
+	j.unfolded = append(j.unfolded, blockRow{log: log, id: id, data: entries[len(entries)-len(b.Data):]})
 	j.syncs.noteWrite()
 	return true
 }

@@ -210,7 +210,7 @@ func TestSyncCoversTheJournalAndTheDatabase(t *testing.T) {
 	}
 }
 
-func TestBlocksThatCannotBeFoldedAreKeptAndStopFurtherAppends(t *testing.T) {
+func TestBlocksThatCannotBeFoldedAreKeptAndReadAndStopFurtherAppends(t *testing.T) {
 	dir := t.TempDir()
 	s, err := Open(t.Context(), dir)
 	must(t, err)
@@ -218,8 +218,16 @@ func TestBlocksThatCannotBeFoldedAreKeptAndStopFurtherAppends(t *testing.T) {
 	must(t, err)
 	s.stop()
 	s.upkeep.Wait()
+	appendBlocks(t, s, "emptied", 1, 1)
+	must(t, s.Trim(t.Context(), "emptied", 1))
 	appendBlocks(t, s, "log", 1, 100)
+	appendBlocks(t, s, "emptied", 2, 3)
 	s.tendJournal(t.Context())
+	wantBlocks(t, s, "log", 100)
+	extents, err := s.Logs(t.Context(), "")
+	if want := "[{emptied 2 3} {log 1 100}]"; fmt.Sprint(extents) != want || err != nil {
+		t.Errorf("Logs = %v, %v, want %s", extents, err, want)
+	}
 	if err := s.Append(t.Context(), "log", blockAt(101)); !errors.Is(err, store.ErrFull) {
 		t.Errorf("Append = %v", err)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
+	"strings"
 
 	"gatehouse/internal/store"
 )
@@ -85,9 +87,7 @@ func (s *Store) lastBlockID(ctx context.Context, log string) (id int64, err erro
 func (s *Store) Read(ctx context.Context, log string, from int64, limit int) (blocks []store.Block, err error) {
 	const query = `SELECT blocks.id, data FROM logs JOIN blocks
 		ON blocks.id BETWEEN (logs.id << ?1) + ?2 AND (logs.id << ?1) + ?3 WHERE name = ?4 ORDER BY blocks.id`
-	if err := s.lockAndFold(ctx); err != nil {
-		return nil, fmt.Errorf("read %s: %w", log, err)
-	}
+	unfolded := s.foldForReading(ctx)
 	size := 0
 	args := []any{positionBits, max(from, 1), int64(positionMask), log}
 	err = s.query(ctx, query, args, func(rows *sql.Rows) (bool, error) {
@@ -101,6 +101,14 @@ func (s *Store) Read(ctx context.Context, log string, from int64, limit int) (bl
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", log, err)
 	}
+	if len(blocks) > 0 {
+		return blocks, nil
+	}
+	for _, row := range unfolded {
+		if row.log == log && row.id&positionMask >= from && len(blocks) < limit {
+			blocks = append(blocks, store.Block{Position: row.id & positionMask, Data: row.data})
+		}
+	}
 	return blocks, nil
 }
 
@@ -110,9 +118,7 @@ func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent
 		(SELECT min(id) FROM blocks WHERE id BETWEEN (logs.id << ?1) + 1 AND (logs.id << ?1) + ?2) & ?2 AS first,
 		(SELECT max(id) FROM blocks WHERE id BETWEEN logs.id << ?1 AND (logs.id << ?1) + ?2) & ?2
 		FROM logs WHERE name BETWEEN ?3 AND ?4 AND first IS NOT NULL ORDER BY name`
-	if err := s.lockAndFold(ctx); err != nil {
-		return nil, fmt.Errorf("list logs: %w", err)
-	}
+	unfolded := s.foldForReading(ctx)
 	args := []any{positionBits, int64(positionMask), prefix, prefix + afterText}
 	err = s.query(ctx, query, args, func(rows *sql.Rows) (bool, error) {
 		var e store.Extent
@@ -123,7 +129,22 @@ func (s *Store) Logs(ctx context.Context, prefix string) (extents []store.Extent
 	if err != nil {
 		return nil, fmt.Errorf("list logs: %w", err)
 	}
+	for _, row := range unfolded {
+		if strings.HasPrefix(row.log, prefix) {
+			extents = extend(extents, row.log, row.id&positionMask)
+		}
+	}
 	return extents, nil
+}
+
+// extend makes extents, which are in the order of their logs, reach a block that follows all those before it in its log.
+func extend(extents []store.Extent, log string, position int64) []store.Extent {
+	i, found := slices.BinarySearchFunc(extents, log, func(e store.Extent, log string) int { return strings.Compare(e.Log, log) })
+	if !found {
+		extents = slices.Insert(extents, i, store.Extent{Log: log, First: position})
+	}
+	extents[i].Last = max(extents[i].Last, position)
+	return extents
 }
 
 // Trim implements store.Store. SQLite reuses the space, and the file shrinks where the disk needs that.
