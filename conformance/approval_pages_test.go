@@ -187,3 +187,29 @@ func TestARequestsPageFoldsFollowsAndKeepsItsNoteInChromium(t *testing.T) {
 	gatewaytest.Contains(t, b.Text(), "Wrong customer.\nUse Dana’s address.")
 	s.client.Await(held).Is("denied").Says("Wrong customer.\nUse Dana’s address.")
 }
+
+func TestALongManifestsRuleIsDraftedOnRequestInChromium(t *testing.T) {
+	t.Parallel()
+	rules := []string{"policies:", "  - {match: notes.delete_note, action: require_approval}"}
+	for i := range 1000 {
+		rules = append(rules, fmt.Sprintf(`  - {match: "notes.purge_%d", action: block}`, i))
+	}
+	s := newScene(t, rules...)
+	b := signedInBrowser(t, s)
+	const link = `a[href="?rule#always"]`
+
+	b.Open(s.client.Call(deleteNote, `{"id":1}`).Is("pending_approval").ApprovalURL)
+	b.Press(link)
+	gatewaytest.Contains(t, b.Text(), "an earlier rule holds it")
+	b.Inspect("approval-no-rule")
+
+	held := hold(s.client, `{"id":1}`)
+	b.Open(held.ApprovalURL)
+	lacks(t, "the page before the rule is asked for", b.Text(), alwaysButton)
+	b.Inspect("approval-rule-on-request")
+	b.Press(link)
+	gatewaytest.Contains(t, b.Text(), "always_run")
+	b.Press("[value=always]")
+	s.client.Await(held).Is("ok")
+	s.client.Call(sendNote, `{"id":2}`).Is("ok")
+}

@@ -161,6 +161,19 @@ type AllowDraft struct {
 	BrokenTests []manifest.TestResult
 }
 
+// CheckMayAlwaysAllow refuses unless the caller is an admin who could approve a request alone. It drafts nothing.
+func (e *Editor) CheckMayAlwaysAllow(caller *policy.Caller, a *inbox.Approval) error {
+	switch {
+	case !a.CanDecide || !e.projects.Named(a.Project).ManagedBy(caller):
+		return errkind.Errorf(errkind.ErrForbidden, "Only an admin who can approve this request can always allow its action.")
+	case !approval.OneDecides(a.Demands):
+		return errkind.Errorf(errkind.ErrForbidden, "This call needs named approvers or several approvals, which cannot be waived here.")
+	case a.NeedsPasskey():
+		return errkind.Errorf(errkind.ErrForbidden, "This call needs a passkey, which cannot be waived here.")
+	}
+	return nil
+}
+
 // DraftAlwaysAllow drafts the rule under which a pending request's action would run unasked. It refuses unless
 // the caller could approve the request alone, the same call would really run under the draft, and the draft can be saved.
 func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id string) (*AllowDraft, error) {
@@ -168,17 +181,8 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 	if err != nil {
 		return nil, err
 	}
-	if !a.CanDecide || !e.projects.Named(a.Project).ManagedBy(caller) {
-		return nil, errkind.Errorf(errkind.ErrForbidden, "Only an admin who can approve this request can always allow its action.")
-	}
-	if !approval.OneDecides(a.Demands) {
-		return nil, errkind.Errorf(
-			errkind.ErrForbidden,
-			"This call needs named approvers or several approvals, which cannot be waived here.",
-		)
-	}
-	if a.NeedsPasskey() {
-		return nil, errkind.Errorf(errkind.ErrForbidden, "This call needs a passkey, which cannot be waived here.")
+	if err := e.CheckMayAlwaysAllow(caller, a); err != nil {
+		return nil, err
 	}
 	held, err := e.broker.Recheck(project.WithoutWaiting(ctx), a.Request)
 	if void, ok := errors.AsType[broker.VoidError](err); ok {

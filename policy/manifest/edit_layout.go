@@ -34,8 +34,6 @@ type layout struct {
 type listName struct{ slug, within, key string }
 
 var (
-	// lineBreak matches whatever the parser counts as one.
-	lineBreak   = regexp.MustCompile(`\r\n|[\n\r\x{85}\x{2028}\x{2029}]`)
 	dashShape   = regexp.MustCompile(`^ *- *`)
 	documentEnd = regexp.MustCompile(`^(---|\.\.\.)\s`)
 )
@@ -86,8 +84,12 @@ func newLayout(text string, name listName) (*layout, error) {
 
 func lineStarts(text string) []int {
 	starts := []int{0}
-	for _, at := range lineBreak.FindAllStringIndex(text, -1) {
-		starts = append(starts, at[1])
+	for at, r := range text {
+		// These are whatever the parser counts as a line break.
+		isBreak := r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' || r == '\r' && !strings.HasPrefix(text[at:], "\r\n")
+		if isBreak {
+			starts = append(starts, at+utf8.RuneLen(r))
+		}
 	}
 	return starts
 }

@@ -158,6 +158,14 @@ func (l *loader) read(path string) content {
 	return c
 }
 
+// Size returns how many bytes the manifest and its imports have.
+func (m *Manifest) Size() (size int) {
+	for _, text := range m.Texts {
+		size += len(text)
+	}
+	return size
+}
+
 // fileName is how a file is called in messages and decisions.
 func (m *Manifest) fileName(path string) string {
 	if relative, err := filepath.Rel(m.Dir, path); err == nil {

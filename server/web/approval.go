@@ -54,6 +54,9 @@ type approvalView struct {
 	EditForm *editForm
 	PassForm *passForm
 	Allow    *admin.AllowDraft
+	// OffersRule gives a link in place of Allow. WhyNoRule is for a person who has followed that in vain.
+	OffersRule bool
+	WhyNoRule  string
 	// Passkey is nil unless approving takes one.
 	Passkey *passkeyStanding
 	// Draft is the note of a decision that has not been made yet.
@@ -167,8 +170,26 @@ func (p *Pages) addChoices(v *visit, view *approvalView) {
 			view.PassForm.Hosts = view.Cause.Hosts
 		}
 	}
-	// An error only means that the button is not offered.
-	view.Allow, _ = p.core.Admin.Editor.DraftAlwaysAllow(v.r.Context(), person, view.ID)
+	p.offerAlwaysAllow(v, view)
+}
+
+// longManifest is the size in bytes, about 400 rules, past which drafting a rule would take many times as long as the rest of the page.
+const longManifest = 32 << 10
+
+// offerAlwaysAllow adds the rule that would allow the request's action. For a long manifest, it does so only when asked.
+func (p *Pages) offerAlwaysAllow(v *visit, view *approvalView) {
+	editor := p.core.Admin.Editor
+	inForce := p.core.Projects.Named(view.Project)
+	asked := v.r.URL.Query().Has("rule")
+	if !asked && inForce != nil && inForce.Size() > longManifest {
+		view.OffersRule = editor.CheckMayAlwaysAllow(v.session.Person, view.Approval) == nil
+		return
+	}
+	var refusal error
+	view.Allow, refusal = editor.DraftAlwaysAllow(v.r.Context(), v.session.Person, view.ID)
+	if asked && refusal != nil { // Otherwise the button is just not offered.
+		_, view.WhyNoRule = p.explain(v, refusal)
+	}
 }
 
 // addNext adds the way on to the person's next request.
