@@ -144,6 +144,7 @@ func compareProxy(t *run, p plan) {
 // startSide starts a gateway, in which the owner has a client and the connector echo has a shared account.
 func startSide(g *harness.Gateway) *side {
 	g.Flags = []string{"--log-level", "error"} // It would warn of each rule for another connector.
+	g.Install()
 	g.Start()
 	as := seat{g.Owner().Token(), "echo", g.Credential("echo", credential).ConnectionID}
 	// Hashing the owner's password is over. Start as a server does on any other day.

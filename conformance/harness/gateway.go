@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -39,6 +40,15 @@ func New(t gatewaytest.T, manifest string) *Gateway {
 		Env:  []string{"GATEHOUSE_OWNER_EMAIL=" + gatewaytest.OwnerEmail, "GATEHOUSE_OWNER_PASSWORD=" + gatewaytest.Password},
 		t:    t,
 	}
+}
+
+// Install has the gateway run from a copy of its binary that cp has made. Linux may cache a file that was written in
+// one piece, as by the linker, in larger units. It then counts up to 15 MB more of it as a process's resident memory.
+func (g *Gateway) Install() {
+	g.t.Helper()
+	installed := filepath.Join(g.t.TempDir(), "gatehouse")
+	gatewaytest.Check(g.t, exec.Command("cp", cmp.Or(g.Binary, Gatehouse(g.t).Path), installed).Run())
+	g.Binary = installed
 }
 
 // Start starts the server, or starts it again after Stop or Kill, and waits until it answers.
