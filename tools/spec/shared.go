@@ -16,7 +16,8 @@ import (
 // progressEvery is how often the log hears of an import that is still going.
 const progressEvery = 2 * time.Second
 
-// After a spec of largeSpec bytes, the memory that importing or checking it took is handed back at once. An idle process would keep it for minutes.
+// After a spec of largeSpec bytes, the memory that importing or checking it took is handed back at once.
+// An idle process would keep it for minutes.
 const largeSpec = 4 << 20
 
 // Shared makes a provider's Discover of an importer, whose listing must depend

@@ -67,18 +67,17 @@ func (s *Store) fold(ctx context.Context) error {
 
 // insertUnfolded is one transaction. It may be run again after any failure.
 func (s *Store) insertUnfolded(ctx context.Context) error {
-	_, err := s.writer.ExecContext(ctx, `BEGIN IMMEDIATE`)
+	if _, err := s.writer.ExecContext(ctx, `BEGIN IMMEDIATE`); err != nil {
+		return err
+	}
+	// This fails harmlessly after the commit, and after those errors on which SQLite rolls back by itself.
+	defer func() { _, _ = s.writer.ExecContext(ctx, `ROLLBACK`) }()
 	for _, row := range s.journal.unfolded {
-		if err == nil {
-			_, err = s.writes.exec(ctx, insertBlock, row.id, row.data)
+		if _, err := s.writes.exec(ctx, insertBlock, row.id, row.data); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		_, err = s.writer.ExecContext(ctx, `COMMIT`)
-	}
-	if err != nil {
-		_, _ = s.writer.ExecContext(ctx, `ROLLBACK`) // After some errors, SQLite has done that by itself.
-	}
+	_, err := s.writer.ExecContext(ctx, `COMMIT`)
 	return err
 }
 

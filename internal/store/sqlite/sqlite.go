@@ -53,6 +53,7 @@ type Store struct {
 	space        spaceState
 	journal      *journal
 
+	// journalDue wakes the upkeep to fold or resume the journal.
 	journalDue chan struct{}
 	// closeOnce does the work of Close.
 	closeOnce func() error
