@@ -25,15 +25,18 @@ type Ran struct {
 	At     time.Time
 }
 
-// Read returns a trail, newest first.
-func (t *Trails) Read(ctx context.Context, trailID string) (ran []Ran, _ error) {
-	steps, err := t.trails.Read(ctx, trailID)
-	for _, step := range steps {
+// Reader returns a function that gives any trail, newest first. It asks the store once, however many trails are then read.
+func (t *Trails) Reader(ctx context.Context) (read func(trailID string) []Ran, _ error) {
+	return t.known, t.trails.CatchUp(ctx)
+}
+
+func (t *Trails) known(trailID string) (ran []Ran) {
+	for _, step := range t.trails.Known(trailID) {
 		if p := t.projects.Named(step.Project); p != nil {
 			ran = append(ran, Ran{Action: broker.ActionOfStep(p, step).String(), At: step.At})
 		}
 	}
-	return ran, err
+	return ran
 }
 
 // A Client is the token whose trail is cleared, as the audit log names it.

@@ -188,14 +188,23 @@ func later(a, b time.Time) time.Time {
 
 // Read returns a trail, newest first, with all that any replica has added so far.
 func (t *Trails) Read(ctx context.Context, trailID string) ([]Step, error) {
-	if t.shared {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err := t.records.CatchUp(ctx); err != nil {
-			return nil, fmt.Errorf("reading a trail: %w", err)
-		}
+	if err := t.CatchUp(ctx); err != nil {
+		return nil, err
 	}
 	return t.Known(trailID), nil
+}
+
+// CatchUp makes Known show all that any replica has added so far, to any trail.
+func (t *Trails) CatchUp(ctx context.Context) error {
+	if !t.shared {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := t.records.CatchUp(ctx); err != nil {
+		return fmt.Errorf("reading a trail: %w", err)
+	}
+	return nil
 }
 
 // Known is Read without I/O. It may lack what another replica has just added.

@@ -20,16 +20,17 @@ type trailRow struct {
 
 // trailRows lists the trails that the person may clear, the most recently used first.
 func (p *Pages) trailRows(v *visit) (rows []*trailRow, _ error) {
+	read, err := p.core.Admin.Trails.Reader(v.r.Context())
+	if err != nil {
+		return nil, err
+	}
 	byTrail := map[string]*trailRow{}
 	for _, holder := range p.auth.Tokens.TrailHolders(v.session.Person) {
 		if row := byTrail[holder.TrailID]; row != nil {
 			row.Holders = append(row.Holders, holder)
 			continue
 		}
-		ran, err := p.core.Admin.Trails.Read(v.r.Context(), holder.TrailID)
-		if err != nil {
-			return nil, err
-		}
+		ran := read(holder.TrailID)
 		if len(ran) == 0 {
 			continue
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"gatehouse/internal/audit"
 	"gatehouse/internal/audit/chain"
 	"gatehouse/internal/callstatus"
@@ -216,13 +218,14 @@ func (x *Index) save(ctx context.Context, s *segment) error {
 // applyLateOutcomes gives a loaded segment's unfinished calls their late outcomes,
 // and gives up on those that are past their horizon.
 func (x *Index) applyLateOutcomes(ctx context.Context, s *segment) error {
+	late, err := x.lateOutcomesOf(ctx, s.Unfinished)
+	if err != nil {
+		return err
+	}
 	var stillUnfinished []unfinishedCall
-	for _, call := range s.Unfinished {
+	for i, call := range s.Unfinished {
 		r := s.row(call.Row)
-		outcomes, err := lateOutcomes(ctx, x.storage, call.ID)
-		if err != nil {
-			return err
-		}
+		outcomes := late[i]
 		if len(outcomes) > 0 {
 			var joined audit.Entry
 			for _, outcome := range outcomes {
@@ -250,4 +253,22 @@ func (x *Index) applyLateOutcomes(ctx context.Context, s *segment) error {
 	}
 	s.Unfinished = stillUnfinished
 	return nil
+}
+
+// parallelLookups is how many calls' late outcomes are read at once. On a shared store each takes a round trip.
+const parallelLookups = 4
+
+// lateOutcomesOf returns the late outcomes of each call.
+func (x *Index) lateOutcomesOf(ctx context.Context, calls []unfinishedCall) ([][]*audit.Entry, error) {
+	late := make([][]*audit.Entry, len(calls))
+	var lookups errgroup.Group
+	for first := range min(parallelLookups, len(calls)) {
+		lookups.Go(func() (err error) {
+			for i := first; i < len(calls) && err == nil; i += parallelLookups {
+				late[i], err = lateOutcomes(ctx, x.storage, calls[i].ID)
+			}
+			return err
+		})
+	}
+	return late, lookups.Wait()
 }
