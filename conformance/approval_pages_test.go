@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gatehouse/conformance/harness"
+	"gatehouse/internal/testenv"
 	"gatehouse/server/gateway/gatewaytest"
 )
 
@@ -188,13 +189,28 @@ func TestARequestsPageFoldsFollowsAndKeepsItsNoteInChromium(t *testing.T) {
 	s.client.Await(held).Is("denied").Says("Wrong customer.\nUse Dana’s address.")
 }
 
-func TestALongManifestsRuleIsDraftedOnRequestInChromium(t *testing.T) {
-	t.Parallel()
+// manyRules returns the lines of a manifest that is too long for a rule to be drafted unasked.
+func manyRules() []string {
 	rules := []string{"policies:", "  - {match: notes.delete_note, action: require_approval}"}
 	for i := range 1000 {
 		rules = append(rules, fmt.Sprintf(`  - {match: "notes.purge_%d", action: block}`, i))
 	}
-	s := newScene(t, rules...)
+	return rules
+}
+
+func TestNoRuleIsOfferedForALongManifestThatReplicasShare(t *testing.T) {
+	t.Parallel()
+	notes := gatewaytest.Notes(t, gatewaytest.Modern)
+	g := harness.New(t, notesManifest(notes, manyRules()...)).OnStore(testenv.StartPostgres(t).URL)
+	s := enter(g.Start(), notes)
+	page := s.owner.Open(hold(s.client, `{"id":1}`).ApprovalURL)
+	gatewaytest.Contains(t, page.Text, "Waiting for approval")
+	lacks(t, "the page", page.Text, "Never ask about this action again")
+}
+
+func TestALongManifestsRuleIsDraftedOnRequestInChromium(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, manyRules()...)
 	b := signedInBrowser(t, s)
 	const link = `a[href="?rule#always"]`
 

@@ -161,7 +161,11 @@ type AllowDraft struct {
 	BrokenTests []manifest.TestResult
 }
 
-// CheckMayAlwaysAllow refuses unless the caller is an admin who could approve a request alone. It drafts nothing.
+var errCannotSaveRule = errkind.Errorf(errkind.ErrConflict,
+	"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself")
+
+// CheckMayAlwaysAllow refuses unless the caller is an admin who could approve a request alone,
+// and no other replica shares the manifest. It drafts nothing.
 func (e *Editor) CheckMayAlwaysAllow(caller *policy.Caller, a *inbox.Approval) error {
 	switch {
 	case !a.CanDecide || !e.projects.Named(a.Project).ManagedBy(caller):
@@ -170,6 +174,8 @@ func (e *Editor) CheckMayAlwaysAllow(caller *policy.Caller, a *inbox.Approval) e
 		return errkind.Errorf(errkind.ErrForbidden, "This call needs named approvers or several approvals, which cannot be waived here.")
 	case a.NeedsPasskey():
 		return errkind.Errorf(errkind.ErrForbidden, "This call needs a passkey, which cannot be waived here.")
+	case e.opts.SharedManifest:
+		return errCannotSaveRule
 	}
 	return nil
 }
@@ -204,9 +210,8 @@ func (e *Editor) DraftAlwaysAllow(ctx context.Context, caller *policy.Caller, id
 		return nil, errkind.Errorf(errkind.ErrConflict, "A rule for this action would have no effect on this call: an earlier rule "+
 			"holds it, another action that sends the same request is held, or a change waits for an admin.")
 	}
-	if e.opts.SharedManifest || !draft.Writable() {
-		return nil, errkind.Errorf(errkind.ErrConflict,
-			"the manifest cannot be changed from here, so nothing was done: approve the call, and commit the rule yourself")
+	if !draft.Writable() {
+		return nil, errCannotSaveRule
 	}
 	broken := draft.Manifest.TestsBrokenSince(c.Project.Manifest, map[string][]policy.Action{c.Slug: known})
 	return &AllowDraft{Draft: draft, BrokenTests: broken}, nil

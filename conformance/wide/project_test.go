@@ -164,12 +164,16 @@ func rules(m *meter) {
 		m.launch(text.String(), "json", "desk")
 		call := m.call(m.client, "json__get", `{"size":1000,"customer":"nobody"}`)
 		held, _ := m.hold(m.desk.records(kb))
+		drafted := "Approve and always allow"
+		if *onPostgres { // Replicas may share the manifest, so the page refuses to change it.
+			drafted = "commit the rule yourself"
+		}
 		for _, t := range []trial{
 			{name: "call", op: call, want: []string{m.desk.result(kb), ok}},
 			{name: "search of 1,000 actions", op: m.call(m.client, "search_connector_actions", `{"query":"close a team issue"}`), want: []string{"close_team_issue"}},
 			{name: "page of a connector", op: m.page("/projects/default/connectors/desk"), want: []string{"approve_"}, cold: true},
 			{name: "held call's page", op: m.page(held), want: []string{"Waiting for approval"}, cold: true},
-			{name: "held call's page, with its rule", op: m.page(held + "?rule"), want: []string{"Approve and always allow"}, cold: true},
+			{name: "held call's page, with its rule", op: m.page(held + "?rule"), want: []string{drafted}, cold: true},
 			{name: "gatehouse policy explain", op: m.command("policy", "explain", "desk.lock_item9", "--risk", "write"), want: []string{"block"}, cold: true},
 			{name: "gatehouse check --offline", op: m.command("check", "--offline"), want: []string{"gatehouse.yaml"}, cold: true},
 			{name: "gatehouse check", op: m.command("check"), want: []string{"gatehouse.yaml"}, cold: true},
