@@ -98,6 +98,8 @@ func (b *Browser) PressTwice(selector string) {
 		origin: location.origin,
 		body: new URLSearchParams(new FormData(button.form, button)).toString(),
 	}))(document.querySelector(%q))`, selector)))
+	// The page is told of the first press, as it would be. Otherwise a live page would load itself again, and lose the button.
+	b.Script(`dispatchEvent(new Event("submit"))`)
 	stored, err := chromedp.Call(b.Context, network.GetCookies, network.GetCookiesParams{URLs: []string{form["action"]}})
 	gatewaytest.Check(b.t, err)
 	req := gatewaytest.NewRequest(b.t, http.MethodPost, form["action"], form["body"])

@@ -89,6 +89,13 @@ func Free(address string) bool {
 	return err == nil && listener.Close() == nil
 }
 
+// AwaitFree waits until a server in this process can listen on the address again. A child
+// process that another test was starting when the server stopped holds its old listener for a moment.
+func AwaitFree(t T, address string) {
+	t.Helper()
+	Eventually(t, address+" to be free", func() bool { return Free(address) })
+}
+
 // Eventually waits until done reports true.
 func Eventually(t T, what string, done func() bool) {
 	t.Helper()

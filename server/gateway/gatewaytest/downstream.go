@@ -102,6 +102,7 @@ func Notes(t T, era Era) *Downstream {
 // Start listens again after Stop, at the same URL.
 func (d *Downstream) Start() {
 	d.t.Helper()
+	testenv.AwaitFree(d.t, d.address)
 	listener, err := net.Listen("tcp", d.address)
 	Check(d.t, err)
 	server := &http.Server{Handler: http.HandlerFunc(d.serve)}

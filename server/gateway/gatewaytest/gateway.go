@@ -94,8 +94,7 @@ func (g *Gateway) TryStart() error {
 	if g.Running != nil {
 		return errors.New("the gateway is running already")
 	}
-	// A child process that another test was starting during Stop holds the old listener for a moment.
-	Eventually(g.t, "the gateway's port", func() bool { return testenv.Free(g.Settings.Listen) })
+	testenv.AwaitFree(g.t, g.Settings.Listen)
 	log := new(testenv.Buffer)
 	g.log = log
 	g.Settings.Log = gateway.NewLogger(log, g.LogLevel)
